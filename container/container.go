@@ -1,0 +1,85 @@
+// Package container is what a run needs from a container engine. Each engine is
+// a subpackage, and all of them pass one conformance suite.
+//
+// Hardening is not an option of [Spec]. Every container has no network but
+// loopback, no capabilities, no-new-privileges, the default seccomp profile, a
+// read-only root, no swap and no engine log.
+package container
+
+import (
+	"context"
+	"errors"
+	"io"
+)
+
+// ErrUnavailable marks an engine that cannot be reached, or has gone away.
+var ErrUnavailable = errors.New("container engine unavailable")
+
+// Runtime is a connection to one engine. It is safe for concurrent use.
+type Runtime interface {
+	// Info describes the engine, as read when connecting.
+	Info() Info
+	// Start creates a container, attaches to it and starts it. After an error,
+	// cancellation included, no container is left.
+	Start(ctx context.Context, spec Spec) (Container, error)
+	// Close releases the connection and any service that was started for it.
+	Close() error
+}
+
+// Info holds the facts about an engine that change how a sandbox is made.
+type Info struct {
+	Name          string // "docker" or "podman"
+	Version       string
+	Arch          string // as GOARCH spells it
+	Rootless      bool
+	CgroupVersion int
+	StorageDriver string
+	Socket        string // the API's unix socket on this machine, if it has one
+}
+
+// Spec describes one container. It holds no secret: the engine shows all of it to anyone who asks.
+type Spec struct {
+	Name    string
+	Image   string   // the id of an image that is present
+	Command []string // replaces the image's entrypoint and command, and is PID 1
+	Labels  map[string]string
+	// UID and GID are the process's, inside. On rootless Podman the engine's user is mapped to them.
+	UID, GID   int
+	Mounts     []Mount
+	Limits     Limits
+	ShmBytes   int64
+	OCIRuntime string // empty for the engine's default
+}
+
+// Mount binds a file or directory of the host, which must exist.
+type Mount struct {
+	Source, Target string
+	ReadOnly       bool
+	// Relabel lets SELinux relabel Source. It is only for the run's own files.
+	Relabel bool
+}
+
+// Limits are requests, with zero for none. An engine may ignore them: only the cgroup tells.
+type Limits struct {
+	CPUs        float64
+	MemoryBytes int64
+	Pids        int64
+}
+
+// Container is a started container. The engine removes it when its process ends.
+type Container interface {
+	// Stream is the process's stdin and stdout, byte for byte. Closing it, or the
+	// death of this process, ends that stdin.
+	Stream() io.ReadWriteCloser
+	// Wait returns once the process has ended. It can be called any number of times.
+	Wait(ctx context.Context) (Exit, error)
+	// Remove kills the container and returns when it is gone. A second call is harmless.
+	Remove(ctx context.Context) error
+}
+
+// Exit is how a container's process ended.
+type Exit struct {
+	Code   int
+	OOM    bool   // the engine saw the kernel kill something in it for memory
+	Stderr string // the last few kilobytes
+}

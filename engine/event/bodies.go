@@ -1,0 +1,163 @@
+package event
+
+// Progress reports work that paddock does around the harness, such as a pull or a build.
+type Progress struct {
+	Phase   string `json:"phase"`
+	Detail  string `json:"detail,omitempty"`
+	Current int64  `json:"current,omitempty"`
+	Total   int64  `json:"total,omitempty"`
+}
+
+// Started says that the sandbox passed its checks and the harness is being launched.
+type Started struct {
+	Kind       string `json:"kind"`          // the adapter's id
+	Ref        string `json:"ref,omitempty"` // the model, if one was set
+	ConfigHash string `json:"config_hash"`
+	Image      string `json:"image,omitempty"` // a digest
+	Runtime    string `json:"runtime"`
+	UID        int    `json:"uid"` // the harness's, as the sandbox sees it
+}
+
+// Session carries the harness's conversation id.
+type Session struct {
+	SessionID string `json:"session_id"`
+}
+
+// Message is text from the conversation. A delta continues the message before it.
+type Message struct {
+	Role  string `json:"role"`
+	Text  string `json:"text"`
+	Delta bool   `json:"delta,omitempty"`
+}
+
+// The outcomes of a [ToolCall]. An empty status means that it is not known.
+const (
+	ToolOK    = "ok"
+	ToolError = "error"
+)
+
+// ToolCall is a call or its outcome. The two share an ID where the harness gives one.
+type ToolCall struct {
+	Tool         string `json:"tool"`
+	ID           string `json:"id,omitempty"`
+	InputSummary string `json:"input_summary,omitempty"`
+	Status       string `json:"status"`
+}
+
+// The kinds of [Artifact].
+const (
+	FileChange = "file_change"
+	Media      = "media"
+	Structured = "structured"
+)
+
+// Artifact is something that the run made.
+type Artifact struct {
+	Kind string `json:"artifact_kind"`
+	Path string `json:"path,omitempty"`
+	Ref  string `json:"ref,omitempty"`
+	MIME string `json:"mime,omitempty"`
+}
+
+// Usage is an increment as an event, and the run's total inside a [Result].
+// No token is in two of its counts.
+type Usage struct {
+	Unit             string   `json:"unit,omitempty"`
+	InputTokens      int64    `json:"input_tokens"` // neither read from nor written to a cache
+	CachedTokens     int64    `json:"cached_tokens"`
+	CacheWriteTokens int64    `json:"cache_write_tokens"`
+	OutputTokens     int64    `json:"output_tokens"`    // without the reasoning tokens
+	ReasoningTokens  int64    `json:"reasoning_tokens"` // zero where the provider counts them as output
+	Amount           float64  `json:"amount,omitempty"` // of Unit, where that is not tokens
+	CostUSD          *float64 `json:"cost_usd,omitempty"`
+}
+
+// ApprovalRequested is the harness asking for a capability that it was not granted.
+type ApprovalRequested struct {
+	ID         string `json:"id"`
+	Capability string `json:"capability"`
+	Rationale  string `json:"rationale,omitempty"`
+}
+
+// ApprovalResponse answers the [ApprovalRequested] with the same ID.
+type ApprovalResponse struct {
+	ID        string `json:"id"`
+	Granted   bool   `json:"granted"`
+	Responder string `json:"responder"`
+}
+
+// InputRequested is the harness asking a question.
+type InputRequested struct {
+	ID            string   `json:"id"`
+	Question      string   `json:"question"`
+	Options       []string `json:"options,omitempty"`
+	QuestionClass string   `json:"question_class,omitempty"`
+}
+
+// InputResponse answers the [InputRequested] with the same ID.
+type InputResponse struct {
+	ID        string `json:"id"`
+	Answer    string `json:"answer"`
+	Responder string `json:"responder"`
+}
+
+// Egress is one decision about an outbound connection.
+type Egress struct {
+	Host    string `json:"host"`
+	Port    int    `json:"port"`
+	Allowed bool   `json:"allowed"`
+	Rule    string `json:"rule,omitempty"`   // the rule that allowed it
+	Reason  string `json:"reason,omitempty"` // why it was refused
+}
+
+// Warning is something to know that does not end the run.
+type Warning struct {
+	Text string `json:"text"`
+}
+
+// Raw is a line of the harness's output, untranslated.
+type Raw struct {
+	Line string `json:"line"`
+}
+
+// Type implements [Body].
+func (*Progress) Type() string { return "progress" }
+
+// Type implements [Body].
+func (*Started) Type() string { return "started" }
+
+// Type implements [Body].
+func (*Session) Type() string { return "session" }
+
+// Type implements [Body].
+func (*Message) Type() string { return "message" }
+
+// Type implements [Body].
+func (*ToolCall) Type() string { return "tool_call" }
+
+// Type implements [Body].
+func (*Artifact) Type() string { return "artifact" }
+
+// Type implements [Body].
+func (*Usage) Type() string { return "usage" }
+
+// Type implements [Body].
+func (*ApprovalRequested) Type() string { return "approval_requested" }
+
+// Type implements [Body].
+func (*ApprovalResponse) Type() string { return "approval_response" }
+
+// Type implements [Body].
+func (*InputRequested) Type() string { return "input_requested" }
+
+// Type implements [Body].
+func (*InputResponse) Type() string { return "input_response" }
+
+// Type implements [Body].
+func (*Egress) Type() string { return "egress" }
+
+// Type implements [Body].
+func (*Warning) Type() string { return "warning" }
+
+// Type implements [Body].
+func (*Raw) Type() string { return "raw" }

@@ -1,0 +1,152 @@
+// Package event is the vocabulary of a run. A run is an ordered stream of
+// [Event] values that ends with exactly one [Result].
+//
+// Switch on the body's type to read one:
+//
+//	switch body := e.Body.(type) {
+//	case *event.Message:
+//	case *event.Result:
+//	}
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Source says whose word an event is.
+type Source string
+
+const (
+	// FromHarness marks a claim made by the untrusted harness.
+	FromHarness Source = "harness"
+	// FromPaddock marks something that paddock observed itself.
+	FromPaddock Source = "paddock"
+)
+
+// Event is one entry in a run's stream. Its JSON form is one flat object.
+type Event struct {
+	Seq    uint64 // from 1, with no gaps
+	Time   time.Time
+	RunID  string
+	Source Source
+	Body   Body
+}
+
+// Body is a pointer to one of this package's event types.
+type Body interface {
+	// Type is the value of the "type" field in JSON.
+	Type() string
+}
+
+// Unknown is an event from a later release. It encodes to the same fields.
+type Unknown struct {
+	Name   string
+	Fields map[string]json.RawMessage
+}
+
+// Type implements [Body].
+func (u *Unknown) Type() string { return u.Name }
+
+// MarshalJSON encodes the fields alone, like every other body.
+func (u *Unknown) MarshalJSON() ([]byte, error) {
+	if u.Fields == nil {
+		return []byte("{}"), nil
+	}
+	return json.Marshal(u.Fields)
+}
+
+type envelope struct {
+	Seq    uint64    `json:"seq"`
+	Time   time.Time `json:"time"`
+	RunID  string    `json:"run_id"`
+	Type   string    `json:"type"`
+	Source Source    `json:"source"`
+}
+
+// MarshalJSON encodes the event as one flat object.
+func (e Event) MarshalJSON() ([]byte, error) {
+	if e.Body == nil {
+		return nil, errors.New("event has no body")
+	}
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(envelope{e.Seq, e.Time, e.RunID, e.Body.Type(), e.Source}); err != nil {
+		return nil, err
+	}
+	buf.Truncate(buf.Len() - len("}\n"))
+	seam := buf.Len()
+	if err := enc.Encode(e.Body); err != nil {
+		return nil, err
+	}
+	flat := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+	if len(flat)-seam == len("{}") {
+		return append(flat[:seam], '}'), nil
+	}
+	flat[seam] = ','
+	return flat, nil
+}
+
+// UnmarshalJSON decodes the flat form. A type it does not know becomes an [Unknown].
+func (e *Event) UnmarshalJSON(data []byte) error {
+	var env envelope
+	if err := json.Unmarshal(data, &env); err != nil {
+		return err
+	}
+	body := newBody(env.Type)
+	var into any = body
+	unknown, isUnknown := body.(*Unknown)
+	if isUnknown {
+		into = &unknown.Fields
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("%s event: %w", env.Type, err)
+	}
+	if isUnknown {
+		for _, key := range []string{"seq", "time", "run_id", "type", "source"} {
+			delete(unknown.Fields, key)
+		}
+	}
+	*e = Event{Seq: env.Seq, Time: env.Time, RunID: env.RunID, Source: env.Source, Body: body}
+	return nil
+}
+
+func newBody(name string) Body {
+	switch name {
+	case "progress":
+		return new(Progress)
+	case "started":
+		return new(Started)
+	case "session":
+		return new(Session)
+	case "message":
+		return new(Message)
+	case "tool_call":
+		return new(ToolCall)
+	case "artifact":
+		return new(Artifact)
+	case "usage":
+		return new(Usage)
+	case "approval_requested":
+		return new(ApprovalRequested)
+	case "approval_response":
+		return new(ApprovalResponse)
+	case "input_requested":
+		return new(InputRequested)
+	case "input_response":
+		return new(InputResponse)
+	case "egress":
+		return new(Egress)
+	case "warning":
+		return new(Warning)
+	case "raw":
+		return new(Raw)
+	case "result":
+		return new(Result)
+	}
+	return &Unknown{Name: name}
+}

@@ -1,0 +1,104 @@
+package event
+
+// Status is how a run ended.
+type Status string
+
+// Every status that a [Result] can have.
+const (
+	Success        Status = "success"
+	Failure        Status = "failure"
+	BudgetExceeded Status = "budget_exceeded"
+	Cancelled      Status = "cancelled"
+	NeedsApproval  Status = "needs_approval"
+	Stalled        Status = "stalled"
+)
+
+// Reason is one word for why a run did not succeed. Later releases and adapters may add more.
+type Reason string
+
+// Why the harness was stopped, or stopped by itself.
+const (
+	ReasonOOM          Reason = "oom"
+	ReasonPids         Reason = "pids"
+	ReasonDisk         Reason = "disk"
+	ReasonWallClock    Reason = "wall_clock"
+	ReasonIdle         Reason = "idle"
+	ReasonMaxTurns     Reason = "max_turns"
+	ReasonMaxCost      Reason = "max_cost"
+	ReasonQuota        Reason = "quota"
+	ReasonAuth         Reason = "auth"
+	ReasonApproval     Reason = "approval"
+	ReasonCancelled    Reason = "cancelled"
+	ReasonHarnessError Reason = "harness_error"
+	ReasonExitCode     Reason = "exit_code"
+	ReasonNoResult     Reason = "no_result"
+	ReasonEmptyResult  Reason = "empty_result"
+)
+
+// Why the sandbox could not be made. The harness was never launched.
+const (
+	ReasonEngine    Reason = "engine"
+	ReasonImage     Reason = "image"
+	ReasonWorkspace Reason = "workspace"
+	ReasonSandbox   Reason = "sandbox"
+	ReasonLimits    Reason = "limits"
+	ReasonBinary    Reason = "binary"
+)
+
+// What broke around a harness that had been launched.
+const (
+	ReasonSandboxDied Reason = "sandbox_died"
+	ReasonLinkLost    Reason = "link_lost"
+	ReasonEngineLost  Reason = "engine_lost"
+	ReasonPluginLost  Reason = "plugin_lost"
+	ReasonDiff        Reason = "diff"
+)
+
+// Result is the last event of every run.
+type Result struct {
+	Status     Status     `json:"status"`
+	Reason     Reason     `json:"reason,omitempty"`
+	Detail     string     `json:"detail,omitempty"` // what went wrong and the fix, for a person
+	Output     string     `json:"output"`           // the harness's answer
+	ExitCode   *int       `json:"exit_code,omitempty"`
+	Usage      Usage      `json:"usage"`
+	Artifacts  []Artifact `json:"artifacts,omitempty"`
+	Changes    *Changes   `json:"changes,omitempty"` // nil when no diff was made
+	SessionID  string     `json:"session_id,omitempty"`
+	Limits     *Limits    `json:"limits,omitempty"` // nil when no container reported
+	StderrTail string     `json:"stderr_tail,omitempty"`
+	Retryable  bool       `json:"retryable"`
+	RetryAfter float64    `json:"retry_after,omitempty"` // seconds
+}
+
+// Type implements [Body].
+func (*Result) Type() string { return "result" }
+
+// Changes sums up the diff that paddock made from the workspace.
+type Changes struct {
+	Files      int       `json:"files"`
+	Insertions int       `json:"insertions"`
+	Deletions  int       `json:"deletions"`
+	Commits    int       `json:"commits,omitempty"` // made by the harness
+	LeftOut    []LeftOut `json:"left_out,omitempty"`
+}
+
+// LeftOut is a path in the workspace that the diff does not hold.
+type LeftOut struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// Limits says which limits the kernel applied, as read from inside the sandbox.
+type Limits struct {
+	CPUs   *Limit `json:"cpus,omitempty"`
+	Memory *Limit `json:"memory,omitempty"` // bytes
+	Pids   *Limit `json:"pids,omitempty"`
+}
+
+// Limit is one entry of [Limits].
+type Limit struct {
+	Value    float64 `json:"value"`
+	Declared bool    `json:"declared"` // false for paddock's default
+	Enforced bool    `json:"enforced"`
+}

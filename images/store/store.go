@@ -1,0 +1,48 @@
+// Package store holds the types that package images shares with the container engines.
+package store
+
+import (
+	"context"
+	"errors"
+)
+
+// ErrNotFound marks an image that the engine does not have.
+var ErrNotFound = errors.New("no such image")
+
+// Store is an engine's images. References are fully qualified.
+type Store interface {
+	// InspectImage returns an error wrapping [ErrNotFound] for an absent image.
+	InspectImage(ctx context.Context, ref string) (Image, error)
+	// PullImage fetches an image by tag or digest.
+	PullImage(ctx context.Context, ref string, login Login, report func(Progress)) error
+	// BuildImage builds and tags. The error of a failed step holds the step and its output.
+	BuildImage(ctx context.Context, build Build, report func(Progress)) error
+}
+
+// Image is an image that the engine has.
+type Image struct {
+	ID     string // "sha256:..."
+	Arch   string
+	Env    []string
+	Labels map[string]string
+}
+
+// Login is a registry credential. The zero value is anonymous.
+type Login struct {
+	Registry, Username, Password, IdentityToken string
+}
+
+// Build is a build whose inputs are staged on disk.
+type Build struct {
+	Dockerfile []byte
+	ContextDir string // holds exactly the files to send
+	Tag        string
+	Labels     map[string]string
+}
+
+// Progress is one step of a pull or a build.
+type Progress struct {
+	Phase          string // "pull" or "build"
+	Detail         string
+	Current, Total int64
+}
