@@ -1,0 +1,147 @@
+// Package netpolicy decides where a sandbox may connect, and carries the
+// connections that it allows. It knows nothing of containers.
+//
+// Build a [Policy] from the operator's [Config], then hand each connection
+// from the sandbox to [Proxy.Serve]. Every destination goes the same way: its
+// name is made canonical, the policy decides, and only then is it resolved;
+// the addresses are checked, and those very addresses are dialled.
+package netpolicy
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/paddock-run/paddock/netpolicy/rule"
+)
+
+// Config is what the operator allows.
+type Config struct {
+	// Allow holds rules as package rule reads them. Empty allows nothing.
+	Allow []string
+	// Hosts resolves a name and vouches for the address it is given.
+	// It does not allow the name.
+	Hosts map[string]netip.Addr
+	// AllowPrivate lets an allowed name resolve to a loopback or private
+	// address, or to one of this machine's own. It does not open link-local,
+	// cloud metadata or reserved addresses.
+	AllowPrivate bool
+}
+
+// The values of [Verdict.Reason].
+const (
+	ReasonNotListed       = "not_listed"       // no rule matches
+	ReasonBadName         = "bad_name"         // the host is malformed or ambiguous
+	ReasonBadPort         = "bad_port"         // the port is missing or out of range
+	ReasonBadRequest      = "bad_request"      // the request names no destination that could be decided
+	ReasonPrivateAddress  = "private_address"  // the name resolves to an address that AllowPrivate would open
+	ReasonReservedAddress = "reserved_address" // the name resolves to an address that only naming it opens
+	ReasonUnresolved      = "unresolved"       // allowed, but the lookup failed
+	ReasonUnreachable     = "unreachable"      // allowed, but no connection was made
+)
+
+// A Verdict is the outcome for one destination. The zero Verdict denies.
+type Verdict struct {
+	// Host is canonical or, for a bad name, escaped and cut short.
+	// It is always printable ASCII, of at most 253 bytes.
+	Host    string
+	Port    int
+	Allowed bool
+	// Rule is the first rule that matched. It is empty unless Allowed.
+	Rule string
+	// Reason says why the destination was refused or, beside Allowed, why it
+	// could not be reached.
+	Reason string
+}
+
+// A Policy is immutable and safe for concurrent use. A nil Policy allows nothing.
+type Policy struct {
+	rules        []rule.Rule
+	hosts        map[rule.Host]netip.Addr
+	allowPrivate bool
+}
+
+// NewPolicy checks cfg and keeps no reference to it.
+func NewPolicy(cfg Config) (*Policy, error) {
+	p := &Policy{hosts: map[rule.Host]netip.Addr{}, allowPrivate: cfg.AllowPrivate}
+	for _, text := range cfg.Allow {
+		r, err := rule.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		p.rules = append(p.rules, r)
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Hosts)) {
+		if err := p.addHost(name, cfg.Hosts[name].Unmap()); err != nil {
+			return nil, fmt.Errorf("--add-host %.300q: %w", name, err)
+		}
+	}
+	return p, nil
+}
+
+func (p *Policy) addHost(name string, addr netip.Addr) error {
+	host, err := rule.ParseHost(name)
+	if err != nil {
+		return err
+	}
+	if _, literal := host.Addr(); literal || !addr.IsValid() {
+		return errors.New("write a name and then its address, such as db.internal:10.0.0.5")
+	}
+	if other, ok := p.hosts[host]; ok && other != addr {
+		return fmt.Errorf("%s is given both %s and %s; keep one", host, other, addr)
+	}
+	p.hosts[host] = addr
+	return nil
+}
+
+// Decide gives the verdict by name alone, with no lookup. The proxy may still
+// refuse an allowed name for the address it resolves to.
+func (p *Policy) Decide(host string, port int) Verdict {
+	_, v := p.decide(host, port)
+	return v
+}
+
+func (p *Policy) decide(text string, port int) (rule.Host, Verdict) {
+	if port < 0 || port > math.MaxUint16 {
+		port = 0
+	}
+	host, err := rule.ParseHost(text)
+	if err != nil {
+		return host, Verdict{Host: printable(text), Port: port, Reason: ReasonBadName}
+	}
+	v := Verdict{Host: host.String(), Port: port}
+	if port == 0 {
+		v.Reason = ReasonBadPort
+	} else if r, ok := p.match(host, port); ok {
+		v.Allowed, v.Rule = true, r.String()
+	} else {
+		v.Reason = ReasonNotListed
+	}
+	return host, v
+}
+
+func (p *Policy) match(host rule.Host, port int) (rule.Rule, bool) {
+	if p != nil {
+		for _, r := range p.rules {
+			if r.Matches(host, port) {
+				return r, true
+			}
+		}
+	}
+	return rule.Rule{}, false
+}
+
+// printable makes hostile text safe for a terminal or a log.
+func printable(s string) string {
+	const limit = 100
+	quoted := strconv.QuoteToASCII(s[:min(len(s), limit+1)])
+	s = quoted[1 : len(quoted)-1]
+	if len(s) > limit {
+		return s[:limit] + "..."
+	}
+	return s
+}
