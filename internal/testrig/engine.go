@@ -1,0 +1,89 @@
+// Package testrig gives tests what they need from the machine: a container
+// engine, paddock's programs, a small image, directories and git repositories.
+//
+// scripts/go-test supplies the engine. Under a plain go test there is none, and
+// a test that calls [Engine] is skipped. See docs/testing.md.
+package testrig
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// EngineInfo describes the one engine that this test process runs against.
+type EngineInfo struct {
+	Runtime  string // "docker" or "podman"
+	Host     string // a unix:// address, as in DOCKER_HOST or CONTAINER_HOST
+	Rootless bool
+}
+
+// Engine returns the engine under test. With none, it skips the test, or fails
+// it when PADDOCK_TEST_REQUIRE is 1.
+func Engine(t testing.TB) EngineInfo {
+	t.Helper()
+	e := EngineInfo{Runtime: os.Getenv("PADDOCK_TEST_RUNTIME")}
+	switch e.Runtime {
+	case "docker":
+		e.Host = os.Getenv("DOCKER_HOST")
+	case "podman":
+		e.Host = os.Getenv("CONTAINER_HOST")
+	case "":
+		const why = "needs a container engine: run it with scripts/go-test or make test"
+		if os.Getenv("PADDOCK_TEST_REQUIRE") == "1" {
+			t.Fatal(why)
+		}
+		t.Skip(why)
+	default:
+		t.Fatalf("PADDOCK_TEST_RUNTIME is %q, want docker or podman", e.Runtime)
+	}
+
+	body, err := e.call(t.Context(), http.MethodGet, "/info", nil)
+	if err != nil {
+		t.Fatalf("%s at %q: %v", e.Runtime, e.Host, err)
+	}
+	var info struct{ SecurityOptions []string }
+	if err := json.Unmarshal(body, &info); err != nil {
+		t.Fatalf("reading %s's description of itself: %v", e.Runtime, err)
+	}
+	e.Rootless = slices.Contains(info.SecurityOptions, "name=rootless")
+	return e
+}
+
+// call makes one request to the Docker-compatible API, which both engines serve.
+func (e EngineInfo) call(ctx context.Context, method, path string, tarball io.Reader) ([]byte, error) {
+	socket, ok := strings.CutPrefix(e.Host, "unix://")
+	if !ok {
+		return nil, fmt.Errorf("tests need a local engine with a unix:// address, not %q", e.Host)
+	}
+	client := http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		},
+	}}
+	req, err := http.NewRequestWithContext(ctx, method, "http://engine"+path, tarball)
+	if err != nil {
+		return nil, err
+	}
+	if tarball != nil {
+		req.Header.Set("Content-Type", "application/x-tar")
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if err == nil && resp.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s %s: %s: %s", method, path, resp.Status, body)
+	}
+	return body, err
+}

@@ -1,0 +1,42 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts share: where the private test engines live and how to reach them.
+
+repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+state=${PADDOCK_TEST_DIR:-/var/tmp/paddock-test}
+netns=$state/netns
+test_user=paddock-test
+all_engines=(docker podman podman-rootless)
+system_path=/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/sbin:/usr/local/bin
+
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+die() { say "$@"; exit 1; }
+have() { PATH=$PATH:$system_path command -v "$1" >/dev/null; }
+need_root() { ((EUID == 0)) || die "the private test engines need root; run this with sudo"; }
+
+check_engine_name() {
+	[[ " ${all_engines[*]} " == *" $1 "* ]] || die "no engine is called '$1'; choose from: ${all_engines[*]}"
+}
+
+installed() {
+	case $1 in
+	docker) have dockerd ;;
+	podman) have podman && have runc ;;
+	podman-rootless) have podman && have runc && have newuidmap ;;
+	esac
+}
+
+socket_of() { echo "$state/$1/run/api.sock"; }
+
+# api SOCKET PATH [CURL_ARG...] calls the Docker-compatible API, which both engines serve.
+api() { curl -q -fsS --noproxy '*' --unix-socket "$1" "${@:3}" "http://engine$2"; }
+answers() { api "$1" /_ping --max-time 10 >/dev/null 2>&1; }
+
+# enter ENGINE sets the array $enter to a command prefix that runs a program in the
+# private network namespace, as that engine's user, with an empty environment.
+enter() {
+	enter=(nsenter "--net=$netns")
+	if [[ $1 == podman-rootless ]]; then
+		enter+=(setpriv --reuid "$test_user" --regid "$test_user" --init-groups)
+	fi
+	enter+=(env -i)
+}
