@@ -45,19 +45,24 @@ func Engine(t testing.TB) EngineInfo {
 		t.Fatalf("PADDOCK_TEST_RUNTIME is %q, want docker or podman", e.Runtime)
 	}
 
-	body, err := e.call(t.Context(), http.MethodGet, "/info", nil)
+	// Podman 4.3 leaves "rootless" out of its Docker-compatible answer.
+	path := map[string]string{"docker": "/info", "podman": "/v4.0.0/libpod/info"}[e.Runtime]
+	body, err := e.call(t.Context(), http.MethodGet, path, nil)
 	if err != nil {
 		t.Fatalf("%s at %q: %v", e.Runtime, e.Host, err)
 	}
-	var info struct{ SecurityOptions []string }
+	var info struct {
+		SecurityOptions []string
+		Host            struct{ Security struct{ Rootless bool } }
+	}
 	if err := json.Unmarshal(body, &info); err != nil {
 		t.Fatalf("reading %s's description of itself: %v", e.Runtime, err)
 	}
-	e.Rootless = slices.Contains(info.SecurityOptions, "name=rootless")
+	e.Rootless = info.Host.Security.Rootless || slices.Contains(info.SecurityOptions, "name=rootless")
 	return e
 }
 
-// call makes one request to the Docker-compatible API, which both engines serve.
+// call makes one request to the engine. Both serve Docker's API.
 func (e EngineInfo) call(ctx context.Context, method, path string, tarball io.Reader) ([]byte, error) {
 	socket, ok := strings.CutPrefix(e.Host, "unix://")
 	if !ok {
