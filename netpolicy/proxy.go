@@ -1,0 +1,162 @@
+package netpolicy
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+)
+
+const (
+	headTimeout   = time.Minute // for the sandbox to send a request's whole header
+	lingerTimeout = time.Second
+	lingerBytes   = 1 << 20
+)
+
+// longAgo is a deadline that interrupts at once.
+var longAgo = time.Unix(1, 0)
+
+// A Proxy is an HTTP proxy for a hostile client. It carries CONNECT tunnels and
+// plain HTTP requests to what its Policy allows. It is safe for concurrent use.
+type Proxy struct {
+	// Policy decides. Nil allows nothing.
+	Policy *Policy
+	// Report, if set, gets one Verdict for each request that names a
+	// destination, once the outcome is final and before the client hears it.
+	// It is called from Serve, so concurrently.
+	Report func(Verdict)
+
+	// Lookup resolves an allowed name, given with its trailing dot.
+	// Nil means the system's resolver.
+	Lookup func(ctx context.Context, name string) ([]netip.Addr, error)
+	// Dial connects to a checked address. Nil means TCP, directly.
+	Dial func(ctx context.Context, addr netip.AddrPort) (net.Conn, error)
+	// OwnAddrs lists this machine's addresses. Nil means those of its interfaces.
+	OwnAddrs func() ([]netip.Addr, error)
+}
+
+// Serve serves one connection from the sandbox to its end, and closes it. It
+// returns promptly when ctx ends, and leaves no goroutine. conn must support
+// deadlines, and should have a method CloseWrite() error.
+func (p *Proxy) Serve(ctx context.Context, conn net.Conn) {
+	ctx, abort := context.WithCancel(ctx)
+	defer abort()
+	defer closeWith(ctx, conn)()
+
+	c := &client{conn: conn, in: bufio.NewReaderSize(conn, maxHead), abort: abort}
+	for again := true; again && ctx.Err() == nil; {
+		again = p.serveRequest(ctx, c)
+	}
+	c.linger(ctx)
+}
+
+// serveRequest reports whether the connection can carry another request.
+func (p *Proxy) serveRequest(ctx context.Context, c *client) bool {
+	c.setReadDeadline(ctx, time.Now().Add(headTimeout))
+	raw, err := peekHead(c.in)
+	if errors.Is(err, errHeadTooLarge) {
+		c.answer("", http.StatusRequestHeaderFieldsTooLarge, err.Error())
+	}
+	if err != nil {
+		return false
+	}
+	req, err := readRequest(c.in, raw)
+	c.setReadDeadline(ctx, time.Time{})
+	if req == nil {
+		c.answer("", http.StatusBadRequest, err.Error())
+		return false
+	}
+
+	host, verdict := p.Policy.decide(req.host, req.port)
+	if err != nil && verdict.Reason != ReasonBadName && verdict.Reason != ReasonBadPort {
+		p.report(verdict.refused(ReasonBadRequest))
+		c.answer(req.method, http.StatusBadRequest, err.Error())
+		return false
+	}
+	var upstream net.Conn
+	if verdict.Allowed {
+		upstream, verdict = p.connect(ctx, host, verdict)
+	}
+	p.report(verdict)
+	if upstream == nil {
+		status, text := explain(host, verdict)
+		c.answer(req.method, status, text)
+		return false
+	}
+	defer closeWith(ctx, upstream)()
+
+	if req.method != http.MethodConnect {
+		return c.forward(ctx, req, verdict, upstream)
+	}
+	if _, err := io.WriteString(c.conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+		c.tunnel(upstream, upstream)
+	}
+	return false
+}
+
+func (p *Proxy) report(v Verdict) {
+	if p.Report != nil {
+		p.Report(v)
+	}
+}
+
+// A client is the sandbox's end of one connection.
+type client struct {
+	conn  net.Conn
+	in    *bufio.Reader
+	abort context.CancelFunc // closes conn and its upstream
+}
+
+// setReadDeadline never undoes the interruption that the end of ctx brings.
+func (c *client) setReadDeadline(ctx context.Context, t time.Time) {
+	if err := c.conn.SetReadDeadline(t); err != nil {
+		c.abort()
+	}
+	if ctx.Err() != nil {
+		_ = c.conn.SetReadDeadline(longAgo)
+	}
+}
+
+// answer sends the proxy's own response, which is the connection's last.
+func (c *client) answer(method string, status int, text string) {
+	body := "paddock: " + text + "\n"
+	header := fmt.Sprintf("HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n",
+		status, http.StatusText(status), len(body))
+	if method == http.MethodHead {
+		body = ""
+	}
+	_, _ = io.WriteString(c.conn, header+body) // a client that has left needs no answer
+}
+
+// linger lets the last response arrive: to close with input unread can reset
+// the connection and discard it (RFC 9112, section 9.6).
+func (c *client) linger(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
+	closeWrite(c.conn)
+	c.setReadDeadline(ctx, time.Now().Add(lingerTimeout))
+	_, _ = c.in.Discard(lingerBytes)
+}
+
+// closeWith closes conn when ctx ends or release is called, whichever is first.
+func closeWith(ctx context.Context, conn net.Conn) (release func()) {
+	closed := make(chan struct{})
+	closeNow := func() {
+		defer close(closed)
+		_ = conn.SetDeadline(longAgo) // Close alone does not wake a multiplexed stream's reader
+		_ = conn.Close()
+	}
+	stop := context.AfterFunc(ctx, closeNow)
+	return func() {
+		if stop() {
+			closeNow()
+		}
+		<-closed
+	}
+}
