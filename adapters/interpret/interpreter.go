@@ -1,0 +1,256 @@
+package interpret
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/paddock-run/paddock/engine/event"
+)
+
+// Limits on what a harness can make the interpreter hold. Sizes are in bytes.
+const (
+	maxLine      = 64 << 20
+	maxReport    = 8 << 20
+	maxDepth     = 1000     // of JSON nesting; the validator recurses
+	maxAnswer    = 16 << 20 // joined from deltas
+	maxText      = 4 << 10  // a path, a warning, a detail
+	maxSummary   = 2 << 10
+	maxName      = 256 // an id, a role, a tool
+	maxCalls     = 4096
+	maxArtifacts = 4096
+	maxOptions   = 256
+	maxNumber    = 1 << 53 // exact as a float64, and far from overflowing an int64
+	keptBuffer   = 1 << 20 // a larger line buffer is given back after use
+)
+
+// Options configures one [Interpreter].
+type Options struct {
+	// Emit receives each event, in order, from inside Write, Close and Report.
+	// It may keep the body. Nil discards events.
+	Emit func(event.Source, event.Body)
+	// Carried is the [Interpreter.Carry] of the process whose session this one resumes.
+	Carried Carry
+}
+
+// Interpreter reads the output of one harness process. It is not safe for
+// concurrent use, but [Options.Emit] may call its getters, which already count
+// the event being emitted.
+type Interpreter struct {
+	program *Program
+	send    func(event.Source, event.Body)
+
+	partial  []byte // the line so far
+	lineSize int64  // its size, counted on after it is dropped
+	line     node
+
+	session    string
+	badSession bool // was warned about
+	retryAt    float64
+	requests   int
+	turns      turns
+	calls      calls
+	answer     answer
+	meter      meter
+	artifacts  artifacts
+	held       *held
+}
+
+// New returns an interpreter for one process.
+func (p *Program) New(opts Options) *Interpreter {
+	in := &Interpreter{program: p, send: opts.Emit}
+	if in.send == nil {
+		in.send = func(event.Source, event.Body) {}
+	}
+	in.line.slots = make([]gjson.Result, len(p.slots)+1)
+	in.turns.named = p.namesTurns
+	in.meter.carry(opts.Carried)
+	return in
+}
+
+// SessionID returns the last session id that the harness gave.
+func (in *Interpreter) SessionID() string { return in.session }
+
+// Write takes stdout, split anywhere. It never fails.
+func (in *Interpreter) Write(p []byte) (int, error) {
+	for rest := p; len(rest) > 0; {
+		piece, after, ended := bytes.Cut(rest, []byte("\n"))
+		rest = after
+		in.lineSize += int64(len(piece))
+		switch {
+		case in.lineSize > maxLine:
+			in.partial = nil
+		case !ended || len(in.partial) > 0:
+			in.partial = append(in.partial, piece...)
+			piece = in.partial
+		}
+		if ended {
+			in.endLine(piece)
+		}
+	}
+	return len(p), nil
+}
+
+// Close reads a last line that has no newline. It never fails, and may be called again.
+func (in *Interpreter) Close() error {
+	in.endLine(in.partial)
+	return nil
+}
+
+func (in *Interpreter) endLine(data []byte) {
+	size := in.lineSize
+	in.lineSize, in.partial = 0, in.partial[:0]
+	if cap(in.partial) > keptBuffer {
+		in.partial = nil
+	}
+	if size > maxLine {
+		in.warn("dropped a line of %d bytes from the harness; the limit is %d MiB", size, maxLine>>20)
+		return
+	}
+	line := clean(data)
+	if strings.TrimSpace(line) == "" {
+		return
+	}
+	if in.program.retainRaw {
+		in.emit(&event.Raw{Line: line})
+	}
+	if err := in.apply(in.program.stream, line); errors.Is(err, errTooDeep) {
+		in.warn("dropped a line of %d bytes from the harness: %v", size, err)
+	}
+}
+
+// Report reads the file that the harness wrote at exit. An error means that
+// it gave no usage, and is no reason to fail the run.
+func (in *Interpreter) Report(data []byte) error {
+	if len(data) > maxReport {
+		return fmt.Errorf("the report has %d bytes; the limit is %d MiB", len(data), maxReport>>20)
+	}
+	if err := in.apply(in.program.report, clean(data)); err != nil {
+		return fmt.Errorf("reading the report: %w", err)
+	}
+	return nil
+}
+
+func clean(data []byte) string {
+	data = bytes.TrimSuffix(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r"))
+	if !utf8.Valid(data) {
+		data = bytes.ToValidUTF8(data, []byte("\ufffd"))
+	}
+	return string(data)
+}
+
+var (
+	errNotObject = errors.New("it is not a JSON object")
+	errTooDeep   = fmt.Errorf("it nests more than %d levels deep", maxDepth)
+)
+
+func (in *Interpreter) apply(rules []rule, doc string) error {
+	line := &in.line
+	defer func() { line.Result = gjson.Result{}; clear(line.slots) }()
+	switch line.Result = gjson.Parse(doc); {
+	case !line.IsObject():
+		return errNotObject
+	case tooDeep(doc):
+		return errTooDeep
+	case !gjson.Valid(doc):
+		return errNotObject
+	}
+	line.ForEach(func(key, v gjson.Result) bool {
+		if slot := in.program.slots[key.Str]; slot > 0 && !line.slots[slot].Exists() {
+			line.slots[slot] = v
+		}
+		return true
+	})
+	in.turns.nextLine()
+	matched := false
+	for i := range rules {
+		if r := &rules[i]; matches(r.when, line) {
+			matched = true
+			in.fire(r, line)
+		}
+	}
+	if !matched && !in.program.hasOutcomes {
+		in.turns.skippedLine()
+	}
+	in.settleTotals()
+	return nil
+}
+
+func tooDeep(doc string) bool {
+	if len(doc) <= maxDepth || strings.Count(doc, "{")+strings.Count(doc, "[") <= maxDepth {
+		return false
+	}
+	depth, quoted := 0, false
+	for i := 0; i < len(doc) && depth <= maxDepth; i++ {
+		switch c := doc[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case quoted:
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return depth > maxDepth
+}
+
+func (in *Interpreter) fire(r *rule, line *node) {
+	if len(r.set) > 0 {
+		set := fields{r.set, line}
+		in.setSession(set.text("session_id"))
+		in.turns.name(set.text("turn"))
+		if at, ok := set.number("retry_at"); ok {
+			in.retryAt = at
+		}
+	}
+	if r.forEach == nil {
+		in.emitAll(r.emits, line)
+	} else if items := r.forEach.eval(line); items.Type == gjson.JSON {
+		var item node
+		items.ForEach(func(_, v gjson.Result) bool {
+			item.Result = v
+			in.emitAll(r.emits, &item)
+			return true
+		})
+	}
+}
+
+func (in *Interpreter) emitAll(emits []emitter, n *node) {
+	for i := range emits {
+		if e := &emits[i]; matches(e.when, n) {
+			e.emit(in, fields{e.with, n})
+		}
+	}
+}
+
+func (in *Interpreter) setSession(id string) {
+	if id == "" || id == in.session {
+		return
+	}
+	// The id goes into the command line of a resume, where it must not pass for a flag.
+	if len(id) > maxName || id[0] == '-' || strings.ContainsFunc(id, unicode.IsControl) {
+		if !in.badSession {
+			in.badSession = true
+			in.warn("ignored a session id that is over %d bytes, starts with a dash or has a control character", maxName)
+		}
+		return
+	}
+	in.session = strings.Clone(id)
+	in.meter.enterSession(in.session)
+	in.emit(&event.Session{SessionID: in.session})
+}
+
+func (in *Interpreter) emit(body event.Body) { in.send(event.FromHarness, body) }
+
+// warn speaks as paddock, so its arguments are never the harness's text.
+func (in *Interpreter) warn(format string, args ...any) {
+	in.send(event.FromPaddock, &event.Warning{Text: fmt.Sprintf(format, args...)})
+}
