@@ -1,0 +1,24 @@
+// Command paddock-init is PID 1 of every sandbox. It speaks the link on stdin
+// and stdout, and exits when the link does. Build it for Linux with
+// CGO_ENABLED=0 and install it beside paddock.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/paddock-run/paddock/internal/guest"
+)
+
+func main() {
+	if len(os.Args) > 1 || term.IsTerminal(0) {
+		fmt.Fprintln(os.Stderr, "paddock-init is started by paddock, inside a container. Try `paddock run echo hello`.")
+		os.Exit(2)
+	}
+	if err := guest.Serve(); err != nil {
+		fmt.Fprintln(os.Stderr, "paddock-init:", err)
+		os.Exit(1)
+	}
+}

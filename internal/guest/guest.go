@@ -1,0 +1,126 @@
+// Package guest is the sandbox's end of the link: the body of paddock-init.
+// It starts what the host tells it to, reports what it sees, and decides nothing.
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-run/paddock/internal/link"
+)
+
+type guest struct {
+	link        *link.Link
+	linked      chan struct{} // closed once link is set
+	shield      *shield
+	cgroup      cgroup
+	connections chan struct{} // a semaphore
+
+	mu      sync.Mutex
+	current *process
+	groups  []int // process groups that may still have members
+}
+
+// Serve speaks the link on stdin and stdout until it ends. The caller then exits.
+func Serve() error {
+	shield, err := raiseShield()
+	if err != nil {
+		return err
+	}
+	transport, err := takeStdio()
+	if err != nil {
+		return err
+	}
+	g := &guest{
+		shield:      shield,
+		cgroup:      findCgroup(os.DirFS("/")),
+		linked:      make(chan struct{}),
+		connections: make(chan struct{}, link.MaxConnections),
+	}
+	children := make(chan os.Signal, 1)
+	signal.Notify(children, syscall.SIGCHLD)
+	g.link = link.New(transport, link.Guest, link.DefaultLease, g.handle)
+	close(g.linked)
+	for {
+		select {
+		case <-children:
+			g.reap()
+		case <-g.link.Done():
+			g.killAll()
+			if err := g.link.Err(); !errors.Is(err, link.ErrClosed) {
+				return err
+			}
+			return nil
+		}
+	}
+}
+
+func (g *guest) handle(header link.Header, s *link.Stream) {
+	<-g.linked
+	switch header.Kind {
+	case link.KindPrepare:
+		var prepare link.Prepare
+		if s.Receive(&prepare) == nil {
+			_ = s.Send(g.prepare(prepare))
+		}
+	case link.KindExec:
+		var exec link.Exec
+		if s.Receive(&exec) == nil {
+			g.exec(exec, s)
+		}
+	case link.KindSignal:
+		g.signal(syscall.Signal(header.Signal))
+	}
+}
+
+func (g *guest) prepare(prepare link.Prepare) link.Ready {
+	ready := link.Ready{Version: link.Version, UID: os.Getuid(), Limits: g.cgroup.limits()}
+	interfaces, err := net.Interfaces()
+	problems := []error{err}
+	for _, each := range interfaces {
+		if each.Flags&net.FlagUp != 0 && each.Flags&net.FlagLoopback == 0 {
+			ready.Interfaces = append(ready.Interfaces, each.Name)
+		}
+	}
+	for _, dir := range prepare.Writable {
+		if err := unix.Access(dir, unix.W_OK|unix.X_OK); err != nil {
+			problems = append(problems, fmt.Errorf("uid %d cannot write to %s: %w", ready.UID, dir, err))
+		}
+	}
+	for _, address := range prepare.Listen {
+		problems = append(problems, g.listen(address))
+	}
+	if err := errors.Join(problems...); err != nil {
+		ready.Problem = err.Error()
+	}
+	return ready
+}
+
+type stdio struct{ in, out *os.File }
+
+func (s stdio) Read(p []byte) (int, error)  { return s.in.Read(p) }
+func (s stdio) Write(p []byte) (int, error) { return s.out.Write(p) }
+func (s stdio) Close() error                { return errors.Join(s.in.Close(), s.out.Close()) }
+
+// takeStdio moves the link onto Go's poller, where waiting needs no thread and Close wakes a reader.
+func takeStdio() (stdio, error) {
+	var files [2]*os.File
+	for fd := range files {
+		own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3)
+		if err == nil {
+			err = unix.SetNonblock(own, true)
+		}
+		if err != nil {
+			return stdio{}, fmt.Errorf("descriptor %d: %w", fd, err)
+		}
+		files[fd] = os.NewFile(uintptr(own), "link")
+	}
+	return stdio{files[0], files[1]}, nil
+}

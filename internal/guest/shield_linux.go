@@ -1,0 +1,83 @@
+package guest
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// spareThreads are made before launch. Go aborts when it needs a thread and the pids limit refuses one.
+const spareThreads = 10
+
+// shield keeps init alive beside a harness that shares its uid and cgroup.
+type shield struct {
+	oomScore *os.File // opened while init could still write to it
+	ownScore []byte
+}
+
+func raiseShield() (*shield, error) {
+	runtime.GOMAXPROCS(2)
+	debug.SetGCPercent(50) // the image's GOGC is not meant for init
+
+	const path = "/proc/self/oom_score_adj"
+	score, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	// Shuts ptrace, /proc/1/mem and /proc/1/fd to the same uid.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("prctl: %w", err)
+	}
+	// Caught, not ignored: the harness would inherit that.
+	signal.Notify(make(chan os.Signal, 1))
+	if os.Getpid() == 1 {
+		dropFaultHandlers()
+	}
+	reserveThreads()
+	return &shield{oomScore: file, ownScore: bytes.TrimSpace(score)}, nil
+}
+
+// dropFaultHandlers is for signals that Go takes for a crash when they come from sigqueue.
+// The kernel discards a signal from inside the container for which PID 1 has no handler.
+func dropFaultHandlers() {
+	var defaultAction [4]uint64
+	for _, sig := range []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGTRAP, unix.SIGSYS, unix.SIGSTKFLT} {
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
+	}
+}
+
+// reserveThreads holds several threads at once. Go keeps idle threads for good.
+func reserveThreads() {
+	var held, released sync.WaitGroup
+	held.Add(spareThreads)
+	for range spareThreads {
+		released.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			held.Done()
+			held.Wait()
+		})
+	}
+	released.Wait()
+}
+
+// withoutShield forks a child that the kernel kills first when memory runs out.
+// The score is inherited, so the child has it from its first instruction.
+func (s *shield) withoutShield(fork func() error) error {
+	if _, err := s.oomScore.WriteAt([]byte("1000"), 0); err != nil {
+		return err
+	}
+	defer s.oomScore.WriteAt(s.ownScore, 0) //nolint:errcheck // going back to a score it had is always allowed
+	return fork()
+}

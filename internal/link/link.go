@@ -1,0 +1,239 @@
+// Package link is the one byte stream between the plugin and paddock-init,
+// multiplexed with yamux. Every stream opens with a [Header].
+//
+// The host's side trusts nothing that it reads: frames, open streams and
+// silence are all bounded, and a peer that passes a bound loses the link.
+package link
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+const (
+	// DefaultLease is how long a silent peer is waited for.
+	DefaultLease = 2 * time.Minute
+	// MaxConnections is how many of the harness's connections init carries at once. More wait.
+	MaxConnections = 512
+	// maxStreams leaves room for control streams, and for connections that are closing.
+	maxStreams = 3 * MaxConnections
+	// leaseTicks divides the lease. Counting ticks, not time, forgives a suspended machine.
+	leaseTicks = 24
+)
+
+// Why a link ended.
+var (
+	ErrClosed   = errors.New("the link closed")
+	ErrSilent   = errors.New("the link went silent")
+	ErrProtocol = errors.New("the link carried something that is not the protocol")
+)
+
+// Side is which end of the link this is.
+type Side bool
+
+// The two ends.
+const (
+	Host  Side = true
+	Guest Side = false
+)
+
+// Link is one end. It is safe for concurrent use.
+type Link struct {
+	session *yamux.Session
+	wire    *wire
+	handle  func(Header, *Stream)
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	err     error
+	streams map[uint32]*Stream
+}
+
+// New takes over transport, whose Close must end a blocked Read or Write. It
+// calls handle in a goroutine for each stream that the peer opens, and closes
+// the stream when handle returns.
+func New(transport io.ReadWriteCloser, side Side, lease time.Duration, handle func(Header, *Stream)) *Link {
+	l := &Link{handle: handle, streams: map[uint32]*Stream{}}
+	l.wire = newWire(transport, l.admit, l.note)
+	config := &yamux.Config{
+		AcceptBacklog:       maxStreams,
+		MaxStreamWindowSize: 256 << 10,
+		LogOutput:           io.Discard,
+		// The lease replaces every timer of yamux: each would end a run on a throttled CPU.
+		KeepAliveInterval:      time.Hour,
+		ConnectionWriteTimeout: 365 * 24 * time.Hour,
+	}
+	open := yamux.Server
+	if side == Host {
+		open = yamux.Client
+	}
+	l.mu.Lock()
+	session, err := open(l.wire, config)
+	l.session = session
+	l.mu.Unlock()
+	if err != nil {
+		panic(err) // only an invalid configuration fails, and it is a constant
+	}
+	l.workers.Go(l.accept)
+	l.workers.Go(func() { l.watchLease(lease) })
+	l.workers.Go(func() { l.renewLease(lease) })
+	return l
+}
+
+// Open starts a stream.
+func (l *Link) Open(header Header) (*Stream, error) {
+	raw, err := l.session.OpenStream()
+	if err != nil {
+		return nil, l.explain(err)
+	}
+	s := l.track(raw)
+	if err := s.Send(header); err != nil {
+		_ = s.Close()
+		return nil, l.explain(err)
+	}
+	return s, nil
+}
+
+// Notify sends a header that has no answer.
+func (l *Link) Notify(header Header) error {
+	s, err := l.Open(header)
+	if err != nil {
+		return err
+	}
+	s.finished.Store(true)
+	return s.Close()
+}
+
+// Done is closed when the link has ended.
+func (l *Link) Done() <-chan struct{} { return l.session.CloseChan() }
+
+// Err is why the link ended, or nil while it is up.
+func (l *Link) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err == nil && l.session.IsClosed() {
+		return ErrClosed
+	}
+	return l.err
+}
+
+// Abort ends the link and does not wait.
+func (l *Link) Abort(cause error) {
+	l.note(cause)
+	_ = l.wire.Close()
+}
+
+// Close ends the link and waits for every handler.
+func (l *Link) Close() {
+	l.Abort(ErrClosed)
+	_ = l.session.Close()
+	l.workers.Wait()
+}
+
+func (l *Link) note(cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err == nil {
+		l.err = cause
+	}
+}
+
+// explain prefers the link's own failure to what it did to one stream.
+func (l *Link) explain(err error) error {
+	if cause := l.Err(); cause != nil {
+		return cause
+	}
+	return err
+}
+
+// admit is asked before the peer's new stream is given any memory.
+func (l *Link) admit() error {
+	l.mu.Lock()
+	session, open := l.session, len(l.streams)
+	l.mu.Unlock()
+	if max(open, session.NumStreams()) >= maxStreams {
+		return fmt.Errorf("%w: more than %d streams", ErrProtocol, maxStreams)
+	}
+	return nil
+}
+
+func (l *Link) accept() {
+	for {
+		raw, err := l.session.AcceptStream()
+		if err != nil {
+			return
+		}
+		s := l.track(raw)
+		l.workers.Go(func() { l.serve(s) })
+	}
+}
+
+func (l *Link) serve(s *Stream) {
+	defer s.Close() //nolint:errcheck // it fails only when the link has ended
+	var header Header
+	if err := s.Receive(&header); err != nil {
+		return
+	}
+	switch header.Kind {
+	case kindBeat:
+		s.finished.Store(true)
+	case kindHangUp:
+		s.finished.Store(true)
+		l.mu.Lock()
+		target := l.streams[header.Stream]
+		l.mu.Unlock()
+		if target != nil {
+			target.unheard.Store(true)
+		}
+	default:
+		l.handle(header, s)
+	}
+}
+
+func (l *Link) track(raw *yamux.Stream) *Stream {
+	s := &Stream{Stream: raw, link: l}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.streams[raw.StreamID()] = s
+	return s
+}
+
+func (l *Link) forget(s *Stream) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.streams, s.StreamID())
+}
+
+func (l *Link) watchLease(lease time.Duration) {
+	ticker := time.NewTicker(lease / leaseTicks)
+	defer ticker.Stop()
+	for silent := 0; silent < leaseTicks; silent++ {
+		select {
+		case <-l.Done():
+			return
+		case <-ticker.C:
+		}
+		if l.wire.heard.Swap(false) {
+			silent = -1
+		}
+	}
+	l.Abort(ErrSilent)
+}
+
+func (l *Link) renewLease(lease time.Duration) {
+	ticker := time.NewTicker(lease / 8)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-l.Done():
+			return
+		case <-ticker.C:
+			_ = l.Notify(Header{Kind: kindBeat})
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package link
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+)
+
+// The frame header, from yamux's specification.
+const (
+	frameHeaderSize   = 12
+	frameData         = 0
+	frameWindowUpdate = 1
+	flagSYN           = 1
+)
+
+// wire watches the frames on their way into yamux, which would otherwise keep
+// any number of streams and start a goroutine for every ping.
+type wire struct {
+	io.ReadWriteCloser
+	admit func() error
+	note  func(error)
+	close func() error
+	heard atomic.Bool
+
+	header [frameHeaderSize]byte
+	filled int
+	body   int64 // bytes of the current frame still to pass
+}
+
+func newWire(transport io.ReadWriteCloser, admit func() error, note func(error)) *wire {
+	return &wire{ReadWriteCloser: transport, admit: admit, note: note, close: sync.OnceValue(transport.Close)}
+}
+
+func (w *wire) Close() error { return w.close() }
+
+func (w *wire) Read(p []byte) (int, error) {
+	n, err := w.ReadWriteCloser.Read(p)
+	if n > 0 {
+		w.heard.Store(true)
+	}
+	if violation := w.scan(p[:n]); violation != nil {
+		w.note(violation)
+		return 0, violation
+	}
+	return n, err
+}
+
+func (w *wire) scan(p []byte) error {
+	for len(p) > 0 {
+		if w.body > 0 {
+			skip := min(w.body, int64(len(p)))
+			w.body -= skip
+			p = p[skip:]
+			continue
+		}
+		n := copy(w.header[w.filled:], p)
+		p = p[n:]
+		if w.filled += n; w.filled < frameHeaderSize {
+			return nil
+		}
+		w.filled = 0
+		version, kind := w.header[0], w.header[1]
+		if version != 0 || kind != frameData && kind != frameWindowUpdate {
+			return fmt.Errorf("%w: a frame that starts % x", ErrProtocol, w.header[:2])
+		}
+		if kind == frameData {
+			w.body = int64(binary.BigEndian.Uint32(w.header[8:]))
+		}
+		if binary.BigEndian.Uint16(w.header[2:])&flagSYN != 0 {
+			if err := w.admit(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
