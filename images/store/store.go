@@ -9,22 +9,25 @@ import (
 // ErrNotFound marks an image that the engine does not have.
 var ErrNotFound = errors.New("no such image")
 
-// Store is an engine's images. References are fully qualified.
+// Store is an engine's images. References are fully qualified. A method makes one call to report
+// at a time, and none after it has returned.
 type Store interface {
 	// InspectImage returns an error wrapping [ErrNotFound] for an absent image.
 	InspectImage(ctx context.Context, ref string) (Image, error)
 	// PullImage fetches an image by tag or digest.
 	PullImage(ctx context.Context, ref string, login Login, report func(Progress)) error
-	// BuildImage builds and tags. The error of a failed step holds the step and its output.
+	// BuildImage builds and tags, with no credentials, from base images that are present.
+	// The error of a failed step holds the step and its output.
 	BuildImage(ctx context.Context, build Build, report func(Progress)) error
 }
 
 // Image is an image that the engine has.
 type Image struct {
-	ID     string // "sha256:..."
-	Arch   string
-	Env    []string
-	Labels map[string]string
+	ID      string // "sha256:..."
+	Arch    string
+	Env     []string
+	Labels  map[string]string
+	OnBuild []string // instructions that run when the image is used as a base
 }
 
 // Login is a registry credential. The zero value is anonymous.
@@ -35,7 +38,7 @@ type Login struct {
 // Build is a build whose inputs are staged on disk.
 type Build struct {
 	Dockerfile []byte
-	ContextDir string // holds exactly the files to send
+	ContextDir string // holds exactly the files to send; ignore files in it are not applied
 	Tag        string
 	Labels     map[string]string
 }
@@ -45,4 +48,5 @@ type Progress struct {
 	Phase          string // "pull" or "build"
 	Detail         string
 	Current, Total int64
+	Minor          bool // a byte count or a line of output, which may be dropped
 }

@@ -1,0 +1,89 @@
+package images
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/paddock-run/paddock/images/store"
+)
+
+// ownerLabel marks an image as built by paddock. Its value is the adapter's id.
+const ownerLabel = "run.paddock.image"
+
+// Build returns the image localhost/paddock/NAME:HASH, building it only if the engine does not have it.
+// It pulls the base images first, so that the build itself needs no credentials.
+func Build(ctx context.Context, engine store.Store, name string, recipe *Recipe, opts Options) (store.Image, error) {
+	// An adapter's id may end in a hyphen, and an image's name may not.
+	tag, err := Normalize("localhost/paddock/" + strings.TrimRight(name, "-") + ":" + recipe.Hash())
+	if err != nil {
+		return store.Image{}, err
+	}
+	return ensure(ctx, engine, tag, "build", opts, func() error {
+		for _, ref := range recipe.plan.images {
+			base, err := Pull(ctx, engine, ref, opts)
+			if err != nil {
+				return fmt.Errorf("base of the %s image: %w", name, err)
+			}
+			if err := recipe.checkTriggers(ref, base.OnBuild); err != nil {
+				return err
+			}
+		}
+		return recipe.withStaged(ctx, opts.TempDir, func(dir string) error {
+			report := opts.reporter()
+			report(store.Progress{Phase: "build", Detail: "building the " + name + " image"})
+			build := store.Build{Dockerfile: []byte(recipe.plan.qualified), ContextDir: dir, Tag: tag, Labels: recipe.labels(name)}
+			if err := engine.BuildImage(ctx, build, report); err != nil {
+				return fmt.Errorf("building the %s image failed: %s", name, printable(err.Error()))
+			}
+			return nil
+		})
+	})
+}
+
+func (r *Recipe) labels(name string) map[string]string {
+	labels := map[string]string{
+		ownerLabel:                name,
+		ocispec.AnnotationTitle:   name,
+		ocispec.AnnotationVersion: r.Hash(),
+		ocispec.AnnotationCreated: time.Now().UTC().Format(time.RFC3339),
+	}
+	if r.plan.base != "" {
+		labels[ocispec.AnnotationBaseImageName] = r.plan.base
+	}
+	return labels
+}
+
+// checkTriggers refuses a base whose ONBUILD instructions read files that are not in the recipe.
+// Sending them would go beyond what was approved, and leaving them out would build the wrong image.
+func (r *Recipe) checkTriggers(base string, triggers []string) error {
+	if r.contextDir == "" || len(triggers) == 0 {
+		return nil
+	}
+	root, err := os.OpenRoot(r.contextDir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, trigger := range triggers {
+		sources, _, err := triggerInputs(trigger)
+		if err != nil {
+			sources = []string{wholeContext}
+		}
+		files, err := selectFiles(root, sources, r.ignore)
+		if err != nil {
+			return err
+		}
+		for name := range files {
+			if _, ok := r.files[name]; !ok {
+				return fmt.Errorf("the base %s has ONBUILD %.200q, which reads %q, and the Dockerfile does not name that file: "+
+					"add `RUN --mount=type=bind,target=/context true` to it to use the whole context", base, trigger, name)
+			}
+		}
+	}
+	return nil
+}

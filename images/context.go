@@ -1,0 +1,253 @@
+package images
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/moby/patternmatcher"
+	"github.com/moby/patternmatcher/ignorefile"
+	"github.com/opencontainers/go-digest"
+)
+
+const (
+	maxTextBytes    = 1 << 20
+	maxArgBytes     = 4 << 10
+	maxContextFiles = 100_000
+	maxContextBytes = 2 << 30
+
+	// wholeContext is the pattern that selects everything.
+	wholeContext = "*"
+)
+
+// entry is a file, directory or symbolic link of a context.
+type entry struct {
+	mode    fs.FileMode // type and permissions
+	content string      // a file's digest or a link's target
+}
+
+// opener is an [os.Root] or a [helpersIn].
+type opener interface {
+	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
+}
+
+// helpersIn opens paddock's own programs, which a package manager may have installed as links.
+type helpersIn string
+
+func (dir helpersIn) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	if dir == "" {
+		return nil, fs.ErrNotExist
+	}
+	return os.OpenFile(filepath.Join(string(dir), name), flag, perm)
+}
+
+// copyRegular copies a regular file of at most limit bytes. It does not wait on a FIFO.
+func copyRegular(to io.Writer, dir opener, name string, limit int64) error {
+	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%q is not a regular file", name)
+	case info.Size() > limit:
+		return fmt.Errorf("%q is larger than %d MiB", name, limit>>20)
+	}
+	_, err = io.CopyN(to, file, info.Size())
+	return err
+}
+
+func readText(dir opener, name string) ([]byte, error) {
+	var text bytes.Buffer
+	err := copyRegular(&text, dir, name, maxTextBytes)
+	return text.Bytes(), err
+}
+
+// hashFile returns a file's digest, and writes the very bytes it hashed to tee if that is set.
+func hashFile(dir opener, name string, tee io.Writer) (string, error) {
+	digester := digest.SHA256.Digester()
+	var to io.Writer = digester.Hash()
+	if tee != nil {
+		to = io.MultiWriter(to, tee)
+	}
+	err := copyRegular(to, dir, name, maxContextBytes)
+	return digester.Digest().String(), err
+}
+
+func readIgnore(root *os.Root, dockerfile string) ([]string, error) {
+	for _, name := range []string{dockerfile + ".dockerignore", ".dockerignore", ".containerignore"} {
+		text, err := readText(root, name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if bytes.ContainsRune(text, 0) {
+			return nil, fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", name)
+		}
+		return ignorefile.ReadAll(bytes.NewReader(text))
+	}
+	return nil, nil
+}
+
+// scanContext hashes the files that the sources name and the ignore patterns leave.
+func scanContext(root *os.Root, sources, ignore []string) (map[string]entry, error) {
+	files, err := selectFiles(root, sources, ignore)
+	if err != nil {
+		return nil, err
+	}
+	for name, file := range files {
+		switch file.mode.Type() {
+		case 0:
+			file.content, err = hashFile(root, name, nil)
+		case fs.ModeSymlink:
+			file.content, err = root.Readlink(name)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("make %q readable, or list it in .dockerignore: %w", name, err)
+		}
+		files[name] = file
+	}
+	return files, nil
+}
+
+// selection is a walk of a context that reads no file, so that a limit is met quickly.
+type selection struct {
+	root       *os.Root
+	sources    [][]string // patterns, split at slashes
+	exceptions [][]string // the ignore patterns that start with "!", likewise
+	ignore     *patternmatcher.PatternMatcher
+	files      map[string]entry
+	bytes      int64
+	viaLink    bool // a source names a link, and so perhaps any other file
+}
+
+func selectFiles(root *os.Root, sources, ignore []string) (map[string]entry, error) {
+	matcher, err := patternmatcher.New(ignore)
+	if err != nil {
+		return nil, fmt.Errorf("fix the patterns in .dockerignore: %w", err)
+	}
+	s := &selection{root: root, ignore: matcher, files: map[string]entry{}}
+	for _, source := range slices.Compact(slices.Sorted(slices.Values(sources))) {
+		if source != wholeContext {
+			s.sources = append(s.sources, strings.Split(source, "/"))
+		}
+	}
+	for _, rule := range matcher.Patterns() {
+		if rule.Exclusion() {
+			s.exceptions = append(s.exceptions, strings.Split(rule.String(), "/"))
+		}
+	}
+	whole := slices.Contains(sources, wholeContext)
+	if err := s.walk(nil, whole); err != nil {
+		return nil, err
+	}
+	if s.viaLink && !whole {
+		return selectFiles(root, append(slices.Clip(sources), wholeContext), ignore)
+	}
+	return s.files, nil
+}
+
+// walk visits a directory's children. With all set, the directory is or lies in a source.
+func (s *selection) walk(dir []string, all bool) error {
+	opened, err := s.root.OpenFile(path.Join(".", path.Join(dir...)), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return fmt.Errorf("make the directory readable, or list it in .dockerignore: %w", err)
+	}
+	names, err := opened.Readdirnames(0)
+	if err = errors.Join(err, opened.Close()); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := s.visit(append(slices.Clip(dir), name), all); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *selection) visit(parts []string, selected bool) error {
+	named := false // a source names this path or one below it
+	for _, source := range s.sources {
+		if len(source) >= len(parts) && overlaps(source, parts) {
+			named = true
+			selected = selected || len(source) == len(parts)
+		}
+	}
+	if !selected && !named {
+		return nil
+	}
+	name := path.Join(parts...)
+	ignored, err := s.ignore.MatchesOrParentMatches(name)
+	if err != nil {
+		return fmt.Errorf("fix the patterns in .dockerignore: %w", err)
+	}
+	if ignored && !slices.ContainsFunc(s.exceptions, func(rule []string) bool { return overlaps(rule, parts) }) {
+		return nil
+	}
+	info, err := s.root.Lstat(name)
+	if err != nil {
+		return err
+	}
+	if named && !ignored && info.Mode().Type() == fs.ModeSymlink {
+		if _, err := s.root.Stat(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("the link %q does not lead to a file of the build context: put the file itself there (%w)", name, err)
+		}
+		s.viaLink = true
+	}
+	if selected && !ignored {
+		if err := s.add(name, info); err != nil {
+			return err
+		}
+	}
+	if info.IsDir() {
+		return s.walk(parts, selected)
+	}
+	return nil
+}
+
+func (s *selection) add(name string, info fs.FileInfo) error {
+	mode := info.Mode() & (fs.ModeType | fs.ModePerm)
+	switch mode.Type() {
+	case 0:
+		s.bytes += info.Size()
+	case fs.ModeDir:
+	case fs.ModeSymlink:
+		mode |= fs.ModePerm // Linux ignores a link's permissions; macOS records the umask.
+	case fs.ModeSocket:
+		return nil // Both engines leave sockets out.
+	default:
+		return fmt.Errorf("%q is a FIFO or a device, which a build cannot use: list it in .dockerignore", name)
+	}
+	s.files[name] = entry{mode: mode}
+	if len(s.files) > maxContextFiles || s.bytes > maxContextBytes {
+		return fmt.Errorf("the build uses more than %d files or %d GiB: copy less, or list what it does not need in .dockerignore",
+			maxContextFiles, maxContextBytes>>30)
+	}
+	return nil
+}
+
+// overlaps reports whether a pattern may match a path, a parent of it or something below it.
+func overlaps(pattern, parts []string) bool {
+	for i := range min(len(pattern), len(parts)) {
+		if strings.Contains(pattern[i], "**") {
+			return true
+		}
+		if matched, _ := path.Match(pattern[i], parts[i]); !matched && pattern[i] != parts[i] {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,102 @@
+// Package images makes sure that an engine has the image a run needs.
+//
+// [Pull] fetches an image by name. [NewRecipe] reads a Dockerfile and the files it uses, and
+// [Build] builds them under a tag made from their hash. Both do nothing when the image is present.
+package images
+
+import (
+	"context"
+	_ "crypto/sha256" // for package digest
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/gofrs/flock"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/paddock-run/paddock/images/store"
+)
+
+const (
+	lockPoll         = 50 * time.Millisecond
+	progressInterval = 250 * time.Millisecond
+)
+
+// Options are the settings of one [Pull] or [Build].
+type Options struct {
+	// LockDir is required. Callers that share it pull or build an image once between them.
+	LockDir string
+	// TempDir is where a build's files are staged. Empty means the system's.
+	TempDir string
+	// AuthFiles are registry login files, the preferred one first. Missing ones are skipped.
+	AuthFiles []string
+	// Report, if set, is called with one event at a time, and not at all for an image that is present.
+	Report func(store.Progress)
+}
+
+// reporter returns a function that passes on every major event and a few minor ones a second.
+func (o Options) reporter() func(store.Progress) {
+	var lastMinor time.Time
+	return func(progress store.Progress) {
+		if o.Report == nil {
+			return
+		}
+		if progress.Minor {
+			if time.Since(lastMinor) < progressInterval {
+				return
+			}
+			lastMinor = time.Now()
+		}
+		progress.Detail = strings.Join(strings.Fields(printable(progress.Detail)), " ")
+		o.Report(progress)
+	}
+}
+
+// printable drops the characters with which a build step or a registry could drive a terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// ensure returns the image, first calling create under the image's lock if it is absent.
+func ensure(ctx context.Context, engine store.Store, ref, phase string, opts Options, create func() error) (store.Image, error) {
+	if image, err := engine.InspectImage(ctx, ref); !errors.Is(err, store.ErrNotFound) {
+		return image, err
+	}
+	held, err := lock(ctx, ref, phase, opts)
+	if err != nil {
+		return store.Image{}, fmt.Errorf("locking image %s: %w", ref, err)
+	}
+	defer held.Close()
+	if image, err := engine.InspectImage(ctx, ref); !errors.Is(err, store.ErrNotFound) {
+		return image, err
+	}
+	if err := create(); err != nil {
+		if ctx.Err() != nil {
+			err = fmt.Errorf("%s of %s stopped: %w", phase, ref, ctx.Err())
+		}
+		return store.Image{}, err
+	}
+	return engine.InspectImage(ctx, ref)
+}
+
+func lock(ctx context.Context, ref, phase string, opts Options) (*flock.Flock, error) {
+	if err := os.MkdirAll(opts.LockDir, 0o700); err != nil {
+		return nil, err
+	}
+	file := flock.New(filepath.Join(opts.LockDir, digest.FromString(ref).Encoded()+".lock"))
+	if locked, err := file.TryLock(); locked || err != nil {
+		return file, err
+	}
+	opts.reporter()(store.Progress{Phase: phase, Detail: "waiting for another run to " + phase + " " + ref})
+	_, err := file.TryLockContext(ctx, lockPoll)
+	return file, err
+}

@@ -1,0 +1,118 @@
+package images
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// withStaged copies exactly the recipe's files to a private directory, which lasts until use returns.
+// The engine reads the copy, so nothing can change between the check and the build.
+func (r *Recipe) withStaged(ctx context.Context, tempDir string, use func(dir string) error) (err error) {
+	if tempDir != "" {
+		if err := os.MkdirAll(tempDir, 0o700); err != nil {
+			return err
+		}
+	}
+	private, err := os.MkdirTemp(tempDir, "paddock-build-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, removeStaged(private)) }()
+	dir := filepath.Join(private, "context")
+	if err := errors.Join(os.Mkdir(dir, 0o700), os.Chmod(dir, 0o755)); err != nil {
+		return err
+	}
+	if err := r.stage(ctx, dir); err != nil {
+		return err
+	}
+	return use(dir)
+}
+
+func (r *Recipe) stage(ctx context.Context, dir string) error {
+	to, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	var from opener = helpersIn(r.helperDir)
+	if r.contextDir != "" {
+		root, err := os.OpenRoot(r.contextDir)
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		from = root
+	}
+	files := withParents(r.files)
+	names := slices.Sorted(maps.Keys(files))
+	for _, name := range names {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := stageEntry(to, from, name, files[name]); err != nil {
+			return err
+		}
+	}
+	// Modes come last, children first, because a directory may be read-only.
+	for _, name := range slices.Backward(names) {
+		if mode := files[name].mode; mode.Type() != fs.ModeSymlink {
+			if err := to.Chmod(name, mode.Perm()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// withParents adds the directories that only lead to the files, with a mode that no umask changes.
+func withParents(files map[string]entry) map[string]entry {
+	all := maps.Clone(files)
+	for name := range files {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			if _, ok := all[dir]; ok {
+				break
+			}
+			all[dir] = entry{mode: fs.ModeDir | 0o755}
+		}
+	}
+	return all
+}
+
+// stageEntry makes a directory or a link as it was recorded, and copies a file if it is unchanged.
+func stageEntry(to *os.Root, from opener, name string, file entry) error {
+	switch file.mode.Type() {
+	case fs.ModeDir:
+		return to.Mkdir(name, 0o700)
+	case fs.ModeSymlink:
+		return to.Symlink(file.content, name)
+	}
+	staged, err := to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	content, err := hashFile(from, name, staged)
+	if err = errors.Join(err, staged.Close()); err != nil {
+		return fmt.Errorf("%q changed since the build was checked, or cannot be copied: run again (%w)", name, err)
+	}
+	if content != file.content {
+		return fmt.Errorf("%q changed since the build was checked: run again", name)
+	}
+	return nil
+}
+
+func removeStaged(dir string) error {
+	err := filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			return os.Chmod(name, 0o700)
+		}
+		return err
+	})
+	return errors.Join(err, os.RemoveAll(dir))
+}
