@@ -1,0 +1,137 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/containerd/errdefs"
+	api "github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/events"
+	"github.com/docker/docker/api/types/filters"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/internal/attach"
+	"github.com/paddock-run/paddock/container/internal/launch"
+)
+
+// eventLag bounds the wait for events that trail the exit status.
+const eventLag = time.Second
+
+// Start creates a container, attaches to it and starts it. After an error no container is left.
+func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Container, error) {
+	if err := launch.Check(spec, r.info); err != nil {
+		return nil, err
+	}
+	if !r.uses("seccomp") {
+		return nil, launch.ErrNoSeccomp
+	}
+	image, err := r.api.ImageInspect(ctx, spec.Image)
+	if errdefs.IsNotFound(err) {
+		return nil, launch.NoImage(spec.Image)
+	} else if err != nil {
+		return nil, fmt.Errorf("inspect the image: %w", classify(err))
+	}
+	var volumes map[string]struct{}
+	if image.Config != nil {
+		volumes = image.Config.Volumes
+	}
+	spec.Image = image.ID // a tag could move to an image with other volumes
+	request, err := r.createRequest(spec, volumes)
+	if err != nil {
+		return nil, err
+	}
+	return launch.Start(ctx, func(ctx context.Context) (launch.Created, error) {
+		resp, err := r.api.ContainerCreate(ctx, request.Config, request.HostConfig, nil, nil, spec.Name)
+		if err != nil {
+			return nil, fmt.Errorf("create the container: %w", classify(err))
+		}
+		return &created{Runtime: r, id: resp.ID}, nil
+	})
+}
+
+type created struct {
+	*Runtime
+	id string
+}
+
+func (c *created) Attach(ctx context.Context) (*attach.Stream, error) {
+	// Docker looks for detach keys only on a terminal, and there is none.
+	resp, err := c.api.ContainerAttach(ctx, c.id, api.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	if err != nil {
+		return nil, fmt.Errorf("attach to the container: %w", classify(err))
+	}
+	return attach.New(resp.Reader, resp.Conn), nil
+}
+
+func (c *created) Start(ctx context.Context) error {
+	if err := c.api.ContainerStart(ctx, c.id, api.StartOptions{}); err != nil {
+		return fmt.Errorf("start the container: %w", classify(err))
+	}
+	return nil
+}
+
+func (c *created) Watch(ctx context.Context) func() (container.Exit, error) {
+	// This returns once the daemon has registered the wait, so auto-remove cannot outrun it.
+	status, failed := c.api.ContainerWait(ctx, c.id, api.WaitConditionNextExit)
+	return func() (container.Exit, error) {
+		eventsCtx, stop := context.WithCancel(ctx)
+		defer stop()
+		oom := make(chan bool, 1)
+		go func() { oom <- c.sawOOM(eventsCtx) }()
+
+		code, err := exitCode(status, failed)
+		if err != nil {
+			stop()
+		}
+		defer time.AfterFunc(eventLag, stop).Stop()
+		return container.Exit{Code: code, OOM: <-oom}, err
+	}
+}
+
+func exitCode(status <-chan api.WaitResponse, failed <-chan error) (int, error) {
+	select {
+	case err := <-failed:
+		return 0, classify(err)
+	case s := <-status:
+		if s.Error != nil && s.Error.Message != "" {
+			return 0, errors.New(s.Error.Message)
+		}
+		return int(s.StatusCode), nil
+	}
+}
+
+// sawOOM follows the container's events to its end. After auto-remove they are the only record of an OOM kill.
+func (c *created) sawOOM(ctx context.Context) (oom bool) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	messages, failed := c.api.Events(ctx, events.ListOptions{
+		Since:   "1", // replay, so that starting need not wait for this subscription
+		Filters: filters.NewArgs(filters.Arg("type", "container"), filters.Arg("container", c.id)),
+	})
+	for {
+		select {
+		case <-failed:
+			return oom
+		case m := <-messages:
+			oom = oom || m.Action == events.ActionOOM
+			// The news of an OOM can trail the death that it caused.
+			died := m.Action == events.ActionDie && m.Actor.Attributes["exitCode"] != "137"
+			if oom || died || m.Action == events.ActionDestroy {
+				stop()
+			}
+		}
+	}
+}
+
+func (c *created) Remove(ctx context.Context) error {
+	err := c.api.ContainerRemove(ctx, c.id, api.RemoveOptions{Force: true, RemoveVolumes: true})
+	if errdefs.IsConflict(err) { // auto-remove got there first
+		_, err = exitCode(c.api.ContainerWait(ctx, c.id, api.WaitConditionRemoved))
+	}
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	return classify(err)
+}

@@ -1,0 +1,136 @@
+// Package attach reads the framing in which Docker and Podman send a container's stdout and stderr.
+package attach
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+)
+
+// A frame's header is its kind, three zeros and a big-endian length.
+const (
+	headerSize = 8
+	kindStdout = 1
+	kindStderr = 2
+	kindEngine = 3 // an error of the engine's own
+)
+
+const (
+	tailSize   = 8 << 10
+	bufferSize = 64 << 10
+	// drainLimit is above what an engine can still hold of a process that has ended.
+	drainLimit = 16 << 20
+)
+
+// Stream is a container's stdin and stdout. Reading it also collects the end of stderr.
+type Stream struct {
+	io.WriteCloser
+	stderr tail
+
+	mu      sync.Mutex // held while reading
+	frames  frames
+	drained bytes.Buffer
+}
+
+// New makes a Stream of the two halves of an attach connection. Closing w must close both.
+func New(r io.Reader, w io.WriteCloser) *Stream {
+	s := &Stream{WriteCloser: w}
+	s.frames = frames{r: bufio.NewReaderSize(r, bufferSize), stderr: &s.stderr}
+	return s
+}
+
+// Read reads stdout.
+func (s *Stream) Read(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.drained.Len() > 0 || len(p) == 0 {
+		return s.drained.Read(p)
+	}
+	return s.frames.Read(p)
+}
+
+// Drain reads to the end once the process has ended, so that stderr is complete
+// even if nobody is reading. What it finds of stdout is kept for Read.
+func (s *Stream) Drain() {
+	chunk := make([]byte, bufferSize)
+	for more := true; more; {
+		s.mu.Lock()
+		n, err := s.frames.Read(chunk)
+		s.drained.Write(chunk[:n])
+		more = err == nil && s.drained.Len() < drainLimit
+		s.mu.Unlock()
+	}
+}
+
+// Stderr returns the last few kilobytes of stderr read so far.
+func (s *Stream) Stderr() string {
+	s.stderr.mu.Lock()
+	defer s.stderr.mu.Unlock()
+	return string(s.stderr.data)
+}
+
+type frames struct {
+	r      *bufio.Reader
+	stderr io.Writer
+	left   int64 // of the current stdout frame
+	err    error
+}
+
+func (f *frames) Read(p []byte) (n int, err error) {
+	for f.left == 0 && f.err == nil {
+		f.err = f.next()
+	}
+	if f.err != nil {
+		return 0, f.err
+	}
+	n, err = f.r.Read(p[:min(int64(len(p)), f.left)])
+	f.left -= int64(n)
+	f.err = cutShort(err)
+	return n, f.err
+}
+
+// next reads a header, and with it any frame that is not stdout.
+func (f *frames) next() error {
+	header, err := f.r.Peek(headerSize)
+	if err != nil {
+		if len(header) > 0 {
+			return cutShort(err)
+		}
+		return err
+	}
+	kind, size := header[0], int64(binary.BigEndian.Uint32(header[4:]))
+	_, _ = f.r.Discard(headerSize) // cannot fail after Peek
+	switch kind {
+	case kindStdout:
+		f.left = size
+		return nil
+	case kindStderr, kindEngine:
+		_, err := io.CopyN(f.stderr, f.r, size)
+		return cutShort(err)
+	}
+	return fmt.Errorf("the engine sent a frame of unknown kind %d", kind)
+}
+
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data, p...)
+	t.data = t.data[max(0, len(t.data)-tailSize):]
+	return len(p), nil
+}

@@ -1,0 +1,70 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/paddock-run/paddock/container"
+)
+
+// Hostname is every container's name for itself.
+const Hostname = "paddock"
+
+// CPUPeriod is the scheduler's period in microseconds, of which [CPUQuota] is a share.
+const CPUPeriod = 100_000
+
+// Sysctls returns the settings of the container's own network namespace.
+func Sysctls() map[string]string {
+	// PID 1 listens on ports 53, 80 and 443 of loopback with no capability.
+	return map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
+}
+
+// CPUQuota turns a number of CPUs into a quota that an engine with this many accepts.
+func CPUQuota(cpus float64, available int) int64 {
+	const smallest = 1000 // the kernel refuses less
+	return max(smallest, int64(min(cpus, float64(available))*CPUPeriod+0.5))
+}
+
+// ShmBytes returns the size of /dev/shm. To tmpfs, zero would mean no limit.
+func ShmBytes(spec container.Spec) int64 { return cmp.Or(spec.ShmBytes, 64<<20) }
+
+// Below reports whether the clean, absolute name is inside dir and is not dir itself.
+func Below(name, dir string) bool { return strings.HasPrefix(name, dir+"/") }
+
+// Check refuses a spec that an engine would reject obscurely or complete from the image.
+func Check(spec container.Spec, info container.Info) error {
+	switch limits := spec.Limits; {
+	case spec.Image == "" || len(spec.Command) == 0 || spec.Command[0] == "":
+		return errors.New("a container needs an image and a command")
+	case !(limits.CPUs >= 0) || limits.MemoryBytes < 0 || limits.Pids < 0 || spec.ShmBytes < 0:
+		return errors.New("a container's limits cannot be negative")
+	}
+	targets := map[string]bool{}
+	for _, m := range spec.Mounts {
+		target := path.Clean(m.Target)
+		if !path.IsAbs(m.Source) || !path.IsAbs(target) || target == "/" {
+			return fmt.Errorf("mount of %q at %q: use absolute paths, and a target other than /", m.Source, m.Target)
+		}
+		if targets[target] {
+			return fmt.Errorf("two mounts have the target %q: move one of them", target)
+		}
+		targets[target] = true
+		if _, err := os.Stat(m.Source); info.Socket != "" && errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("mount source %q does not exist: create it, or leave the mount out", m.Source)
+		}
+	}
+	return nil
+}
+
+// NoImage is the error for an image that the engine does not have.
+func NoImage(image string) error {
+	return fmt.Errorf("the engine has no image %q: pull or build it first", image)
+}
+
+// ErrNoSeccomp refuses an engine that would run a container with no system call filter.
+var ErrNoSeccomp = errors.New("the engine applies no seccomp profile: turn its default profile back on")

@@ -1,0 +1,113 @@
+// Package reach asks an address which engine answers there, and explains why none does.
+package reach
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"syscall"
+
+	"github.com/paddock-run/paddock/container"
+)
+
+// Pong is an engine's answer to a ping.
+type Pong struct {
+	Podman     bool
+	APIVersion string // of the Docker API, which Podman serves too
+}
+
+// Ping makes one request on a connection of its own.
+func Ping(ctx context.Context, dial func(context.Context) (net.Conn, error)) (Pong, error) {
+	conn, err := dial(ctx)
+	if err != nil {
+		return Pong{}, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	var resp *http.Response
+	if _, err = io.WriteString(conn, "GET /_ping HTTP/1.1\r\nHost: engine\r\n\r\n"); err == nil {
+		resp, err = http.ReadResponse(bufio.NewReader(conn), nil)
+	}
+	if err != nil {
+		if ctx.Err() != nil {
+			return Pong{}, ctx.Err()
+		}
+		return Pong{}, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return Pong{}, fmt.Errorf("a ping was answered with status %d", resp.StatusCode)
+	}
+	return Pong{Podman: resp.Header.Get("Libpod-Api-Version") != "", APIVersion: resp.Header.Get("Api-Version")}, nil
+}
+
+// PingSocket pings a unix socket.
+func PingSocket(ctx context.Context, path string) (Pong, error) {
+	return Ping(ctx, func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	})
+}
+
+// Socket returns the path in a unix:// address, and "" for any other.
+func Socket(host string) string {
+	if path, ok := strings.CutPrefix(host, "unix://"); ok {
+		return path
+	}
+	return ""
+}
+
+// Why puts a failure to connect in a few words.
+func Why(err error) string {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "no such file"
+	case errors.Is(err, fs.ErrPermission):
+		return "permission denied"
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return "nothing is listening"
+	case errors.Is(err, context.DeadlineExceeded):
+		return "no answer"
+	}
+	return err.Error()
+}
+
+// Fix says what to do about a failure to connect.
+func Fix(runtime string, err error) string {
+	denied := errors.Is(err, fs.ErrPermission)
+	switch {
+	case runtime == "docker" && denied:
+		return "join the socket's group (`sudo usermod -aG docker $USER`, then log in again), or use rootless Podman"
+	case runtime == "docker":
+		return "start Docker (`sudo systemctl start docker`), or point DOCKER_HOST at an engine that is running"
+	case denied:
+		return "use your own rootless Podman (unset CONTAINER_HOST), or run as the socket's owner"
+	}
+	return "start Podman's service (`systemctl --user start podman.socket`), or point CONTAINER_HOST at one that is running"
+}
+
+// Unavailable is the error for an engine that could not be connected to.
+func Unavailable(runtime, host string, err error) error {
+	return fmt.Errorf("%w: %s at %s: %s; %s", container.ErrUnavailable, runtime, host, Why(err), Fix(runtime, err))
+}
+
+// Classify marks a broken connection as [container.ErrUnavailable]. Other errors,
+// cancellation among them, come back as they are.
+func Classify(err error) error {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, container.ErrUnavailable) {
+		return err
+	}
+	var opErr *net.OpError
+	var urlErr *url.Error
+	if errors.As(err, &opErr) || errors.As(err, &urlErr) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("%w: %w", container.ErrUnavailable, err)
+	}
+	return err
+}

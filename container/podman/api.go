@@ -1,0 +1,95 @@
+package podman
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/paddock-run/paddock/container/internal/reach"
+)
+
+// apiError is a request that the service refused.
+type apiError struct {
+	Status  int
+	Message string
+}
+
+func (e *apiError) Error() string { return e.Message }
+
+func isNotFound(err error) bool {
+	var refused *apiError
+	return errors.As(err, &refused) && refused.Status == http.StatusNotFound
+}
+
+// classify marks a failure to talk to the service as container.ErrUnavailable.
+func classify(err error) error { return reach.Classify(err) }
+
+// do makes one request of the libpod API; path is already escaped. A refusal is an
+// [*apiError], and other errors are classified. The caller closes the response's body.
+func (r *Runtime) do(ctx context.Context, method, path string, query url.Values, header http.Header, body io.Reader) (*http.Response, error) {
+	// DoRequest takes the path as a format string.
+	resp, err := r.conn.DoRequest(ctx, body, method, strings.ReplaceAll(path, "%", "%%"), query, header)
+	if err != nil {
+		return nil, classify(err)
+	}
+	if failed, ok := resp.Body.(failure); ok {
+		return nil, cmp.Or(ctx.Err(), classify(&url.Error{Op: method, URL: path, Err: failed.err}))
+	}
+	if resp.IsSuccess() || resp.StatusCode == http.StatusSwitchingProtocols {
+		return resp.Response, nil
+	}
+	defer resp.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the status alone will do
+	var refusal struct{ Message string }
+	_ = json.Unmarshal(text, &refusal) // and so will text that is not JSON
+	return nil, &apiError{Status: resp.StatusCode, Message: cmp.Or(refusal.Message, string(bytes.TrimSpace(text)), resp.Status)}
+}
+
+// call is do with JSON both ways. in and out may be nil.
+func (r *Runtime) call(ctx context.Context, method, path string, query url.Values, in, out any) error {
+	var body io.Reader
+	if in != nil {
+		data, err := json.Marshal(in)
+		if err != nil {
+			return err
+		}
+		body = bytes.NewReader(data)
+	}
+	resp, err := r.do(ctx, method, path, query, http.Header{"Content-Type": {"application/json"}}, body)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	if err != nil || out == nil {
+		return classify(err)
+	}
+	return json.Unmarshal(data, out)
+}
+
+// noRetry passes a transport's errors through DoRequest as responses. DoRequest
+// answers an error, even cancellation, by sleeping and sending the half-read request again.
+type noRetry struct{ http.RoundTripper }
+
+func (t noRetry) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.RoundTripper.RoundTrip(req)
+	if err != nil {
+		return &http.Response{StatusCode: http.StatusBadGateway, Body: failure{http.NoBody, err}}, nil
+	}
+	return resp, nil
+}
+
+func (t noRetry) CloseIdleConnections() {
+	(&http.Client{Transport: t.RoundTripper}).CloseIdleConnections()
+}
+
+type failure struct {
+	io.ReadCloser
+	err error
+}

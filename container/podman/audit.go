@@ -1,0 +1,74 @@
+package podman
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/paddock-run/paddock/container/internal/launch"
+)
+
+// defaultMountsError reports mounts that the service added from its own configuration.
+type defaultMountsError struct {
+	covers []oci.Mount // an empty mount for each
+}
+
+func (e *defaultMountsError) Error() string {
+	return fmt.Sprintf("Podman adds a mount at %q to every container: take it out of containers.conf or mounts.conf", e.covers[0].Destination)
+}
+
+// audit compares a prepared container with what was asked for, before anything has run in it.
+func (c *created) audit(ctx context.Context) error {
+	var inspected struct {
+		State         struct{ Pid int }
+		OCIConfigPath string
+		Mounts        []oci.Mount
+	}
+	if err := c.call(ctx, http.MethodGet, c.path("/json"), nil, nil, &inspected); err != nil {
+		return fmt.Errorf("inspect the container: %w", err)
+	}
+	c.pid = inspected.State.Pid
+
+	// The API leaves out what mounts.conf adds. The runtime's own configuration has
+	// everything, but only the service's user on the service's machine can read it.
+	actual := inspected.Mounts
+	var config oci.Spec
+	if data, err := os.ReadFile(inspected.OCIConfigPath); c.info.Socket != "" && err == nil {
+		if err := json.Unmarshal(data, &config); err != nil {
+			return fmt.Errorf("read the container's configuration: %w", err)
+		}
+		if config.Linux == nil || config.Linux.Seccomp == nil {
+			return launch.ErrNoSeccomp
+		}
+		actual = append(actual, config.Mounts...)
+	}
+
+	var covers []oci.Mount
+	for _, m := range actual {
+		if mounted(c.mounts, m.Destination) || mounted(covers, m.Destination) || isStandard(m.Destination) {
+			continue
+		}
+		cover := emptyDir(m.Destination)
+		if source, err := os.Stat(m.Source); err == nil && !source.IsDir() {
+			cover = oci.Mount{Type: "bind", Source: os.DevNull, Destination: m.Destination, Options: []string{"bind", "ro"}}
+		}
+		covers = append(covers, cover)
+	}
+	if covers != nil {
+		return &defaultMountsError{covers}
+	}
+	return nil
+}
+
+// isStandard reports whether Podman itself mounts something at target in any container.
+func isStandard(target string) bool {
+	return slices.Contains([]string{
+		"/proc", "/sys", "/sys/fs/cgroup", "/dev", "/dev/pts", "/dev/mqueue",
+		"/etc/hostname", "/etc/localtime", "/run/.containerenv", "/var/run/.containerenv",
+	}, target) || launch.Below(target, "/etc/crypto-policies") || launch.Below(target, "/usr/share/crypto-policies") // in FIPS mode
+}

@@ -1,0 +1,114 @@
+// Package podman runs containers on Podman, rootful or rootless, through the libpod API. Start with [Connect].
+package podman
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/containers/podman/v5/pkg/bindings"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/internal/reach"
+)
+
+// Runtime is a connection to a Podman service.
+type Runtime struct {
+	conn    *bindings.Connection
+	service *service // nil unless Connect started it
+	info    container.Info
+	host    hostInfo
+}
+
+var _ container.Runtime = (*Runtime)(nil)
+
+type hostInfo struct {
+	Arch              string
+	CPUs              int
+	CgroupVersion     string
+	CgroupControllers []string
+	Security          struct{ Rootless, SeccompEnabled bool }
+}
+
+// Connect connects to the service at the endpoint. If that has only a Binary, it
+// starts a service that ends with Close, or with this process. ctx bounds only the connecting.
+func Connect(ctx context.Context, endpoint container.Endpoint) (*Runtime, error) {
+	r := &Runtime{}
+	if endpoint.Host == "" {
+		var err error
+		if r.service, err = startService(ctx, endpoint.Binary); err != nil {
+			return nil, cmp.Or(ctx.Err(), err)
+		}
+		endpoint.Host = "unix://" + r.service.socket
+	}
+	if err := r.connect(ctx, endpoint); err != nil {
+		return nil, errors.Join(cmp.Or(ctx.Err(), err), r.Close())
+	}
+	return r, nil
+}
+
+func (r *Runtime) connect(ctx context.Context, endpoint container.Endpoint) error {
+	uri, socket := endpoint.Host, reach.Socket(endpoint.Host)
+	if socket != "" {
+		uri = (&url.URL{Scheme: "unix", Path: socket}).String()
+	}
+	connected, err := bindings.NewConnectionWithOptions(ctx, bindings.Options{
+		URI:         uri,
+		Identity:    endpoint.SSHIdentity,
+		Machine:     endpoint.Machine,
+		TLSCAFile:   endpoint.TLSCAFile,
+		TLSCertFile: endpoint.TLSCertFile,
+		TLSKeyFile:  endpoint.TLSKeyFile,
+	})
+	if err == nil {
+		r.conn, err = bindings.GetClient(connected)
+	}
+	if err != nil {
+		return reach.Unavailable("podman", endpoint.Host, err)
+	}
+	r.conn.Client.Transport = noRetry{r.conn.Client.Transport}
+	if v := bindings.ServiceVersion(connected); v.Major < 4 || v.Major == 4 && v.Minor < 3 {
+		// Before 4.3, keep-id takes no uid.
+		return fmt.Errorf("%w: podman at %s is version %s; upgrade to 4.3 or later", container.ErrUnavailable, endpoint.Host, v)
+	}
+
+	var info struct {
+		Host    hostInfo
+		Store   struct{ GraphDriverName string }
+		Version struct{ Version string }
+	}
+	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &info); err != nil {
+		return fmt.Errorf("%w: podman at %s: %v; see what `podman info` says", container.ErrUnavailable, endpoint.Host, err)
+	}
+	cgroupVersion, _ := strconv.Atoi(strings.TrimPrefix(info.Host.CgroupVersion, "v")) // zero when not known
+	r.host = info.Host
+	r.info = container.Info{
+		Name:          "podman",
+		Version:       info.Version.Version,
+		Arch:          info.Host.Arch,
+		Rootless:      info.Host.Security.Rootless,
+		CgroupVersion: cgroupVersion,
+		StorageDriver: info.Store.GraphDriverName,
+		Socket:        socket,
+	}
+	return nil
+}
+
+// Info describes the service, as read when connecting.
+func (r *Runtime) Info() container.Info { return r.info }
+
+// Close releases the connection, and stops the service if Connect started it.
+func (r *Runtime) Close() error {
+	if r.conn != nil {
+		r.conn.Client.CloseIdleConnections()
+	}
+	if r.service != nil {
+		return r.service.stop()
+	}
+	return nil
+}

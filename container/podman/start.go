@@ -1,0 +1,151 @@
+package podman
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/internal/attach"
+	"github.com/paddock-run/paddock/container/internal/launch"
+)
+
+// Start creates a container, attaches to it and starts it. After an error no container is left.
+func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Container, error) {
+	if err := launch.Check(spec, r.info); err != nil {
+		return nil, err
+	}
+	if !r.host.Security.SeccompEnabled {
+		return nil, launch.ErrNoSeccomp
+	}
+	var image struct {
+		ID     string
+		Config struct{ Env []string }
+	}
+	err := r.call(ctx, http.MethodGet, "/images/"+url.PathEscape(spec.Image)+"/json", nil, nil, &image)
+	if isNotFound(err) {
+		return nil, launch.NoImage(spec.Image)
+	} else if err != nil {
+		return nil, fmt.Errorf("inspect the image: %w", err)
+	}
+	spec.Image = image.ID
+
+	mounts := specMounts(spec)
+	create := func(ctx context.Context) (launch.Created, error) {
+		var resp struct{ ID string }
+		request := r.createRequest(spec, image.Config.Env, mounts, r.rlimits())
+		if err := r.call(ctx, http.MethodPost, "/containers/create", nil, request, &resp); err != nil {
+			return nil, fmt.Errorf("create the container: %w", err)
+		}
+		return &created{Runtime: r, id: resp.ID, mounts: mounts}, nil
+	}
+	c, err := launch.Start(ctx, create)
+	// No request turns the service's default mounts off, but a mount at the same place replaces one.
+	if extra := (*defaultMountsError)(nil); errors.As(err, &extra) {
+		mounts = append(mounts, extra.covers...)
+		return launch.Start(ctx, create)
+	}
+	return c, err
+}
+
+type created struct {
+	*Runtime
+	id     string
+	mounts []oci.Mount
+	pid    int
+}
+
+func (c *created) path(action string) string { return "/containers/" + c.id + action }
+
+// Attach also has the service prepare the container, which then waits to run its command.
+func (c *created) Attach(ctx context.Context) (*attach.Stream, error) {
+	query := url.Values{
+		"stream": {"true"}, "stdin": {"true"}, "stdout": {"true"}, "stderr": {"true"},
+		"detachKeys": {""}, // or ctrl-p, ctrl-q in the stream would end it
+	}
+	resp, err := c.do(ctx, http.MethodPost, c.path("/attach"), query, http.Header{"Connection": {"Upgrade"}, "Upgrade": {"tcp"}}, nil)
+	if err != nil {
+		return nil, fmt.Errorf("start the container: %w", err)
+	}
+	conn, ok := resp.Body.(io.ReadWriteCloser)
+	if !ok {
+		err = fmt.Errorf("attach to the container: the service answered %s and no stream", resp.Status)
+	} else {
+		err = c.audit(ctx)
+	}
+	if err != nil {
+		_ = resp.Body.Close()
+		return nil, err
+	}
+	return attach.New(conn, conn), nil
+}
+
+func (c *created) Start(ctx context.Context) error {
+	if err := c.call(ctx, http.MethodPost, c.path("/start"), nil, nil, nil); err != nil {
+		return fmt.Errorf("start the container: %w", err)
+	}
+	return nil
+}
+
+func (c *created) Watch(ctx context.Context) func() (container.Exit, error) {
+	sawOOM := watchOOM(c.pid, c.id)
+	return func() (container.Exit, error) {
+		var code int
+		// Podman 4 polls, by default four times a second.
+		err := c.call(ctx, http.MethodPost, c.path("/wait"), url.Values{"interval": {"50ms"}}, nil, &code)
+		if refused := (*apiError)(nil); errors.As(err, &refused) || err == nil && code < 0 {
+			code, err = c.loggedExitCode(ctx)
+		}
+		return container.Exit{Code: code, OOM: sawOOM()}, err
+	}
+}
+
+// loggedExitCode finds the exit code of a container that auto-remove took before the wait saw it end.
+func (c *created) loggedExitCode(ctx context.Context) (int, error) {
+	query := url.Values{"stream": {"false"}, "filters": {fmt.Sprintf(`{"container":[%q],"event":["died"]}`, c.id)}}
+	resp, err := c.do(ctx, http.MethodGet, "/events", query, nil, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer resp.Body.Close()
+	var died struct {
+		Actor struct {
+			Attributes struct {
+				Code int `json:"containerExitCode,string"`
+			}
+		}
+	}
+	if err := json.NewDecoder(resp.Body).Decode(&died); err != nil {
+		return 0, fmt.Errorf("the service has no record of its exit code: %w", err)
+	}
+	return died.Actor.Attributes.Code, nil
+}
+
+func (c *created) Remove(ctx context.Context) error {
+	// A removal that races with auto-remove can fail, or return early. Only a 404 settles it.
+	const attempts = 50
+	for attempt := 1; ; attempt++ {
+		err := c.call(ctx, http.MethodDelete, c.path(""), url.Values{"force": {"true"}, "timeout": {"0"}, "v": {"true"}}, nil, nil)
+		exists := c.call(ctx, http.MethodGet, c.path("/exists"), nil, nil, nil)
+		switch {
+		case isNotFound(exists):
+			return nil
+		case exists != nil:
+			return exists
+		case attempt == attempts:
+			return errors.Join(errors.New("it is still there"), err)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
