@@ -1,0 +1,90 @@
+package adapters
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agext/levenshtein"
+)
+
+var (
+	// ErrNotFound is wrapped by the error for an id that no adapter has.
+	ErrNotFound = errors.New("no such adapter")
+	// ErrNotApproved is wrapped by the error with which a [Gate] refuses an adapter.
+	ErrNotApproved = errors.New("not approved")
+)
+
+// Error is one mistake in an adapter file. Several are joined with
+// [errors.Join], in the order of their lines.
+type Error struct {
+	File    string
+	Line    int    // 0 if it concerns the whole file
+	Field   string // such as spec.launch.command[1]; may be empty
+	Message string // what is wrong, and the fix
+}
+
+func (e *Error) Error() string {
+	where := e.File
+	if e.Line > 0 {
+		where += ":" + strconv.Itoa(e.Line)
+	}
+	if e.Field != "" {
+		where += ": " + e.Field
+	}
+	return visible(where + ": " + e.Message)
+}
+
+// visible escapes whatever a terminal would act on or not draw: control and
+// bidirectional characters, line breaks, and blanks other than the space.
+func visible(s string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if r == utf8.RuneError || !unicode.IsPrint(r) || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
+			b.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
+		} else {
+			b.WriteRune(r)
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// choices is the fix for a word that is not among known.
+func choices(word string, known []string) string {
+	if near := nearest(word, known); near != "" {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return "use one of: " + strings.Join(known, ", ")
+}
+
+// nearest returns the known word that word may be a typo of, or "".
+func nearest(word string, known []string) string {
+	if len(word) > 100 {
+		return ""
+	}
+	best, limit := "", min(len(word)/3+2, 4)
+	for _, k := range known {
+		if d := levenshtein.Distance(strings.ToLower(word), strings.ToLower(k), nil); d < limit {
+			best, limit = k, d
+		}
+	}
+	return best
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// withoutPath drops the path from an error whose message will name it anyway.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

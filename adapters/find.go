@@ -1,0 +1,158 @@
+package adapters
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Each bundled adapter is in a file named after its id.
+//
+//go:embed bundled/*.yaml
+var bundled embed.FS
+
+func bundledIDs() []string {
+	entries, _ := bundled.ReadDir("bundled") // embedded, so it cannot fail
+	var ids []string
+	for _, e := range entries {
+		ids = append(ids, strings.TrimSuffix(e.Name(), ".yaml"))
+	}
+	return ids
+}
+
+// bundledSource returns nil if id is not bundled.
+func bundledSource(id string) []byte {
+	source, _ := bundled.ReadFile("bundled/" + id + ".yaml")
+	return source
+}
+
+func isBundled(source []byte) bool {
+	return slices.ContainsFunc(bundledIDs(), func(id string) bool { return bytes.Equal(source, bundledSource(id)) })
+}
+
+func loadBundled(id string) (*Adapter, error) {
+	return parse("bundled/"+id+".yaml", bundledSource(id), true, false)
+}
+
+// Find returns the adapter at an absolute path, the bundled one with that id,
+// or the one in workspace/adapters with that id. A workspace file never shadows
+// a bundled id. workspace is absolute, or empty if there is none.
+func Find(idOrPath, workspace string) (*Adapter, error) {
+	a, err := find(idOrPath, workspace)
+	if err != nil {
+		return nil, err
+	}
+	a.Workspace = workspace
+	return a, nil
+}
+
+func find(id, workspace string) (*Adapter, error) {
+	known := bundledIDs()
+	switch {
+	case filepath.IsAbs(id):
+		return Load(id, false)
+	case slices.Contains(known, id):
+		return loadBundled(id)
+	case strings.ContainsAny(id, "/."):
+		return nil, fmt.Errorf("%w: %q is neither an id nor an absolute path: give the file's full path", ErrNotFound, id)
+	}
+	local, broken := loadWorkspace(workspace)
+	for _, a := range local {
+		if a.ID == id {
+			return a, nil
+		}
+		known = append(known, a.ID)
+	}
+	var unread []string
+	for _, b := range broken {
+		if b.id == id {
+			return nil, b.err
+		}
+		unread = append(unread, visible(b.path))
+	}
+	hint := "the known ones are " + strings.Join(known, ", ")
+	if near := nearest(id, known); near != "" {
+		hint += fmt.Sprintf("; did you mean %q?", near)
+	}
+	if len(unread) > 0 {
+		hint += fmt.Sprintf(` (not loaded: %s; "paddock adapters list" says why)`, strings.Join(unread, ", "))
+	}
+	return nil, fmt.Errorf("%w %q: %s", ErrNotFound, id, hint)
+}
+
+// List returns the bundled adapters, then those in workspace/adapters, and an
+// error for each file that Find would not return by id.
+func List(workspace string) ([]*Adapter, []error) {
+	var all []*Adapter
+	var errs []error
+	for _, id := range bundledIDs() {
+		if a, err := loadBundled(id); err != nil {
+			errs = append(errs, err)
+		} else {
+			all = append(all, a)
+		}
+	}
+	local, broken := loadWorkspace(workspace)
+	all = append(all, local...)
+	for _, a := range all {
+		a.Workspace = workspace
+	}
+	for _, b := range broken {
+		errs = append(errs, b.err)
+	}
+	return all, errs
+}
+
+// An unusable file has the id that it states or, if it is invalid, its name suggests.
+type unusable struct {
+	id, path string
+	err      error
+}
+
+func loadWorkspace(workspace string) (usable []*Adapter, broken []unusable) {
+	if workspace == "" {
+		return nil, nil
+	}
+	dir := filepath.Join(workspace, "adapters")
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		return nil, []unusable{{path: dir, err: &Error{File: dir, Message: withoutPath(err).Error()}}}
+	}
+	byID := map[string][]*Adapter{}
+	for _, entry := range entries {
+		name, ext := entry.Name(), filepath.Ext(entry.Name())
+		if ext != ".yaml" && ext != ".yml" || strings.HasPrefix(name, ".") {
+			continue
+		}
+		path := filepath.Join(dir, name)
+		if a, err := Load(path, false); err != nil {
+			broken = append(broken, unusable{strings.TrimSuffix(name, ext), path, err})
+		} else if !a.Bundled {
+			byID[a.ID] = append(byID[a.ID], a)
+		}
+	}
+	for _, id := range sortedKeys(byID) {
+		for i, a := range byID[id] {
+			var owner string
+			switch rivals := byID[id]; {
+			case bundledSource(id) != nil:
+				owner = "a bundled adapter"
+			case len(rivals) > 1:
+				owner = rivals[(i+1)%len(rivals)].Path
+			default:
+				usable = append(usable, a)
+				continue
+			}
+			message := fmt.Sprintf("%q is also the id of %s: choose another, or run this file by its path", id, owner)
+			broken = append(broken, unusable{id, a.Path, &Error{File: a.Path, Field: "metadata.id", Message: message}})
+		}
+	}
+	return usable, broken
+}

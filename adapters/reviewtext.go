@@ -1,0 +1,229 @@
+package adapters
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+)
+
+// A page is a review being written. Every line passes through visible, so text
+// from the adapter can neither start a line nor hide one.
+type page struct {
+	lines []string
+}
+
+// section writes a heading and body's lines under it, or ifEmpty if it has none.
+func (p *page) section(heading, ifEmpty string, body func()) {
+	p.lines = append(p.lines, "", heading)
+	before := len(p.lines)
+	body()
+	if len(p.lines) == before {
+		p.line("%s", ifEmpty)
+	}
+}
+
+func (p *page) line(format string, args ...any) {
+	p.lines = append(p.lines, "  "+visible(fmt.Sprintf(format, args...)))
+}
+
+// words writes a labelled line unless there is nothing to put on it.
+func (p *page) words(label string, words ...string) {
+	if len(words) > 1 || len(words) == 1 && words[0] != "" {
+		p.line("%s: %s", label, quoteAll(words))
+	}
+}
+
+// block writes text of many lines behind a margin.
+func (p *page) block(label, text string) {
+	p.line("%s:", label)
+	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
+		p.line("  | %s", line)
+	}
+}
+
+func (p *page) env(prefix string, env map[string]string) {
+	for _, name := range sortedKeys(env) {
+		p.line("%s%s=%s", prefix, name, quote(env[name]))
+	}
+}
+
+var plainWord = regexp.MustCompile(`^[\w{}~*@%+=:,./-]+$`)
+
+// quote shows where a word starts and ends.
+func quote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return strconv.Quote(word)
+}
+
+func quoteAll(words []string) string {
+	quoted := make([]string, len(words))
+	for i, w := range words {
+		quoted[i] = quote(w)
+	}
+	return strings.Join(quoted, " ")
+}
+
+func (a *Adapter) reviewText(build BuildInputs) string {
+	p := &page{lines: []string{visible(fmt.Sprintf("Adapter %s (%s)", a.ID, cmp.Or(realPath(a.Path), "bundled")))}}
+	s := &a.Spec
+	p.section("Runs", "", func() { p.command(s) })
+	p.section("Sets in the harness's environment", "nothing", func() {
+		p.env("", s.Launch.Env)
+		p.env("in a container: ", s.Launch.ContainerEnv)
+		for _, mode := range sortedKeys(s.Auth.Modes) {
+			p.env("with "+mode+": ", s.Auth.Modes[mode].Env)
+		}
+	})
+	p.section("Writes in the harness's home", "nothing", func() {
+		for _, name := range sortedKeys(s.Launch.Files) {
+			p.block(quote("~/"+name), s.Launch.Files[name])
+		}
+	})
+	p.section("Reads from your environment", "nothing", func() {
+		if len(s.Auth.Modes) == 0 {
+			p.words("as the credential", a.CredentialEnv("")...)
+		}
+		for _, mode := range sortedKeys(s.Auth.Modes) {
+			p.words("with "+mode, a.CredentialEnv(mode)...)
+		}
+	})
+	p.section("Copies from your home", "nothing", func() { p.logins(s.Auth) })
+	p.section("Mounts, besides the run's checkout", "nothing", func() {
+		for i, m := range a.Mounts() {
+			access := "read-only"
+			if m.Mode == "rw" {
+				access = "WRITABLE"
+			}
+			p.line("%s at %s, %s (declared as %s)", quote(m.Source), quote(m.Target), access, quote(s.Sandbox.Mounts[i].Source))
+		}
+	})
+	p.section("Reaches", "nothing", func() {
+		p.words("always", s.Sandbox.allowed()...)
+		for _, mode := range sortedKeys(s.Auth.Modes) {
+			p.words("with "+mode, s.Auth.Modes[mode].Allow...)
+		}
+	})
+	p.section("Image", "none: it runs in the image that you name, or on the host if you say so", func() { p.image(a, build) })
+	p.section("Knobs", "none", func() { p.knobs(s.Config) })
+	p.section("Other settings", "", func() { p.settings(s) })
+	return strings.Join(p.lines, "\n") + "\n"
+}
+
+func (p *page) command(s *Spec) {
+	p.line("%s", quoteAll(s.Launch.Command))
+	for _, group := range s.Launch.OptionalArgs {
+		p.words(fmt.Sprintf("+ if %s is %s", group.When, cmp.Or(quoteIfSet(group.Equals), "set")), group.Args...)
+	}
+	p.words("+ in a container", s.Launch.ContainerArgs...)
+	p.words("+ in a new session", s.Resume.NewArg...)
+	p.words("+ to resume", s.Resume.Arg...)
+	p.words("+ after an approval", s.Grant.Arg...)
+	for _, mode := range sortedKeys(s.Auth.Modes) {
+		p.words("+ with "+mode, s.Auth.Modes[mode].Args...)
+	}
+	p.words("+ last", s.Launch.FinalArgs...)
+	p.words("on stdin", s.Launch.Stdin)
+	p.words("to learn its version", s.Launch.VersionCommand...)
+}
+
+func quoteIfSet(s string) string {
+	if s == "" {
+		return ""
+	}
+	return strconv.Quote(s)
+}
+
+func (p *page) logins(auth Auth) {
+	for _, name := range sortedKeys(auth.Modes) {
+		for _, path := range auth.Modes[name].CredentialPaths {
+			p.line("with %s: %s", name, quote("~/"+path))
+		}
+		for _, back := range auth.Modes[name].WriteBack {
+			p.line("with %s: WRITES BACK %s if these fields are unchanged: %s", name, quote("~/"+back.Path), quoteAll(back.Same))
+		}
+	}
+}
+
+func (p *page) image(a *Adapter, inputs BuildInputs) {
+	build := a.Spec.Sandbox.Build
+	p.words("pulls", a.Spec.Sandbox.Image)
+	p.words("builds on", build.Base)
+	for _, command := range build.Install {
+		p.words("installs with", command)
+	}
+	if name := build.Dockerfile; name != "" && !strings.HasPrefix(name, recipePrefix) {
+		p.line("builds %s (declared as %s)", quote(realPath(inWorkspace(a.Workspace, name))), quote(name))
+	} else {
+		p.words("builds the bundled recipe", name)
+	}
+	if build.DockerfileInline != "" && build.DockerfileInline != inputs.Dockerfile {
+		p.block("inline Dockerfile", build.DockerfileInline)
+	}
+	if inputs.Dockerfile != "" {
+		p.block("Dockerfile", inputs.Dockerfile)
+	}
+	for _, name := range sortedKeys(inputs.Files) {
+		p.line("context file %s %s", quote(name), quote(inputs.Files[name]))
+	}
+	if build.Declared() {
+		p.line("Build steps have the engine's network, with no allowlist, and no credentials.")
+	}
+}
+
+func (p *page) knobs(knobs map[string]Knob) {
+	for _, name := range sortedKeys(knobs) {
+		knob := knobs[name]
+		p.line("%s", strings.TrimSpace(name+" "+quoteIfSet(knob.Description)))
+		p.words("  default", knob.Default)
+		if knob.HostDefault != nil {
+			p.line("  default on the host: %s", quote(*knob.HostDefault))
+		}
+		p.words("  values", knob.Values...)
+		p.words("  only in a container", knob.ContainerOnly...)
+	}
+}
+
+func (p *page) settings(s *Spec) {
+	p.line("sandbox: %s, network %s", s.Sandbox.Kind, s.Sandbox.Network)
+	if s.Sandbox.allowed() == nil {
+		p.words("hosts listed to no effect", s.Sandbox.Allow...)
+	}
+	limits := s.Sandbox.Resources
+	if limits.CPUs != 0 {
+		p.line("cpus: %g", limits.CPUs)
+	}
+	if limits.MemoryBytes != 0 {
+		p.line("memory: %s (%d bytes)", units.BytesSize(float64(limits.MemoryBytes)), limits.MemoryBytes)
+	}
+	if limits.Pids != 0 {
+		p.line("pids: %d", limits.Pids)
+	}
+	if len(s.Auth.Modes) > 0 {
+		p.words("auth modes", sortedKeys(s.Auth.Modes)...)
+	}
+	p.words("default auth mode", s.Auth.Default)
+	p.words("kept from its home for a resume", s.Resume.Paths...)
+	p.words("prompt after an approval", s.Resume.Prompt)
+	if s.Grant.Separator != " " {
+		p.words("grant separator", s.Grant.Separator)
+	}
+	p.words("MCP tool names", s.Launch.MCPToolName)
+	p.line("stream: %s, retain_raw %t, telemetry %s", s.Stream.Format, s.Stream.RetainRaw, s.TelemetryGrade)
+	if s.Report != nil {
+		p.words("report", s.Report.Format)
+	}
+	p.line("success: exit code %d, profile %s", s.SuccessWhen.ExitCode, s.Artifacts.Profile)
+	p.words("stop signal", s.Launch.StopSignal)
+	p.words("on an unanswerable request", s.OnUnanswerable)
+	p.words("interaction driver", s.Interaction.Driver)
+	if wait := s.Interaction.MaxApprovalWaitSeconds; wait != 0 {
+		p.line("longest wait for an approval: %g s", wait)
+	}
+	p.words("requires", s.Requires)
+}
