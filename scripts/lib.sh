@@ -27,6 +27,18 @@ installed() {
 
 socket_of() { echo "$state/$1/run/api.sock"; }
 
+# Docker pulls from loopback over plain HTTP by default. Podman must be told to.
+write_registries_conf() {
+	cat >"$1/registries.conf" <<-END
+		[[registry]]
+		location = "127.0.0.1"
+		insecure = true
+		[[registry]]
+		location = "localhost"
+		insecure = true
+	END
+}
+
 # api SOCKET PATH [CURL_ARG...] calls the Docker-compatible API, which both engines serve.
 api() { curl -q -fsS --noproxy '*' --unix-socket "$1" "${@:3}" "http://engine$2"; }
 answers() { api "$1" /_ping --max-time 10 >/dev/null 2>&1; }

@@ -15,7 +15,7 @@ import (
 
 // Binary returns the path of the program whose source is the directory called
 // name under cmd, internal/testrig/cmd or examples. All of them share one
-// directory, so paddock finds its companions beside it once they have been asked for.
+// directory, and paddock always has paddock-init and paddock-echo beside it.
 //
 // They come from PADDOCK_TEST_BIN. Without it, each is built once per process.
 func Binary(t testing.TB, name string) string {
@@ -27,6 +27,10 @@ func Binary(t testing.TB, name string) string {
 			t.Fatalf("%s was not built: %v\n%s", name, err, compilerOutput)
 		}
 		return path
+	}
+	if name == "paddock" {
+		Binary(t, "paddock-init")
+		Binary(t, "paddock-echo")
 	}
 	once, _ := builds.LoadOrStore(name, sync.OnceValues(func() (string, error) { return build(name) }))
 	path, err := once.(func() (string, error))()

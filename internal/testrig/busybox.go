@@ -65,7 +65,10 @@ var busyboxArchive = sync.OnceValues(func() (image, error) {
 })
 
 func busyboxLayer() ([]byte, error) {
-	path, err := exec.LookPath("busybox")
+	path, err := exec.LookPath("busybox-static") // its name on openSUSE
+	if err != nil {
+		path, err = exec.LookPath("busybox")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,51 @@
+# docs/testing.md describes these targets.
+
+GOLANGCI_LINT_VERSION      := v2.12.2
+PROTOC_GEN_GO_VERSION      := v1.36.12
+PROTOC_GEN_GO_GRPC_VERSION := v1.6.2
+
+# A tool's directory has its version in the name, so changing a pin installs it afresh.
+LINT_DIR      := bin/tools/lint-$(GOLANGCI_LINT_VERSION)
+PROTO_DIR     := bin/tools/proto-$(PROTOC_GEN_GO_VERSION)-$(PROTOC_GEN_GO_GRPC_VERSION)
+GOLANGCI_LINT ?= $(LINT_DIR)/golangci-lint
+
+.PHONY: build demo test test-harnesses lint proto clean
+
+# paddock-init and paddock-echo run inside containers: static, and for Linux on any host.
+build:
+	CGO_ENABLED=0 go build -o bin/ ./cmd/paddock
+	CGO_ENABLED=0 GOOS=linux go build -ldflags='-s -w' -o bin/ ./cmd/paddock-init ./cmd/paddock-echo
+
+demo: build
+	CGO_ENABLED=0 go build -o bin/ ./examples/demo
+	scripts/with-engine bin/demo
+
+test:
+	scripts/test
+
+test-harnesses:
+	scripts/test harnesses
+
+lint: $(filter $(LINT_DIR)/%,$(GOLANGCI_LINT))
+	go vet ./...
+	GOOS=darwin go vet ./...
+	$(GOLANGCI_LINT) run --allow-parallel-runners ./...
+	shellcheck -x scripts/* .ci/run
+
+proto: $(PROTO_DIR)/protoc-gen-go $(PROTO_DIR)/protoc-gen-go-grpc
+	protoc $(addprefix --plugin=,$^) \
+		--go_out=. --go_opt=paths=source_relative \
+		--go-grpc_out=. --go-grpc_opt=paths=source_relative \
+		plugin/proto/paddock.proto
+
+clean:
+	rm -rf bin dist
+
+$(LINT_DIR)/golangci-lint:
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(PROTO_DIR)/protoc-gen-go:
+	GOBIN="$(CURDIR)/$(@D)" go install google.golang.org/protobuf/cmd/protoc-gen-go@$(PROTOC_GEN_GO_VERSION)
+
+$(PROTO_DIR)/protoc-gen-go-grpc:
+	GOBIN="$(CURDIR)/$(@D)" go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@$(PROTOC_GEN_GO_GRPC_VERSION)
