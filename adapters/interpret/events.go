@@ -81,6 +81,7 @@ func (in *Interpreter) toolCall(f fields) {
 	case isOutcome && in.calls.unnamed > 0:
 		in.calls.unnamed--
 	default: // a call, perhaps with its outcome
+		isOutcome = call.Status != ""
 		in.turns.call()
 		in.answer = answer{}
 		if call.ID != "" {

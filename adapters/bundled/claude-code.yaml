@@ -1,0 +1,158 @@
+apiVersion: swarmkit/v1
+kind: ExecutorAdapter
+metadata:
+  id: claude-code
+  name: Claude Code
+  description: Anthropic's coding agent, with its permission prompts off inside the container.
+spec:
+  launch:
+    command: [claude, -p, --output-format, stream-json, --verbose]
+    stdin: "{task.statement}"
+    optional_args:
+      - {when: config.permission_mode, args: [--permission-mode, "{config.permission_mode}"]}
+      - {when: config.model, args: [--model, "{config.model}"]}
+      - {when: budget.max_turns, args: [--max-turns, "{budget.max_turns}"]}
+      # Cost is printed only at the end, so Claude Code has to enforce this one itself.
+      - {when: budget.max_cost_usd, args: [--max-budget-usd, "{budget.max_cost_usd}"]}
+      - {when: task.mcp_config, args: [--mcp-config, "{task.mcp_config}", --strict-mcp-config]}
+    env:
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+    container_env:
+      # Without it, uid 0 may not bypass permissions.
+      IS_SANDBOX: "1"
+    version_command: [claude, --version]
+    # It prints its usage after SIGINT, and not after SIGTERM.
+    stop_signal: SIGINT
+    mcp_tool_name: mcp__{gateway}__{tool}
+
+  config:
+    model:
+      description: A model's name or alias. Claude Code chooses if this is not set.
+    permission_mode:
+      description: What Claude Code may do without asking. Anything else is denied.
+      values: [bypassPermissions, acceptEdits, manual, plan]
+      default: bypassPermissions
+      host_default: acceptEdits
+      container_only: [bypassPermissions]
+
+  auth:
+    default: subscription
+    modes:
+      api_key:
+        env: {ANTHROPIC_API_KEY: "{credential.model_provider}"}
+        allow: [api.anthropic.com]
+      subscription:
+        # A token from `claude setup-token`, or else the saved login. That file never
+        # goes back to the host: nothing in it shows that the account is still yours.
+        credential_env: [CLAUDE_CODE_OAUTH_TOKEN]
+        env: {CLAUDE_CODE_OAUTH_TOKEN: "{credential.model_provider}"}
+        credential_paths: [~/.claude/.credentials.json]
+        # The second host refreshes an expired login.
+        allow: [api.anthropic.com, platform.claude.com]
+
+  resume:
+    new_arg: [--session-id, "{session.id}"]
+    arg: [--resume, "{resume.token}"]
+    paths: [~/.claude/projects]
+
+  sandbox:
+    kind: container
+    build: {dockerfile: "paddock:claude-code"}
+    network: allowlist
+
+  stream: {format: jsonl}
+  event_map:
+    - when: {type: system}
+      set: {session_id: $.session_id}
+      emit:
+        - when: {subtype: api_retry}
+          event: warning
+          with:
+            text:
+              join: ["the model call failed (", {first: [$.error_status, no response]}, ", ", $.error,
+                     "); retry ", $.attempt, " of ", $.max_retries, " in ", $.retry_delay_ms, " ms"]
+        - when: {subtype: model_fallback}
+          event: warning
+          with: {text: $.content}
+        - when: {subtype: permission_denied}
+          event: warning
+          with: {text: {join: [$.tool_name, " was denied: ", $.message]}}
+    - when: {type: system, subtype: init}
+      for_each: $.mcp_servers
+      emit:
+        - when: {status: failed}
+          event: warning
+          with: {text: {join: ["the MCP server ", $.name, " did not start"]}}
+
+    # A subagent's replies do not count towards --max-turns. An API error comes
+    # dressed as a reply, and again in the result.
+    - when: {type: assistant, parent_tool_use_id: null, is_api_error_message: null}
+      set: {turn: $.message.id}
+    - when: {type: assistant, is_api_error_message: null}
+      for_each: $.message.content
+      emit:
+        - when: {type: text}
+          event: message
+          with: {role: assistant, text: $.text}
+        - when: {type: tool_use}
+          event: tool_call
+          with: {tool: $.name, id: $.id, input_summary: $.input}
+    - when: {type: user}
+      for_each: $.message.content
+      emit:
+        - when: {type: tool_result}
+          event: tool_call
+          with: {id: $.tool_use_id, status: {from: $.is_error, map: tool_error_map}}
+
+    - when: {type: rate_limit_event, rate_limit_info.status: rejected}
+      set: {retry_at: $.rate_limit_info.resetsAt}
+
+    # The other usage fields repeat, miss a call or include earlier processes.
+    - when: {type: result}
+      for_each: $.model_usage_since_last_result
+      emit:
+        - event: usage
+          with:
+            input_tokens: $.inputTokens
+            cached_tokens: $.cacheReadInputTokens
+            cache_write_tokens: $.cacheCreationInputTokens
+            output_tokens: $.outputTokens
+            reasoning_tokens: $.thinkingTokens
+            output_includes_reasoning: true
+            cost_usd: $.costUSD
+
+    # An API error has the subtype "success", so is_error decides.
+    - when: {type: result}
+      emit:
+        - event: result
+          with:
+            status: {first: [{from: $.terminal_reason, map: stop_status_map}, failure]}
+            output: $.result
+            detail: {first: [$.errors.0, $.result]}
+            reason:
+              first:
+                - {from: $.terminal_reason, map: stop_reason_map}
+                - {from: $.api_error_status, map: http_reason_map}
+                - {from: $.result, contains: error_text_map}
+            retryable: {from: $.api_error_status, map: http_retry_map}
+        - when: {subtype: success, is_error: false}
+          event: result
+          with: {status: success, output: $.result}
+
+  tool_error_map: {"true": error, "false": ok, "null": ok}
+  stop_status_map:
+    max_turns: budget_exceeded
+    budget_exhausted: budget_exceeded
+    aborted_tools: cancelled
+    aborted_streaming: cancelled
+  stop_reason_map: {max_turns: max_turns, budget_exhausted: max_cost}
+  http_reason_map: {"401": auth, "402": quota, "403": auth, "429": quota}
+  error_text_map: {not logged in: auth, credit balance: quota}
+  # Waiting does not refill an empty account, which is a 400 or a 402.
+  http_retry_map: {"429": "true", "500": "true", "502": "true", "503": "true", "504": "true", "529": "true", _default: "false"}
+
+  success_when: {exit_code: 0}
+  artifacts: {profile: files}
+provenance:
+  authored_by: authored_by_swarm
+  version: 1.0.0
