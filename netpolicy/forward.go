@@ -31,7 +31,7 @@ func (c *client) forward(ctx context.Context, req *request, v Verdict, upstream 
 	defer stopSending()
 
 	in := bufio.NewReaderSize(upstream, maxHead)
-	resp, err := c.finalResponse(req, in)
+	resp, err := c.finalResponse(req, in) //nolint:bodyclose // Close would drain it; the connection is closed instead
 	if err != nil {
 		c.answer(req.method, http.StatusBadGateway, v.authority()+" sent no valid HTTP response")
 		return false
@@ -95,7 +95,7 @@ func (c *client) finalResponse(req *request, in *bufio.Reader) (*http.Response, 
 		if err != nil {
 			return nil, err
 		}
-		resp, err := http.ReadResponse(in, req.parsed) //nolint:bodyclose // Close would drain it; the connection is closed instead
+		resp, err := http.ReadResponse(in, req.parsed)
 		if err != nil {
 			return nil, err
 		}

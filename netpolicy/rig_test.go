@@ -164,7 +164,10 @@ func (p *peer) hearEOF() {
 }
 
 func (p *peer) response() (int, string) {
-	resp := must(http.ReadResponse(p.in, nil))
+	resp, err := http.ReadResponse(p.in, nil)
+	if err != nil {
+		p.t.Fatal(err)
+	}
 	defer func() { _ = resp.Body.Close() }()
 	return resp.StatusCode, string(must(io.ReadAll(resp.Body)))
 }
