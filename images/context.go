@@ -34,6 +34,13 @@ type entry struct {
 	content string      // a file's digest or a link's target
 }
 
+func modeOf(info fs.FileInfo) fs.FileMode {
+	if info.Mode().Type() == fs.ModeSymlink {
+		return fs.ModeSymlink // Its permissions mean nothing, and macOS records the umask in them.
+	}
+	return info.Mode() & (fs.ModeType | fs.ModePerm)
+}
+
 // opener is an [os.Root] or a [helpersIn].
 type opener interface {
 	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
@@ -219,13 +226,11 @@ func (s *selection) visit(parts []string, selected bool) error {
 }
 
 func (s *selection) add(name string, info fs.FileInfo) error {
-	mode := info.Mode() & (fs.ModeType | fs.ModePerm)
+	mode := modeOf(info)
 	switch mode.Type() {
 	case 0:
 		s.bytes += info.Size()
-	case fs.ModeDir:
-	case fs.ModeSymlink:
-		mode |= fs.ModePerm // Linux ignores a link's permissions; macOS records the umask.
+	case fs.ModeDir, fs.ModeSymlink:
 	case fs.ModeSocket:
 		return nil // Both engines leave sockets out.
 	default:

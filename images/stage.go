@@ -48,6 +48,9 @@ func (r *Recipe) stage(ctx context.Context, dir string) error {
 			return err
 		}
 		defer root.Close()
+		if err := r.checkModes(root); err != nil {
+			return err
+		}
 		from = root
 	}
 	files := withParents(r.files)
@@ -69,6 +72,26 @@ func (r *Recipe) stage(ctx context.Context, dir string) error {
 		}
 	}
 	return nil
+}
+
+// checkModes fails if a type, a mode or a link's target has changed. Contents are checked as they are copied.
+func (r *Recipe) checkModes(root *os.Root) error {
+	for name, file := range r.files {
+		info, err := root.Lstat(name)
+		if err != nil || modeOf(info) != file.mode {
+			return changed(name)
+		}
+		if file.mode.Type() == fs.ModeSymlink {
+			if target, _ := root.Readlink(name); target != file.content {
+				return changed(name)
+			}
+		}
+	}
+	return nil
+}
+
+func changed(name string) error {
+	return fmt.Errorf("%q changed since the build was checked: run again", name)
 }
 
 // withParents adds the directories that only lead to the files, with a mode that no umask changes.
@@ -99,10 +122,10 @@ func stageEntry(to *os.Root, from opener, name string, file entry) error {
 	}
 	content, err := hashFile(from, name, staged)
 	if err = errors.Join(err, staged.Close()); err != nil {
-		return fmt.Errorf("%q changed since the build was checked, or cannot be copied: run again (%w)", name, err)
+		return fmt.Errorf("staging %q for the build: %w", name, err)
 	}
 	if content != file.content {
-		return fmt.Errorf("%q changed since the build was checked: run again", name)
+		return changed(name)
 	}
 	return nil
 }

@@ -38,7 +38,9 @@ type Login struct {
 // Build is a build whose inputs are staged on disk.
 type Build struct {
 	Dockerfile []byte
-	ContextDir string // holds exactly the files to send; ignore files in it are not applied
+	// ContextDir holds exactly the files to send: an ignore file in it is not applied.
+	// Its parent is private to the build, and may be used for temporary files.
+	ContextDir string
 	Tag        string
 	Labels     map[string]string
 }

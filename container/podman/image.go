@@ -1,0 +1,89 @@
+package podman
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/paddock-run/paddock/images/store"
+)
+
+var _ store.Store = (*Runtime)(nil)
+
+// InspectImage implements [store.Store].
+func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, error) {
+	response, err := r.do(ctx, http.MethodGet, "/images/"+ref+"/json", nil, nil, nil)
+	if isNotFound(err) {
+		return store.Image{}, fmt.Errorf("%w: %s", store.ErrNotFound, ref)
+	} else if err != nil {
+		return store.Image{}, fmt.Errorf("inspecting image %s: %w", ref, err)
+	}
+	defer response.Body.Close()
+	var found struct {
+		ID, Architecture string
+		Config           ocispec.ImageConfig
+		History          []ocispec.History
+	}
+	if err := json.NewDecoder(response.Body).Decode(&found); err != nil {
+		return store.Image{}, fmt.Errorf("inspecting image %s: %w", ref, err)
+	}
+	return store.Image{
+		ID:      "sha256:" + strings.TrimPrefix(found.ID, "sha256:"),
+		Arch:    found.Architecture,
+		Env:     found.Config.Env,
+		Labels:  found.Config.Labels,
+		OnBuild: pendingTriggers(found.History),
+	}, nil
+}
+
+// pendingTriggers finds ONBUILD instructions in the history, because Podman runs them but does not
+// show them. Those before the last layer are left out: they may have made it.
+func pendingTriggers(history []ocispec.History) []string {
+	var triggers []string
+	for _, step := range history {
+		if !step.EmptyLayer {
+			triggers = nil
+		}
+		instruction := strings.TrimSpace(strings.TrimPrefix(step.CreatedBy, "/bin/sh -c #(nop)"))
+		if trigger, ok := strings.CutPrefix(instruction, "ONBUILD "); ok {
+			triggers = append(triggers, trigger)
+		}
+	}
+	return triggers
+}
+
+// PullImage implements [store.Store].
+func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, report func(store.Progress)) error {
+	// compatMode adds byte counts, where Podman is new enough to know it.
+	query := url.Values{"reference": {ref}, "compatMode": {"true"}}
+	if onLoopbackRegistry(ref) {
+		query.Set("tlsVerify", "false") // as Docker does
+	}
+	header := http.Header{}
+	if login != (store.Login{}) {
+		auth, err := json.Marshal(map[string]string{"username": login.Username, "password": login.Password, "identitytoken": login.IdentityToken})
+		if err != nil {
+			return err
+		}
+		header.Set("X-Registry-Auth", base64.URLEncoding.EncodeToString(auth))
+	}
+	response, err := r.do(ctx, http.MethodPost, "/images/pull", query, header, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return store.ReadPull(response.Body, ref, report)
+}
+
+func onLoopbackRegistry(ref string) bool {
+	registry, _, _ := strings.Cut(ref, "/")
+	host := (&url.URL{Host: registry}).Hostname()
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
