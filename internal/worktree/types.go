@@ -9,12 +9,12 @@ import (
 // Source is what a workspace starts from. Resolve makes one.
 type Source struct {
 	Repo    string `json:"repo,omitempty"`    // the top level; empty for a Workdir outside any repository
-	Commit  string `json:"commit,omitempty"`  // the base; empty for a Workdir with no commit
+	Commit  string `json:"commit,omitempty"`  // the base; empty for a Workdir that is not the top of a repository with commits
 	Workdir string `json:"workdir,omitempty"` // set when files are edited in place
 
 	CommonDir string `json:"common_dir,omitempty"` // holds the objects
 	GitDir    string `json:"git_dir,omitempty"`    // differs from CommonDir in a linked worktree
-	Bare      bool   `json:"bare,omitempty"`
+	SHA256    bool   `json:"sha256,omitempty"`
 	AtHead    bool   `json:"at_head,omitempty"` // Commit is what Repo has checked out
 }
 

@@ -1,24 +1,162 @@
 // Package worktree gives a run its files and takes its work back.
+//
+// [Resolve] checks a request, [Create] makes the workspace and a manifest of it,
+// and once the sandbox is gone [Workspace.Collect] compares the two. From the
+// moment Create returns, everything a mount exposes is hostile: this package
+// reads it only through safefs, and git sees nothing but copies.
+// docs/workspace.md describes the behaviour and the limits.
 package worktree
 
 import (
-	"context"
-	"errors"
+	"bytes"
+	"encoding/gob"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/paddock-run/paddock/internal/safefs"
 )
 
-type Workspace struct{}
+const (
+	formatVersion = 1
+	defaultDepth  = 50
+	branch        = "paddock"
 
-func Resolve(ctx context.Context, repo, baseRef, workdir string) (Source, error) {
-	return Source{}, errors.ErrUnsupported
+	sandboxRoot = "/workspace"
+	sandboxGit  = "/paddock/git"
+)
+
+// A Workspace is one run's files. Collect must not run at the same time as
+// another of its methods.
+type Workspace struct {
+	dir string
+	state
 }
-func Create(ctx context.Context, src Source, opts Options) (*Workspace, error) {
-	return nil, errors.ErrUnsupported
+
+// state is what Open needs, apart from the manifest, which only Collect reads.
+type state struct {
+	Source  Source
+	OnHost  bool
+	Repos   []repo // the top one, then submodules, parents first
+	DotGits []dotGit
+	Sealed  bool // one of them may lie where no mask can reach it
+	Notes   []string
 }
-func Open(dir string) (*Workspace, error) { return nil, errors.ErrUnsupported }
-func (w *Workspace) Root() string         { return "" }
-func (w *Workspace) Mounts() []Mount      { return nil }
-func (w *Workspace) Warnings() []string   { return nil }
-func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (Summary, error) {
-	return Summary{}, errors.ErrUnsupported
+
+// A repo is a repository that works inside the sandbox.
+type repo struct {
+	Path    string // from the root; "" for the top
+	Commit  string
+	Objects string // the cached pack; "" before the first commit
+	Shallow string
 }
-func (w *Workspace) Remove() error { return errors.ErrUnsupported }
+
+// A manifest is the base that the diff is against.
+type manifest struct {
+	Files []entry
+	Rules rules
+}
+
+// Open returns the workspace that Create made in dir. Before running a harness
+// in it again, call Collect, which also moves planted .git entries away.
+func Open(dir string) (*Workspace, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workspace{dir: dir}
+	if err := load(w.path("state"), &w.state); err != nil {
+		return nil, fmt.Errorf("open the workspace in %q: %w", dir, err)
+	}
+	return w, nil
+}
+
+// Root returns the host path of the files.
+func (w *Workspace) Root() string {
+	if w.inPlace() {
+		return w.Source.Workdir
+	}
+	return w.path("tree")
+}
+
+// Mounts returns all that the sandbox may see, parents first, starting with /workspace.
+func (w *Workspace) Mounts() []Mount {
+	mounts := []Mount{{Source: w.Root(), Target: sandboxRoot, ReadOnly: w.Sealed, Private: !w.inPlace()}}
+	for i, r := range w.Repos {
+		if r.Objects != "" {
+			mounts = append(mounts, Mount{Source: r.Objects, Target: sandboxObjects(i), ReadOnly: true})
+		}
+	}
+	for _, d := range w.DotGits {
+		mounts = append(mounts, w.masks(d)...)
+	}
+	return mounts
+}
+
+// Warnings says what of the source is not in the workspace.
+func (w *Workspace) Warnings() []string { return slices.Clone(w.Notes) }
+
+// Remove deletes all that Create made. A --workdir's files and the cache stay.
+func (w *Workspace) Remove() error { return safefs.RemoveAll(w.dir) }
+
+func (w *Workspace) inPlace() bool { return w.Source.Workdir != "" }
+
+func (w *Workspace) path(names ...string) string {
+	return filepath.Join(w.dir, filepath.Join(names...))
+}
+
+// gitDir is the private git directory of the i'th repository, relative to w.dir.
+func (w *Workspace) gitDir(i int) string {
+	if w.inPlace() {
+		return path.Join("masks", "repo-"+strconv.Itoa(i))
+	}
+	return path.Join("tree", w.Repos[i].Path, ".git")
+}
+
+func sandboxObjects(i int) string { return sandboxGit + "/objects-" + strconv.Itoa(i) }
+
+func (w *Workspace) note(format string, args ...any) {
+	w.Notes = append(w.Notes, fmt.Sprintf(format, args...))
+}
+
+// Stored state is gob, because a path need not be valid UTF-8.
+func save(name string, value any) error {
+	var buf bytes.Buffer
+	enc := gob.NewEncoder(&buf)
+	for _, v := range []any{formatVersion, value} {
+		if err := enc.Encode(v); err != nil {
+			return err
+		}
+	}
+	return safefs.WriteAtomic(name, buf.Bytes(), 0o600)
+}
+
+func load(name string, value any) error {
+	f, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	dec := gob.NewDecoder(f)
+	var version int
+	if err := dec.Decode(&version); err != nil {
+		return err
+	}
+	if version != formatVersion {
+		return fmt.Errorf("it has format %d and this paddock reads %d: use the version that made it", version, formatVersion)
+	}
+	return dec.Decode(value)
+}
+
+// some quotes the first few names.
+func some(names []string) string {
+	const shown = 5
+	list := fmt.Sprintf("%q", names[:min(shown, len(names))])
+	if list = list[1 : len(list)-1]; len(names) > shown {
+		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return list
+}

@@ -1,0 +1,184 @@
+package worktree
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-run/paddock/internal/safefs"
+)
+
+// Collect writes the difference between the base and the files as they are now.
+// Call it once the sandbox is gone, as often as needed. With an error, the
+// summary still holds the warnings so far.
+func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summary, err error) {
+	if w.inPlace() {
+		// First, and whatever ctx says: the user's next git command would obey them.
+		if sum.Warnings, err = w.evictPlanted(); err != nil {
+			return sum, err
+		}
+	}
+	var m manifest
+	if err := load(w.path("manifest"), &m); err != nil {
+		return sum, fmt.Errorf("read the workspace's manifest: %w", err)
+	}
+	tmp, err := os.MkdirTemp(w.dir, "collect-")
+	if err != nil {
+		return sum, err
+	}
+	defer safefs.RemoveAll(tmp) //nolint:errcheck // Remove tries again
+
+	work, err := w.collectCommits(ctx, tmp, opts.CommitsFile)
+	if sum.Commits = work.count; err != nil {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the harness's commits could not be saved; the diff has the files as it left them: %v", err))
+	}
+
+	var borrowed []string
+	if w.inPlace() {
+		borrowed = []string{w.path(snapshotDir, "objects")}
+	}
+	st, err := w.newStage(filepath.Join(tmp, "stage"), borrowed...)
+	if err != nil {
+		return sum, err
+	}
+	defer st.tree.Close()
+	s := newScanner(st, &m, work.added)
+	for _, name := range opts.Exclude {
+		s.skipped[path.Clean(name)] = true
+	}
+	if err := s.scan(ctx, w.Root()); err != nil {
+		return sum, fmt.Errorf("read the workspace: %w", err)
+	}
+	deleted := s.deleted(m.Files)
+	if sum.LeftOut = s.leftOut; s.moreLeftOut > 0 {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff leaves out %d more paths than are named", s.moreLeftOut))
+	}
+	if len(st.paths)+len(deleted) == 0 {
+		return sum, nil
+	}
+	if err := st.diff(ctx, m.Files, deleted, opts.Patch, &sum); err != nil {
+		return sum, fmt.Errorf("make the diff: %w", err)
+	}
+	return sum, nil
+}
+
+// diff compares two trees that hold only the files in question, so its cost
+// follows the change and not the repository.
+func (st *stage) diff(ctx context.Context, base, deleted []entry, patch io.Writer, sum *Summary) error {
+	touched := setOf(st.paths)
+	for _, e := range deleted {
+		touched[e.Path] = true
+	}
+	var before []entry
+	for _, e := range base {
+		if touched[e.Path] || e.isAttributes() {
+			before = append(before, e)
+		}
+	}
+	if err := setIndex(ctx, st.git, before); err != nil {
+		return err
+	}
+	oldTree, err := st.run(ctx, "write-tree")
+	if err != nil {
+		return err
+	}
+	// Git replaces an index by renaming, so the link keeps this one, with the base's attributes.
+	baseIndex := filepath.Join(st.gitDir, "base-index")
+	if err := os.Link(filepath.Join(st.gitDir, "index"), baseIndex); err != nil && len(before) > 0 {
+		return err
+	}
+	warnings, err := st.store(ctx)
+	if err != nil {
+		return err
+	}
+	sum.Warnings = append(sum.Warnings, warnings...)
+	if err := st.finishIndex(ctx, deleted); err != nil {
+		return err
+	}
+	newTree, err := st.run(ctx, "write-tree")
+	if err != nil {
+		return err
+	}
+
+	r, w := io.Pipe()
+	var group errgroup.Group
+	group.Go(func() error {
+		return w.CloseWithError(st.with("GIT_INDEX_FILE="+baseIndex).stream(ctx, nil, w,
+			"diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary", "--full-index",
+			"--no-renames", "--no-ext-diff", "--no-textconv", strings.TrimSpace(oldTree), strings.TrimSpace(newTree)))
+	})
+	sum.Files, err = splitDiff(bufio.NewReader(r), patch)
+	return errors.Join(err, r.Close(), group.Wait())
+}
+
+// finishIndex takes out the deleted files, and gives disguised ones their names back.
+func (st *stage) finishIndex(ctx context.Context, deleted []entry) (err error) {
+	var removals, additions []entry
+	for _, e := range deleted {
+		removals = append(removals, entry{Path: e.Path, Mode: "0", ID: e.ID})
+	}
+	var index map[string]entry
+	for _, name := range st.paths {
+		staged := st.stagedName(name)
+		if staged == name {
+			continue
+		}
+		if index == nil {
+			if index, err = st.stored(ctx); err != nil {
+				return err
+			}
+		}
+		e := index[staged]
+		removals = append(removals, entry{Path: staged, Mode: "0", ID: e.ID})
+		additions = append(additions, entry{Path: name, Mode: e.Mode, ID: e.ID})
+	}
+	return setIndex(ctx, st.git, append(removals, additions...))
+}
+
+// splitDiff reads git's raw records and its counts, in the same order, and
+// copies the patch that follows an empty record.
+func splitDiff(r *bufio.Reader, patch io.Writer) ([]FileChange, error) {
+	var files []FileChange
+	for counted := 0; ; {
+		record, err := r.ReadString(0)
+		switch {
+		case errors.Is(err, io.EOF) && len(files) == 0:
+			return nil, nil
+		case err != nil:
+			return nil, err
+		case record == "\x00":
+			if patch == nil {
+				patch = io.Discard
+			}
+			_, err := io.Copy(patch, r)
+			return files, err
+		case record[0] == ':':
+			name, err := r.ReadString(0)
+			if err != nil {
+				return nil, err
+			}
+			change := FileChange{Path: name[:len(name)-1], Kind: Modified}
+			switch record[len(record)-2] {
+			case 'A':
+				change.Kind = Added
+			case 'D':
+				change.Kind = Deleted
+			}
+			files = append(files, change)
+		default:
+			counts := strings.SplitN(record, "\t", 3)
+			files[counted].Insertions, _ = strconv.Atoi(counts[0]) // "-" for a binary file
+			files[counted].Deletions, _ = strconv.Atoi(counts[1])
+			counted++
+		}
+	}
+}

@@ -1,0 +1,265 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Create makes a workspace from what Resolve returned. After an error nothing
+// is left in opts.Dir.
+func Create(ctx context.Context, src Source, opts Options) (_ *Workspace, err error) {
+	if !filepath.IsAbs(opts.Dir) || !filepath.IsAbs(opts.CacheDir) {
+		return nil, errors.New("a workspace and its cache need absolute paths")
+	}
+	if opts.Depth < 0 {
+		return nil, fmt.Errorf("--depth is %d: give 1 or more", opts.Depth)
+	}
+	if !isObjectID(src.Commit) && (src.Workdir == "" || src.Commit != "") {
+		return nil, fmt.Errorf("the base %q is not a commit id", src.Commit)
+	}
+	opts.Depth = cmp.Or(opts.Depth, defaultDepth)
+	if err := keepOutOf(src.Workdir, opts.Dir, opts.CacheDir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(opts.Dir), 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(opts.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	w := &Workspace{dir: opts.Dir, state: state{Source: src, OnHost: opts.OnHost}}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, w.Remove())
+		}
+	}()
+
+	b := &builder{Workspace: w, opts: opts}
+	b.Rules = rules{Files: map[string]string{}, Excludes: map[string]string{}}
+	if w.inPlace() {
+		err = b.adopt(ctx)
+	} else {
+		err = b.checkOut(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	forgetFreshStamps(b.Files, time.Now())
+	if err := errors.Join(save(w.path("manifest"), b.manifest), save(w.path("state"), w.state)); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// A builder is a workspace that no sandbox has seen yet.
+type builder struct {
+	*Workspace
+	manifest
+	opts Options
+
+	probes      errgroup.Group
+	uncommitted []*[]string // each filled by one of the probes
+	missingLFS  []string
+	missingSubs []string
+}
+
+func (b *builder) checkOut(ctx context.Context) error {
+	err := b.addTop(ctx)
+	if err == nil {
+		err = b.handOver(b.Root())
+	}
+	if err == nil {
+		err = b.stampFiles()
+	}
+	if failed := b.probes.Wait(); failed != nil {
+		b.note("could not check the repository for uncommitted changes, which are never in the workspace: %v", failed)
+	}
+	var uncommitted []string
+	for _, found := range b.uncommitted {
+		uncommitted = append(uncommitted, *found...)
+	}
+	if len(uncommitted) > 0 {
+		b.note("uncommitted changes are not in the workspace (%s): commit them, or use --workdir", some(uncommitted))
+	}
+	if len(b.missingSubs) > 0 {
+		b.note("submodules that the host lacks are empty (%s): run git submodule update --init --recursive", some(b.missingSubs))
+	}
+	if len(b.missingLFS) > 0 {
+		b.note("LFS files that the host lacks are pointers (%s): run git lfs fetch", some(b.missingLFS))
+	}
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+func (b *builder) addTop(ctx context.Context) error {
+	if b.Source.Commit == "" {
+		return b.addRepo(ctx, "", b.Source, &pack{})
+	}
+	p, err := b.pack(ctx, b.Source)
+	if err != nil {
+		return fmt.Errorf("cannot use commit %.12s of %q: %w", b.Source.Commit, b.Source.Repo, err)
+	}
+	return b.addRepo(ctx, "", b.Source, p)
+}
+
+// pack settles for no history when the host lacks some of it.
+func (b *builder) pack(ctx context.Context, src Source) (*pack, error) {
+	p, err := loadPack(ctx, b.opts.CacheDir, src, b.opts.Depth)
+	if errors.Is(err, errIncomplete) && b.opts.Depth > 1 {
+		if p, err = loadPack(ctx, b.opts.CacheDir, src, 1); err == nil {
+			b.note("%q lacks objects of earlier commits, as a partial clone does, so git log shows only the base", src.Repo)
+		}
+	}
+	return p, err
+}
+
+// addRepo sets up the repository at dir, a path from the root, and then its submodules.
+func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) error {
+	if src.AtHead && !b.inPlace() {
+		found := new([]string)
+		b.uncommitted = append(b.uncommitted, found)
+		b.probes.Go(func() (err error) {
+			*found, err = uncommitted(ctx, src, dir, p.Files)
+			return err
+		})
+	}
+	exclude, _ := os.ReadFile(filepath.Join(src.CommonDir, "info", "exclude")) // it is optional
+	b.Rules.Excludes[dir] = string(exclude)
+	for name, content := range p.Ignores {
+		b.Rules.Files[join(dir, name)] = content
+	}
+	b.Files = slices.Grow(b.Files, len(p.Files))
+	for _, e := range p.Files {
+		e.Path = join(dir, e.Path)
+		b.Files = append(b.Files, e)
+	}
+
+	r := repo{Path: dir, Commit: src.Commit, Shallow: p.Shallow}
+	if src.Commit != "" {
+		r.Objects = p.objects()
+	}
+	b.Repos = append(b.Repos, r)
+	if err := b.populate(ctx, len(b.Repos)-1, src, p); err != nil {
+		return err
+	}
+	for _, link := range p.Submodules {
+		if err := b.addSubmodule(ctx, dir, src, link); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// The index is written on the host, under another owner, so inside git may
+// compare only size and mtime, or its first status would read every file.
+const sandboxConfig = `	checkStat = minimal
+	trustctime = false
+[user]
+	name = paddock
+	email = agent@paddock.invalid
+[gc]
+	auto = 0
+`
+
+// populate writes the i'th repository's git directory and, unless they are there, its files.
+func (b *builder) populate(ctx context.Context, i int, src Source, p *pack) error {
+	r, gitDir := b.Repos[i], b.path(b.gitDir(i))
+	if r.Commit == "" {
+		return initGitDir(gitDir, src.SHA256, sandboxConfig)
+	}
+	objects := sandboxObjects(i)
+	if b.OnHost {
+		objects = r.Objects
+	}
+	if err := initGitDir(gitDir, src.SHA256, sandboxConfig, objects); err != nil {
+		return err
+	}
+	if err := errors.Join(p.writeShallow(gitDir),
+		writeFile(gitDir, "refs/heads/"+branch, r.Commit+"\n"),
+		writeFile(gitDir, "info/exclude", b.Rules.Excludes[r.Path])); err != nil {
+		return err
+	}
+
+	g := ownGit(gitDir, filepath.Dir(gitDir)).with("GIT_OBJECT_DIRECTORY=" + r.Objects)
+	args := []string{"read-tree", r.Commit}
+	if !b.inPlace() {
+		args = []string{"-c", "checkout.workers=0", "read-tree", "--reset", "-u", r.Commit} // a worker per core
+	}
+	if _, err := g.run(ctx, args...); err != nil {
+		return fmt.Errorf("check out %.12s: %w", r.Commit, err)
+	}
+	return b.addLFS(ctx, g, r.Path, src, p.Files)
+}
+
+// addLFS fills in LFS content, and tells the sandbox's git, which has no filter
+// to turn it back into pointers, not to look at it.
+func (b *builder) addLFS(ctx context.Context, g git, dir string, src Source, files []entry) error {
+	tree, err := os.OpenRoot(g.dir)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	var hidden strings.Builder
+	for _, e := range files {
+		if e.LFS.ID == "" {
+			continue
+		}
+		filled := b.inPlace()
+		if !filled {
+			if filled, err = fillLFS(src, tree, e); err != nil || ctx.Err() != nil {
+				return cmp.Or(err, context.Cause(ctx))
+			}
+		}
+		if filled {
+			hidden.WriteString(e.Path + "\x00")
+		} else {
+			b.missingLFS = append(b.missingLFS, join(dir, e.Path))
+		}
+	}
+	if hidden.Len() > 0 {
+		_, err = g.feed(ctx, hidden.String(), "update-index", "--skip-worktree", "-z", "--stdin")
+	}
+	return err
+}
+
+// handOver gives dir to the harness's user.
+func (b *builder) handOver(dir string) error {
+	if b.opts.Owner == nil {
+		return nil
+	}
+	return filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return os.Lchown(name, b.opts.Owner.UID, b.opts.Owner.GID)
+	})
+}
+
+// stampFiles comes last, since a change of owner is a change of ctime.
+func (b *builder) stampFiles() error {
+	var group errgroup.Group
+	root := b.Root()
+	for files := range slices.Chunk(b.Files, len(b.Files)/runtime.GOMAXPROCS(0)+1) {
+		group.Go(func() error {
+			for i := range files {
+				info, err := os.Lstat(root + "/" + files[i].Path)
+				if err != nil {
+					return err
+				}
+				files[i].Stamp = stampOf(info)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

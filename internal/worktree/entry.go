@@ -1,0 +1,132 @@
+package worktree
+
+import (
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Git's modes.
+const (
+	modeFile       = "100644"
+	modeExecutable = "100755"
+	modeSymlink    = "120000"
+)
+
+// An entry is one file of the base. A manifest is all of them.
+type entry struct {
+	Path, Mode string
+	ID         string // its blob
+	Size       int64  // of the blob
+	LFS        lfsPointer
+	Stamp      stamp
+	Unsaved    string // why a --workdir's file has no blob
+}
+
+func (e *entry) isAttributes() bool {
+	return path.Base(e.Path) == ".gitattributes" && e.Mode != modeSymlink && e.Unsaved == ""
+}
+
+func gitMode(info fs.FileInfo) string {
+	switch {
+	case info.Mode()&fs.ModeSymlink != 0:
+		return modeSymlink
+	case info.Mode()&0o100 != 0:
+		return modeExecutable
+	}
+	return modeFile
+}
+
+// A stamp that still matches proves a file untouched: a harness can set mtime
+// and keep the size, but it cannot set ctime. The zero stamp matches no file.
+type stamp struct {
+	Inode              uint64
+	Ctime, Mtime, Size int64
+}
+
+// forgetFreshStamps drops the stamps so recent that a write could still get the same ctime.
+func forgetFreshStamps(files []entry, now time.Time) {
+	for i := range files {
+		e := &files[i]
+		tick := 25 * time.Millisecond // Linux stamps files by a clock as slow as 100 Hz
+		if e.Stamp.Ctime%int64(10*time.Millisecond) == 0 {
+			tick = 3 * time.Second // the file system keeps less
+		}
+		if e.Unsaved == "" && e.Stamp.Ctime > now.Add(-tick).UnixNano() {
+			e.Stamp = stamp{}
+		}
+	}
+}
+
+// folded is name as macOS would compare it, without the characters that HFS+ passes over.
+func folded(name string) string {
+	return strings.ToLower(strings.Map(func(r rune) rune {
+		if r >= 0x200c && r <= 0x200f || r >= 0x202a && r <= 0x202e || r >= 0x206a && r <= 0x206f || r == 0xfeff {
+			return -1
+		}
+		return r
+	}, name))
+}
+
+func isDotGit(name string) bool { return folded(name) == ".git" }
+
+// aliases reports whether some file system would take name for one of targets.
+// Git refuses such a name on every system.
+func aliases(name string, targets ...string) bool {
+	for part := range strings.SplitSeq(folded(name), `\`) {
+		part, _, _ = strings.Cut(part, ":")
+		part = strings.TrimRight(part, ". ")
+		for _, target := range targets {
+			if match, _ := path.Match(target, part); match {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func refusedByGit(name string) bool { return aliases(name, ".git", "git~1") }
+
+// refusedLink reports whether git refuses a symbolic link at the path.
+func refusedLink(name string) bool {
+	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
+		return aliases(part, ".gitmodules", "gitmod~[1-4]", "gi7eba~[1-9]")
+	})
+}
+
+// safePath reports whether a path from a repository stays below the root and out of any .git.
+func safePath(name string) bool {
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" || part == "." || part == ".." || refusedByGit(part) {
+			return false
+		}
+	}
+	return true
+}
+
+func addParents(dirs map[string]bool, name string) {
+	for i := strings.LastIndexByte(name, '/'); i > 0 && !dirs[name[:i]]; i = strings.LastIndexByte(name, '/') {
+		name = name[:i]
+		dirs[name] = true
+	}
+}
+
+// within reports whether name, or a directory above it, is in the set.
+func within(set map[string]bool, name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if set[name] {
+			return true
+		}
+	}
+	return false
+}
+
+// join is path.Join for clean paths in which "" is the root.
+func join(dir, name string) string {
+	if dir == "" {
+		return name
+	}
+	return dir + "/" + name
+}

@@ -1,0 +1,130 @@
+package worktree
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// rules are the base's ignore rules.
+type rules struct {
+	Files    map[string]string // each .gitignore, by its path from the root
+	Excludes map[string]string // each repository's info/exclude, by its path from the root
+
+	// For a --workdir below the top of a repository: its path from that top,
+	// and the .gitignore files above it.
+	Prefix string
+	Above  map[string]string
+}
+
+// scope returns the repository that dir belongs to. A repository's rules stop at its submodules.
+func (r *rules) scope(dir string) string {
+	for ; dir != "" && dir != "."; dir = path.Dir(dir) {
+		if _, ok := r.Excludes[dir]; ok {
+			return dir
+		}
+	}
+	return ""
+}
+
+// An ignorer asks git about paths, in directories that hold nothing but the rules.
+type ignorer struct {
+	rules  *rules
+	gitDir string
+	judges map[string]*judge
+}
+
+// A judge is one repository's git check-ignore.
+type judge struct {
+	*dialogue
+	tree   *os.Root
+	filled map[string]bool
+}
+
+func (ig *ignorer) judge(ctx context.Context, scope string) (*judge, error) {
+	if j := ig.judges[scope]; j != nil {
+		return j, nil
+	}
+	dir := filepath.Join(ig.gitDir, "rules-"+strconv.Itoa(len(ig.judges)))
+	if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(dir+".exclude", []byte(ig.rules.Excludes[scope]), 0o600)); err != nil {
+		return nil, err
+	}
+	tree, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	j := &judge{tree: tree, filled: map[string]bool{}}
+	for name, content := range ig.rules.Above {
+		err = errors.Join(err, j.write(name, content))
+	}
+	if err == nil {
+		j.dialogue, err = ownGit(ig.gitDir, dir).start(ctx, "-c", "core.excludesFile="+dir+".exclude",
+			"check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching")
+	}
+	if err != nil {
+		return nil, errors.Join(err, tree.Close())
+	}
+	ig.judges[scope] = j
+	return j, nil
+}
+
+func (j *judge) write(name, content string) error {
+	if err := j.tree.MkdirAll(path.Dir(name), 0o700); err != nil {
+		return err
+	}
+	return j.tree.WriteFile(name, []byte(content), 0o600)
+}
+
+// ignored returns those of dir's entries that the rules ignore. The name of a directory ends in a slash.
+func (ig *ignorer) ignored(ctx context.Context, dir string, names []string) (map[string]bool, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	scope := ig.rules.scope(dir)
+	j, err := ig.judge(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	local := func(name string) string { return path.Join(ig.rules.Prefix, "./"+name[len(scope):]) }
+	for d := dir; len(d) >= len(scope) && !j.filled[d]; d = d[:max(0, strings.LastIndexByte(d, '/'))] {
+		j.filled[d] = true
+		if content, ok := ig.rules.Files[join(d, ".gitignore")]; ok {
+			if err := j.write(local(join(d, ".gitignore")), content); err != nil {
+				return nil, err
+			}
+		}
+	}
+	var questions strings.Builder
+	for _, name := range names {
+		asked := local(join(dir, name))
+		if strings.HasSuffix(name, "/") {
+			_ = j.tree.MkdirAll(asked, 0o700) // git looks there for the type; only a .gitignore can be in the way
+		}
+		questions.WriteString("./" + asked + "\x00") // a leading colon would be pathspec magic
+	}
+	found := map[string]bool{}
+	return found, j.ask(questions.String(), func(r *bufio.Reader) (err error) {
+		for _, name := range names {
+			var answer [4]string // source, line, pattern, path
+			for i := range answer {
+				if answer[i], err = r.ReadString(0); err != nil {
+					return err
+				}
+			}
+			found[strings.TrimSuffix(name, "/")] = answer[2] != "\x00" && answer[2][0] != '!'
+		}
+		return nil
+	})
+}
+
+func (ig *ignorer) close() {
+	for _, j := range ig.judges {
+		_ = j.stop() // its answers were checked
+		j.tree.Close()
+	}
+}

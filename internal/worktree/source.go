@@ -1,0 +1,132 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// Resolve validates a request and writes nothing. Exactly one of repo, which is
+// any directory inside a repository, and workdir is set, as an absolute path.
+// An empty baseRef means HEAD.
+func Resolve(ctx context.Context, repo, baseRef, workdir string) (Source, error) {
+	if (repo == "") == (workdir == "") {
+		return Source{}, errors.New("give either --repo or --workdir")
+	}
+	dir, err := realDir(repo + workdir)
+	if err != nil {
+		return Source{}, err
+	}
+	if _, err := exec.LookPath("git"); err != nil {
+		return Source{}, errNoGit
+	}
+	if workdir != "" {
+		if baseRef != "" && baseRef != "HEAD" {
+			return Source{}, errors.New("--workdir uses the files as they are: drop --base-ref, or use --repo")
+		}
+		return resolveWorkdir(ctx, dir)
+	}
+
+	g := userGit(dir)
+	src, err := describe(ctx, g)
+	switch {
+	case err != nil && strings.Contains(err.Error(), "not a git repository"):
+		return Source{}, fmt.Errorf("%q is not in a git repository: name one with --repo, or edit the directory in place with --workdir", dir)
+	case err != nil:
+		return Source{}, fmt.Errorf("read the repository at %q: %w", dir, err)
+	case baseRef == "" || baseRef == "HEAD":
+		if src.Commit == "" {
+			return Source{}, fmt.Errorf("the repository at %q has no commits: make one, or use --workdir", src.Repo)
+		}
+		return src, nil
+	}
+	commit, err := commitOf(ctx, g, baseRef)
+	if err != nil {
+		return Source{}, err
+	}
+	if commit == "" {
+		return Source{}, fmt.Errorf("no commit named %q in %q: fetch it, or give --base-ref a branch, tag or commit", baseRef, src.Repo)
+	}
+	src.Commit, src.AtHead = commit, src.AtHead && commit == src.Commit
+	return src, nil
+}
+
+func realDir(dir string) (string, error) {
+	if !filepath.IsAbs(dir) {
+		return "", fmt.Errorf("%q is relative: give an absolute path", dir)
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%q is not a directory that can be read: check --repo or --workdir", dir)
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+func resolveWorkdir(ctx context.Context, dir string) (Source, error) {
+	top := dir
+	for !exists(filepath.Join(top, ".git")) {
+		if top == filepath.Dir(top) {
+			return Source{Workdir: dir}, nil
+		}
+		top = filepath.Dir(top)
+	}
+	if top != dir {
+		return Source{Repo: top, Workdir: dir}, nil
+	}
+	src, err := describe(ctx, userGitAt(filepath.Join(dir, ".git"), dir))
+	if err != nil {
+		return Source{}, fmt.Errorf("the .git in %q cannot be read: repair or remove it: %w", dir, err)
+	}
+	src.Workdir = dir
+	return src, nil
+}
+
+// userGitAt names the git directory outright, so that git searches for no other.
+func userGitAt(gitDir, workTree string) git {
+	return userGit(workTree).with("GIT_DIR="+gitDir, "GIT_WORK_TREE="+workTree)
+}
+
+// describe finds a repository's directories and its HEAD, which is empty before the first commit.
+func describe(ctx context.Context, g git) (Source, error) {
+	out, err := g.run(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir",
+		"--is-inside-work-tree", "--show-object-format", "--revs-only", "HEAD^{commit}")
+	if err != nil {
+		return Source{}, err
+	}
+	lines := strings.Split(out, "\n")
+	if len(lines) < 5 || len(lines) > 6 || !filepath.IsAbs(lines[0]) || !filepath.IsAbs(lines[1]) {
+		return Source{}, errors.New("git's answer is unclear: use git 2.32 or later, and a path with no line break in it")
+	}
+	src := Source{GitDir: lines[0], CommonDir: lines[1], SHA256: lines[3] == "sha256", Commit: lines[4], Repo: lines[0]}
+	if lines[2] == "true" {
+		if out, err = g.run(ctx, "rev-parse", "--show-toplevel"); err != nil {
+			return Source{}, err
+		}
+		src.Repo, src.AtHead = strings.TrimSuffix(out, "\n"), true
+	}
+	return src, nil
+}
+
+// commitOf returns "" if ref names no commit. It peels in a second step
+// because a suffix would become part of a ref such as ":/text".
+func commitOf(ctx context.Context, g git, ref string) (string, error) {
+	for _, suffix := range []string{"", "^{commit}"} {
+		out, err := g.run(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+suffix)
+		if ref = strings.TrimSpace(out); err != nil || !isObjectID(ref) {
+			return "", context.Cause(ctx)
+		}
+	}
+	return ref, nil
+}
+
+func isObjectID(s string) bool { return (len(s) == 40 || len(s) == 64) && isHex(s) }
+
+func isHex(s string) bool { return strings.Trim(s, "0123456789abcdef") == "" }
+
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}

@@ -1,0 +1,11 @@
+package worktree
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func stampOf(info fs.FileInfo) stamp {
+	st := info.Sys().(*syscall.Stat_t)
+	return stamp{Inode: st.Ino, Ctime: st.Ctim.Nano(), Mtime: info.ModTime().UnixNano(), Size: st.Size}
+}

@@ -1,0 +1,55 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// uncommitted lists what git status shows in the source, below dir. Tracked
+// attributes choose among the user's filters, so each one is switched off, and
+// git enters no submodule.
+func uncommitted(ctx context.Context, src Source, dir string, files []entry) ([]string, error) {
+	g := userGitAt(src.GitDir, src.Repo)
+	keys, err := g.run(ctx, "config", "-z", "--name-only", "--list")
+	if err != nil {
+		return nil, err
+	}
+	count := 0
+	for _, key := range records(keys) {
+		if strings.HasPrefix(key, "filter.") { // an empty value means no command, and not required
+			g = g.with(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", count))
+			count++
+		}
+	}
+	g = g.with(fmt.Sprintf("GIT_CONFIG_COUNT=%d", count))
+	out, err := g.run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
+	pointers := map[string]lfsPointer{}
+	for _, e := range files {
+		if e.LFS.ID != "" {
+			pointers[e.Path] = e.LFS
+		}
+	}
+	var names []string
+	for _, record := range records(out) {
+		if name := record[3:]; record[:2] != " M" || !holds(src.Repo, name, pointers[name]) {
+			names = append(names, join(dir, name))
+		}
+	}
+	return names, err
+}
+
+// With its filter off, git takes an LFS file's content for a change to its pointer.
+func holds(top, name string, p lfsPointer) bool {
+	if p.ID == "" {
+		return false
+	}
+	f, err := os.Open(filepath.Join(top, name))
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return p.matches(f)
+}
