@@ -150,6 +150,8 @@ func (d *document) explain(e *jsonschema.ValidationError) {
 		d.failf(f, "%s is too short: write %d or more characters", shown(node), k.Want)
 	case *kind.MinItems, *kind.MinProperties:
 		d.failf(f, "is empty: give it at least one entry")
+	case *kind.MaxItems:
+		d.failf(f, "has %d items: use at most %d", k.Got, k.Want)
 	case *kind.Pattern, *kind.Minimum, *kind.Maximum, *kind.ExclusiveMinimum:
 		d.failf(f, "%s is not allowed: %s", shown(node), fix)
 	default:
