@@ -33,9 +33,9 @@ lint: $(filter $(LINT_DIR)/%,$(GOLANGCI_LINT))
 	shellcheck -x scripts/* .ci/run
 
 proto: $(PROTO_DIR)/protoc-gen-go $(PROTO_DIR)/protoc-gen-go-grpc
-	protoc $(addprefix --plugin=,$^) \
-		--go_out=. --go_opt=paths=source_relative \
-		--go-grpc_out=. --go-grpc_opt=paths=source_relative \
+	protoc -I plugin/proto $(addprefix --plugin=,$^) \
+		--go_out=plugin/proto --go_opt=paths=source_relative \
+		--go-grpc_out=plugin/proto --go-grpc_opt=paths=source_relative \
 		plugin/proto/paddock.proto
 
 clean:
