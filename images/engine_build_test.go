@@ -105,10 +105,14 @@ RUN test "$(stat -c '%a %u' kept/run) $(readlink kept/link)" = "750 0 /etc/hostn
 
 func TestFailedStepShowsItsOutput(t *testing.T) {
 	r := newRig(t)
-	_, err := r.build(images.Source{Base: r.busybox, Install: []string{"echo $((6*111))", "seq 5000; echo why-$((6*7)); exit 3"}})
+	base := r.ownBase()
+	_, err := r.build(images.Source{Base: base, Install: []string{"echo $((6*111))", "seq 5000; echo why-$((6*7)); exit 3"}})
 	wantError(t, err, "RUN seq 5000", "\n    5000\n", "why-42")
 	if said := err.Error(); len(said) > 2000 || strings.Contains(said, "\n    666\n") {
 		t.Errorf("too much output in %q", said)
+	}
+	if r.hasBuildContainer(base) {
+		t.Error("the step's container was left behind")
 	}
 }
 
@@ -139,23 +143,31 @@ func TestOnbuildNeedsItsFilesInTheRecipe(t *testing.T) {
 
 func TestCancelStopsTheBuild(t *testing.T) {
 	r := newRig(t)
+	base := r.ownBase()
+	// Podman's API cannot interrupt a step: it only starts no more of them.
+	ticks := map[string]string{"docker": "1200", "podman": "30"}[r.info.Runtime]
+	recipe := must(images.NewRecipe(images.Source{Base: base, Install: []string{
+		"for i in $(seq " + ticks + "); do echo tick; sleep 0.1; done; : step-" + r.name,
+		"sleep 120; : step-" + r.name,
+	}}))(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	opts := r.opts
 	opts.Report = func(p store.Progress) {
-		if p.Detail == "tick" {
-			cancel()
+		if p.Detail != "tick" || ctx.Err() != nil {
+			return
 		}
+		if !isRunning("step-"+r.name) || (r.info.Runtime == "podman" && !r.hasBuildContainer(base)) {
+			t.Error("the test cannot see the running step")
+		}
+		cancel()
 	}
-	recipe := must(images.NewRecipe(images.Source{Base: r.busybox, Install: []string{
-		"for i in $(seq 400); do echo tick; sleep 0.1; done; : " + r.name,
-	}}))(t)
 	if _, err := images.Build(ctx, r, r.name, recipe, opts); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, want a cancellation", err)
 	}
-	for deadline := time.Now().Add(30 * time.Second); isRunning(r.name); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); isRunning("step-"+r.name) || r.hasBuildContainer(base); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatal("the step is still running")
+			t.Fatal("the build is still running")
 		}
 	}
 	if _, err := r.InspectImage(t.Context(), "localhost/paddock/"+r.name+":"+recipe.Hash()); !errors.Is(err, store.ErrNotFound) {

@@ -140,17 +140,15 @@ func (p *planner) visitBase(index int, final bool) error {
 	if final {
 		p.base = image
 	}
-	line := "FROM "
-	if stage.Platform != "" {
-		line += "--platform=" + stage.Platform + " "
+	words := strings.Fields(stage.SourceCode)
+	at := slices.Index(words[1:], stage.BaseName)
+	if at < 0 {
+		return fmt.Errorf("write the image %s in one piece", stage.BaseName)
 	}
-	line += image
-	if stage.Name != "" {
-		line += " AS " + stage.Name
-	}
+	words[at+1] = image
 	lines := p.linesAt(stage.Location)
 	clear(lines)
-	lines[0] = line
+	lines[0] = strings.Join(words, " ")
 	return nil
 }
 

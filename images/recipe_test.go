@@ -146,7 +146,7 @@ func TestImagesAreNamedInFull(t *testing.T) {
 		"RUN --mount=from=go,target=/a \\\n --mount=target=/b,from=go true"})
 	check(t, err)
 	base := "docker.io/me/x-" + runtime.GOARCH + ":latest"
-	want := "ARG V=12\nARG B=debian:${V}\nFROM unused\nFROM docker.io/library/debian:12 AS tools\n\n" +
+	want := "ARG V=12\nARG B=debian:${V}\nFROM unused\nFROM docker.io/library/debian:12 AS Tools\n\n" +
 		"FROM --platform=$BUILDPLATFORM " + base + "\nCOPY --from=tools /a /a\nCOPY --from=docker.io/library/uv:latest /uv /\n" +
 		"RUN --mount=from=docker.io/library/go:latest,target=/a \\\n --mount=target=/b,from=docker.io/library/go:latest true"
 	if recipe.plan.qualified != want {

@@ -146,6 +146,28 @@ func (r *rig) pull(ref string) (store.Image, error) {
 	return images.Pull(r.t.Context(), r, ref, r.opts)
 }
 
+// ownBase returns a busybox image that no other test uses.
+func (r *rig) ownBase() string {
+	r.t.Helper()
+	base := "localhost/" + r.name + ":base"
+	r.tag(must(r.build(images.Source{Inline: "FROM " + r.busybox + "\nENV OWNER=" + r.name}))(r.t).ID, base)
+	return base
+}
+
+// hasBuildContainer reports whether Podman's builder has a container of the image. BuildKit makes none.
+func (r *rig) hasBuildContainer(ref string) bool {
+	r.t.Helper()
+	if r.info.Runtime != "podman" {
+		return false
+	}
+	id := strings.TrimPrefix(must(r.InspectImage(r.t.Context(), ref))(r.t).ID, "sha256:")
+	request := must(http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://engine/v4.0.0/libpod/containers/json?all=true&external=true", nil))(r.t)
+	response, err := r.api.HTTPClient().Do(request)
+	check(r.t, err)
+	defer response.Body.Close()
+	return strings.Contains(string(must(io.ReadAll(response.Body))(r.t)), id)
+}
+
 func (r *rig) reported() string { return strings.Join(r.progress, "\n") }
 
 func (r *rig) logIn(server *testRegistry, password string) {

@@ -22,7 +22,8 @@ import (
 
 var buildStepLine = regexp.MustCompile(`^(\[\d+/\d+\] )?STEP \d+/\d+: `)
 
-// BuildImage implements [store.Store] with Podman's own builder.
+// BuildImage implements [store.Store] with Podman's own builder. When ctx ends it returns at once,
+// but the API cannot interrupt a step: Podman lets that one finish, starts no other and cleans up.
 func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func(store.Progress)) error {
 	// The Dockerfile has to travel in the context, under a name that no file there has.
 	dockerfile := ".paddock-" + rand.Text()
