@@ -34,7 +34,7 @@ func TestEchoReadsItsHarness(t *testing.T) {
 	var statuses []string
 	in := a.Program().New(interpret.Options{Emit: func(_ event.Source, body event.Body) {
 		if call, ok := body.(*event.ToolCall); ok {
-			statuses = append(statuses, call.ID+":"+string(call.Status))
+			statuses = append(statuses, call.ID+":"+call.Status)
 		}
 	}})
 	_, err = in.Write([]byte(`{"type":"session","id":"s1"}

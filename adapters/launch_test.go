@@ -80,7 +80,7 @@ func TestLaunchRefuses(t *testing.T) {
 		in     Inputs
 		want   string
 	}{
-		{full, Inputs{Config: map[string]string{"modle": "m"}}, `"modle": the known ones are mode, model`},
+		{full, Inputs{Config: map[string]string{"engine": "m"}}, `"engine": the known ones are mode, model`},
 		{small, Inputs{Config: map[string]string{"model": "m"}}, "has none"},
 		{full, Inputs{Config: map[string]string{"mode": "x"}}, "one of: ask, bypass"},
 		{full, Inputs{Config: map[string]string{"mode": "bypass"}, OnHost: true}, "only allowed inside a container"},
