@@ -95,7 +95,7 @@ func OpenRoot(path string) (*os.Root, error) {
 		return nil, wrongType(path)
 	}
 	if info.Mode()&0o500 != 0o500 {
-		_ = os.Chmod(path, info.Mode()|0o500) // if it mattered, the open says so
+		_ = os.Chmod(path, info.Mode()|0o700) // if it mattered, the open says so
 	}
 	return os.OpenRoot(path)
 }

@@ -41,6 +41,9 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 	if sum.Commits = work.count; err != nil {
 		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the harness's commits could not be saved; the diff has the files as it left them: %v", err))
 	}
+	if work.aside > 0 {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("%d of the harness's commits are on branches that it left, so they are in the bundle but not in the diff", work.aside))
+	}
 
 	var borrowed []string
 	if w.inPlace() {

@@ -95,15 +95,6 @@ func (st *stage) add(dir *os.Root, name string, info fs.FileInfo) (reason string
 	return "", copyTo(st.tree, staged, 0o600|info.Mode()&0o100, io.LimitReader(content, info.Size()))
 }
 
-func copyTo(root *os.Root, name string, perm fs.FileMode, content io.Reader) error {
-	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	return errors.Join(err, f.Close())
-}
-
 // openContent opens what git would store: a file's bytes or a link's target.
 func openContent(dir *os.Root, info fs.FileInfo) (io.ReadCloser, error) {
 	if gitMode(info) == modeSymlink {
