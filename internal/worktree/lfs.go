@@ -52,7 +52,7 @@ func fillLFS(src Source, tree *os.Root, e entry) (filled bool, err error) {
 	id := e.LFS.ID
 	content, err := os.Open(filepath.Join(src.CommonDir, "lfs", "objects", id[:2], id[2:4], id))
 	if err != nil {
-		return false, nil //nolint:nilerr // the caller warns
+		return false, nil // the caller warns
 	}
 	defer content.Close()
 	if !e.LFS.matches(content) {

@@ -164,7 +164,7 @@ func (s *scanner) descend(ctx context.Context, parent *os.Root, name string, inf
 	}
 	if err != nil {
 		s.skip(name, reasonUnreadable)
-		return nil //nolint:nilerr // the rest of the diff is still good
+		return nil // the rest of the diff is still good
 	}
 	return s.walk(ctx, dir, name, names)
 }

@@ -81,7 +81,7 @@ func (st *stage) add(dir *os.Root, name string, info fs.FileInfo) (reason string
 	}
 	content, err := openContent(dir, info)
 	if err != nil {
-		return reasonUnreadable, nil //nolint:nilerr // the rest of the diff is still good
+		return reasonUnreadable, nil // the rest of the diff is still good
 	}
 	defer content.Close()
 	if err := st.tree.MkdirAll(path.Dir(staged), 0o700); err != nil {

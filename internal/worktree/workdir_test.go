@@ -77,7 +77,7 @@ func TestPlantedGitIsMovedAway(t *testing.T) {
 
 func TestPlantedGitLeavesAnotherFileSystem(t *testing.T) {
 	r := newRig(t, "")
-	dir, err := os.MkdirTemp("/dev/shm", "paddock-test-")
+	dir, err := os.MkdirTemp("/dev/shm", "paddock-test-") //nolint:usetesting // it must be on another file system
 	if err != nil {
 		t.Skip("there is no second file system")
 	}
