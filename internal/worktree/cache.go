@@ -88,7 +88,7 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 		"--window=0", "--delta-base-offset", filepath.Join(packDir, "pack")); err != nil {
 		return fmt.Errorf("%w: %w", errIncomplete, err)
 	}
-	if err := errors.Join(shareReadOnly(p.objects()), save(filepath.Join(p.dir, "listing"), p)); err != nil {
+	if err := errors.Join(shareReadOnly(p.objects()), save(filepath.Join(p.dir, "listing"), p, safefs.WriteAtomic)); err != nil {
 		return err
 	}
 	if err := os.Rename(p.dir, dir); err != nil && !exists(dir) { // else another run was first

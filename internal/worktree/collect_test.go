@@ -3,6 +3,7 @@ package worktree
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -66,7 +67,7 @@ func TestForgedTimesHideNothing(t *testing.T) {
 	forgetFreshStamps(fresh, time.Unix(0, fresh[0].Stamp.Ctime))
 	r.equal(fresh[0].Stamp, stamp{})
 
-	r.must(save(w.path("manifest"), m)) // as if the checkout were old
+	r.must(save(w.path("manifest"), m, os.WriteFile)) // as if the checkout were old
 	r.harness(w, "sleep 0.03; touch -r a $TOP/time; echo 2 > a; touch -r $TOP/time a")
 	r.equal(changed(r.collect(w)), "m:a")
 }

@@ -56,7 +56,8 @@ func Create(ctx context.Context, src Source, opts Options) (_ *Workspace, err er
 		return nil, err
 	}
 	forgetFreshStamps(b.Files, time.Now())
-	if err := errors.Join(save(w.path("manifest"), b.manifest), save(w.path("state"), w.state)); err != nil {
+	// No sync: it would wait for the disk, and the files described are not synced either.
+	if err := errors.Join(save(w.path("manifest"), b.manifest, os.WriteFile), save(w.path("state"), w.state, os.WriteFile)); err != nil {
 		return nil, err
 	}
 	return w, nil

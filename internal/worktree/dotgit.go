@@ -111,7 +111,7 @@ func (w *Workspace) evictPlanted() (warnings []string, err error) {
 	}
 	if err == nil && !slices.Equal(kept, w.DotGits) {
 		w.DotGits = kept
-		err = save(w.path("state"), w.state)
+		err = save(w.path("state"), w.state, safefs.WriteAtomic)
 	}
 	return warnings, errors.Join(err, stuck)
 }

@@ -123,7 +123,7 @@ func (w *Workspace) note(format string, args ...any) {
 }
 
 // Stored state is gob, because a path need not be valid UTF-8.
-func save(name string, value any) error {
+func save(name string, value any, write func(string, []byte, os.FileMode) error) error {
 	var buf bytes.Buffer
 	enc := gob.NewEncoder(&buf)
 	for _, v := range []any{formatVersion, value} {
@@ -131,7 +131,7 @@ func save(name string, value any) error {
 			return err
 		}
 	}
-	return safefs.WriteAtomic(name, buf.Bytes(), 0o600)
+	return write(name, buf.Bytes(), 0o600)
 }
 
 func load(name string, value any) error {
