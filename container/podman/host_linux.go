@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,13 +22,19 @@ func (r *Runtime) rlimits() []oci.POSIXRlimit {
 	if r.info.Rootless || r.info.Socket == "" {
 		return nil
 	}
-	limit := func(name string, resource int) oci.POSIXRlimit {
-		const podmanDefault = 1 << 20
-		own := unix.Rlimit{Max: podmanDefault}
+	const podmanDefault = 1 << 20
+	limit := func(name string, resource int, ceiling uint64) oci.POSIXRlimit {
+		own := unix.Rlimit{Max: ceiling}
 		_ = unix.Getrlimit(resource, &own) // fails only for an unknown resource
-		return oci.POSIXRlimit{Type: name, Soft: min(own.Max, podmanDefault), Hard: min(own.Max, podmanDefault)}
+		return oci.POSIXRlimit{Type: name, Soft: min(own.Max, ceiling), Hard: min(own.Max, ceiling)}
 	}
-	return []oci.POSIXRlimit{limit("nofile", unix.RLIMIT_NOFILE), limit("nproc", unix.RLIMIT_NPROC)}
+	// The service sets its own process limit to pid_max, which may be below ours.
+	processes := uint64(podmanDefault)
+	text, _ := os.ReadFile("/proc/sys/kernel/pid_max")
+	if pidMax, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
+		processes = min(processes, pidMax)
+	}
+	return []oci.POSIXRlimit{limit("nofile", unix.RLIMIT_NOFILE, podmanDefault), limit("nproc", unix.RLIMIT_NPROC, processes)}
 }
 
 var oomKills = regexp.MustCompile(`(?m)^oom_kill [1-9]`)

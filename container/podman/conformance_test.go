@@ -1,0 +1,18 @@
+package podman
+
+import (
+	"context"
+	"testing"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/internal/conformance"
+)
+
+func TestConformance(t *testing.T) {
+	conformance.Run(t, conformance.Backend{
+		Name: "podman",
+		Connect: func(ctx context.Context, endpoint container.Endpoint) (conformance.Engine, error) {
+			return Connect(ctx, endpoint)
+		},
+	})
+}
