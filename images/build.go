@@ -36,7 +36,7 @@ func Build(ctx context.Context, engine store.Store, name string, recipe *Recipe,
 		return recipe.withStaged(ctx, opts.TempDir, func(dir string) error {
 			report := opts.reporter()
 			report(store.Progress{Phase: "build", Detail: "building the " + name + " image"})
-			build := store.Build{Dockerfile: []byte(recipe.plan.qualified), ContextDir: dir, Tag: tag, Labels: recipe.labels(name)}
+			build := store.Build{Dockerfile: []byte(recipe.plan.qualified), ContextDir: dir, Tag: tag, Labels: recipe.labels(name), Offline: opts.Offline}
 			if err := engine.BuildImage(ctx, build, report); err != nil {
 				return fmt.Errorf("building the %s image failed: %s", name, printable(err.Error()))
 			}

@@ -34,6 +34,8 @@ type Options struct {
 	TempDir string
 	// AuthFiles are registry login files, the preferred one first. Missing ones are skipped.
 	AuthFiles []string
+	// Offline gives build steps no network. Base images are still pulled.
+	Offline bool
 	// Report, if set, is called with one event at a time, and not at all for an image that is present.
 	Report func(store.Progress)
 }

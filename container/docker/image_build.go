@@ -71,6 +71,9 @@ func solveOptions(build store.Build, recipeDir string) (buildkit.SolveOpt, error
 	for name, value := range build.Labels {
 		attributes["label:"+name] = value
 	}
+	if build.Offline {
+		attributes["force-network-mode"] = "none"
+	}
 	return buildkit.SolveOpt{
 		Frontend:      "dockerfile.v0",
 		FrontendAttrs: attributes,

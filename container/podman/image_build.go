@@ -50,6 +50,11 @@ func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func
 		"rm":               {"true"},
 		"forcerm":          {"true"},
 	}
+	if build.Offline {
+		// What `podman build --network none` sends: a namespace of its own, left unconfigured.
+		query.Set("nsoptions", `[{"Name":"network"}]`)
+		query.Set("networkmode", "1")
+	}
 
 	archive, writer := io.Pipe()
 	var writing sync.WaitGroup

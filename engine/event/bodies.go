@@ -1,5 +1,7 @@
 package event
 
+import "cmp"
+
 // Progress reports work that paddock does around the harness, such as a pull or a build.
 type Progress struct {
 	Phase   string `json:"phase"`
@@ -72,6 +74,24 @@ type Usage struct {
 	CostUSD          *float64 `json:"cost_usd,omitempty"`
 }
 
+// Add adds an increment to a total.
+func (u *Usage) Add(more Usage) {
+	u.Unit = cmp.Or(u.Unit, more.Unit)
+	u.InputTokens += more.InputTokens
+	u.CachedTokens += more.CachedTokens
+	u.CacheWriteTokens += more.CacheWriteTokens
+	u.OutputTokens += more.OutputTokens
+	u.ReasoningTokens += more.ReasoningTokens
+	u.Amount += more.Amount
+	if more.CostUSD != nil {
+		cost := *more.CostUSD
+		if u.CostUSD != nil {
+			cost += *u.CostUSD
+		}
+		u.CostUSD = &cost
+	}
+}
+
 // ApprovalRequested is the harness asking for a capability that it was not granted.
 type ApprovalRequested struct {
 	ID         string `json:"id"`
@@ -107,7 +127,7 @@ type Egress struct {
 	Port    int    `json:"port"`
 	Allowed bool   `json:"allowed"`
 	Rule    string `json:"rule,omitempty"`   // the rule that allowed it
-	Reason  string `json:"reason,omitempty"` // why it was refused
+	Reason  string `json:"reason,omitempty"` // why it was refused or, if allowed, not reached
 }
 
 // Warning is something to know that does not end the run.

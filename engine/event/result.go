@@ -33,6 +33,8 @@ const (
 	ReasonExitCode     Reason = "exit_code"
 	ReasonNoResult     Reason = "no_result"
 	ReasonEmptyResult  Reason = "empty_result"
+	ReasonOutputSchema Reason = "output_schema"
+	ReasonOutputLimit  Reason = "output_limit"
 )
 
 // Why the sandbox could not be made. The harness was never launched.

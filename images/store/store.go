@@ -37,6 +37,7 @@ type Login struct {
 
 // Build is a build whose inputs are staged on disk.
 type Build struct {
+	Offline    bool // the steps get no network
 	Dockerfile []byte
 	// ContextDir holds exactly the files to send: an ignore file in it is not applied.
 	// Its parent is private to the build, and may be used for temporary files.

@@ -43,9 +43,18 @@ func raiseShield() (*shield, error) {
 	signal.Notify(make(chan os.Signal, 1))
 	if os.Getpid() == 1 {
 		dropFaultHandlers()
+		markAlive()
 	}
 	reserveThreads()
 	return &shield{oomScore: file, ownScore: bytes.TrimSpace(score)}, nil
+}
+
+// markAlive locks init's own file, a copy made for this run, until it exits.
+// Whoever recovers the run of a dead plugin waits for that lock.
+func markAlive() {
+	if fd, err := unix.Open(os.Args[0], unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+		_ = unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB)
+	}
 }
 
 // dropFaultHandlers is for signals that Go takes for a crash when they come from sigqueue.

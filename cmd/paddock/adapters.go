@@ -1,0 +1,171 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+func adaptersCommand() *cobra.Command {
+	var req plugin.Request
+	var yes, asJSON, asYAML bool
+	onCandidate := func(act func(*engine.Candidate) error) func(*cobra.Command, []string) error {
+		return func(cmd *cobra.Command, args []string) error {
+			candidate, err := findCandidate(cmd.Context(), args[0], req.Repo)
+			if err != nil {
+				return err
+			}
+			return act(candidate)
+		}
+	}
+	list := &cobra.Command{
+		Use: "list", Short: "List the bundled adapters and the repository's", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withClient(func(client *plugin.Client) error { return listAdapters(cmd.Context(), client, req.Repo, asJSON) })
+		},
+	}
+	list.Flags().BoolVar(&asJSON, "json", false, "print JSON, one object a line")
+	show := &cobra.Command{
+		Use: "show ADAPTER", Short: "Say what an adapter runs, mounts and reaches", Args: cobra.ExactArgs(1),
+		RunE: onCandidate(func(candidate *engine.Candidate) error {
+			if asYAML {
+				fmt.Print(termtext.Block(string(candidate.Source)))
+			} else {
+				fmt.Print(candidate.Describe())
+			}
+			return nil
+		}),
+	}
+	show.Flags().BoolVar(&asYAML, "yaml", false, "print the adapter's file, to start your own from")
+	approve := &cobra.Command{
+		Use: "approve [--yes] ADAPTER", Short: "Review an adapter, and let it run until it changes", Args: cobra.ExactArgs(1),
+		RunE: onCandidate(func(candidate *engine.Candidate) error { return approveAdapter(candidate, yes) }),
+	}
+	approve.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	build := &cobra.Command{
+		Use: "build ADAPTER", Short: "Build or pull an adapter's image ahead of a run", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			req.Adapter = args[0]
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
+			defer stop()
+			t := &transcript{out: os.Stdout}
+			return withClient(func(client *plugin.Client) error {
+				return client.PrepareImage(ctx, req, func(step *event.Progress) { t.entry(step.Phase, describeProgress(step)) })
+			})
+		},
+	}
+	addImageFlags(build.Flags(), &req)
+
+	cmd := &cobra.Command{
+		Use: "adapters", Short: "List, review and build adapters", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.PersistentFlags().StringVar(&req.Repo, "repo", "", "look in the repository around `DIR` (default: the current directory)")
+	cmd.AddCommand(list, show, approve, build)
+	return cmd
+}
+
+// findCandidate does not go through the plugin, which has no call that approves.
+func findCandidate(ctx context.Context, adapter, dir string) (*engine.Candidate, error) {
+	config, err := engineConfig()
+	if err != nil {
+		return nil, err
+	}
+	e, err := engine.New(config)
+	if err != nil {
+		return nil, err
+	}
+	if adapter, dir, err = resolveAdapter(adapter, dir); err != nil {
+		return nil, err
+	}
+	return e.Adapter(ctx, adapter, dir)
+}
+
+func resolveAdapter(adapter, dir string) (_, _ string, err error) {
+	if dir, err = filepath.Abs(dir); err == nil && request.IsPath(adapter) {
+		adapter, err = filepath.Abs(adapter)
+	}
+	return adapter, dir, err
+}
+
+func listAdapters(ctx context.Context, client *plugin.Client, dir string, asJSON bool) error {
+	found, err := client.Adapters(ctx, dir)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printLines(found...)
+	}
+	table := newTable("ADAPTER\tSTATE\tDESCRIPTION")
+	for _, adapter := range found {
+		state := "needs approval"
+		switch {
+		case adapter.Problem != "":
+			state = "invalid"
+		case adapter.Bundled:
+			state = "bundled"
+		case adapter.Approved:
+			state = "approved"
+		}
+		name := cmp.Or(adapter.ID, filepath.Base(adapter.Path))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", termtext.Line(name, 40), state, termtext.Line(cmp.Or(adapter.Problem, adapter.Description), summaryWidth))
+	}
+	return table.Flush()
+}
+
+func approveAdapter(candidate *engine.Candidate, yes bool) error {
+	if candidate.Bundled {
+		fmt.Printf("%s is bundled with paddock and needs no approval.\n", candidate.ID)
+		return nil
+	}
+	fmt.Print(candidate.Describe())
+	if candidate.Check() == nil {
+		fmt.Printf("\n%s is approved already.\n", candidate.ID)
+		return nil
+	}
+	changes, err := candidate.Changes()
+	if err != nil {
+		return err
+	}
+	if changes != "" {
+		fmt.Printf("\nChanged since you approved it:\n%s", changes)
+	}
+	if !yes {
+		if err := confirm("\nApprove " + candidate.ID + "? [y/N] "); err != nil {
+			return errclass.Mark(plugin.ErrNotApproved, err)
+		}
+	}
+	if err := candidate.Approve(); err != nil {
+		return err
+	}
+	fmt.Printf("\nApproved %s.\n", candidate.ID)
+	return nil
+}
+
+func confirm(question string) error {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return errors.New("not approved, since there is no terminal to ask at: read the above, then add --yes")
+	}
+	fmt.Print(question)
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("not approved")
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/adapters/interpret"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+func validateCommand() *cobra.Command {
+	var strict bool
+	cmd := &cobra.Command{
+		Use:   "validate [--strict] FILE...",
+		Short: "Check adapter files",
+		Args:  cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, files []string) (failed error) {
+			for _, file := range files {
+				adapter, err := adapters.Load(file, strict)
+				if err != nil {
+					fmt.Fprintln(os.Stderr, termtext.Block(err.Error()))
+					failed = exitStatus(exitUsage)
+					continue
+				}
+				for _, warning := range adapter.Warnings {
+					fmt.Fprintln(os.Stderr, "warning:", termtext.Block(warning))
+				}
+				fmt.Printf("%s: ok\n", termtext.Block(file))
+			}
+			return failed
+		},
+	}
+	cmd.Flags().BoolVar(&strict, "strict", false, "reject the short form, which has no id, description or provenance")
+	return cmd
+}
+
+func replayCommand() *cobra.Command {
+	var exitCode int
+	cmd := &cobra.Command{
+		Use:   "replay [--exit-code N] ADAPTER STREAM.jsonl",
+		Short: "Turn a harness's saved output into events",
+		Long: `Turn a harness's saved output into events, printed as JSON. "-" reads stdin.
+
+Nothing is launched, so the adapter needs no approval. There is no diff either: a
+run that would succeed on its diff alone replays as empty_result. The exit status
+is that of a run with this result.`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, dir, err := resolveAdapter(args[0], "")
+			if err != nil {
+				return err
+			}
+			adapter, err := adapters.Find(name, worktree.Around(cmd.Context(), dir))
+			if err != nil {
+				return errclass.Mark(plugin.ErrInvalid, err)
+			}
+			stream := os.Stdin
+			if args[1] != "-" {
+				if stream, err = os.Open(args[1]); err != nil {
+					return errclass.Mark(plugin.ErrInvalid, err)
+				}
+			}
+			defer stream.Close() //nolint:errcheck // only read from
+			return replay(adapter, stream, exitCode)
+		},
+	}
+	cmd.Flags().IntVar(&exitCode, "exit-code", 0, "the status `N` that the harness exited with")
+	return cmd
+}
+
+func replay(adapter *adapters.Adapter, stream io.Reader, exitCode int) error {
+	out := bufio.NewWriterSize(os.Stdout, 64<<10)
+	e := event.Event{Time: time.Now().UTC(), RunID: "replay"}
+	var encodeErr error
+	emit := func(source event.Source, body event.Body) {
+		e.Seq, e.Source, e.Body = e.Seq+1, source, body
+		line, err := e.MarshalJSON()
+		if err != nil {
+			encodeErr = err
+		}
+		_, _ = out.Write(append(line, '\n')) // Flush reports it
+	}
+	interpreter := adapter.Program().New(interpret.Options{Emit: emit})
+	if _, err := io.Copy(interpreter, stream); err != nil {
+		return errclass.Mark(plugin.ErrInvalid, err)
+	}
+	_ = interpreter.Close()
+	result := interpreter.Result(interpret.Ending{ExitCode: exitCode, Now: e.Time})
+	emit(event.FromPaddock, result)
+	if err := errors.Join(encodeErr, out.Flush()); err != nil || result.Status == event.Success {
+		return err
+	}
+	return exitStatus(exitFailed)
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-run/paddock/plugin"
+)
+
+// addRequestFlags has one flag for each thing that a request can say.
+func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
+	flags.SortFlags = false
+	flags.Func("config", "set one of the adapter's knobs, as `KEY=VALUE`", pairInto(&req.Config, "="))
+	flags.Func("label", "label the run with `KEY=VALUE`", pairInto(&req.Labels, "="))
+
+	flags.StringVar(&req.Repo, "repo", "", "work on the repository around `DIR` (default: the current directory)")
+	flags.StringVar(&req.BaseRef, "base-ref", "", "check out `REF` (default HEAD)")
+	flags.IntVar(&req.Depth, "depth", 0, "show the harness `N` commits of history (default 50)")
+	flags.StringVar(&req.Workdir, "workdir", "", "edit `DIR` in place, instead of a private checkout")
+
+	addImageFlags(flags, req)
+	flags.StringVar(&req.OCIRuntime, "oci-runtime", "", "use the engine's OCI runtime `NAME`, such as runsc or kata")
+	flags.Func("mount", "mount `SRC:DST[:ro|rw]`, read-only unless it says rw", func(value string) error {
+		mount, err := parseMount(value)
+		req.Mounts = append(req.Mounts, mount)
+		return err
+	})
+	flags.Func("env", "set `KEY=VALUE` for the harness; KEY alone takes your own value", func(value string) error {
+		if own, ok := os.LookupEnv(value); ok {
+			value += "=" + own
+		}
+		return pairInto(&req.Env, "=")(value)
+	})
+
+	flags.StringArrayVar(&req.Allow, "allow", nil, "let the harness reach `RULE`: example.com, *.example.com, example.com:8443")
+	flags.Func("add-host", "resolve a name as `NAME:IP` says, and trust that address", pairInto(&req.AddHosts, ":"))
+	flags.BoolVar(&req.AllowPrivate, "allow-private", false, "let allowed names lead to private and loopback addresses")
+
+	flags.Func("cpus", "limit the sandbox to `N` CPUs", amountInto(&req.CPUs))
+	flags.Func("memory", "limit the sandbox's memory to `SIZE`, such as 2g (default 4g)", func(value string) (err error) {
+		if req.MemoryBytes, err = units.RAMInBytes(value); err != nil || req.MemoryBytes <= 0 {
+			return errors.New("give a size such as 512m or 2g")
+		}
+		return nil
+	})
+	flags.Int64Var(&req.Pids, "pids", 0, "limit the sandbox to `N` processes and threads (default 4096)")
+	flags.BoolVar(&req.AllowUnenforcedLimits, "allow-unenforced-limits", false, "warn, and run, where the kernel does not apply a limit")
+
+	flags.IntVar(&req.MaxTurns, "max-turns", 0, "stop after `N` replies of the model")
+	flags.Func("max-cost", "stop after spending `USD`", amountInto(&req.MaxCostUSD))
+	flags.Func("timeout", "stop `DURATION` after launch (default 1h)", durationInto(&req.Timeout))
+	flags.Func("idle-timeout", "stop after `DURATION` with no output (default 20m)", durationInto(&req.IdleTimeout))
+	flags.Func("grace", "wait `DURATION` between the stop signal and the kill (default 10s)", durationInto(&req.Grace))
+
+	flags.StringVar(&req.Auth, "auth", "", "log in by `MODE`: api_key or subscription (default: api_key if a key is set)")
+	flags.StringVar(&req.CredentialEnv, "credential-env", "", "take the key or login token from your variable `NAME`")
+
+	flags.BoolVar(&req.AllowOpaque, "allow-opaque", false, "run an adapter whose telemetry_grade is opaque")
+	flags.BoolVar(&req.RequireDiff, "require-diff", false, "fail a run that changes no file")
+	flags.Func("output-schema", "fail a run whose answer does not fit the JSON Schema in `FILE`", func(path string) error {
+		data, err := os.ReadFile(path)
+		req.OutputSchema = []byte(strings.TrimPrefix(string(data), "\uFEFF"))
+		return err
+	})
+}
+
+func addImageFlags(flags *pflag.FlagSet, req *plugin.Request) {
+	flags.StringVar(&req.Runtime, "runtime", "", "run on `NAME`: docker, podman or host (default: the engine that is found)")
+	flags.StringVar(&req.Image, "image", "", "use the image `REF` instead of the adapter's")
+	flags.BoolVar(&req.OfflineBuild, "offline-build", false, "give the image's build steps no network")
+}
+
+// pairInto does not split at commas, as pflag's own maps do.
+func pairInto(into *map[string]string, separator string) func(string) error {
+	return func(pair string) error {
+		key, value, ok := strings.Cut(pair, separator)
+		if !ok || key == "" {
+			return fmt.Errorf("give a name and a value with %q between them", separator)
+		}
+		if *into == nil {
+			*into = map[string]string{}
+		}
+		(*into)[key] = value
+		return nil
+	}
+}
+
+// amountInto refuses zero, which a request would read as no limit at all.
+func amountInto(into *float64) func(string) error {
+	return func(value string) (err error) {
+		if *into, err = strconv.ParseFloat(value, 64); err != nil || !(*into > 0) || math.IsInf(*into, 0) {
+			return errors.New("give a number above zero, such as 2 or 0.5")
+		}
+		return nil
+	}
+}
+
+func durationInto(into *plugin.Duration) func(string) error {
+	return func(value string) error {
+		if into.UnmarshalText([]byte(value)) != nil || *into <= 0 {
+			return errors.New("give a duration above zero, such as 90s, 20m or 1h")
+		}
+		return nil
+	}
+}
+
+// parseMount reads from the right, so that a source may hold colons.
+func parseMount(value string) (plugin.Mount, error) {
+	value, writable := strings.CutSuffix(value, ":rw")
+	if !writable {
+		value = strings.TrimSuffix(value, ":ro")
+	}
+	split := strings.LastIndex(value, ":/")
+	if split <= 0 || strings.Contains(value[split+1:], ":") {
+		return plugin.Mount{}, errors.New("give SRC:DST, SRC:DST:ro or SRC:DST:rw, where DST starts with /")
+	}
+	return plugin.Mount{Source: value[:split], Target: value[split+1:], Writable: writable}, nil
+}

@@ -1,0 +1,129 @@
+// Command paddock runs a coding agent in a container that it cannot leave.
+// It is a go-plugin host like any other, and `paddock plugin` is the plugin.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/internal/guest"
+	"github.com/paddock-run/paddock/internal/statedir"
+	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/plugin"
+	"github.com/paddock-run/paddock/plugin/server"
+)
+
+// The exit statuses, besides 0.
+const (
+	exitFailed    = 1
+	exitUsage     = 2
+	exitNoSandbox = 125
+)
+
+// exitStatus ends the program with nothing more to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	root := &cobra.Command{
+		Use:           "paddock",
+		Short:         "Run a coding agent, with its permission prompts off, in a container it cannot leave",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	root.AddCommand(runCommand(), adaptersCommand(), validateCommand(), replayCommand(), versionCommand())
+	root.AddCommand(storedCommands()...)
+	root.AddCommand(pluginCommands()...)
+
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	complain(err.Error())
+	switch {
+	case !parsed:
+		fmt.Fprintf(os.Stderr, "Try `%s --help`.\n", cmd.CommandPath())
+		return exitUsage
+	case errors.Is(err, plugin.ErrInvalid), errors.Is(err, plugin.ErrNotApproved), errors.Is(err, plugin.ErrNotFound):
+		return exitUsage
+	case errors.Is(err, plugin.ErrSandbox):
+		return exitNoSandbox
+	}
+	return exitFailed
+}
+
+func complain(message string) { fmt.Fprintln(os.Stderr, "paddock:", termtext.Block(message)) }
+
+// withClient starts this same program as the plugin.
+func withClient(use func(*plugin.Client) error) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	client, err := plugin.Start(plugin.Options{Path: self, Stderr: os.Stderr})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return use(client)
+}
+
+func engineConfig() (engine.Config, error) {
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	if err != nil {
+		return engine.Config{}, err
+	}
+	state, err := statedir.Find("")
+	return engine.Config{StateDir: state, HelperDir: filepath.Dir(self), HostInit: []string{self, "host-init"}}, err
+}
+
+func pluginCommands() []*cobra.Command {
+	return []*cobra.Command{{
+		Use:   "plugin",
+		Short: "Serve a go-plugin host (started by the host, not by hand)",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			config, err := engineConfig()
+			if err == nil {
+				server.Serve(config)
+			}
+			return err
+		},
+	}, {
+		// paddock-init itself is a Linux program, even where the host is not.
+		Use:    "host-init",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(*cobra.Command, []string) error { return guest.Serve() },
+	}}
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print paddock's version",
+		Args:  cobra.NoArgs,
+		Run: func(*cobra.Command, []string) {
+			if build, ok := debug.ReadBuildInfo(); ok {
+				fmt.Println("paddock", build.Main.Version, build.GoVersion)
+			}
+		},
+	}
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+// maxStdinTask is above what the plugin takes, which then says so.
+const maxStdinTask = 9 << 20
+
+func runCommand() *cobra.Command {
+	var req plugin.Request
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "run [flags] ADAPTER [TASK]",
+		Short: "Run a task, and keep its events and its diff",
+		Long: `Run a task in a private checkout of the repository, and keep its events and its diff.
+
+ADAPTER is an id or the path of an adapter file. With no TASK, or "-", the task is read from stdin.
+Ctrl-C stops the harness and still saves the diff. A second one skips the grace period.
+
+Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sandbox could not be made.`,
+		Example: `  paddock run echo "write hello.txt hi"
+  paddock run claude-code --max-cost 2 "Make the failing test pass"
+  paddock run claude-code --allow docs.example.com --memory 2g < task.md`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			req.Adapter = args[0]
+			if req.Task, err = readTask(args[1:]); err != nil {
+				return err
+			}
+			return withClient(func(client *plugin.Client) error { return runTask(client, req, newPrinter(asJSON)) })
+		},
+	}
+	addRequestFlags(cmd.Flags(), &req)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print only events, one JSON object a line")
+	return cmd
+}
+
+func readTask(args []string) (string, error) {
+	if len(args) == 1 && args[0] != "-" {
+		return args[0], nil
+	}
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		fmt.Fprintln(os.Stderr, "Type the task, then Ctrl-D.")
+	}
+	task, err := io.ReadAll(io.LimitReader(os.Stdin, maxStdinTask))
+	return strings.TrimPrefix(string(task), "\uFEFF"), err
+}
+
+func runTask(client *plugin.Client, req plugin.Request, out printer) error {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(signals)
+	ctx, done := context.WithCancel(context.Background())
+	defer done()
+
+	run, err := client.Run(ctx, req)
+	if err != nil {
+		return err
+	}
+	go stopOnSignal(ctx, signals, client, run.ID)
+
+	launched := false
+	var result *event.Result
+	for e, err := range run.Events() {
+		if err != nil {
+			return err
+		}
+		switch body := e.Body.(type) {
+		case *event.Started:
+			launched = true
+		case *event.Result:
+			result = body
+		}
+		if err := out(e); err != nil {
+			return err
+		}
+	}
+	switch {
+	case result.Status == event.Success:
+		return nil
+	case result.Status == event.Failure && !launched:
+		complain(result.Detail)
+		return exitStatus(exitNoSandbox)
+	}
+	return exitStatus(exitFailed)
+}
+
+func stopOnSignal(ctx context.Context, signals <-chan os.Signal, client *plugin.Client, run string) {
+	for stop := client.Cancel; ; stop = client.Kill {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			fmt.Fprintln(os.Stderr, "\nStopping the harness and saving its work. Ctrl-C again kills it.")
+			_ = stop(ctx, run)
+		}
+	}
+}

@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/safefs"
+	"github.com/paddock-run/paddock/internal/worktree"
+)
+
+const (
+	maxReportBytes = 8 << 20
+	collectTimeout = 30 * time.Minute
+	// maxListedFiles bounds the artifact events of a diff. The diff itself is whole.
+	maxListedFiles = 1000
+)
+
+// work is what was saved from a workspace.
+type work struct {
+	changes   *event.Changes
+	artifacts []event.Artifact
+}
+
+func (w work) addTo(result *event.Result) {
+	result.Changes = w.changes
+	result.Artifacts = append(w.artifacts, result.Artifacts...)
+}
+
+// saveWork stores the diff and the commits. No stop of the run interrupts it.
+func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
+	defer cancel()
+	patchFile, commitsFile := r.journal.Path(artifactFiles[refDiff]), r.journal.Path(artifactFiles[refCommits])
+	scan := &secretScan{redact.Stream{Set: r.scrub}}
+	var summary worktree.Summary
+	file, err := os.OpenFile(patchFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err == nil {
+		patch := bufio.NewWriterSize(io.MultiWriter(file, scan), 64<<10)
+		summary, err = workspace.Collect(ctx, worktree.CollectOptions{Patch: patch, CommitsFile: commitsFile, Exclude: r.journal.Exclude})
+		err = errors.Join(err, patch.Flush(), file.Sync(), file.Close())
+	}
+	if err != nil {
+		_ = os.Remove(patchFile) // half a patch would still apply
+		err = fmt.Errorf("the diff could not be made: %w. The files are still in %s", err, workspace.Root())
+		r.warn("%v", err)
+		return work{}, err
+	}
+
+	w := work{
+		changes:   &event.Changes{Files: len(summary.Files), Commits: summary.Commits, LeftOut: summary.LeftOut},
+		artifacts: []event.Artifact{{Kind: event.FileChange, Ref: refDiff, MIME: "text/x-diff"}},
+	}
+	if _, err := os.Stat(commitsFile); err == nil {
+		w.artifacts = append(w.artifacts, event.Artifact{Kind: event.FileChange, Ref: refCommits, MIME: "application/x-git-bundle"})
+	}
+	for i, change := range summary.Files {
+		w.changes.Insertions += change.Insertions
+		w.changes.Deletions += change.Deletions
+		if i < maxListedFiles {
+			r.emit(event.FromPaddock, &event.Artifact{Kind: event.FileChange, Path: change.Path, Ref: refDiff})
+		}
+		if change.Insertions+change.Deletions == 0 && change.Kind != worktree.Deleted && !r.scrub.Empty() {
+			scan.file(workspace.Root(), change.Path) // a binary file is compressed in the patch
+		}
+	}
+	for _, warning := range summary.Warnings {
+		r.warn("%s", warning)
+	}
+	if scan.Found {
+		r.warn("the diff holds one of this run's secrets: take it out before you apply or share the diff")
+	}
+	return w, nil
+}
+
+// secretScan notices a secret in what is written to it.
+type secretScan struct{ redact.Stream }
+
+func (s *secretScan) Write(p []byte) (int, error) {
+	if !s.Found && !s.Set.Empty() {
+		s.Next(string(p))
+	}
+	return len(p), nil
+}
+
+func (s *secretScan) file(dir, name string) {
+	_ = inRoot(dir, func(root *os.Root) error {
+		file, _, err := safefs.Open(root, name)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(s, file)
+		return errors.Join(err, file.Close())
+	})
+}
+
+// inRoot confines use to a directory that the sandbox could write.
+func inRoot(dir string, use func(*os.Root) error) error {
+	root, err := safefs.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(root), root.Close())
+}
+
+// readReport gives the interpreter the file that the harness wrote at exit. A bad one only means no usage.
+func (r *run) readReport(h *harness) {
+	if r.launch.ReportPath == "" {
+		return
+	}
+	err := inRoot(r.workspace.Root(), func(root *os.Root) error {
+		data, err := safefs.ReadFile(root, r.launch.ReportPath, maxReportBytes)
+		if err != nil {
+			return err
+		}
+		return h.Report(data)
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		r.warn("the harness wrote no report, so its usage may be incomplete")
+	} else if err != nil {
+		r.warn("the harness's report was not read, so its usage may be incomplete: %v", err)
+	}
+	if err := r.removeReport(); err != nil {
+		r.warn("removing the report: %v", err)
+	}
+}
+
+// removeReport also runs before launch, so that no earlier run's numbers are read.
+func (r *run) removeReport() error {
+	if r.launch.ReportPath == "" {
+		return nil
+	}
+	return safefs.RemoveAll(filepath.Join(r.workspace.Root(), r.launch.ReportPath))
+}
+
+func (r *run) mediaExists(name string) bool {
+	name = strings.TrimPrefix(path.Clean(name), r.inputs.Root+"/")
+	return inRoot(r.workspace.Root(), func(root *os.Root) error {
+		file, _, err := safefs.Open(root, name)
+		if err != nil {
+			return err
+		}
+		return file.Close()
+	}) == nil
+}

@@ -1,0 +1,111 @@
+// Package engine takes a run from request to result. It is the one package that
+// joins adapters, images, containers and the network policy. Hosts do not import
+// it: they use package plugin.
+//
+// Start with [Engine.Start]. plan.go checks a request, run.go lists the phases,
+// and outcome.go decides what the result says.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/runstore"
+)
+
+// Config says where an engine's files are.
+type Config struct {
+	StateDir string
+	// HelperDir holds paddock-init and paddock-echo.
+	HelperDir string
+	// HostInit is the command that plays init's part under the host runtime.
+	HostInit []string
+}
+
+// Engine serves any number of runs at once.
+type Engine struct {
+	config   Config
+	store    *runstore.Store
+	gate     adapters.Gate
+	runtimes runtimes
+	workers  sync.WaitGroup
+
+	mu      sync.Mutex
+	active  map[string]*run
+	closing bool
+}
+
+// New opens the state directory. The caller ends with [Engine.Shutdown].
+func New(config Config) (*Engine, error) {
+	store, err := runstore.Open(config.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{config: config, store: store, gate: adapters.Gate{Dir: store.Path("approvals")}, active: map[string]*run{}}, nil
+}
+
+// Start checks a request and returns the id of its run, which goes on after ctx ends.
+func (e *Engine) Start(ctx context.Context, req request.Request) (string, error) {
+	p, err := e.plan(ctx, req)
+	if err != nil {
+		return "", err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closing {
+		return "", errors.New("the plugin is shutting down")
+	}
+	journal, err := e.store.Create(p.record())
+	if err != nil {
+		return "", errclass.Mark(request.ErrSandbox, fmt.Errorf("storing the run: %w", err))
+	}
+	r := newRun(e, p, journal)
+	e.active[journal.ID] = r
+	e.workers.Go(func() {
+		r.execute()
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.active, journal.ID)
+	})
+	return journal.ID, nil
+}
+
+// Cancel asks a run to stop, whichever process owns it. Force skips the grace period of one that this engine owns.
+func (e *Engine) Cancel(name string, force bool) error {
+	stored, err := e.find(name)
+	if err != nil {
+		return err
+	}
+	r := e.owned(stored.ID)
+	if r == nil {
+		return stored.RequestCancel()
+	}
+	r.stop(cancelled)
+	if force {
+		r.hurry()
+	}
+	return nil
+}
+
+// Shutdown cancels every run of this engine and waits for their results. Stored runs stay readable.
+func (e *Engine) Shutdown() {
+	e.mu.Lock()
+	e.closing = true
+	for _, r := range e.active {
+		r.stop(cancelled)
+	}
+	e.mu.Unlock()
+	e.workers.Wait()
+	e.runtimes.close()
+}
+
+func (e *Engine) owned(id string) *run {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.active[id]
+}

@@ -1,0 +1,216 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/images"
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/netpolicy"
+)
+
+const (
+	defaultTimeout     = time.Hour
+	defaultIdleTimeout = 20 * time.Minute
+	defaultGrace       = 10 * time.Second
+	maxTaskBytes       = 8 << 20
+	maxTitleRunes      = 120
+	runtimeHost        = "host"
+)
+
+// plan is a request that has passed every check that needs no engine.
+type plan struct {
+	request.Request
+	source   worktree.Source
+	adapter  *Candidate
+	inputs   adapters.Inputs
+	launch   *adapters.Launch
+	policy   *netpolicy.Policy
+	mounts   []container.Mount
+	declared container.Limits
+	schema   *jsonschema.Schema // nil if any answer will do
+	secrets  redact.Set
+}
+
+// plan writes nothing, so an invalid request leaves nothing behind.
+func (e *Engine) plan(ctx context.Context, req request.Request) (*plan, error) {
+	p := &plan{Request: req}
+	p.Timeout = cmp.Or(p.Timeout, request.Duration(defaultTimeout))
+	p.IdleTimeout = cmp.Or(p.IdleTimeout, request.Duration(defaultIdleTimeout))
+	p.Grace = cmp.Or(p.Grace, request.Duration(defaultGrace))
+	p.noteSecrets()
+	for _, step := range []func() error{
+		p.checkTask,
+		p.checkValues,
+		func() (err error) {
+			p.source, err = worktree.Resolve(ctx, p.Repo, p.BaseRef, p.Workdir)
+			return err
+		},
+		func() error { return p.chooseAdapter(e, cmp.Or(p.source.Repo, p.source.Workdir)) },
+		p.checkPlace,
+		p.planLaunch,
+		p.planEgress,
+		p.planMounts,
+		p.planLimits,
+		p.planOutput,
+	} {
+		if err := step(); err != nil {
+			return nil, p.refuse(err)
+		}
+	}
+	return p, nil
+}
+
+func (p *plan) refuse(err error) error {
+	class := request.ErrInvalid
+	if errors.Is(err, request.ErrNotApproved) {
+		class = request.ErrNotApproved
+	}
+	return errclass.Mark(class, errors.New(p.secrets.Text(err.Error())))
+}
+
+func (p *plan) onHost() bool { return p.Runtime == runtimeHost }
+
+func (p *plan) checkTask() error {
+	switch {
+	case strings.TrimSpace(p.Task) == "":
+		return errors.New("the task is empty: give it as an argument, or on stdin")
+	case len(p.Task) > maxTaskBytes:
+		return fmt.Errorf("the task is over %d MiB: put the bulk in a file and mount it", maxTaskBytes>>20)
+	case p.Workdir != "" && (p.Repo != "" || p.BaseRef != ""):
+		return errors.New("--workdir works on the files as they are: leave out --repo and --base-ref, or --workdir")
+	}
+	return nil
+}
+
+func (p *plan) checkValues() error {
+	switch p.Runtime {
+	case "", "docker", "podman", runtimeHost:
+	default:
+		return fmt.Errorf("there is no runtime %q: use docker, podman or host", p.Runtime)
+	}
+	for flag, value := range map[string]float64{
+		"depth": float64(p.Depth), "max-turns": float64(p.MaxTurns), "max-cost": p.MaxCostUSD,
+		"timeout": float64(p.Timeout), "idle-timeout": float64(p.IdleTimeout), "grace": float64(p.Grace),
+		"cpus": p.CPUs, "memory": float64(p.MemoryBytes), "pids": float64(p.Pids),
+	} {
+		if value < 0 {
+			return fmt.Errorf("--%s cannot be negative: leave it out for the default", flag)
+		}
+	}
+	for _, path := range []string{p.Repo, p.Workdir, p.Caller.Home} {
+		if path != "" && !filepath.IsAbs(path) {
+			return fmt.Errorf("the path %q is relative: the plugin takes absolute paths", path)
+		}
+	}
+	for name, value := range p.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return fmt.Errorf("the variable %q cannot be set: a name is not empty and has no =, and nothing holds a NUL", name)
+		}
+	}
+	return nil
+}
+
+func (p *plan) chooseAdapter(e *Engine, workspace string) error {
+	adapter, err := adapters.Find(p.Adapter, workspace)
+	if err != nil {
+		return err
+	}
+	switch {
+	case adapter.Spec.Requires == "code":
+		return fmt.Errorf("adapter %s says `requires: code`, and paddock runs only adapters that are data", adapter.ID)
+	case adapter.Spec.TelemetryGrade == "opaque" && !p.AllowOpaque:
+		return fmt.Errorf("adapter %s is opaque, so its events cannot show what it does or spends: --allow-opaque runs it anyway", adapter.ID)
+	}
+	if p.adapter, err = e.candidate(adapter); err != nil {
+		return err
+	}
+	return p.adapter.Check()
+}
+
+// checkPlace settles where the harness runs. The host is never a fallback.
+func (p *plan) checkPlace() (err error) {
+	if p.onHost() {
+		return p.checkHost()
+	}
+	sandbox := p.adapter.Spec.Sandbox
+	if p.Image == "" && sandbox.Kind == "container" {
+		if p.adapter.recipe != nil {
+			return nil
+		}
+		p.Image = sandbox.Image
+	}
+	if p.Image == "" {
+		return fmt.Errorf("adapter %s names no container image: give one with --image REF, or run with no isolation by --runtime host", p.adapter.ID)
+	}
+	p.Image, err = images.Normalize(p.Image)
+	return err
+}
+
+func (p *plan) planLaunch() error {
+	mode, credential, err := p.chooseCredential()
+	if err != nil {
+		return err
+	}
+	p.inputs = adapters.Inputs{
+		Statement: p.Task, BaseRef: cmp.Or(p.BaseRef, "HEAD"), Root: workspacePath, SessionID: uuid.NewString(),
+		AuthMode: mode, Credential: credential, Config: p.Config, OnHost: p.onHost(),
+		MaxTurns: p.MaxTurns, MaxCostUSD: p.MaxCostUSD, WallClock: time.Duration(p.Timeout),
+	}
+	p.launch, err = p.adapter.Launch(p.inputs)
+	return err
+}
+
+func (p *plan) planEgress() (err error) {
+	config := netpolicy.Config{
+		Allow: slices.Concat(p.launch.Allow, p.Allow), AllowPrivate: p.AllowPrivate, Hosts: map[string]netip.Addr{},
+	}
+	for name, address := range p.AddHosts {
+		if config.Hosts[name], err = netip.ParseAddr(strings.Trim(address, "[]")); err != nil {
+			return fmt.Errorf("--add-host %s:%s: %[2]q is not an IP address", name, address)
+		}
+	}
+	p.policy, err = netpolicy.NewPolicy(config)
+	return err
+}
+
+func (p *plan) record() runstore.Record {
+	title, _, _ := strings.Cut(strings.TrimSpace(p.secrets.Text(p.Task)), "\n")
+	record := runstore.Record{
+		Adapter: p.adapter.ID, Title: fmt.Sprintf("%.*s", maxTitleRunes, strings.TrimSpace(title)), Labels: maps.Clone(p.Labels),
+	}
+	if p.launch.ReportPath != "" {
+		record.Exclude = append(record.Exclude, p.launch.ReportPath)
+	}
+	for _, mount := range p.mounts {
+		if below, ok := strings.CutPrefix(mount.Target, workspacePath+"/"); ok {
+			record.Exclude = append(record.Exclude, below)
+		}
+	}
+	return record
+}
+
+// configHash is the same for two runs exactly when their adapter and its knobs are.
+func (p *plan) configHash() string {
+	data, _ := json.Marshal([]any{string(p.adapter.Source), p.launch.Config, p.launch.AuthMode})
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(data))
+}

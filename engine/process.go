@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/redact"
+)
+
+// killWait is how long init gets to report a kill before the container is taken from under it.
+const killWait = 10 * time.Second
+
+// process is something running in the sandbox.
+type process struct {
+	run    *run
+	stream *link.Stream
+	ended  chan struct{}
+	keeper sync.WaitGroup
+}
+
+// ending is how a process ended.
+type ending struct {
+	link.Exit
+	stderr string
+	lost   *outcome // set if the sandbox ended first, and Exit then means nothing
+}
+
+// errNotLaunched marks init's word that a program could not be started.
+var errNotLaunched = errors.New("not launched")
+
+// startProcess starts a program in the workspace. From now on a stop of the run reaches it.
+func (r *run) startProcess(exec link.Exec) (*process, error) {
+	if why := r.stopped(); why != nil {
+		return nil, why
+	}
+	exec.Env, exec.Dir = r.environment(), r.inputs.Root
+	p := &process{run: r, ended: make(chan struct{})}
+	launched := make(chan struct{})
+	p.keeper.Go(func() { p.stopWithRun(launched) })
+
+	var answer link.Launched
+	var err error
+	if p.stream, err = r.link.Open(link.Header{Kind: link.KindExec}); err == nil {
+		if err = p.stream.Send(exec); err == nil {
+			err = p.stream.Receive(&answer)
+		}
+	}
+	close(launched)
+	if err != nil {
+		p.release()
+		return nil, r.explainLoss(err)
+	}
+	if answer.Error != "" {
+		p.release()
+		return nil, errclass.Mark(errNotLaunched, errors.New(answer.Error))
+	}
+	return p, nil
+}
+
+func (p *process) release() {
+	close(p.ended)
+	p.keeper.Wait()
+	if p.stream != nil {
+		_ = p.stream.Close()
+	}
+}
+
+// wait closes the process's stdin and passes on its stdout, until it ends.
+func (p *process) wait(stdout io.Writer) ending {
+	r, limit := p.run, time.Duration(p.run.IdleTimeout)
+	idle := time.AfterFunc(limit, func() {
+		r.stop(&outcome{event.Stalled, event.ReasonIdle, fmt.Sprintf("no output for %v; --idle-timeout sets the limit", limit)})
+	})
+	defer idle.Stop()
+	_ = p.stream.CloseWrite()
+
+	var stderr tail
+	masked := redact.Stream{Set: &r.secrets} // before the tail is cut, which could halve a secret
+	exit, err := link.ReadOutput(p.stream, func(channel link.Channel, data []byte) {
+		idle.Reset(limit)
+		if channel == link.Stdout {
+			_, _ = stdout.Write(data)
+		} else {
+			_, _ = stderr.Write([]byte(masked.Next(string(data))))
+		}
+	})
+	p.release()
+	_, _ = stderr.Write([]byte(masked.Flush()))
+	end := ending{Exit: exit, stderr: stderr.String()}
+	if err != nil {
+		end.lost = r.explainLoss(err)
+	}
+	return end
+}
+
+// stopWithRun signals, waits out the grace period, kills, and at last cuts the link.
+func (p *process) stopWithRun(launched <-chan struct{}) {
+	r := p.run
+	select {
+	case <-p.ended:
+		return
+	case <-r.ctx.Done():
+	}
+	// Each is sent aside, since a frozen link blocks until it is cut.
+	send := func(signal syscall.Signal) {
+		go func() {
+			<-launched
+			_ = r.link.Notify(link.Header{Kind: link.KindSignal, Signal: int(signal)})
+		}()
+	}
+	if r.adapter.Spec.Launch.StopSignal == "SIGINT" {
+		send(syscall.SIGINT)
+	} else {
+		send(syscall.SIGTERM)
+	}
+	select {
+	case <-p.ended:
+		return
+	case <-r.hurried:
+	case <-time.After(time.Duration(r.Grace)):
+	}
+	send(syscall.SIGKILL)
+	select {
+	case <-p.ended:
+	case <-time.After(killWait):
+		r.link.Abort(link.ErrClosed)
+	}
+}

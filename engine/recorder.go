@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/runstore"
+)
+
+// recorder is the one way into a run's journal, so nothing gets there unscrubbed.
+type recorder struct {
+	journal *runstore.Journal
+	scrub   *redact.Set
+	onFault func(*outcome)
+
+	mu        sync.Mutex
+	deltas    redact.Stream // a secret can be split between two deltas
+	deltaRole string
+	fault     bool
+}
+
+func newRecorder(journal *runstore.Journal, secrets *redact.Set, onFault func(*outcome)) *recorder {
+	return &recorder{journal: journal, scrub: secrets, onFault: onFault, deltas: redact.Stream{Set: secrets}}
+}
+
+// emit takes over body.
+func (r *recorder) emit(source event.Source, body event.Body) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch b := body.(type) {
+	case *event.Message:
+		if !b.Delta || b.Role != r.deltaRole {
+			r.flushDeltas()
+		}
+		if b.Delta {
+			r.deltaRole = b.Role
+			if b.Text = r.deltas.Next(b.Text); b.Text == "" {
+				return
+			}
+		}
+	case *event.ToolCall:
+		r.flushDeltas()
+	}
+	r.append(source, body)
+}
+
+func (r *recorder) warn(format string, args ...any) {
+	r.emit(event.FromPaddock, &event.Warning{Text: fmt.Sprintf(format, args...)})
+}
+
+func (r *recorder) flushDeltas() {
+	if held := r.deltas.Flush(); held != "" {
+		r.append(event.FromHarness, &event.Message{Role: r.deltaRole, Text: held, Delta: true})
+	}
+}
+
+// append stops the run at the first event that cannot be kept: a stream with a hole in it would mislead.
+func (r *recorder) append(source event.Source, body event.Body) {
+	if r.fault {
+		return
+	}
+	r.scrub.Value(body)
+	err := r.journal.Append(source, body)
+	if err == nil {
+		return
+	}
+	r.fault = true
+	if errors.Is(err, runstore.ErrFull) {
+		r.onFault(failed(event.ReasonOutputLimit, err))
+	} else {
+		r.onFault(failed(event.ReasonDisk, fmt.Errorf("events could not be stored: %w", err)))
+	}
+}
+
+// finish writes the result and gives up the run. If that fails, recovery writes one later.
+func (r *recorder) finish(result *event.Result) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.flushDeltas()
+	r.scrub.Value(result)
+	_ = r.journal.Append(event.FromPaddock, result)
+	_ = r.journal.Close()
+}
+
+// tailBytes is how much of stderr a result keeps.
+const tailBytes = 8 << 10
+
+// tail keeps the end of what is written to it.
+type tail struct{ data []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.data = append(t.data, p[max(0, len(p)-tailBytes):]...)
+	t.data = t.data[max(0, len(t.data)-tailBytes):]
+	return len(p), nil
+}
+
+func (t *tail) String() string { return string(t.data) }

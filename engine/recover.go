@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/safefs"
+	"github.com/paddock-run/paddock/internal/worktree"
+)
+
+// orphanWait is how long a container gets to notice that its plugin has died.
+const orphanWait = 15 * time.Second
+
+// Sweep gives a result to every run whose plugin died. A run that fails here is tried again when it is read.
+func (e *Engine) Sweep() {
+	unfinished, _ := e.store.Unfinished()
+	for _, stored := range unfinished {
+		_ = e.recoverRun(stored)
+	}
+}
+
+// recoverRun does what a dead owner did not: it saves the diff, removes the credentials and writes the result.
+func (e *Engine) recoverRun(stored *runstore.Run) error {
+	if e.owned(stored.ID) != nil {
+		return nil
+	}
+	journal, err := stored.Adopt()
+	if journal == nil {
+		return err
+	}
+	if journal.HasResult() {
+		return journal.Close()
+	}
+	r := newRecorder(journal, new(redact.Set), func(*outcome) {})
+	result, launched := recall(stored)
+	if !awaitInit(stored.Path(scratchDir, "init")) {
+		r.warn("the container outlived its plugin by %v, so the diff may lack its last changes", orphanWait)
+	}
+	// A harness starts a moment before that is recorded, so look for work either way.
+	workspace, err := worktree.Open(stored.WorkspaceDir())
+	if err == nil {
+		saved, _ := saveWork(r, workspace)
+		saved.addTo(result)
+	} else if !launched {
+		_ = safefs.RemoveAll(stored.WorkspaceDir())
+	}
+	if err := safefs.RemoveAll(stored.Path(scratchDir)); err != nil {
+		r.warn("the private home could not be removed, and may hold credentials: %v", err)
+	}
+	r.finish(failed(event.ReasonPluginLost, errors.New("the plugin died during the run")).apply(result))
+	if stored.Active() {
+		return fmt.Errorf("the result of run %s cannot be stored: check that %s has room", stored.ID, e.config.StateDir)
+	}
+	return nil
+}
+
+// recall rebuilds what the journal knows of a result.
+func recall(stored *runstore.Run) (result *event.Result, launched bool) {
+	result = &event.Result{}
+	reader, err := stored.Read(0)
+	if err != nil {
+		return result, true
+	}
+	defer reader.Close() //nolint:errcheck // only read from
+	for line, _ := reader.Next(); line != nil; line, _ = reader.Next() {
+		var e event.Event
+		_ = json.Unmarshal(line, &e)
+		switch body := e.Body.(type) {
+		case *event.Started:
+			launched = true
+		case *event.Session:
+			result.SessionID = body.SessionID
+		case *event.Usage:
+			result.Usage.Add(*body)
+		}
+	}
+	return result, launched
+}
+
+// awaitInit waits for the lock that init holds on its own file while it lives. That needs no engine.
+func awaitInit(initFile string) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), orphanWait)
+	defer cancel()
+	lock := flock.New(initFile, flock.SetFlag(os.O_RDONLY))
+	defer lock.Close() //nolint:errcheck // only waited for
+	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
+	return !errors.Is(err, context.DeadlineExceeded)
+}

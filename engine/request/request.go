@@ -1,0 +1,120 @@
+// Package request holds what a host sends to the plugin and the descriptions it
+// gets back. It is plain data with a stable JSON form.
+package request
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/paddock-run/paddock/container"
+)
+
+// The errors that a host can act on. Test for them with errors.Is.
+var (
+	// ErrInvalid marks a request that is wrong in itself. No run was made.
+	ErrInvalid = errors.New("invalid request")
+	// ErrNotApproved marks an adapter that the user has yet to approve.
+	ErrNotApproved = errors.New("adapter not approved")
+	// ErrNotFound marks a run or an artifact that does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrActive marks a call that needs a run to have ended.
+	ErrActive = errors.New("the run has not ended")
+	// ErrSandbox marks an engine, image or sandbox that failed outside a run.
+	ErrSandbox = errors.New("the sandbox could not be made")
+)
+
+// Request is one task for one harness. Adapter and Task are required, and a
+// zero value elsewhere means the default. Paths reach the plugin absolute: the
+// client resolves relative ones against the caller's directory.
+type Request struct {
+	Adapter string            `json:"adapter"` // an id, or the path of a file
+	Task    string            `json:"task"`
+	Config  map[string]string `json:"config,omitempty"` // the adapter's knobs
+	Labels  map[string]string `json:"labels,omitempty"` // for finding the run again
+
+	Repo    string `json:"repo,omitempty"`     // any directory in it; by default the caller's
+	BaseRef string `json:"base_ref,omitempty"` // by default HEAD
+	Depth   int    `json:"depth,omitempty"`    // commits of history; by default 50
+	Workdir string `json:"workdir,omitempty"`  // edit this directory in place, instead of a checkout
+
+	Runtime      string            `json:"runtime,omitempty"`       // docker, podman or host; by default the engine found
+	Image        string            `json:"image,omitempty"`         // replaces the adapter's image or build
+	OfflineBuild bool              `json:"offline_build,omitempty"` // build steps get no network
+	OCIRuntime   string            `json:"oci_runtime,omitempty"`
+	Mounts       []Mount           `json:"mounts,omitempty"`
+	Env          map[string]string `json:"env,omitempty"`
+
+	Allow        []string          `json:"allow,omitempty"`     // egress rules, added to the adapter's
+	AddHosts     map[string]string `json:"add_hosts,omitempty"` // name to IP address
+	AllowPrivate bool              `json:"allow_private,omitempty"`
+
+	CPUs                  float64 `json:"cpus,omitempty"`
+	MemoryBytes           int64   `json:"memory_bytes,omitempty"`
+	Pids                  int64   `json:"pids,omitempty"`
+	AllowUnenforcedLimits bool    `json:"allow_unenforced_limits,omitempty"`
+
+	MaxTurns    int      `json:"max_turns,omitempty"`
+	MaxCostUSD  float64  `json:"max_cost_usd,omitempty"`
+	Timeout     Duration `json:"timeout,omitempty"`      // from launch; by default an hour
+	IdleTimeout Duration `json:"idle_timeout,omitempty"` // with no output; by default 20 minutes
+	Grace       Duration `json:"grace,omitempty"`        // between the stop signal and the kill; by default 10 seconds
+
+	Auth          string `json:"auth,omitempty"`           // api_key or subscription
+	Credential    string `json:"credential,omitempty"`     // the key or login token itself
+	CredentialEnv string `json:"credential_env,omitempty"` // the caller's variable that holds it
+
+	AllowOpaque  bool            `json:"allow_opaque,omitempty"`  // run an adapter whose telemetry_grade is opaque
+	RequireDiff  bool            `json:"require_diff,omitempty"`  // a run that changes no file fails
+	OutputSchema json.RawMessage `json:"output_schema,omitempty"` // a JSON Schema that the answer must fit
+
+	// Caller is filled in by the client, wherever it is left empty.
+	Caller Caller `json:"caller,omitzero"`
+}
+
+// Mount shows a path of the host in the sandbox.
+type Mount struct {
+	Source   string `json:"source"`
+	Target   string `json:"target"`
+	Writable bool   `json:"writable,omitempty"`
+}
+
+// Caller is what a run takes from the caller's environment. The plugin reads
+// none of this from its own, since one plugin may serve many users' settings.
+type Caller struct {
+	Home string `json:"home,omitempty"` // where credential paths are copied from
+	// Variables holds those that the adapter names for its credential, and for the host runtime PATH and the like.
+	Variables      map[string]string  `json:"variables,omitempty"`
+	Engine         container.Endpoint `json:"engine,omitzero"`
+	EngineError    string             `json:"engine_error,omitempty"`    // why no engine was found
+	RegistryLogins []string           `json:"registry_logins,omitempty"` // files, the preferred one first
+}
+
+// Duration is a [time.Duration] whose JSON form is a string such as "90s" or "1h30m".
+type Duration time.Duration
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil {
+		return fmt.Errorf("%q is not a duration: give it a unit, as in 90s, 20m or 1h", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// HostVariables names what a harness under the host runtime gets of the caller's environment.
+func HostVariables() []string {
+	return []string{
+		"PATH", "USER", "SHELL", "LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
+		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
+	}
+}
+
+// IsPath says whether an adapter is named by its file. An id has no slash or dot.
+func IsPath(adapter string) bool { return strings.ContainsAny(adapter, "/.") }

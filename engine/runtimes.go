@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/docker"
+	"github.com/paddock-run/paddock/container/podman"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/images/store"
+	"github.com/paddock-run/paddock/internal/errclass"
+)
+
+// backend is a container engine with its images.
+type backend interface {
+	container.Runtime
+	store.Store
+}
+
+// runtimes shares one connection to each engine between runs.
+type runtimes struct {
+	mu          sync.Mutex
+	connections []*connection
+}
+
+type connection struct {
+	backend
+	endpoint container.Endpoint
+	users    int
+	broken   bool
+}
+
+// connect returns an engine that the caller hands back with release.
+func (rs *runtimes) connect(ctx context.Context, req request.Request) (*connection, error) {
+	endpoint := req.Caller.Engine
+	if endpoint == (container.Endpoint{}) {
+		return nil, errclass.Mark(container.ErrUnavailable, errors.New(cmp.Or(req.Caller.EngineError, "the request names no engine: fill in caller.engine")))
+	}
+	if c := rs.share(endpoint, nil); c != nil {
+		return c, nil
+	}
+	fresh, err := dial(ctx, endpoint)
+	if err != nil {
+		return nil, err
+	}
+	c := rs.share(endpoint, fresh)
+	if c.backend != fresh {
+		_ = fresh.Close() // another run connected meanwhile
+	}
+	return c, nil
+}
+
+func (rs *runtimes) share(endpoint container.Endpoint, fresh backend) *connection {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	for _, c := range rs.connections {
+		if c.endpoint == endpoint && !c.broken {
+			c.users++
+			return c
+		}
+	}
+	if fresh == nil {
+		return nil
+	}
+	c := &connection{backend: fresh, endpoint: endpoint, users: 1}
+	rs.connections = append(rs.connections, c)
+	return c
+}
+
+// release ends one use. After a broken one, the next run connects anew.
+func (rs *runtimes) release(c *connection, broken bool) {
+	rs.mu.Lock()
+	c.users--
+	c.broken = c.broken || broken
+	last := c.broken && c.users == 0
+	if last {
+		rs.connections = slices.DeleteFunc(rs.connections, func(other *connection) bool { return other == c })
+	}
+	rs.mu.Unlock()
+	if last {
+		_ = c.Close()
+	}
+}
+
+func (rs *runtimes) close() {
+	rs.mu.Lock()
+	all := slices.Clone(rs.connections)
+	for _, c := range all {
+		c.users++
+	}
+	rs.mu.Unlock()
+	for _, c := range all {
+		rs.release(c, true)
+	}
+}
+
+func dial(ctx context.Context, endpoint container.Endpoint) (backend, error) {
+	switch endpoint.Runtime {
+	case "docker":
+		if runtime, err := docker.Connect(ctx, endpoint); !errors.Is(err, docker.ErrPodman) {
+			return runtime, err
+		}
+		fallthrough
+	case "podman":
+		return podman.Connect(ctx, endpoint)
+	}
+	return nil, errclass.Mark(container.ErrUnavailable, fmt.Errorf("caller.engine.runtime is %q: use docker or podman", endpoint.Runtime))
+}

@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/internal/home"
+)
+
+// scratchDir, among a run's files, holds all that is removed when it ends: the home, /tmp and init.
+const scratchDir = "sandbox"
+
+// unprivilegedID is who the harness is when root calls. Debian reserves this range and gives it to no one.
+const unprivilegedID = 65532
+
+// user is who the harness runs as.
+type user struct {
+	uid, gid int
+	// foreign says that this is not the caller, so the run's directories must be handed over.
+	foreign bool
+}
+
+// chooseUser is the caller, so that the files are theirs, unless the caller is root.
+func (p *plan) chooseUser() user {
+	if os.Getuid() != 0 || p.onHost() {
+		return user{uid: os.Getuid(), gid: os.Getgid()}
+	}
+	if info, err := os.Stat(p.source.Workdir); err == nil {
+		owner := info.Sys().(*syscall.Stat_t)
+		return user{uid: int(owner.Uid), gid: int(owner.Gid), foreign: true}
+	}
+	return user{uid: unprivilegedID, gid: unprivilegedID, foreign: true}
+}
+
+// inside is the user as a container sees it. Rootless Docker maps the caller to root and has no keep-id.
+func (u user) inside(engine container.Info) user {
+	if engine.Rootless && engine.Name == "docker" {
+		return user{}
+	}
+	return u
+}
+
+func (r *run) scratch(elements ...string) string {
+	return r.journal.Path(append([]string{scratchDir}, elements...)...)
+}
+
+// makeHome makes the harness's home and /tmp.
+func (r *run) makeHome() error {
+	private, err := home.Create(r.scratch("home"))
+	if err != nil {
+		return err
+	}
+	if r.Caller.Home != "" {
+		if _, err := private.CopyIn(r.Caller.Home, r.launch.CredentialPaths); err != nil {
+			return err
+		}
+	}
+	for _, secret := range private.Secrets {
+		r.secrets.Add(secret)
+	}
+	for name, content := range r.launch.Files {
+		if err := private.Write(name, []byte(content), 0o600); err != nil {
+			return err
+		}
+	}
+	if err := os.Mkdir(r.scratch("tmp"), 0o700); err != nil {
+		return err
+	}
+	// Programs check for the sticky bit. The state directory keeps other users out.
+	if err := os.Chmod(r.scratch("tmp"), 0o777|fs.ModeSticky); err != nil || !r.user.foreign {
+		return err
+	}
+	return errors.Join(r.handOver(r.scratch("home")), r.handOver(r.scratch("tmp")))
+}
+
+func (r *run) handOver(dir string) error {
+	return filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return os.Lchown(name, r.user.uid, r.user.gid)
+	})
+}
+
+// etcFiles stand in for the image's, which know nothing of this uid and may be missing.
+func etcFiles(u user) map[string]string {
+	passwd, group := fmt.Sprintf("agent:x:%d:%d:agent:%s:/bin/sh\n", u.uid, u.gid, homePath), fmt.Sprintf("agent:x:%d:\n", u.gid)
+	return map[string]string{
+		"/etc/passwd":      passwd + "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
+		"/etc/group":       group + "root:x:0:\nnogroup:x:65534:\n",
+		"/etc/hosts":       "127.0.0.1 localhost paddock\n::1 localhost\n",
+		"/etc/resolv.conf": "nameserver 127.0.0.1\n",
+	}
+}
+
+func etcPaths() []string { return slices.Sorted(maps.Keys(etcFiles(user{}))) }
+
+// ownMounts writes what remains of the run's files, and lists all that paddock itself mounts.
+func (r *run) ownMounts(initFile string, inside user) ([]container.Mount, error) {
+	// A copy can be relabelled and locked, and an upgrade does not change it under a run.
+	if err := copyProgram(r.scratch("init"), initFile); err != nil {
+		return nil, err
+	}
+	mounts := []container.Mount{
+		{Source: r.scratch("init"), Target: initPath, ReadOnly: true, Relabel: true},
+		{Source: r.scratch("home"), Target: homePath, Relabel: true},
+		{Source: r.scratch("tmp"), Target: tmpPath, Relabel: true},
+	}
+	contents := etcFiles(inside)
+	for _, target := range etcPaths() {
+		source := r.scratch(path.Base(target))
+		// Chmod, since the umask could keep the harness's uid out.
+		if err := errors.Join(os.WriteFile(source, []byte(contents[target]), 0o600), os.Chmod(source, 0o644)); err != nil {
+			return nil, err
+		}
+		mounts = append(mounts, container.Mount{Source: source, Target: target, ReadOnly: true, Relabel: true})
+	}
+	for _, mount := range r.workspace.Mounts() {
+		mounts = append(mounts, container.Mount{Source: mount.Source, Target: mount.Target, ReadOnly: mount.ReadOnly, Relabel: mount.Private})
+	}
+	return mounts, nil
+}
+
+func copyProgram(target, source string) error {
+	in, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer in.Close() //nolint:errcheck // only read from
+	// A child forked now would hold the file open for writing, and the kernel would refuse to run it.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	out, err := os.Create(target)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Chmod(0o555), out.Close())
+}

@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/safefs"
+)
+
+// pollInterval is how often a run's files are looked at for word from another process.
+const pollInterval = 200 * time.Millisecond
+
+// The refs of the artifacts that paddock makes, and their files among the run's.
+const (
+	refDiff    = "diff"
+	refCommits = "commits"
+)
+
+var artifactFiles = map[string]string{refDiff: "diff.patch", refCommits: "commits.bundle"}
+
+func (e *Engine) find(name string) (*runstore.Run, error) {
+	stored, err := e.store.Find(name)
+	if errors.Is(err, runstore.ErrNotFound) {
+		return nil, errclass.Mark(request.ErrNotFound, err)
+	} else if err != nil {
+		return nil, err
+	}
+	return stored, e.recoverRun(stored)
+}
+
+func (e *Engine) findEnded(name string) (*runstore.Run, error) {
+	stored, err := e.find(name)
+	if err == nil && stored.Active() {
+		err = errclass.Mark(request.ErrActive, fmt.Errorf("run %s is still going: wait for it, or `paddock cancel %[1]s`", stored.ID))
+	}
+	return stored, err
+}
+
+// Flusher is a writer that is told when nothing more is coming for now.
+type Flusher interface {
+	io.Writer
+	Flush() error
+}
+
+// Events writes a run's events from seq on, as JSON lines, and returns after the result.
+func (e *Engine) Events(ctx context.Context, name string, from uint64, w Flusher) error {
+	stored, err := e.find(name)
+	if err != nil {
+		return err
+	}
+	reader, err := stored.Read(from)
+	if err != nil {
+		return err
+	}
+	defer reader.Close() //nolint:errcheck // only read from
+	poll := time.NewTicker(pollInterval)
+	defer poll.Stop()
+	for {
+		var changed <-chan struct{}
+		if r := e.owned(stored.ID); r != nil {
+			changed = r.journal.Changed()
+		}
+		wasActive := stored.Active()
+		if ended, err := copyEvents(w, reader); ended || err != nil {
+			return err
+		}
+		if !wasActive {
+			return fmt.Errorf("the events of run %s end with no result: its files have been damaged", stored.ID)
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-changed:
+		case <-poll.C:
+			if err := e.recoverRun(stored); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func copyEvents(w Flusher, reader *runstore.Reader) (ended bool, err error) {
+	for {
+		line, err := reader.Next()
+		if err != nil && !errors.Is(err, io.EOF) {
+			return false, err
+		}
+		if line == nil {
+			return err != nil, w.Flush()
+		}
+		if _, err := w.Write(line); err != nil {
+			return false, err
+		}
+	}
+}
+
+// Runs describes the named run or, with no name, all that have the labels, newest first.
+func (e *Engine) Runs(name string, labels map[string]string) ([]request.RunInfo, error) {
+	var stored []*runstore.Run
+	var err error
+	if name == "" {
+		e.Sweep()
+		stored, err = e.store.List()
+	} else {
+		stored = make([]*runstore.Run, 1)
+		stored[0], err = e.find(name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	infos := []request.RunInfo{}
+	for _, run := range stored {
+		if !hasLabels(run.Labels, labels) {
+			continue
+		}
+		info := request.RunInfo{ID: run.ID, Adapter: run.Adapter, Title: run.Title, Labels: run.Labels, Created: run.Created}
+		last, err := run.Result()
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // removed since it was listed
+		} else if err != nil {
+			return nil, fmt.Errorf("run %s: %w", run.ID, err)
+		}
+		if last != nil {
+			info.Ended = last.Time
+			info.Result, _ = last.Body.(*event.Result)
+		}
+		infos = append(infos, info)
+	}
+	return infos, nil
+}
+
+func hasLabels(have, want map[string]string) bool {
+	for key, value := range want {
+		if got, ok := have[key]; !ok || got != value {
+			return false
+		}
+	}
+	return true
+}
+
+// Artifact writes one of the files that a run's result lists.
+func (e *Engine) Artifact(name, ref string, w io.Writer) error {
+	stored, err := e.findEnded(name)
+	if err != nil {
+		return err
+	}
+	missing := errclass.Mark(request.ErrNotFound, fmt.Errorf("run %s has no %s: `paddock show %[1]s` says how it ended", stored.ID, ref))
+	base, known := artifactFiles[ref]
+	if !known {
+		return missing
+	}
+	file, err := os.Open(stored.Path(base))
+	if errors.Is(err, fs.ErrNotExist) {
+		return missing
+	} else if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // only read from
+	_, err = io.Copy(w, file)
+	return err
+}
+
+// Remove deletes a run that has ended, with its checkout.
+func (e *Engine) Remove(name string) error {
+	stored, err := e.findEnded(name)
+	if err != nil {
+		return err
+	}
+	if err := safefs.RemoveAll(stored.WorkspaceDir()); err != nil {
+		return err
+	}
+	return stored.Remove()
+}

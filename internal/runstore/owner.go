@@ -1,0 +1,131 @@
+package runstore
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// A run is active while active/ID exists. Its owner holds that file's lock, so
+// a file that can be locked is proof of a run whose owner has died.
+
+func (r *Run) activePath() string { return r.store.Path("active", r.ID) }
+
+// Active says whether the run has yet to be given its result.
+func (r *Run) Active() bool {
+	_, err := os.Stat(r.activePath())
+	return err == nil
+}
+
+// Create starts a run that this process owns.
+func (s *Store) Create(record Record) (_ *Journal, err error) {
+	run := &Run{Record: record, store: s}
+	run.ID, run.Created = newID(), time.Now().UTC()
+	if run.Workspace == "" {
+		run.Workspace = run.ID
+	}
+	// Locked before it has its name, so that no sweep finds it unowned.
+	lock, err := os.CreateTemp(s.Path("tmp"), "lock")
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = errors.Join(os.Remove(lock.Name()), run.Remove(), os.Remove(run.activePath()), lock.Close())
+		}
+	}()
+	if err := tryLock(lock); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(lock.Name(), run.activePath()); err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(run.Path(), 0o700); err != nil {
+		return nil, err
+	}
+	journal, err := openJournal(run, lock)
+	if err != nil {
+		return nil, err
+	}
+	if err := run.Save(); err != nil {
+		return nil, errors.Join(err, journal.file.Close())
+	}
+	return journal, nil
+}
+
+// Adopt takes over a run whose owner has died. It returns nil for any other run.
+func (r *Run) Adopt() (*Journal, error) {
+	lock, err := r.seize()
+	if lock == nil {
+		return nil, err
+	}
+	journal, err := openJournal(r, lock)
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return journal, nil
+}
+
+func (r *Run) seize() (*os.File, error) {
+	lock, err := os.Open(r.activePath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	// The owner removes the file before it lets go, so look again once the lock is held.
+	if err = tryLock(lock); err == nil && r.Active() {
+		return lock, nil
+	}
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		err = nil
+	}
+	return nil, errors.Join(err, lock.Close())
+}
+
+// Unfinished returns the active runs, owned or not.
+func (s *Store) Unfinished() ([]*Run, error) {
+	ids, err := s.names("active")
+	var runs []*Run
+	for _, id := range ids {
+		run, loadErr := s.load(id)
+		if loadErr == nil {
+			runs = append(runs, run)
+		} else if errors.Is(loadErr, fs.ErrNotExist) {
+			// If its owner is dead, it died before anyone was told of the run.
+			stub := &Run{Record: Record{ID: filepath.Base(id)}, store: s}
+			if lock, _ := stub.seize(); lock != nil {
+				if _, err := s.load(id); errors.Is(err, fs.ErrNotExist) {
+					_ = errors.Join(stub.Remove(), os.Remove(stub.activePath()))
+				}
+				_ = lock.Close()
+			}
+		}
+	}
+	return runs, err
+}
+
+// RequestCancel asks the owner, in whatever process, to stop the run.
+func (r *Run) RequestCancel() error {
+	file, err := os.OpenFile(r.activePath(), os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = file.WriteString("cancel\n")
+	return errors.Join(err, file.Close())
+}
+
+// CancelRequested is the owner's side of [Run.RequestCancel].
+func (j *Journal) CancelRequested() bool {
+	info, err := j.lock.Stat()
+	return err == nil && info.Size() > 0
+}
+
+func tryLock(file *os.File) error {
+	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+}

@@ -1,0 +1,35 @@
+// Package termtext makes a harness's text safe to print on a terminal.
+package termtext
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// Block shows control characters, and those that reorder text, as escapes. Newlines and tabs stay.
+func Block(text string) string {
+	var safe strings.Builder
+	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
+		switch {
+		case r == '\n' || r == '\t':
+			safe.WriteRune(r)
+		case unicode.IsControl(r):
+			fmt.Fprintf(&safe, `\x%02x`, r)
+		case unicode.Is(unicode.Bidi_Control, r):
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		default:
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// Line is Block on one line of at most width characters.
+func Line(text string, width int) string {
+	runes := []rune(Block(strings.Join(strings.Fields(text), " ")))
+	if len(runes) > width {
+		return string(runes[:width-1]) + "…"
+	}
+	return string(runes)
+}

@@ -1,0 +1,110 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+
+	"google.golang.org/grpc"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/wire"
+	paddockpb "github.com/paddock-run/paddock/plugin/proto"
+)
+
+// Wherever a call names a run, it takes an id, a unique prefix of one, or "last".
+
+// Adapters lists the bundled adapters, and those of the repository around dir. An empty dir is the caller's.
+func (c *Client) Adapters(ctx context.Context, dir string) ([]AdapterInfo, error) {
+	dir, err := absolute(dir)
+	if dir == "" {
+		dir, err = os.Getwd()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return fetch[[]AdapterInfo](ctx, c, paddockpb.PaddockClient.ListAdapters, &paddockpb.AdapterQuery{Workspace: dir})
+}
+
+// PrepareImage pulls or builds the image that req would run in. The last progress holds the image's id.
+func (c *Client) PrepareImage(ctx context.Context, req Request, progress func(*event.Progress)) error {
+	if err := c.fill(ctx, &req); err != nil {
+		return err
+	}
+	return c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {
+		stream, err := api.PrepareImage(ctx)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(sendRequest(stream, req), stream.CloseSend()); err != nil {
+			return err
+		}
+		for lines := json.NewDecoder(wire.NewReader(stream)); ; {
+			step := new(event.Progress)
+			if err := lines.Decode(step); errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			if progress != nil {
+				progress(step)
+			}
+		}
+	})
+}
+
+// List describes the stored runs that have all of the labels, newest first.
+func (c *Client) List(ctx context.Context, labels map[string]string) ([]RunInfo, error) {
+	return fetch[[]RunInfo](ctx, c, paddockpb.PaddockClient.ListRuns, &paddockpb.RunQuery{Labels: labels})
+}
+
+// Get describes one run.
+func (c *Client) Get(ctx context.Context, run string) (RunInfo, error) {
+	if run == "" {
+		return RunInfo{}, errclass.Mark(ErrNotFound, errors.New(`no run was named: give an id, a prefix of one, or "last"`))
+	}
+	found, err := fetch[[1]RunInfo](ctx, c, paddockpb.PaddockClient.ListRuns, &paddockpb.RunQuery{Run: run})
+	return found[0], err
+}
+
+// Diff writes the patch of a run that has ended, for `git apply`.
+func (c *Client) Diff(ctx context.Context, run string, w io.Writer) error {
+	return c.Artifact(ctx, run, "diff", w)
+}
+
+// Artifact writes the file that has this ref in the result of a run.
+func (c *Client) Artifact(ctx context.Context, run, ref string, w io.Writer) error {
+	return c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {
+		stream, err := api.GetArtifact(ctx, &paddockpb.ArtifactQuery{Run: run, Ref: ref})
+		if err == nil {
+			_, err = io.Copy(w, wire.NewReader(stream))
+		}
+		return err
+	})
+}
+
+// Remove deletes a run that has ended, with its events, diff and checkout.
+func (c *Client) Remove(ctx context.Context, run string) error {
+	return c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {
+		_, err := api.RemoveRun(ctx, &paddockpb.RunRef{Run: run})
+		return err
+	})
+}
+
+// query is a method of the service that answers with chunks.
+type query[Q any] func(paddockpb.PaddockClient, context.Context, Q, ...grpc.CallOption) (grpc.ServerStreamingClient[paddockpb.Chunk], error)
+
+// fetch makes a call whose answer is one JSON value.
+func fetch[A, Q any](ctx context.Context, c *Client, method query[Q], question Q) (answer A, err error) {
+	err = c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {
+		stream, err := method(api, ctx, question)
+		if err != nil {
+			return err
+		}
+		return json.NewDecoder(wire.NewReader(stream)).Decode(&answer)
+	})
+	return answer, err
+}

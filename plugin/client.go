@@ -1,0 +1,232 @@
+// Package plugin is the client that a host imports. It starts `paddock plugin`
+// as a hashicorp/go-plugin child, and pulls in no engine SDK.
+//
+//	client, err := plugin.Start(plugin.Options{})
+//	defer client.Close()
+//	run, err := client.Run(ctx, plugin.Request{Adapter: "claude-code", Task: "Fix the failing test."})
+//	for e, err := range run.Events() { ... }
+//
+// One client serves any number of runs at once.
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/statedir"
+	"github.com/paddock-run/paddock/internal/wire"
+	paddockpb "github.com/paddock-run/paddock/plugin/proto"
+)
+
+// The types that calls take and return. Package request documents their fields.
+type (
+	Request     = request.Request
+	Mount       = request.Mount
+	Duration    = request.Duration
+	AdapterInfo = request.AdapterInfo
+	RunInfo     = request.RunInfo
+)
+
+// The errors that a host can act on, with errors.Is. Package request says what each means.
+var (
+	ErrInvalid     = request.ErrInvalid
+	ErrNotApproved = request.ErrNotApproved
+	ErrNotFound    = request.ErrNotFound
+	ErrActive      = request.ErrActive
+	ErrSandbox     = request.ErrSandbox
+	// ErrClosed is returned by a call made, or still going, after [Client.Close].
+	ErrClosed = errors.New("the client is closed")
+)
+
+const (
+	// readerWait is how long Close lets readers take the results that it caused.
+	readerWait = 2 * time.Second
+	// maxSocketDir leaves room for a name in a unix socket's 104-byte path.
+	maxSocketDir = 80
+)
+
+// Options are the settings of a client. The zero value finds paddock on the PATH.
+type Options struct {
+	// Path is the paddock program.
+	Path string
+	// SHA256, if set, is the checksum that the program must have.
+	SHA256 []byte
+	// StateDir holds runs and approvals. By default it is $PADDOCK_HOME, or in the XDG state directory.
+	StateDir string
+	// Stderr gets the plugin's own, which is empty unless it crashes.
+	Stderr io.Writer
+}
+
+// Client is a running plugin. It is safe for concurrent use. If the plugin
+// dies, the next call starts another, which gives the dead one's runs their results.
+type Client struct {
+	options Options
+	readers sync.WaitGroup
+	close   func()
+
+	mu      sync.Mutex
+	process *process
+	closed  bool
+}
+
+type process struct {
+	api      paddockpb.PaddockClient
+	child    *goplugin.Client
+	lifeline *os.File
+}
+
+// Start starts the plugin. It exits when this process does, after stopping its runs.
+func Start(options Options) (*Client, error) {
+	path, err := exec.LookPath(cmp.Or(options.Path, "paddock"))
+	if err == nil {
+		options.Path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: install paddock, or set Options.Path", err)
+	}
+	if options.StateDir, err = statedir.Find(options.StateDir); err != nil {
+		return nil, err
+	}
+	c := &Client{options: options}
+	c.close = sync.OnceFunc(c.shutDown)
+	if _, err := c.connect(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close cancels the client's runs, waits for their results, and ends the plugin. A second call is harmless.
+func (c *Client) Close() { c.close() }
+
+func (c *Client) shutDown() {
+	c.mu.Lock()
+	p := c.process
+	c.closed = true
+	c.mu.Unlock()
+	if p == nil {
+		return
+	}
+	// go-plugin kills after two seconds, which is less than a harness's grace period.
+	_, _ = p.api.Shutdown(context.Background(), &paddockpb.Empty{})
+	drained := make(chan struct{})
+	go func() {
+		c.readers.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-time.After(readerWait):
+	}
+	p.kill()
+}
+
+// connect returns a live plugin.
+func (c *Client) connect() (*process, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.connectLocked()
+}
+
+func (c *Client) connectLocked() (_ *process, err error) {
+	if c.closed {
+		return nil, ErrClosed
+	}
+	if c.process != nil && c.process.child.Exited() {
+		c.process.kill()
+		c.process = nil
+	}
+	if c.process == nil {
+		c.process, err = launch(c.options)
+	}
+	return c.process, err
+}
+
+// explain turns the error of a call to p into the client's own.
+func (c *Client) explain(p *process, err error) error {
+	if err = wire.FromStatus(err); err == nil {
+		return nil
+	}
+	lost := errors.Is(err, wire.ErrLost)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closed && (lost || errors.Is(err, context.Canceled)):
+		return ErrClosed
+	case lost && c.process == p:
+		c.process = nil
+		p.kill()
+	}
+	return err
+}
+
+// call is one exchange with the plugin.
+func (c *Client) call(ctx context.Context, exchange func(context.Context, paddockpb.PaddockClient) error) error {
+	p, err := c.connect()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return c.explain(p, exchange(ctx, p.api))
+}
+
+func launch(options Options) (*process, error) {
+	theirs, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close() //nolint:errcheck // the child has its own
+	cmd := exec.Command(options.Path, "plugin")
+	cmd.Dir = "/"
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.Env = append(os.Environ(), wire.LifelineVariable+"=3", statedir.Variable+"="+options.StateDir)
+	if len(os.TempDir()) > maxSocketDir || !filepath.IsAbs(os.TempDir()) {
+		cmd.Env = append(cmd.Env, goplugin.EnvUnixSocketDir+"=/tmp")
+	}
+	// A session of its own keeps the terminal's Ctrl-C for the host, which then cancels in good order.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	config := &goplugin.ClientConfig{
+		HandshakeConfig:  wire.Handshake,
+		Plugins:          goplugin.PluginSet{wire.Name: &wire.Plugin{}},
+		Cmd:              cmd,
+		SkipHostEnv:      true,
+		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
+		AutoMTLS:         true,
+		Logger:           hclog.NewNullLogger(),
+		Stderr:           options.Stderr,
+	}
+	if options.SHA256 != nil {
+		config.SecureConfig = &goplugin.SecureConfig{Checksum: options.SHA256, Hash: sha256.New()}
+	}
+	p := &process{child: goplugin.NewClient(config), lifeline: lifeline}
+	protocol, err := p.child.Client()
+	var dispensed any
+	if err == nil {
+		dispensed, err = protocol.Dispense(wire.Name)
+	}
+	if err != nil {
+		p.kill()
+		return nil, fmt.Errorf("starting %s plugin: %w", options.Path, err)
+	}
+	p.api = dispensed.(paddockpb.PaddockClient)
+	return p, nil
+}
+
+func (p *process) kill() {
+	p.child.Kill()
+	_ = p.lifeline.Close()
+}

@@ -1,0 +1,92 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/discover"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/images/authfiles"
+	"github.com/paddock-run/paddock/internal/errclass"
+	paddockpb "github.com/paddock-run/paddock/plugin/proto"
+)
+
+// fill completes a request from this process's directory and environment.
+func (c *Client) fill(ctx context.Context, req *Request) error {
+	if err := checkAndResolve(req); err != nil {
+		return errclass.Mark(ErrInvalid, err)
+	}
+	caller := &req.Caller
+	if caller.Home == "" {
+		caller.Home, _ = os.UserHomeDir() // without one there are no login files to copy
+	}
+	if caller.RegistryLogins == nil {
+		caller.RegistryLogins = authfiles.Find(os.Getenv)
+	}
+	if req.Runtime != "host" && caller.Engine == (container.Endpoint{}) {
+		var err error
+		if caller.Engine, err = discover.Find(req.Runtime, os.Getenv); err != nil {
+			caller.EngineError = err.Error()
+		}
+	}
+	if caller.Variables != nil {
+		return nil
+	}
+	// Only the variables that the adapter names leave this process.
+	adapter, err := fetch[[1]AdapterInfo](ctx, c, paddockpb.PaddockClient.ListAdapters,
+		&paddockpb.AdapterQuery{Adapter: req.Adapter, Workspace: cmp.Or(req.Workdir, req.Repo)})
+	if err != nil {
+		return err
+	}
+	names := append(adapter[0].CredentialEnv, req.CredentialEnv)
+	if req.Runtime == "host" {
+		names = append(names, request.HostVariables()...)
+	}
+	caller.Variables = map[string]string{}
+	for _, name := range names {
+		if value, ok := os.LookupEnv(name); ok {
+			caller.Variables[name] = value
+		}
+	}
+	return nil
+}
+
+func checkAndResolve(req *Request) (err error) {
+	switch {
+	case req.Adapter == "":
+		return errors.New("no adapter was named: `paddock adapters list` shows them")
+	case !utf8.ValidString(req.Task):
+		return errors.New("the task is not UTF-8: save it in that encoding")
+	}
+	if req.Repo == "" && req.Workdir == "" {
+		req.Repo = "."
+	}
+	req.Mounts = slices.Clone(req.Mounts)
+	paths := []*string{&req.Repo, &req.Workdir}
+	if request.IsPath(req.Adapter) {
+		paths = append(paths, &req.Adapter)
+	}
+	for i := range req.Mounts {
+		paths = append(paths, &req.Mounts[i].Source)
+	}
+	for _, path := range paths {
+		if *path, err = absolute(*path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// absolute leaves an empty path empty.
+func absolute(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	return filepath.Abs(path)
+}

@@ -1,0 +1,153 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/wire"
+	paddockpb "github.com/paddock-run/paddock/plugin/proto"
+)
+
+// Run is a run that has been started.
+type Run struct {
+	ID      string
+	client  *Client
+	unwatch func() bool
+}
+
+// Run starts a run. An error means that there is no run; anything that goes
+// wrong later is in its result. When ctx ends the run is cancelled, and its
+// events go on to the result.
+func (c *Client) Run(ctx context.Context, req Request) (*Run, error) {
+	if err := c.fill(ctx, &req); err != nil {
+		return nil, err
+	}
+	run := &Run{client: c}
+	// Not interrupted: a run whose id was lost on the way could not be cancelled.
+	err := c.call(context.WithoutCancel(ctx), func(ctx context.Context, api paddockpb.PaddockClient) error {
+		stream, err := api.StartRun(ctx)
+		if err != nil {
+			return err
+		}
+		if err := sendRequest(stream, req); err != nil {
+			return err
+		}
+		ref, err := stream.CloseAndRecv()
+		run.ID = ref.GetRun()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	run.unwatch = context.AfterFunc(ctx, func() { _ = c.Cancel(context.Background(), run.ID) })
+	return run, nil
+}
+
+func sendRequest(stream wire.Sender, req Request) error {
+	err := wire.SendJSON(stream, req)
+	if errors.Is(err, io.EOF) {
+		return nil // the plugin has answered already, and the next read says how
+	}
+	return errclass.Mark(ErrInvalid, err)
+}
+
+// Events yields the run's events from the first, and ends with its result even
+// if the plugin dies. The one error is [ErrClosed], or a state directory that cannot be read.
+func (r *Run) Events() iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		var seq uint64
+		for e, err := range r.client.Events(context.Background(), r.ID, 1) {
+			if errors.Is(err, wire.ErrLost) {
+				e, err = event.Event{Seq: seq + 1, Time: time.Now().UTC(), RunID: r.ID, Source: event.FromPaddock, Body: &event.Result{
+					Status: event.Failure, Reason: event.ReasonPluginLost, Detail: err.Error(), Retryable: true,
+				}}, nil
+			}
+			if _, ended := e.Body.(*event.Result); ended {
+				r.unwatch()
+			}
+			seq = e.Seq
+			if !yield(e, err) {
+				return
+			}
+		}
+	}
+}
+
+// Events yields the events of any run, from the one whose seq is from, and
+// follows it to its result. An error is the last thing yielded. Reading slowly
+// loses nothing and does not hold the run up.
+func (c *Client) Events(ctx context.Context, run string, from uint64) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		query := &paddockpb.EventsQuery{Run: run, FromSeq: from}
+		// One new plugin is tried. Another follows only if that one got somewhere.
+		for retried := false; ; retried = true {
+			before := query.GetFromSeq()
+			err := c.follow(ctx, query, yield)
+			if err == nil {
+				return
+			}
+			if !errors.Is(err, wire.ErrLost) || retried && query.GetFromSeq() == before {
+				yield(event.Event{}, err)
+				return
+			}
+		}
+	}
+}
+
+// follow moves query on past each event that it yields.
+func (c *Client) follow(ctx context.Context, query *paddockpb.EventsQuery, yield func(event.Event, error) bool) error {
+	c.mu.Lock()
+	p, err := c.connectLocked()
+	if err == nil {
+		c.readers.Add(1)
+		defer c.readers.Done()
+	}
+	c.mu.Unlock()
+	if errors.Is(err, ErrClosed) {
+		return err
+	} else if err != nil {
+		return errclass.Mark(wire.ErrLost, fmt.Errorf("the plugin died, and another could not be started: %w", err))
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := p.api.Events(ctx, &paddockpb.EventsQuery{Run: query.GetRun(), FromSeq: query.GetFromSeq()})
+	if err != nil {
+		return c.explain(p, err)
+	}
+	for lines := json.NewDecoder(wire.NewReader(stream)); ; {
+		var e event.Event
+		if err := lines.Decode(&e); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return c.explain(p, err)
+		}
+		query.Run, query.FromSeq = e.RunID, e.Seq+1
+		if _, ended := e.Body.(*event.Result); !yield(e, nil) || ended {
+			return nil
+		}
+	}
+}
+
+// Cancel asks a run to stop: a signal, the grace period, then a kill. It does not wait. The run still gives its result and diff.
+func (c *Client) Cancel(ctx context.Context, run string) error {
+	return c.cancel(ctx, &paddockpb.Cancellation{Run: run})
+}
+
+// Kill is Cancel with no grace period, for a run that this client started.
+func (c *Client) Kill(ctx context.Context, run string) error {
+	return c.cancel(ctx, &paddockpb.Cancellation{Run: run, Force: true})
+}
+
+func (c *Client) cancel(ctx context.Context, cancellation *paddockpb.Cancellation) error {
+	return c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {
+		_, err := api.CancelRun(ctx, cancellation)
+		return err
+	})
+}

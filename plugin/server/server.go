@@ -1,0 +1,79 @@
+// Package server is the body of `paddock plugin`. It translates calls and leaves the work to package engine.
+package server
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+
+	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/internal/wire"
+)
+
+// Serve returns when the host has closed the plugin or has died, and every run has its result.
+func Serve(config engine.Config) {
+	// A state directory that cannot be opened is told to each call, where the host will see it.
+	s := &service{engine: sync.OnceValues(func() (*engine.Engine, error) { return engine.New(config) })}
+	shutDown := func() {
+		if e, err := s.engine(); err == nil {
+			e.Shutdown()
+		}
+	}
+	// Caught, so that writing to a dead host's pipe does not end the plugin before its runs.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, hostGone := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	defer hostGone()
+	watchLifeline(hostGone)
+
+	var sweep sync.WaitGroup
+	goplugin.Serve(&goplugin.ServeConfig{
+		HandshakeConfig: wire.Handshake,
+		Plugins:         goplugin.PluginSet{wire.Name: &wire.Plugin{Service: s}},
+		Logger:          hclog.NewNullLogger(),
+		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
+			server := grpc.NewServer(append(options, grpc.UnaryInterceptor(classifyUnary), grpc.StreamInterceptor(classifyStream))...)
+			sweep.Go(func() {
+				if e, err := s.engine(); err == nil {
+					e.Sweep()
+				}
+			})
+			context.AfterFunc(ctx, func() {
+				shutDown()
+				server.Stop() // which ends goplugin.Serve
+			})
+			return server
+		},
+	})
+	shutDown()
+	sweep.Wait()
+}
+
+// watchLifeline exists because go-plugin does not notice a dead host.
+func watchLifeline(hostGone func()) {
+	fd, err := strconv.Atoi(os.Getenv(wire.LifelineVariable))
+	if err != nil {
+		return
+	}
+	syscall.CloseOnExec(fd)
+	go func() {
+		_, _ = io.Copy(io.Discard, os.NewFile(uintptr(fd), "lifeline"))
+		hostGone()
+	}()
+}
+
+func classifyUnary(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	answer, err := handle(ctx, req)
+	return answer, wire.ToStatus(err)
+}
+
+func classifyStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	return wire.ToStatus(handle(server, stream))
+}

@@ -1,0 +1,116 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"google.golang.org/grpc"
+
+	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/wire"
+	paddockpb "github.com/paddock-run/paddock/plugin/proto"
+)
+
+// maxRequestBytes has room for the largest task with every character escaped.
+const maxRequestBytes = 64 << 20
+
+type chunks = grpc.ServerStreamingServer[paddockpb.Chunk]
+
+type service struct {
+	paddockpb.UnimplementedPaddockServer
+	engine func() (*engine.Engine, error)
+}
+
+// with makes one call on the engine.
+func (s *service) with(call func(*engine.Engine) error) error {
+	e, err := s.engine()
+	if err != nil {
+		return errclass.Mark(request.ErrSandbox, err)
+	}
+	return call(e)
+}
+
+// withRequest refuses a field that it does not know: ignoring a newer host's setting would be quietly less.
+func (s *service) withRequest(stream wire.Receiver, call func(*engine.Engine, request.Request) error) error {
+	body := &io.LimitedReader{R: wire.NewReader(stream), N: maxRequestBytes}
+	decoder := json.NewDecoder(body)
+	decoder.DisallowUnknownFields()
+	var req request.Request
+	if err := decoder.Decode(&req); err != nil {
+		if body.N == 0 {
+			err = fmt.Errorf("it is over %d MiB", maxRequestBytes>>20)
+		}
+		return errclass.Mark(request.ErrInvalid, fmt.Errorf("this paddock cannot read the request: %w", err))
+	}
+	return s.with(func(e *engine.Engine) error { return call(e, req) })
+}
+
+func (s *service) ListAdapters(query *paddockpb.AdapterQuery, stream chunks) error {
+	return s.with(func(e *engine.Engine) error {
+		found, err := e.Adapters(stream.Context(), query.GetAdapter(), query.GetWorkspace())
+		if err != nil {
+			return err
+		}
+		return wire.SendJSON(stream, found)
+	})
+}
+
+func (s *service) PrepareImage(stream grpc.BidiStreamingServer[paddockpb.Chunk, paddockpb.Chunk]) error {
+	return s.withRequest(stream, func(e *engine.Engine, req request.Request) error {
+		return e.PrepareImage(stream.Context(), req, func(step *event.Progress) { _ = wire.SendJSON(stream, step) })
+	})
+}
+
+func (s *service) StartRun(stream grpc.ClientStreamingServer[paddockpb.Chunk, paddockpb.RunRef]) error {
+	return s.withRequest(stream, func(e *engine.Engine, req request.Request) error {
+		id, err := e.Start(stream.Context(), req)
+		if err != nil {
+			return err
+		}
+		return stream.SendAndClose(&paddockpb.RunRef{Run: id})
+	})
+}
+
+func (s *service) Events(query *paddockpb.EventsQuery, stream chunks) error {
+	return s.with(func(e *engine.Engine) error {
+		return e.Events(stream.Context(), query.GetRun(), query.GetFromSeq(), wire.NewWriter(stream))
+	})
+}
+
+func (s *service) CancelRun(_ context.Context, cancellation *paddockpb.Cancellation) (*paddockpb.Empty, error) {
+	return &paddockpb.Empty{}, s.with(func(e *engine.Engine) error { return e.Cancel(cancellation.GetRun(), cancellation.GetForce()) })
+}
+
+func (s *service) ListRuns(query *paddockpb.RunQuery, stream chunks) error {
+	return s.with(func(e *engine.Engine) error {
+		found, err := e.Runs(query.GetRun(), query.GetLabels())
+		if err != nil {
+			return err
+		}
+		return wire.SendJSON(stream, found)
+	})
+}
+
+func (s *service) GetArtifact(query *paddockpb.ArtifactQuery, stream chunks) error {
+	return s.with(func(e *engine.Engine) error {
+		w := wire.NewWriter(stream)
+		return errors.Join(e.Artifact(query.GetRun(), query.GetRef(), w), w.Flush())
+	})
+}
+
+func (s *service) RemoveRun(_ context.Context, ref *paddockpb.RunRef) (*paddockpb.Empty, error) {
+	return &paddockpb.Empty{}, s.with(func(e *engine.Engine) error { return e.Remove(ref.GetRun()) })
+}
+
+func (s *service) Shutdown(context.Context, *paddockpb.Empty) (*paddockpb.Empty, error) {
+	return &paddockpb.Empty{}, s.with(func(e *engine.Engine) error {
+		e.Shutdown()
+		return nil
+	})
+}
