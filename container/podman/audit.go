@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path"
 	"slices"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
@@ -27,12 +28,17 @@ func (c *created) audit(ctx context.Context) error {
 	var inspected struct {
 		State         struct{ Pid int }
 		OCIConfigPath string
+		OCIRuntime    string
 		Mounts        []oci.Mount
 	}
 	if err := c.call(ctx, http.MethodGet, c.path("/json"), nil, nil, &inspected); err != nil {
 		return fmt.Errorf("inspect the container: %w", err)
 	}
 	c.pid = inspected.State.Pid
+	// The API accepts oci_runtime, and then runs the service's own.
+	if c.ociRuntime != "" && path.Base(c.ociRuntime) != path.Base(inspected.OCIRuntime) {
+		return fmt.Errorf("the Podman service runs containers with %q, not %q: set `runtime` in containers.conf and restart it", inspected.OCIRuntime, c.ociRuntime)
+	}
 
 	// The API leaves out what mounts.conf adds. The runtime's own configuration has
 	// everything, but only the service's user on the service's machine can read it.

@@ -44,7 +44,7 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 		if err := r.call(ctx, http.MethodPost, "/containers/create", nil, request, &resp); err != nil {
 			return nil, fmt.Errorf("create the container: %w", err)
 		}
-		return &created{Runtime: r, id: resp.ID, mounts: mounts}, nil
+		return &created{Runtime: r, id: resp.ID, mounts: mounts, ociRuntime: spec.OCIRuntime}, nil
 	}
 	c, err := launch.Start(ctx, create)
 	// No request turns the service's default mounts off, but a mount at the same place replaces one.
@@ -57,9 +57,10 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 
 type created struct {
 	*Runtime
-	id     string
-	mounts []oci.Mount
-	pid    int
+	id         string
+	mounts     []oci.Mount
+	ociRuntime string
+	pid        int
 }
 
 func (c *created) path(action string) string { return "/containers/" + c.id + action }

@@ -1,0 +1,52 @@
+package podman
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/internal/reach"
+	"github.com/paddock-run/paddock/internal/testrig"
+)
+
+func script(t *testing.T, dir, body string) string {
+	path := filepath.Join(dir, "podman")
+	if err := os.WriteFile(path, []byte("#!/bin/sh\n"+body+"\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestOwnServiceEndsWithClose(t *testing.T) {
+	if engine := testrig.Engine(t); engine.Runtime != "podman" {
+		t.Skipf("the engine under test is %s", engine.Runtime)
+	}
+	dir := testrig.TempDir(t)
+	private := fmt.Sprintf(`exec podman --root %[1]s/root --runroot %[1]s/run --tmpdir %[1]s/tmp --storage-driver vfs "$@"`, dir)
+	r, err := Connect(t.Context(), container.Endpoint{Runtime: "podman", Binary: script(t, dir, private)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	info := r.Info()
+	if _, err := reach.PingSocket(t.Context(), info.Socket); err != nil || info.StorageDriver != "vfs" {
+		t.Errorf("ping: %v; info: %+v", err, info)
+	}
+	if err := r.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(filepath.Dir(info.Socket)); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the socket's directory is still there: %v", err)
+	}
+}
+
+func TestServiceThatFailsIsQuoted(t *testing.T) {
+	_, err := Connect(t.Context(), container.Endpoint{Binary: script(t, t.TempDir(), "echo no subuid range >&2; exit 125")})
+	if !errors.Is(err, container.ErrUnavailable) || !strings.Contains(err.Error(), "no subuid range") {
+		t.Errorf("got %v", err)
+	}
+}
