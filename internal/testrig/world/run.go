@@ -1,0 +1,152 @@
+package world
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"github.com/paddock-run/paddock/engine/event"
+)
+
+// Run is a `paddock run --json`. The fields are complete after Wait.
+type Run struct {
+	Output
+	ID     string
+	Events []event.Event
+	Result *event.Result
+	Cmd    *exec.Cmd // in a process group of its own, as a shell would start it
+
+	world  *World
+	lines  *bufio.Reader
+	stderr bytes.Buffer
+}
+
+// Run runs a task to its end.
+func (w *World) Run(args ...string) *Run {
+	w.t.Helper()
+	return w.Start(args...).Wait()
+}
+
+// Start begins a run. One that is still going when the test ends is killed.
+func (w *World) Start(args ...string) *Run {
+	w.t.Helper()
+	r := &Run{world: w, Cmd: w.Command(append([]string{"run", "--json"}, args...)...)}
+	r.Cmd.Stderr, r.Cmd.SysProcAttr = &r.stderr, &syscall.SysProcAttr{Setpgid: true}
+	stdout, err := r.Cmd.StdoutPipe()
+	if err == nil {
+		err = r.Cmd.Start()
+	}
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	r.lines = bufio.NewReader(stdout)
+	w.t.Cleanup(func() {
+		if r.Cmd.ProcessState == nil {
+			_ = r.Cmd.Process.Kill()
+			_ = r.Cmd.Wait()
+		}
+	})
+	return r
+}
+
+// next reads an event and holds it to the contract. It returns nil at the end.
+func (r *Run) next() *event.Event {
+	t := r.world.t
+	t.Helper()
+	line, err := r.lines.ReadBytes('\n')
+	if err != nil && len(line) == 0 {
+		return nil
+	}
+	var e event.Event
+	if err := json.Unmarshal(line, &e); err != nil {
+		t.Fatalf("stdout holds something that is not an event: %v: %.200s", err, line)
+	}
+	if len(r.Events) == 0 {
+		r.ID = e.RunID
+	}
+	if r.Result != nil || e.Seq != uint64(len(r.Events))+1 || e.RunID != r.ID {
+		t.Fatalf("out of order after %d events: %.200s", len(r.Events), line)
+	}
+	r.Events = append(r.Events, e)
+	r.Result, _ = e.Body.(*event.Result)
+	return &e
+}
+
+// Await reads events up to the first whose JSON holds text.
+func (r *Run) Await(text string) event.Event {
+	r.world.t.Helper()
+	for e := r.next(); e != nil; e = r.next() {
+		if line, _ := e.MarshalJSON(); bytes.Contains(line, []byte(text)) {
+			return *e
+		}
+	}
+	r.world.t.Fatalf("the run ended with no event that holds %q\n%s", text, r.Wait())
+	return event.Event{}
+}
+
+// Wait reads the remaining events. A run that has any must end with its result.
+func (r *Run) Wait() *Run {
+	r.world.t.Helper()
+	for e := r.next(); e != nil; {
+		e = r.next()
+	}
+	r.Code = r.world.status(r.Cmd.Wait())
+	r.Stdout, r.Stderr = r.jsonLines(), r.stderr.String()
+	if len(r.Events) > 0 && r.Result == nil || strings.Contains(r.Stderr, "DATA RACE") {
+		r.world.t.Fatalf("no result, or a data race\n%s", r)
+	}
+	return r
+}
+
+// Want fails the test unless the run ended this way.
+func (r *Run) Want(status event.Status, reason event.Reason) *Run {
+	r.world.t.Helper()
+	if r.Result == nil || r.Result.Status != status || r.Result.Reason != reason {
+		r.world.t.Fatalf("want %s %s\n%s", status, reason, r)
+	}
+	return r
+}
+
+// Diff is what `paddock diff` prints for the run.
+func (r *Run) Diff() string {
+	r.world.t.Helper()
+	return r.world.Must("diff", r.ID)
+}
+
+func (r *Run) jsonLines() string {
+	var all bytes.Buffer
+	for _, e := range r.Events {
+		line, _ := e.MarshalJSON()
+		all.Write(append(line, '\n'))
+	}
+	return all.String()
+}
+
+// String is the end of what the run printed, for a failure's message.
+func (r *Run) String() string {
+	return r.Stdout[max(0, len(r.Stdout)-8000):] + "stderr: " + r.Stderr
+}
+
+// Bodies returns the run's events of one type, such as *event.Egress.
+func Bodies[B event.Body](r *Run) []B {
+	var bodies []B
+	for _, e := range r.Events {
+		if body, ok := e.Body.(B); ok {
+			bodies = append(bodies, body)
+		}
+	}
+	return bodies
+}
+
+// Warned says whether a warning holds text.
+func (r *Run) Warned(text string) bool {
+	for _, warning := range Bodies[*event.Warning](r) {
+		if strings.Contains(warning.Text, text) {
+			return true
+		}
+	}
+	return false
+}
