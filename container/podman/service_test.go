@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/paddock-run/paddock/container"
@@ -27,6 +29,7 @@ func TestOwnServiceEndsWithClose(t *testing.T) {
 		t.Skipf("the engine under test is %s", engine.Runtime)
 	}
 	dir := testrig.TempDir(t)
+	t.Cleanup(func() { endPauseProcess(dir) })
 	private := fmt.Sprintf(`exec podman --root %[1]s/root --runroot %[1]s/run --tmpdir %[1]s/tmp --storage-driver vfs "$@"`, dir)
 	r, err := Connect(t.Context(), container.Endpoint{Runtime: "podman", Binary: script(t, dir, private)})
 	if err != nil {
@@ -48,5 +51,13 @@ func TestServiceThatFailsIsQuoted(t *testing.T) {
 	_, err := Connect(t.Context(), container.Endpoint{Binary: script(t, t.TempDir(), "echo no subuid range >&2; exit 125")})
 	if !errors.Is(err, container.ErrUnavailable) || !strings.Contains(err.Error(), "no subuid range") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// endPauseProcess ends the process that holds a rootless Podman's user namespace.
+func endPauseProcess(dir string) {
+	text, _ := os.ReadFile(filepath.Join(dir, "tmp/pause.pid"))
+	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && pid > 1 {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 }
