@@ -28,8 +28,14 @@ func TestOwnServiceEndsWithClose(t *testing.T) {
 	if engine := testrig.Engine(t); engine.Runtime != "podman" {
 		t.Skipf("the engine under test is %s", engine.Runtime)
 	}
-	dir := testrig.TempDir(t)
-	t.Cleanup(func() { endPauseProcess(dir) })
+	dir, err := os.MkdirTemp("/tmp", "paddock-") //nolint:usetesting // Podman refuses a runroot of over 50 characters
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		endPauseProcess(dir)
+		_ = os.RemoveAll(dir)
+	})
 	private := fmt.Sprintf(`exec podman --root %[1]s/root --runroot %[1]s/run --tmpdir %[1]s/tmp --storage-driver vfs "$@"`, dir)
 	r, err := Connect(t.Context(), container.Endpoint{Runtime: "podman", Binary: script(t, dir, private)})
 	if err != nil {
