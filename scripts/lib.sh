@@ -25,7 +25,9 @@ installed() {
 	esac
 }
 
-socket_of() { echo "$state/$1/run/api.sock"; }
+# Rootless Podman refuses to clean up after a container if its runroot is over 50 characters.
+dir_of() { echo "$state/${1#podman-}"; }
+socket_of() { echo "$(dir_of "$1")/run/api.sock"; }
 
 # Docker pulls from loopback over plain HTTP by default. Podman must be told to.
 write_registries_conf() {
