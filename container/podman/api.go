@@ -80,7 +80,7 @@ type noRetry struct{ http.RoundTripper }
 func (t noRetry) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.RoundTripper.RoundTrip(req)
 	if err != nil {
-		return &http.Response{StatusCode: http.StatusBadGateway, Body: failure{http.NoBody, err}}, nil
+		return &http.Response{StatusCode: http.StatusBadGateway, Body: failure{http.NoBody, err}}, nil //nolint:nilerr // the body carries it
 	}
 	return resp, nil
 }

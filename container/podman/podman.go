@@ -83,7 +83,7 @@ func (r *Runtime) connect(ctx context.Context, endpoint container.Endpoint) erro
 		Version struct{ Version string }
 	}
 	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &info); err != nil {
-		return fmt.Errorf("%w: podman at %s: %v; see what `podman info` says", container.ErrUnavailable, endpoint.Host, err)
+		return fmt.Errorf("%w: podman at %s: %w; see what `podman info` says", container.ErrUnavailable, endpoint.Host, err)
 	}
 	cgroupVersion, _ := strconv.Atoi(strings.TrimPrefix(info.Host.CgroupVersion, "v")) // zero when not known
 	r.host = info.Host

@@ -39,7 +39,7 @@ type service struct {
 
 func startService(ctx context.Context, binary string) (*service, error) {
 	unavailable := func(err error) error {
-		return fmt.Errorf("%w: start a service from %q: %v; install Podman, and see that `podman info` works", container.ErrUnavailable, binary, err)
+		return fmt.Errorf("%w: start a service from %q: %w; install Podman, and see that `podman info` works", container.ErrUnavailable, binary, err)
 	}
 	program, err := exec.LookPath(binary)
 	if err == nil {

@@ -3,13 +3,16 @@ package podman
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/reach"
@@ -65,5 +68,43 @@ func endPauseProcess(dir string) {
 	text, _ := os.ReadFile(filepath.Join(dir, "tmp/pause.pid"))
 	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && pid > 1 {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+}
+
+// The stand-in says who it is and then waits, as a service that is slow to start would.
+func TestOwnServiceEndsWithItsKilledUserButNotWithCtrlC(t *testing.T) {
+	const childVariable = "PADDOCK_TEST_SERVICE_BINARY"
+	if binary := os.Getenv(childVariable); binary != "" {
+		_, _ = Connect(t.Context(), container.Endpoint{Binary: binary})
+		return
+	}
+	dir := t.TempDir()
+	fifo := filepath.Join(dir, "fifo")
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	user := exec.Command(os.Args[0], "-test.run", "^"+t.Name()+"$")
+	user.Env = append(os.Environ(), childVariable+"="+script(t, dir, "exec >"+fifo+"; echo $$; exec sleep 600"))
+	if err := user.Start(); err != nil {
+		t.Fatal(err)
+	}
+	output, err := os.Open(fifo)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer output.Close()
+	var pid int
+	if _, err := fmt.Fscanln(output, &pid); err != nil {
+		t.Fatal(err)
+	}
+	if group, err := syscall.Getpgid(pid); err != nil || group == syscall.Getpgrp() {
+		t.Errorf("the service is in its user's process group, where Ctrl-C reaches it (%v)", err)
+	}
+	_ = user.Process.Kill()
+	_ = user.Wait()
+	_ = output.SetReadDeadline(time.Now().Add(time.Minute))
+	if _, err := io.ReadAll(output); err != nil {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+		t.Errorf("the service outlived its user: %v", err)
 	}
 }
