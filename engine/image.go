@@ -21,6 +21,11 @@ import (
 // PrepareImage pulls or builds the image that a request would run in. It needs no task or repository.
 func (e *Engine) PrepareImage(ctx context.Context, req request.Request, report func(*event.Progress)) error {
 	p := &plan{Request: req}
+	p.noteSecrets()
+	p.AllowOpaque = true // no harness runs, so there are no events to miss
+	if err := p.checkValues(); err != nil {
+		return p.refuse(err)
+	}
 	if p.onHost() {
 		return p.refuse(errors.New("the host runtime has no image: choose docker or podman"))
 	}

@@ -67,34 +67,78 @@ func (p *plan) checkTarget(target string) error {
 	return nil
 }
 
-// within says whether name is dir or below it.
-func within(name, dir string) bool {
-	return strings.HasPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
-}
-
-// makeMountPoints makes those that lie in the run's writable directories. The
-// engine would make them as root, and the user could then not remove them.
-func (r *run) makeMountPoints(own []container.Mount) error {
-	for _, mount := range r.mounts {
-		for _, parent := range own {
-			below, inside := strings.CutPrefix(mount.Target, parent.Target+"/")
-			if !inside || parent.ReadOnly {
-				continue
-			}
-			if err := r.makeMountPoint(parent.Source, below, mount.Source); err != nil {
-				return fmt.Errorf("making the mount point %s: %w", mount.Target, err)
-			}
+// checkExposure refuses a mount that would undo the sandbox, whoever asked for it.
+func (p *plan) checkExposure(stateDir string) error {
+	userHome, stateDir := realPath(p.Caller.Home), realPath(stateDir)
+	if !p.onHost() && holds(p.source.Workdir, userHome) {
+		return fmt.Errorf("--workdir %s holds your home directory, which is never mounted: choose a narrower directory", p.source.Workdir)
+	}
+	gitDirs := []string{p.source.GitDir, p.source.CommonDir}
+	if p.source.Repo != "" {
+		gitDirs = append(gitDirs, filepath.Join(p.source.Repo, ".git"))
+	}
+	for _, mount := range p.mounts {
+		writes := func(dir string) bool {
+			dir = realPath(dir)
+			return !mount.ReadOnly && (holds(mount.Source, dir) || holds(dir, mount.Source))
+		}
+		switch {
+		case holds(mount.Source, userHome):
+			return fmt.Errorf("the mount source %s holds your home directory, which is never mounted: choose a narrower directory", mount.Source)
+		case holds(mount.Source, stateDir) || writes(stateDir):
+			return fmt.Errorf("the mount source %s exposes paddock's state, with its approvals and other runs' logins: choose another directory", mount.Source)
+		case slices.ContainsFunc(gitDirs, writes):
+			return fmt.Errorf("the mount source %s would let the harness write the repository's .git: mount it ro, or use --workdir", mount.Source)
 		}
 	}
 	return nil
 }
 
-func (r *run) makeMountPoint(dir, name, source string) error {
-	info, err := os.Stat(source)
-	if err != nil {
-		return err
+// realPath resolves links where it can, and leaves an empty path empty.
+func realPath(name string) string {
+	if resolved, err := filepath.EvalSymlinks(name); err == nil && name != "" {
+		return resolved
 	}
-	root, err := os.OpenRoot(dir)
+	return name
+}
+
+// holds is within for host paths, either of which may be unset.
+func holds(dir, name string) bool { return dir != "" && name != "" && within(name, dir) }
+
+// within says whether name is dir or below it.
+func within(name, dir string) bool {
+	return strings.HasPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
+}
+
+// makeMountPoints makes those that lie in another mount. The engine would make
+// them as root, and the user could then not remove them.
+func (r *run) makeMountPoints(own []container.Mount) error {
+	for _, mount := range r.mounts {
+		info, err := os.Stat(mount.Source)
+		if err != nil {
+			return err
+		}
+		if !mount.ReadOnly && r.user.foreign && !r.user.canWrite(info) {
+			r.warn("the harness is uid %d and may be unable to write %s: chown %[1]d %[3]s", r.user.uid, mount.Target, mount.Source)
+		}
+		var parent container.Mount
+		for _, other := range slices.Concat(own, r.mounts) {
+			if strings.HasPrefix(mount.Target, other.Target+"/") && len(other.Target) > len(parent.Target) {
+				parent = other
+			}
+		}
+		if parent.Target == "" {
+			continue
+		}
+		if err := r.makeMountPoint(parent, mount.Target[len(parent.Target)+1:], info.IsDir()); err != nil {
+			return fmt.Errorf("nothing can be mounted at %s: %w", mount.Target, err)
+		}
+	}
+	return nil
+}
+
+func (r *run) makeMountPoint(parent container.Mount, name string, isDir bool) error {
+	root, err := os.OpenRoot(parent.Source)
 	if err != nil {
 		return err
 	}
@@ -102,16 +146,21 @@ func (r *run) makeMountPoint(dir, name, source string) error {
 	var partial string
 	for component := range strings.SplitSeq(name, "/") {
 		partial = path.Join(partial, component)
-		if existing, err := root.Lstat(partial); err == nil {
-			if existing.Mode()&fs.ModeSymlink != 0 {
-				return fmt.Errorf("%s is a symbolic link: mount at the path that it leads to", partial)
-			}
+		wantDir := isDir || partial != name
+		existing, err := root.Lstat(partial)
+		switch {
+		case err == nil && existing.Mode()&fs.ModeSymlink != 0:
+			return fmt.Errorf("%s is a symbolic link: mount at the path that it leads to", partial)
+		case err == nil && existing.IsDir() != wantDir:
+			return fmt.Errorf("%s is there already, and a file and a directory cannot cover each other: choose another path", partial)
+		case err == nil:
 			continue
-		}
-		if partial == name && !info.IsDir() {
-			err = root.WriteFile(partial, nil, 0o644)
-		} else {
+		case parent.ReadOnly:
+			return fmt.Errorf("%s is read-only and has no %s: create that first", parent.Target, partial)
+		case wantDir:
 			err = root.Mkdir(partial, 0o755)
+		default:
+			err = root.WriteFile(partial, nil, 0o644)
 		}
 		if err == nil && r.user.foreign {
 			err = root.Lchown(partial, r.user.uid, r.user.gid)

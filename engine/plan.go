@@ -70,6 +70,7 @@ func (e *Engine) plan(ctx context.Context, req request.Request) (*plan, error) {
 		p.planLaunch,
 		p.planEgress,
 		p.planMounts,
+		func() error { return p.checkExposure(e.config.StateDir) },
 		p.planLimits,
 		p.planOutput,
 	} {

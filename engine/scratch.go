@@ -49,6 +49,17 @@ func (u user) inside(engine container.Info) user {
 	return u
 }
 
+// canWrite goes by the mode alone, and knows nothing of ACLs.
+func (u user) canWrite(info fs.FileInfo) bool {
+	switch owner := info.Sys().(*syscall.Stat_t); {
+	case int(owner.Uid) == u.uid:
+		return info.Mode()&0o200 != 0
+	case int(owner.Gid) == u.gid:
+		return info.Mode()&0o020 != 0
+	}
+	return info.Mode()&0o002 != 0
+}
+
 func (r *run) scratch(elements ...string) string {
 	return r.journal.Path(append([]string{scratchDir}, elements...)...)
 }

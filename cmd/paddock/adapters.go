@@ -44,10 +44,13 @@ func adaptersCommand() *cobra.Command {
 	show := &cobra.Command{
 		Use: "show ADAPTER", Short: "Say what an adapter runs, mounts and reaches", Args: cobra.ExactArgs(1),
 		RunE: onCandidate(func(candidate *engine.Candidate) error {
-			if asYAML {
-				fmt.Print(termtext.Block(string(candidate.Source)))
-			} else {
+			switch {
+			case !asYAML:
 				fmt.Print(candidate.Describe())
+			case term.IsTerminal(int(os.Stdout.Fd())):
+				fmt.Print(termtext.Block(string(candidate.Source)))
+			default:
+				fmt.Print(string(candidate.Source)) // a copy is byte for byte
 			}
 			return nil
 		}),

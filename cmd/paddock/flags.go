@@ -22,7 +22,7 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 
 	flags.StringVar(&req.Repo, "repo", "", "work on the repository around `DIR` (default: the current directory)")
 	flags.StringVar(&req.BaseRef, "base-ref", "", "check out `REF` (default HEAD)")
-	flags.IntVar(&req.Depth, "depth", 0, "show the harness `N` commits of history (default 50)")
+	flags.Func("depth", "show the harness `N` commits of history (default 50)", countInto(&req.Depth))
 	flags.StringVar(&req.Workdir, "workdir", "", "edit `DIR` in place, instead of a private checkout")
 
 	addImageFlags(flags, req)
@@ -35,6 +35,8 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 	flags.Func("env", "set `KEY=VALUE` for the harness; KEY alone takes your own value", func(value string) error {
 		if own, ok := os.LookupEnv(value); ok {
 			value += "=" + own
+		} else if !strings.Contains(value, "=") {
+			return errors.New("you have no such variable: export it, or give KEY=VALUE")
 		}
 		return pairInto(&req.Env, "=")(value)
 	})
@@ -50,10 +52,10 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 		}
 		return nil
 	})
-	flags.Int64Var(&req.Pids, "pids", 0, "limit the sandbox to `N` processes and threads (default 4096)")
+	flags.Func("pids", "limit the sandbox to `N` processes and threads (default 4096)", countInto(&req.Pids))
 	flags.BoolVar(&req.AllowUnenforcedLimits, "allow-unenforced-limits", false, "warn, and run, where the kernel does not apply a limit")
 
-	flags.IntVar(&req.MaxTurns, "max-turns", 0, "stop after `N` replies of the model")
+	flags.Func("max-turns", "stop after `N` replies of the model", countInto(&req.MaxTurns))
 	flags.Func("max-cost", "stop after spending `USD`", amountInto(&req.MaxCostUSD))
 	flags.Func("timeout", "stop `DURATION` after launch (default 1h)", durationInto(&req.Timeout))
 	flags.Func("idle-timeout", "stop after `DURATION` with no output (default 20m)", durationInto(&req.IdleTimeout))
@@ -98,6 +100,18 @@ func amountInto(into *float64) func(string) error {
 		if *into, err = strconv.ParseFloat(value, 64); err != nil || !(*into > 0) || math.IsInf(*into, 0) {
 			return errors.New("give a number above zero, such as 2 or 0.5")
 		}
+		return nil
+	}
+}
+
+// countInto refuses zero for the same reason.
+func countInto[N int | int64](into *N) func(string) error {
+	return func(value string) error {
+		n, err := strconv.Atoi(value)
+		if err != nil || n <= 0 {
+			return errors.New("give a whole number above zero")
+		}
+		*into = N(n)
 		return nil
 	}
 }

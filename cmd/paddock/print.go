@@ -45,6 +45,8 @@ type transcript struct {
 	err      error
 	midLine  bool // a delta left the line open
 	launched bool
+	said     string // the last whole message
+	streamed bool   // the last message came in deltas
 }
 
 func (t *transcript) print(e event.Event) error {
@@ -95,8 +97,11 @@ func aside(text string) string {
 }
 
 func (t *transcript) message(m *event.Message) {
+	if m.Role == "user" {
+		return
+	}
+	t.said, t.streamed = m.Text, m.Delta
 	switch {
-	case m.Role == "user":
 	case !m.Delta:
 		t.entry("agent", m.Text)
 	case t.midLine:
@@ -108,6 +113,10 @@ func (t *transcript) message(m *event.Message) {
 }
 
 func (t *transcript) summary(run string, result *event.Result) {
+	// Some harnesses give their answer only in the result.
+	if answer := strings.TrimSpace(result.Output); !t.streamed && answer != strings.TrimSpace(t.said) && answer != result.Detail {
+		t.entry("agent", answer)
+	}
 	t.entry("result", string(result.Status)+aside(string(result.Reason)))
 	t.entry("", result.Detail)
 	t.entry("stderr", result.StderrTail)

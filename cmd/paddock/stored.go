@@ -113,7 +113,6 @@ func show(ctx context.Context, client *plugin.Client, name string, asJSON bool) 
 		t.entry("result", "none yet: paddock logs "+run.ID)
 		return t.err
 	}
-	t.entry("agent", run.Result.Output)
 	t.summary(run.ID, run.Result)
 	return t.err
 }

@@ -1,0 +1,164 @@
+package sandbox
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/world"
+)
+
+// tunnel defines `tunnel HOST:PORT`, which joins stdin and stdout to a CONNECT.
+const tunnel = `tunnel() { { printf 'CONNECT %s HTTP/1.1\r\nHost: %s\r\n\r\n' $1 $1; cat; } | nc 127.0.0.1 ${HTTPS_PROXY##*:}; }
+`
+
+// site is a server on the test's loopback, which a harness knows as site.test.
+type site struct {
+	port  int
+	visit atomic.Int32
+}
+
+func newSite(t *testing.T, handler http.HandlerFunc) *site {
+	t.Helper()
+	s := &site{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.visit.Add(1)
+		handler(w, r)
+	}))
+	t.Cleanup(server.Close)
+	s.port = server.Listener.Addr().(*net.TCPAddr).Port
+	return s
+}
+
+func (s *site) flags(more ...string) []string {
+	return append(more, "--add-host", "site.test:127.0.0.1", "--env", fmt.Sprint("PORT=", s.port))
+}
+
+func (s *site) allowed(more ...string) []string {
+	return s.flags(append(more, "--allow", fmt.Sprint("site.test:", s.port))...)
+}
+
+func hello(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprintln(w, "hello", r.Method) }
+
+func verdicts(run *world.Run) string {
+	var all strings.Builder
+	for _, e := range world.Bodies[*event.Egress](run) {
+		fmt.Fprintf(&all, "%s:%d %v %s%s\n", e.Host, e.Port, e.Allowed, e.Rule, e.Reason)
+	}
+	return all.String()
+}
+
+func TestDenyReachesNothing(t *testing.T) {
+	u := newUser(t)
+	s := newSite(t, hello)
+	run, out := u.sh(tunnel+`not wget -qO- http://site.test:$PORT/; not wget -Y off -qO- http://127.0.0.1:$PORT/
+		tunnel site.test:$PORT </dev/null`, s.flags()...)
+	holds(t, out, " 403 ", fmt.Sprint("--allow site.test:", s.port))
+	equal(t, verdicts(run), strings.Repeat(fmt.Sprintf("site.test:%d false not_listed\n", s.port), 2))
+	equal(t, s.visit.Load(), 0)
+}
+
+func TestAllowlist(t *testing.T) {
+	u := newUser(t)
+	s, other := newSite(t, hello), newSite(t, hello)
+	u.shell = u.Shell(fmt.Sprintf("    network: allowlist\n    allow: ['site.test:%d']", s.port))
+	run, out := u.sh(tunnel+fmt.Sprintf(`wget -qO- http://SITE.test:$PORT/
+		printf 'PUT / HTTP/1.0\r\n\r\n' | tunnel site.test:$PORT
+		not wget -qO- http://site.test:%d/
+		tunnel localhost:$PORT </dev/null; tunnel 127.0.0.1:$PORT </dev/null`, other.port), s.flags("--allow", fmt.Sprint("localhost:", s.port))...)
+	holds(t, out, "hello GET", "hello PUT", "--allow-private")
+	equal(t, verdicts(run), fmt.Sprintf(`site.test:%d true site.test:%[1]d
+site.test:%[1]d true site.test:%[1]d
+site.test:%[2]d false not_listed
+localhost:%[1]d false private_address
+127.0.0.1:%[1]d false not_listed
+`, s.port, other.port))
+	equal(t, s.visit.Load(), 2)
+	equal(t, other.visit.Load(), 0)
+}
+
+func TestAReplyArrivesBeforeItsEnd(t *testing.T) {
+	for kind, fetch := range map[string]string{
+		"connect": `request / | tunnel site.test:$PORT`,
+		"plain":   `request http://site.test:$PORT/ | nc 127.0.0.1 ${http_proxy##*:}`,
+	} {
+		t.Run(kind, func(t *testing.T) {
+			u := newUser(t)
+			seen := make(chan struct{})
+			s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+				_, _ = fmt.Fprintln(w, "piece-1")
+				w.(http.Flusher).Flush()
+				select {
+				case <-seen:
+					_, _ = fmt.Fprintln(w, "piece-2")
+				case <-r.Context().Done():
+				}
+			})
+			run := u.Start(s.allowed("--timeout", "2m", u.Shell(""), tunnel+`
+				request() { printf 'GET %s HTTP/1.1\r\nHost: site.test\r\nConnection: close\r\n\r\n' $1; until [ -e /tmp/piece-2 ]; do sleep 0.05; done; }
+				`+fetch+` | while read -r line; do case $line in piece-*) say $line; touch /tmp/$line; esac; done; finish ok`)...)
+			run.Await(`"piece-1"`)
+			close(seen)
+			run.Await(`"piece-2"`)
+			run.Wait().Want(event.Success, "")
+		})
+	}
+}
+
+func TestHalfCloseLeavesTheReplyOpen(t *testing.T) {
+	u := newUser(t)
+	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, buffered, err := w.(http.Hijacker).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		_, _ = fmt.Fprintln(conn, "ready")
+		n, err := io.Copy(io.Discard, buffered)
+		_, _ = fmt.Fprintln(conn, "read", n, err)
+	})
+	_, out := u.sh(tunnel+`{ printf 'GET / HTTP/1.0\r\n\r\n'; head -c 3000000 /dev/zero; } | tunnel site.test:$PORT`, s.allowed()...)
+	holds(t, out, "read 3000000 <nil>")
+}
+
+func TestABulkDownloadIsIntact(t *testing.T) {
+	u := newUser(t)
+	data := make([]byte, 32<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(data) })
+	_, out := u.sh(tunnel+fmt.Sprintf(`wget -qO- http://site.test:$PORT/ | sha256sum
+		printf 'GET / HTTP/1.0\r\n\r\n' | tunnel site.test:$PORT >/tmp/reply; tail -c %d /tmp/reply | sha256sum`, len(data)), s.allowed()...)
+	equal(t, out, strings.Repeat(fmt.Sprintf("%x  -\n", sha256.Sum256(data)), 2))
+}
+
+func TestManyConnections(t *testing.T) {
+	const inARow, atOnce = 400, 64
+	u := newUser(t)
+	var arrived atomic.Int32
+	all := make(chan struct{})
+	release := sync.OnceFunc(func() { close(all) })
+	defer release()
+	s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/together" {
+			if arrived.Add(1) == atOnce {
+				release()
+			}
+			<-all
+		}
+		hello(w, r)
+	})
+	run, out := u.sh(fmt.Sprintf(`set +x; for i in $(seq %d); do wget -qO- http://site.test:$PORT/; done
+		for i in $(seq %d); do wget -qO- http://site.test:$PORT/together >/tmp/got-$i & done; wait; cat /tmp/got-*`, inARow, atOnce), s.allowed()...)
+	equal(t, strings.Count(out, "hello GET\n"), inARow+atOnce)
+	equal(t, strings.Count(verdicts(run), " true "), inARow+atOnce)
+}
