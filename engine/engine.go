@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"sync"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errclass"
@@ -29,11 +31,12 @@ type Config struct {
 
 // Engine serves any number of runs at once.
 type Engine struct {
-	config   Config
-	store    *runstore.Store
-	gate     adapters.Gate
-	runtimes runtimes
-	workers  sync.WaitGroup
+	config     Config
+	store      *runstore.Store
+	gate       adapters.Gate
+	runtimes   runtimes
+	workers    sync.WaitGroup
+	recoveries singleflight.Group
 
 	mu      sync.Mutex
 	active  map[string]*run

@@ -42,7 +42,9 @@ func (r *run) runHarness() (*harness, error) {
 	h.Interpreter = r.adapter.Program().New(interpret.Options{Emit: func(source event.Source, body event.Body) {
 		r.emit(source, body)
 		r.answer(body)
-		r.checkBudget(h)
+		if over := r.overBudget(h); over != nil {
+			r.stop(over)
+		}
 	}})
 	h.ending = p.wait(h)
 	_ = h.Close()
@@ -68,13 +70,16 @@ func (r *run) missingBinary(err error) *outcome {
 	return failed(event.ReasonBinary, fmt.Errorf("in the image, %w: use an image that has it, or correct the adapter's launch.command", err))
 }
 
-func (r *run) checkBudget(h *harness) {
-	if r.MaxTurns > 0 && h.Turns() > r.MaxTurns {
-		r.stop(&outcome{event.BudgetExceeded, event.ReasonMaxTurns, fmt.Sprintf("more than %d turns; --max-turns sets the limit", r.MaxTurns)})
+// overBudget is nil while the harness has taken no more than the request allows.
+func (p *plan) overBudget(h *harness) *outcome {
+	if p.MaxTurns > 0 && h.Turns() > p.MaxTurns {
+		return &outcome{event.BudgetExceeded, event.ReasonMaxTurns, fmt.Sprintf("more than %d turns; --max-turns sets the limit", p.MaxTurns)}
 	}
-	if cost := h.Usage().CostUSD; r.MaxCostUSD > 0 && cost != nil && *cost > r.MaxCostUSD {
-		r.stop(&outcome{event.BudgetExceeded, event.ReasonMaxCost, fmt.Sprintf("spent $%.4g of $%.4g; --max-cost sets the limit", *cost, r.MaxCostUSD)})
+	const rounding = 1e-9 // 0.1 and 0.2 add up to more than 0.3
+	if cost := h.Usage().CostUSD; p.MaxCostUSD > 0 && cost != nil && *cost > p.MaxCostUSD+rounding {
+		return &outcome{event.BudgetExceeded, event.ReasonMaxCost, fmt.Sprintf("spent $%.6g of $%.6g; --max-cost sets the limit", *cost, p.MaxCostUSD)}
 	}
+	return nil
 }
 
 // answer deals with a question from the harness, which has no one to ask and must not hang.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/paddock-run/paddock/container"
@@ -67,24 +68,32 @@ func (p *plan) judgeLimits(read link.Limits, engine container.Info) (limits *eve
 		}
 		return limit
 	}
-	want, fix := p.limits(), limitsFix(engine)
-	if read.CanSwap && read.MemoryBytes > 0 {
+	want := p.limits()
+	onlySwapIsOpen := read.CanSwap && read.MemoryBytes > 0 && read.MemoryBytes <= want.MemoryBytes
+	if read.CanSwap {
 		read.MemoryBytes = 0
-		fix = "The kernel does not count swap, so the harness could swap past the limit: boot with swapaccount=1, or turn swap off"
 	}
 	limits = &event.Limits{
 		CPUs:   judge("cpu", want.CPUs, read.CPUs, true),
 		Memory: judge("memory", float64(want.MemoryBytes), float64(read.MemoryBytes), p.declared.MemoryBytes != 0),
 		Pids:   judge("pids", float64(want.Pids), float64(read.Pids), p.declared.Pids != 0),
 	}
+	missing, fix := slices.Concat(declared, defaults), limitsFix(engine)
+	if onlySwapIsOpen && len(missing) == 1 {
+		fix = swapFix
+	} else if onlySwapIsOpen {
+		fix += ". " + swapFix
+	}
 	if len(declared) > 0 && !p.AllowUnenforcedLimits {
 		return limits, "", fmt.Errorf("the kernel applied no %s limit. %s. --allow-unenforced-limits runs without it", strings.Join(declared, " or "), fix)
 	}
-	if missing := append(declared, defaults...); len(missing) > 0 {
+	if len(missing) > 0 {
 		warning = fmt.Sprintf("this run has no %s limit. %s", strings.Join(missing, " or "), fix)
 	}
 	return limits, warning, nil
 }
+
+const swapFix = "The kernel does not count swap, so the harness could swap past the memory limit: boot with swapaccount=1, or turn swap off"
 
 func limitsFix(engine container.Info) string {
 	switch {

@@ -59,6 +59,12 @@ func (o *outcome) apply(result *event.Result) *event.Result {
 // conclude reads what the harness left, now that the container is gone, and judges the run.
 func (r *run) conclude(h *harness) *event.Result {
 	r.readReport(h)
+	if h.stoppedBy == nil && h.lost == nil {
+		h.stoppedBy = r.overBudget(h) // a report may be the first word of the cost
+	}
+	if r.MaxCostUSD > 0 && h.Usage().CostUSD == nil {
+		r.warn("the harness reported no cost, so paddock could not hold it to --max-cost")
+	}
 	work, diffErr := saveWork(r.recorder, r.workspace)
 	result := h.Result(interpret.Ending{
 		ExitCode: h.Code, HasDiff: work.changes != nil && work.changes.Files > 0, MediaExists: r.mediaExists, Now: time.Now(),
@@ -73,15 +79,15 @@ func (r *run) conclude(h *harness) *event.Result {
 
 	// A harness that has a reason of its own, a quota say, was not stopped by a limit that it brushed against.
 	unexplained := result.Status == event.Failure && isVague(result.Reason)
-	limitHit := r.limitHit(h.ending)
+	limitsHit := r.limitsHit(h.ending)
 	switch {
 	case h.stoppedBy != nil:
 		h.stoppedBy.apply(result)
 	case h.lost != nil:
 		h.lost.apply(result)
-	case limitHit != nil && unexplained:
-		limitHit.apply(result)
-		limitHit = nil
+	case len(limitsHit) > 0 && unexplained:
+		limitsHit[0].apply(result)
+		limitsHit = limitsHit[1:]
 	case result.Status == event.Success && diffErr != nil:
 		failed(event.ReasonDiff, diffErr).apply(result)
 	case result.Status == event.Success:
@@ -89,8 +95,8 @@ func (r *run) conclude(h *harness) *event.Result {
 			unmet.apply(result)
 		}
 	}
-	if limitHit != nil {
-		r.warn("%s", limitHit.detail)
+	for _, hit := range limitsHit {
+		r.warn("%s", hit.detail)
 	}
 	if result.Status != event.Success {
 		result.StderrTail = h.stderr
@@ -106,17 +112,18 @@ func isVague(reason event.Reason) bool {
 	return false
 }
 
-// limitHit reads the cgroup's counters. They are the sandbox's own only where its limit held.
-func (r *run) limitHit(end ending) *outcome {
-	switch {
-	case r.held == nil:
+// limitsHit reads the cgroup's counters. They are the sandbox's own only where its limit held.
+func (r *run) limitsHit(end ending) (hits []*outcome) {
+	if r.held == nil {
 		return nil
-	case end.OOMKills > 0 && r.held.Memory.Enforced:
-		return r.outOfMemory()
-	case end.RefusedForks > 0 && r.held.Pids.Enforced:
-		return failed(event.ReasonPids, fmt.Errorf("the limit of %d processes and threads was reached; --pids sets it", r.limits().Pids))
 	}
-	return nil
+	if end.OOMKills > 0 && r.held.Memory.Enforced {
+		hits = append(hits, r.outOfMemory())
+	}
+	if end.RefusedForks > 0 && r.held.Pids.Enforced {
+		hits = append(hits, failed(event.ReasonPids, fmt.Errorf("the limit of %d processes and threads was reached; --pids sets it", r.limits().Pids)))
+	}
+	return hits
 }
 
 func (r *run) outOfMemory() *outcome {
@@ -128,7 +135,7 @@ func (p *plan) planOutput() error {
 	if len(p.OutputSchema) == 0 {
 		return nil
 	}
-	const name = "urn:paddock:output"
+	const name = "paddock:///output" // against a URN, a relative $ref would name this same schema
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // a $ref reads no file and no network
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(p.OutputSchema))

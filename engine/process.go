@@ -78,7 +78,6 @@ func (p *process) wait(stdout io.Writer) ending {
 	idle := time.AfterFunc(limit, func() {
 		r.stop(&outcome{event.Stalled, event.ReasonIdle, fmt.Sprintf("no output for %v; --idle-timeout sets the limit", limit)})
 	})
-	defer idle.Stop()
 	_ = p.stream.CloseWrite()
 
 	var stderr tail
@@ -91,6 +90,7 @@ func (p *process) wait(stdout io.Writer) ending {
 			_, _ = stderr.Write([]byte(masked.Next(string(data))))
 		}
 	})
+	idle.Stop()
 	p.release()
 	_, _ = stderr.Write([]byte(masked.Flush()))
 	end := ending{Exit: exit, stderr: stderr.String()}
@@ -110,10 +110,10 @@ func (p *process) stopWithRun(launched <-chan struct{}) {
 	}
 	// Each is sent aside, since a frozen link blocks until it is cut.
 	send := func(signal syscall.Signal) {
-		go func() {
+		r.signallers.Go(func() {
 			<-launched
 			_ = r.link.Notify(link.Header{Kind: link.KindSignal, Signal: int(signal)})
-		}()
+		})
 	}
 	if r.adapter.Spec.Launch.StopSignal == "SIGINT" {
 		send(syscall.SIGINT)

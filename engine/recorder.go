@@ -19,7 +19,7 @@ type recorder struct {
 	mu        sync.Mutex
 	deltas    redact.Stream // a secret can be split between two deltas
 	deltaRole string
-	fault     bool
+	fault     *outcome // why events are no longer kept
 }
 
 func newRecorder(journal *runstore.Journal, secrets *redact.Set, onFault func(*outcome)) *recorder {
@@ -59,7 +59,7 @@ func (r *recorder) flushDeltas() {
 
 // append stops the run at the first event that cannot be kept: a stream with a hole in it would mislead.
 func (r *recorder) append(source event.Source, body event.Body) {
-	if r.fault {
+	if r.fault != nil {
 		return
 	}
 	r.scrub.Value(body)
@@ -67,12 +67,12 @@ func (r *recorder) append(source event.Source, body event.Body) {
 	if err == nil {
 		return
 	}
-	r.fault = true
 	if errors.Is(err, runstore.ErrFull) {
-		r.onFault(failed(event.ReasonOutputLimit, err))
+		r.fault = failed(event.ReasonOutputLimit, err)
 	} else {
-		r.onFault(failed(event.ReasonDisk, fmt.Errorf("events could not be stored: %w", err)))
+		r.fault = failed(event.ReasonDisk, fmt.Errorf("events could not be stored: %w", err))
 	}
+	r.onFault(r.fault)
 }
 
 // finish writes the result and gives up the run. If that fails, recovery writes one later.
@@ -80,6 +80,9 @@ func (r *recorder) finish(result *event.Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.flushDeltas()
+	if r.fault != nil && result.Status == event.Success {
+		r.fault.apply(result) // it came too late to stop the harness
+	}
 	r.scrub.Value(result)
 	_ = r.journal.Append(event.FromPaddock, result)
 	_ = r.journal.Close()

@@ -28,11 +28,17 @@ func (e *Engine) Sweep() {
 	}
 }
 
-// recoverRun does what a dead owner did not: it saves the diff, removes the credentials and writes the result.
+// recoverRun finishes a run if its owner has died. A second caller waits for the first, or it would take the run for a live one.
 func (e *Engine) recoverRun(stored *runstore.Run) error {
 	if e.owned(stored.ID) != nil {
 		return nil
 	}
+	_, err, _ := e.recoveries.Do(stored.ID, func() (any, error) { return nil, e.adopt(stored) })
+	return err
+}
+
+// adopt does what a dead owner did not: it saves the diff, removes the credentials and writes the result.
+func (e *Engine) adopt(stored *runstore.Run) error {
 	journal, err := stored.Adopt()
 	if journal == nil {
 		return err

@@ -42,6 +42,8 @@ type run struct {
 	uid       int // as init reports it
 	held      *event.Limits
 	undo      []func() error
+	// signallers end at the latest with the link.
+	signallers sync.WaitGroup
 	// egressGate keeps a connection's event from coming before started.
 	egressGate sync.RWMutex
 }
@@ -74,6 +76,7 @@ func (r *run) execute() {
 		h, err = r.runHarness()
 	}
 	r.teardown()
+	r.signallers.Wait()
 	var result *event.Result
 	if err != nil {
 		result = r.abandon(err)

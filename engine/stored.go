@@ -124,7 +124,9 @@ func (e *Engine) Runs(name string, labels map[string]string) ([]request.RunInfo,
 		}
 		info := request.RunInfo{ID: run.ID, Adapter: run.Adapter, Title: run.Title, Labels: run.Labels, Created: run.Created}
 		last, err := run.Result()
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) && name != "" {
+			return nil, errclass.Mark(request.ErrNotFound, fmt.Errorf("run %s has been removed", run.ID))
+		} else if errors.Is(err, fs.ErrNotExist) {
 			continue // removed since it was listed
 		} else if err != nil {
 			return nil, fmt.Errorf("run %s: %w", run.ID, err)

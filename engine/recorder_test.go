@@ -1,0 +1,31 @@
+package engine
+
+import (
+	"math"
+	"testing"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/runstore"
+)
+
+func TestRunThatLostAnEventIsNoSuccess(t *testing.T) {
+	store, err := runstore.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	journal, err := store.Create(runstore.Record{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := newRecorder(journal, new(redact.Set), func(*outcome) {})
+	r.emit(event.FromHarness, &event.Usage{CostUSD: new(math.NaN())}) // which JSON cannot hold
+	r.finish(&event.Result{Status: event.Success})
+	last, err := journal.Result()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if result := last.Body.(*event.Result); result.Status != event.Failure || result.Reason != event.ReasonDisk {
+		t.Errorf("the result is %+v", result)
+	}
+}
