@@ -117,11 +117,16 @@ func (c *Client) shutDown() {
 	p := c.process
 	c.closed = true
 	c.mu.Unlock()
+	if p == nil || errors.Is(p.endRuns(), wire.ErrLost) {
+		// The runs of a dead plugin still hold credentials, and have no result.
+		if heir, err := launch(c.options); err == nil {
+			_ = heir.endRuns()
+			heir.kill()
+		}
+	}
 	if p == nil {
 		return
 	}
-	// go-plugin kills after two seconds, which is less than a harness's grace period.
-	_, _ = p.api.Shutdown(context.Background(), &paddockpb.Empty{})
 	drained := make(chan struct{})
 	go func() {
 		c.readers.Wait()
@@ -166,6 +171,8 @@ func (c *Client) explain(p *process, err error) error {
 	switch {
 	case c.closed && (lost || errors.Is(err, context.Canceled)):
 		return ErrClosed
+	case c.process != p && errors.Is(err, context.Canceled):
+		return wire.ErrLost // another call noticed first, and closed the connection
 	case lost && c.process == p:
 		c.process = nil
 		p.kill()
@@ -224,6 +231,12 @@ func launch(options Options) (*process, error) {
 	}
 	p.api = dispensed.(paddockpb.PaddockClient)
 	return p, nil
+}
+
+// endRuns comes before kill, which allows two seconds: less than a harness's grace period.
+func (p *process) endRuns() error {
+	_, err := p.api.Shutdown(context.Background(), &paddockpb.Empty{})
+	return wire.FromStatus(err)
 }
 
 func (p *process) kill() {

@@ -3,7 +3,9 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,7 +40,7 @@ func (c *Client) fill(ctx context.Context, req *Request) error {
 	if caller.Variables != nil {
 		return nil
 	}
-	// Only the variables that the adapter names leave this process.
+	// Only the variables that the adapter names go into the request.
 	adapter, err := fetch[[1]AdapterInfo](ctx, c, paddockpb.PaddockClient.ListAdapters,
 		&paddockpb.AdapterQuery{Adapter: req.Adapter, Workspace: cmp.Or(req.Workdir, req.Repo)})
 	if err != nil {
@@ -63,6 +65,16 @@ func checkAndResolve(req *Request) (err error) {
 		return errors.New("no adapter was named: `paddock adapters list` shows them")
 	case !utf8.ValidString(req.Task):
 		return errors.New("the task is not UTF-8: save it in that encoding")
+	case req.OutputSchema != nil && !json.Valid(req.OutputSchema):
+		return errors.New(`the output schema is not JSON: give a JSON Schema, such as {"type": "object"}`)
+	}
+	// JSON would replace the bytes without a word.
+	for _, values := range []map[string]string{req.Env, req.Config} {
+		for name, value := range values {
+			if !utf8.ValidString(value) {
+				return fmt.Errorf("the value of %s is not UTF-8: encode it, in base64 say", name)
+			}
+		}
 	}
 	if req.Repo == "" && req.Workdir == "" {
 		req.Repo = "."

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -61,8 +62,13 @@ func readTask(args []string) (string, error) {
 
 func runTask(client *plugin.Client, req plugin.Request, out printer) error {
 	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	defer signal.Stop(signals)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
 	ctx, done := context.WithCancel(context.Background())
 	defer done()
 
@@ -70,7 +76,7 @@ func runTask(client *plugin.Client, req plugin.Request, out printer) error {
 	if err != nil {
 		return err
 	}
-	go stopOnSignal(ctx, signals, client, run.ID)
+	watcher.Go(func() { stopOnSignal(ctx, signals, client, run.ID) })
 
 	launched := false
 	var result *event.Result
@@ -98,14 +104,23 @@ func runTask(client *plugin.Client, req plugin.Request, out printer) error {
 	return exitStatus(exitFailed)
 }
 
-func stopOnSignal(ctx context.Context, signals <-chan os.Signal, client *plugin.Client, run string) {
-	for stop := client.Cancel; ; stop = client.Kill {
+// stopOnSignal cancels, then kills. A third signal ends this process, and the plugin saves the work alone.
+func stopOnSignal(ctx context.Context, signals chan os.Signal, client *plugin.Client, run string) {
+	signalled := func() bool {
 		select {
 		case <-ctx.Done():
-			return
+			return false
 		case <-signals:
-			fmt.Fprintln(os.Stderr, "\nStopping the harness and saving its work. Ctrl-C again kills it.")
-			_ = stop(ctx, run)
+			return true
 		}
+	}
+	if signalled() {
+		fmt.Fprintln(os.Stderr, "\nStopping the harness and saving its work. Ctrl-C again kills it.")
+		_ = client.Cancel(ctx, run)
+	}
+	if signalled() {
+		signal.Stop(signals)
+		fmt.Fprintln(os.Stderr, "\nKilling the harness and saving its work.")
+		_ = client.Kill(ctx, run)
 	}
 }

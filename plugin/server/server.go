@@ -33,14 +33,13 @@ func Serve(config engine.Config) {
 	defer hostGone()
 	watchLifeline(hostGone)
 
-	var sweep sync.WaitGroup
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: wire.Handshake,
 		Plugins:         goplugin.PluginSet{wire.Name: &wire.Plugin{Service: s}},
 		Logger:          hclog.NewNullLogger(),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
 			server := grpc.NewServer(append(options, grpc.UnaryInterceptor(classifyUnary), grpc.StreamInterceptor(classifyStream))...)
-			sweep.Go(func() {
+			s.sweep.Go(func() {
 				if e, err := s.engine(); err == nil {
 					e.Sweep()
 				}
@@ -53,7 +52,7 @@ func Serve(config engine.Config) {
 		},
 	})
 	shutDown()
-	sweep.Wait()
+	s.sweep.Wait()
 }
 
 // watchLifeline exists because go-plugin does not notice a dead host.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"google.golang.org/grpc"
 
@@ -25,6 +26,7 @@ type chunks = grpc.ServerStreamingServer[paddockpb.Chunk]
 type service struct {
 	paddockpb.UnimplementedPaddockServer
 	engine func() (*engine.Engine, error)
+	sweep  sync.WaitGroup // finishes the runs of dead plugins
 }
 
 // with makes one call on the engine.
@@ -111,6 +113,7 @@ func (s *service) RemoveRun(_ context.Context, ref *paddockpb.RunRef) (*paddockp
 func (s *service) Shutdown(context.Context, *paddockpb.Empty) (*paddockpb.Empty, error) {
 	return &paddockpb.Empty{}, s.with(func(e *engine.Engine) error {
 		e.Shutdown()
+		s.sweep.Wait()
 		return nil
 	})
 }
