@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"sync"
 	"time"
 
@@ -18,8 +19,12 @@ import (
 const (
 	// DefaultLease is how long a silent peer is waited for.
 	DefaultLease = 2 * time.Minute
-	// MaxConnections is how many of the harness's connections init carries at once. More wait.
+	// MaxConnections is how many streams one end has open at once. More wait.
 	MaxConnections = 512
+	// maxNotices is the same for beats and hang-ups, which must not wait behind connections.
+	maxNotices = 64
+	// window is the most that a stream holds unread.
+	window = 256 << 10
 	// maxStreams leaves room for control streams, and for connections that are closing.
 	maxStreams = 3 * MaxConnections
 	// leaseTicks divides the lease. Counting ticks, not time, forgives a suspended machine.
@@ -48,10 +53,14 @@ type Link struct {
 	wire    *wire
 	handle  func(Header, *Stream)
 	workers sync.WaitGroup
+	// Semaphores. A stream keeps its place until both ends have closed it, so an honest end stays under maxStreams.
+	opened, notices chan struct{}
 
 	mu      sync.Mutex
 	err     error
 	streams map[uint32]*Stream
+	live    int  // not len(streams): a peer can reset a stream and use its id again
+	closing bool // workers is being waited for
 }
 
 // New takes over transport, whose Close must end a blocked Read or Write. It
@@ -59,10 +68,11 @@ type Link struct {
 // the stream when handle returns.
 func New(transport io.ReadWriteCloser, side Side, lease time.Duration, handle func(Header, *Stream)) *Link {
 	l := &Link{handle: handle, streams: map[uint32]*Stream{}}
+	l.opened, l.notices = make(chan struct{}, MaxConnections), make(chan struct{}, maxNotices)
 	l.wire = newWire(transport, l.admit, l.note)
 	config := &yamux.Config{
 		AcceptBacklog:       maxStreams,
-		MaxStreamWindowSize: 256 << 10,
+		MaxStreamWindowSize: window,
 		LogOutput:           io.Discard,
 		// The lease replaces every timer of yamux: each would end a run on a throttled CPU.
 		KeepAliveInterval:      time.Hour,
@@ -85,13 +95,24 @@ func New(transport io.ReadWriteCloser, side Side, lease time.Duration, handle fu
 	return l
 }
 
-// Open starts a stream.
-func (l *Link) Open(header Header) (*Stream, error) {
+// Open starts a stream. It waits while [MaxConnections] are open.
+func (l *Link) Open(header Header) (*Stream, error) { return l.open(header, l.opened, nil) }
+
+func (l *Link) open(header Header, places chan struct{}, giveUp <-chan struct{}) (*Stream, error) {
+	select {
+	case places <- struct{}{}:
+	case <-giveUp:
+		return nil, net.ErrClosed
+	case <-l.Done():
+		return nil, l.Err()
+	}
 	raw, err := l.session.OpenStream()
 	if err != nil {
+		<-places
 		return nil, l.explain(err)
 	}
-	s := l.track(raw)
+	s := l.track(raw, places)
+	s.finished.Store(places == l.notices)
 	if err := s.Send(header); err != nil {
 		_ = s.Close()
 		return nil, l.explain(err)
@@ -100,12 +121,13 @@ func (l *Link) Open(header Header) (*Stream, error) {
 }
 
 // Notify sends a header that has no answer.
-func (l *Link) Notify(header Header) error {
-	s, err := l.Open(header)
+func (l *Link) Notify(header Header) error { return l.notify(header, nil) }
+
+func (l *Link) notify(header Header, giveUp <-chan struct{}) error {
+	s, err := l.open(header, l.notices, giveUp)
 	if err != nil {
 		return err
 	}
-	s.finished.Store(true)
 	return s.Close()
 }
 
@@ -132,7 +154,19 @@ func (l *Link) Abort(cause error) {
 func (l *Link) Close() {
 	l.Abort(ErrClosed)
 	_ = l.session.Close()
+	l.mu.Lock()
+	l.closing = true
+	l.mu.Unlock()
 	l.workers.Wait()
+}
+
+// spawn runs work in a goroutine that Close waits for, or not at all once the link is closed.
+func (l *Link) spawn(work func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closing {
+		l.workers.Go(work)
+	}
 }
 
 func (l *Link) note(cause error) {
@@ -154,7 +188,7 @@ func (l *Link) explain(err error) error {
 // admit is asked before the peer's new stream is given any memory.
 func (l *Link) admit() error {
 	l.mu.Lock()
-	session, open := l.session, len(l.streams)
+	session, open := l.session, l.live
 	l.mu.Unlock()
 	if max(open, session.NumStreams()) >= maxStreams {
 		return fmt.Errorf("%w: more than %d streams", ErrProtocol, maxStreams)
@@ -168,7 +202,7 @@ func (l *Link) accept() {
 		if err != nil {
 			return
 		}
-		s := l.track(raw)
+		s := l.track(raw, nil)
 		l.workers.Go(func() { l.serve(s) })
 	}
 }
@@ -195,11 +229,12 @@ func (l *Link) serve(s *Stream) {
 	}
 }
 
-func (l *Link) track(raw *yamux.Stream) *Stream {
-	s := &Stream{Stream: raw, link: l}
+func (l *Link) track(raw *yamux.Stream, places chan struct{}) *Stream {
+	s := &Stream{Stream: raw, link: l, places: places}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.streams[raw.StreamID()] = s
+	l.live++
 	return s
 }
 
@@ -207,6 +242,10 @@ func (l *Link) forget(s *Stream) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.streams, s.StreamID())
+	l.live--
+	if s.places != nil {
+		<-s.places
+	}
 }
 
 func (l *Link) watchLease(lease time.Duration) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -27,12 +28,17 @@ const (
 type Stream struct {
 	*yamux.Stream
 	link     *Link
+	places   chan struct{} // the semaphore that it holds, if this end opened it
+	reading  sync.Mutex    // two reads at once can deadlock in yamux
+	deadline sync.Mutex    // keeps a late SetDeadline from undoing Close's
 	closed   atomic.Bool
 	finished atomic.Bool // the peer has nothing more to write
 	unheard  atomic.Bool // the peer has stopped reading
 }
 
 func (s *Stream) Read(p []byte) (int, error) {
+	s.reading.Lock()
+	defer s.reading.Unlock()
 	if s.closed.Load() {
 		return 0, net.ErrClosed
 	}
@@ -42,6 +48,7 @@ func (s *Stream) Read(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	case errors.Is(err, io.EOF):
 		s.finished.Store(true)
+		err = s.link.explain(err) // yamux gives a broken link the look of a clean end
 	case errors.Is(err, yamux.ErrTimeout):
 		err = os.ErrDeadlineExceeded
 	}
@@ -49,14 +56,43 @@ func (s *Stream) Read(p []byte) (int, error) {
 }
 
 func (s *Stream) Write(p []byte) (int, error) {
+	if s.closed.Load() {
+		return 0, net.ErrClosed
+	}
 	if s.unheard.Load() {
 		return 0, syscall.EPIPE
 	}
 	n, err := s.Stream.Write(p)
-	if errors.Is(err, yamux.ErrTimeout) {
+	switch {
+	case err == nil:
+	case s.closed.Load():
+		err = net.ErrClosed
+	case errors.Is(err, yamux.ErrTimeout):
 		err = os.ErrDeadlineExceeded
+	default:
+		err = s.link.explain(err)
 	}
 	return n, err
+}
+
+// SetDeadline implements [net.Conn].
+func (s *Stream) SetDeadline(t time.Time) error { return s.whileOpen(s.Stream.SetDeadline, t) }
+
+// SetReadDeadline implements [net.Conn].
+func (s *Stream) SetReadDeadline(t time.Time) error { return s.whileOpen(s.Stream.SetReadDeadline, t) }
+
+// SetWriteDeadline implements [net.Conn]. It bounds the wait for the peer to read, not a stalled transport.
+func (s *Stream) SetWriteDeadline(t time.Time) error {
+	return s.whileOpen(s.Stream.SetWriteDeadline, t)
+}
+
+func (s *Stream) whileOpen(set func(time.Time) error, t time.Time) error {
+	s.deadline.Lock()
+	defer s.deadline.Unlock()
+	if s.closed.Load() {
+		return net.ErrClosed
+	}
+	return set(t)
 }
 
 // CloseWrite tells the peer that nothing more is coming.
@@ -64,28 +100,32 @@ func (s *Stream) CloseWrite() error { return s.Stream.Close() }
 
 // Close ends both directions and wakes a blocked Read or Write. It does not wait for the peer.
 func (s *Stream) Close() error {
-	if s.closed.Swap(true) {
-		return nil
+	s.deadline.Lock()
+	defer s.deadline.Unlock()
+	if !s.closed.Swap(true) {
+		_ = s.Stream.SetDeadline(time.Now())
+		s.link.spawn(s.retire)
 	}
-	go s.retire()
 	return nil
 }
 
 // retire ends with the stream or the link. Until then the stream counts against maxStreams.
 func (s *Stream) retire() {
 	defer s.link.forget(s)
-	_ = s.SetDeadline(time.Now())
-	_ = s.Stream.Close()
 	if !s.finished.Load() {
-		_ = s.link.Notify(Header{Kind: kindHangUp, Stream: s.StreamID()})
+		var hangUp sync.WaitGroup
+		drained := make(chan struct{})
+		hangUp.Go(func() { _ = s.link.notify(Header{Kind: kindHangUp, Stream: s.StreamID()}, drained) })
+		defer hangUp.Wait()
+		defer close(drained)
 	}
+	_ = s.Stream.Close()
+	// A blocked Read must have seen the deadline before it is lifted.
+	s.reading.Lock()
+	_ = s.Stream.SetReadDeadline(time.Time{})
+	s.reading.Unlock()
 	// The peer may be blocked on a full window, and sees the hang-up only at its next write.
-	for discard := make([]byte, 4<<10); ; {
-		_ = s.SetReadDeadline(time.Time{})
-		if _, err := s.Stream.Read(discard); err != nil && !errors.Is(err, yamux.ErrTimeout) {
-			return
-		}
-	}
+	_, _ = io.Copy(io.Discard, s.Stream)
 }
 
 // Send writes one JSON message.

@@ -68,6 +68,9 @@ func (w *wire) scan(p []byte) error {
 		}
 		if kind == frameData {
 			w.body = int64(binary.BigEndian.Uint32(w.header[8:]))
+			if w.body > window {
+				return fmt.Errorf("%w: a frame of %d bytes", ErrProtocol, w.body)
+			}
 		}
 		if binary.BigEndian.Uint16(w.header[2:])&flagSYN != 0 {
 			if err := w.admit(); err != nil {
