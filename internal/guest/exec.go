@@ -1,11 +1,13 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -99,11 +101,18 @@ func (g *guest) start(exec link.Exec, stdio [3]*os.File) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The fork reports a missing directory just as it does a missing interpreter.
+	if _, err := os.Stat(cmp.Or(exec.Dir, ".")); err != nil {
+		return nil, fmt.Errorf("the working directory cannot be used: %w", err)
+	}
 	// Held across the fork, so that reap cannot see the child before it is known.
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.current != nil {
 		return nil, errors.New("a process is already running")
+	}
+	if err := g.link.Err(); err != nil {
+		return nil, err // the last killAll may be past
 	}
 	var pid int
 	err = g.shield.withoutShield(func() (err error) {
@@ -193,6 +202,8 @@ func (g *guest) reap() {
 			g.current.status <- status
 			g.current = nil
 		}
+		// The id of an empty group can be given to a stranger.
+		g.groups = slices.DeleteFunc(g.groups, func(group int) bool { return errors.Is(syscall.Kill(-group, 0), syscall.ESRCH) })
 		g.mu.Unlock()
 		if pid <= 0 && !errors.Is(err, syscall.EINTR) {
 			return
