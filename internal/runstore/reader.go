@@ -36,13 +36,16 @@ func (r *Run) Read(from uint64) (*Reader, error) {
 // Next returns the next event's line. It returns nil when there is none yet, and io.EOF after the result.
 func (r *Reader) Next() ([]byte, error) {
 	for !r.ended {
+		// Half a line read earlier may since have been taken back and written over.
+		if buffered, _ := r.lines.Peek(r.lines.Buffered()); bytes.IndexByte(buffered, '\n') < 0 {
+			if err := r.rewind(); err != nil {
+				return nil, err
+			}
+		}
 		line, err := r.lines.ReadBytes('\n')
 		isResult := bytes.Contains(line[:min(len(line), envelopeBytes)], resultMark)
 		if errors.Is(err, io.EOF) || isResult && r.run.Active() {
-			// Read it again next time: half a line may yet be taken back.
-			_, err := r.file.Seek(r.offset, io.SeekStart)
-			r.lines.Reset(r.file)
-			return nil, err
+			return nil, r.rewind()
 		} else if err != nil {
 			return nil, err
 		}
@@ -54,6 +57,12 @@ func (r *Reader) Next() ([]byte, error) {
 		r.skip--
 	}
 	return nil, io.EOF
+}
+
+func (r *Reader) rewind() error {
+	r.lines.Reset(r.file)
+	_, err := r.file.Seek(r.offset, io.SeekStart)
+	return err
 }
 
 // Close releases the file.

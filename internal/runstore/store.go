@@ -49,6 +49,8 @@ func Open(dir string) (*Store, error) {
 		err = s.initialise()
 	case err == nil && version != format:
 		err = fmt.Errorf("its format is %q and this paddock reads %s: upgrade paddock", version, format)
+	case err == nil:
+		err = s.makeDirs() // a backup or a cleaner may have dropped the empty ones
 	}
 	if err != nil {
 		return nil, fmt.Errorf("state directory %s: %w; PADDOCK_HOME chooses another", dir, err)
@@ -56,11 +58,18 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) initialise() error {
+func (s *Store) makeDirs() error {
 	for _, name := range []string{"runs", "active", "work", "cache", "locks", "tmp"} {
 		if err := os.MkdirAll(s.Path(name), 0o700); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (s *Store) initialise() error {
+	if err := s.makeDirs(); err != nil {
+		return err
 	}
 	if err := os.Chmod(s.dir, 0o700); err != nil {
 		return err
