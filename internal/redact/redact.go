@@ -2,7 +2,6 @@
 package redact
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"net/url"
@@ -22,7 +21,8 @@ const (
 // Set is the secrets of one run. The zero value is empty, and it is safe for concurrent use.
 type Set struct {
 	mu    sync.RWMutex
-	forms []string // longest first, so that one secret inside another leaves no remainder
+	forms []string // only ever appended to
+	known map[string]bool
 }
 
 // Add takes a secret, and the spellings that programs give it without meaning to hide it.
@@ -31,13 +31,34 @@ func (s *Set) Add(secret string) {
 	if len(secret) < minLength {
 		return
 	}
-	quoted, _ := json.Marshal(secret)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	forms := append(slices.Clone(s.forms), secret, string(quoted[1:len(quoted)-1]), url.QueryEscape(secret),
-		base64.RawStdEncoding.EncodeToString([]byte(secret[:len(secret)/3*3])))
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	s.forms = slices.Compact(forms)
+	if s.known == nil {
+		s.known = map[string]bool{}
+	}
+	for _, form := range spellings(secret) {
+		if !s.known[form] {
+			s.known[form] = true
+			s.forms = append(s.forms, form)
+		}
+	}
+}
+
+func spellings(secret string) []string {
+	forms := []string{secret, url.QueryEscape(secret)}
+	for _, escapeHTML := range []bool{true, false} {
+		var quoted strings.Builder
+		encoder := json.NewEncoder(&quoted)
+		encoder.SetEscapeHTML(escapeHTML)
+		_ = encoder.Encode(secret)
+		forms = append(forms, quoted.String()[1:quoted.Len()-len("\"\n")])
+	}
+	// What comes before it, as in user:secret, decides where base64's groups of three fall.
+	for skip := range 3 {
+		rest := secret[skip:]
+		forms = append(forms, base64.RawStdEncoding.EncodeToString([]byte(rest[:len(rest)/3*3])))
+	}
+	return forms
 }
 
 func (s *Set) snapshot() []string {
@@ -48,10 +69,44 @@ func (s *Set) snapshot() []string {
 
 // Text masks every secret in text.
 func (s *Set) Text(text string) string {
-	for _, form := range s.snapshot() {
-		text = strings.ReplaceAll(text, form, Mask)
+	masked, _ := mask(text, find(s.snapshot(), text), 0, len(text))
+	return masked
+}
+
+type span struct{ start, end int }
+
+// find returns every match in order, those that overlap too: masking one must not leave the rest of another.
+func find(forms []string, text string) []span {
+	var spans []span
+	for _, form := range forms {
+		for from := 0; ; from++ {
+			i := strings.Index(text[from:], form)
+			if i < 0 {
+				break
+			}
+			from += i
+			spans = append(spans, span{from, from + len(form)})
+		}
 	}
-	return text
+	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
+	return spans
+}
+
+// mask renders text[done:cut], where a mask already stands for what is before done.
+// It also returns how far past cut its last mask reaches.
+func mask(text string, spans []span, done, cut int) (masked string, beyond int) {
+	var out strings.Builder
+	for _, each := range spans {
+		if each.start >= cut {
+			break
+		}
+		if each.start >= done {
+			out.WriteString(text[done:each.start])
+			out.WriteString(Mask)
+		}
+		done = max(done, each.end)
+	}
+	return out.String() + text[min(done, cut):cut], max(0, done-cut)
 }
 
 // Empty says whether there is nothing to mask.
@@ -88,31 +143,33 @@ func (s *Set) walk(v reflect.Value) {
 // Stream masks text that arrives in pieces, which may cut a secret in two.
 type Stream struct {
 	Set *Set
-	// Found says whether anything has been masked.
-	Found bool
-	held  string
+	// Found says whether a secret has been seen.
+	Found   bool
+	held    string
+	covered int // how much of held the last mask stands for
 }
 
 // Next returns what is safe to show, and holds back an ending that could be the start of a secret.
 func (s *Stream) Next(piece string) string {
-	plain := s.held + piece
-	text := s.Set.Text(plain)
-	s.Found = s.Found || text != plain
+	text, forms := s.held+piece, s.Set.snapshot()
 	cut := len(text)
-	for _, form := range s.Set.snapshot() {
+	for _, form := range forms {
 		for start := max(0, len(text)-len(form)+1); start < cut; start++ {
 			if strings.HasPrefix(form, text[start:]) {
 				cut = start
 			}
 		}
 	}
-	s.held = text[cut:]
-	return text[:cut]
+	return s.release(forms, text, cut)
 }
 
 // Flush returns what was held back.
-func (s *Stream) Flush() string {
-	held := s.held
-	s.held = ""
-	return held
+func (s *Stream) Flush() string { return s.release(s.Set.snapshot(), s.held, len(s.held)) }
+
+func (s *Stream) release(forms []string, text string, cut int) (masked string) {
+	spans := find(forms, text)
+	s.Found = s.Found || len(spans) > 0
+	masked, s.covered = mask(text, spans, s.covered, cut)
+	s.held = text[cut:]
+	return masked
 }
