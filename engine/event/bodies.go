@@ -1,6 +1,9 @@
 package event
 
-import "cmp"
+import (
+	"cmp"
+	"math"
+)
 
 // Progress reports work that paddock does around the harness, such as a pull or a build.
 type Progress struct {
@@ -82,15 +85,18 @@ func (u *Usage) Add(more Usage) {
 	u.CacheWriteTokens += more.CacheWriteTokens
 	u.OutputTokens += more.OutputTokens
 	u.ReasoningTokens += more.ReasoningTokens
-	u.Amount += more.Amount
+	u.Amount = finiteSum(u.Amount, more.Amount)
 	if more.CostUSD != nil {
 		cost := *more.CostUSD
 		if u.CostUSD != nil {
-			cost += *u.CostUSD
+			cost = finiteSum(cost, *u.CostUSD)
 		}
 		u.CostUSD = &cost
 	}
 }
+
+// finiteSum stops short of infinity, which JSON cannot hold: the result could then not be written.
+func finiteSum(a, b float64) float64 { return max(-math.MaxFloat64, min(a+b, math.MaxFloat64)) }
 
 // ApprovalRequested is the harness asking for a capability that it was not granted.
 type ApprovalRequested struct {

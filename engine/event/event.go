@@ -83,6 +83,9 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	if err := enc.Encode(e.Body); err != nil {
 		return nil, err
 	}
+	if buf.Bytes()[seam] != '{' {
+		return nil, errors.New("event's body is not an object")
+	}
 	flat := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
 	if len(flat)-seam == len("{}") {
 		return append(flat[:seam], '}'), nil

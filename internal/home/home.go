@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 )
 
 // Logins are a few small files. A published adapter may name a whole directory of history beside them.
@@ -45,7 +46,7 @@ func (h *Home) Write(name string, data []byte, perm fs.FileMode) error {
 func (h *Home) CopyIn(userHome string, names []string) (found []string, err error) {
 	source := os.DirFS(userHome)
 	for _, name := range names {
-		if _, err := fs.Stat(source, name); errors.Is(err, fs.ErrNotExist) {
+		if _, err := fs.Stat(source, path.Clean(name)); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			continue
 		}
 		err := fs.WalkDir(source, path.Clean(name), func(file string, _ fs.DirEntry, err error) error {

@@ -21,7 +21,7 @@ func secretsIn(data []byte) []string {
 	if len(data) > maxLoginBytes {
 		return nil
 	}
-	if bare := bytes.TrimSpace(data); bareSecret.Match(bare) {
+	if bare := bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))); bareSecret.Match(bare) {
 		return []string{string(bare)}
 	}
 	matches := namedSecret.FindAllSubmatch(data, -1)

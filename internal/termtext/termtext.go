@@ -27,6 +27,9 @@ func Block(text string) string {
 
 // Line is Block on one line of at most width characters.
 func Line(text string, width int) string {
+	if width < 1 {
+		return ""
+	}
 	runes := []rune(Block(strings.Join(strings.Fields(text), " ")))
 	if len(runes) > width {
 		return string(runes[:width-1]) + "…"
