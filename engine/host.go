@@ -78,7 +78,7 @@ func startHostInit(argv []string) (*hostInit, error) {
 	}
 	h := &hostInit{cmd: exec.Command(argv[0], argv[1:]...), socket: os.NewFile(uintptr(pair[0]), "link"), exited: make(chan struct{})}
 	theirs := os.NewFile(uintptr(pair[1]), "link")
-	defer theirs.Close() //nolint:errcheck // the child has its own
+	defer theirs.Close()
 	h.cmd.Stdin, h.cmd.Stdout, h.cmd.Stderr, h.cmd.Env = theirs, theirs, &h.stderr, []string{}
 	if err := h.cmd.Start(); err != nil {
 		return nil, errors.Join(err, h.socket.Close())

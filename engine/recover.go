@@ -76,7 +76,7 @@ func recall(stored *runstore.Run) (result *event.Result, launched bool) {
 	if err != nil {
 		return result, true
 	}
-	defer reader.Close() //nolint:errcheck // only read from
+	defer reader.Close()
 	for line, _ := reader.Next(); line != nil; line, _ = reader.Next() {
 		var e event.Event
 		_ = json.Unmarshal(line, &e)
@@ -97,7 +97,7 @@ func awaitInit(initFile string) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), orphanWait)
 	defer cancel()
 	lock := flock.New(initFile, flock.SetFlag(os.O_RDONLY))
-	defer lock.Close() //nolint:errcheck // only waited for
+	defer lock.Close()
 	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
 	return !errors.Is(err, context.DeadlineExceeded)
 }

@@ -61,7 +61,7 @@ func (e *Engine) Events(ctx context.Context, name string, from uint64, w Flusher
 	if err != nil {
 		return err
 	}
-	defer reader.Close() //nolint:errcheck // only read from
+	defer reader.Close()
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	for {
@@ -166,7 +166,7 @@ func (e *Engine) Artifact(name, ref string, w io.Writer) error {
 	} else if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // only read from
+	defer file.Close()
 	_, err = io.Copy(w, file)
 	return err
 }

@@ -32,13 +32,17 @@ import (
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 
-// The types that calls take and return. Package request documents their fields.
 type (
-	Request     = request.Request
-	Mount       = request.Mount
-	Duration    = request.Duration
+	// Request is one task for one harness. Package request documents the fields of all these types.
+	Request = request.Request
+	// Mount shows a path of the host in the sandbox.
+	Mount = request.Mount
+	// Duration is a time.Duration that JSON holds as a string.
+	Duration = request.Duration
+	// AdapterInfo describes an adapter.
 	AdapterInfo = request.AdapterInfo
-	RunInfo     = request.RunInfo
+	// RunInfo describes a stored run.
+	RunInfo = request.RunInfo
 )
 
 // The errors that a host can act on, with errors.Is. Package request says what each means.
@@ -196,7 +200,7 @@ func launch(options Options) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer theirs.Close() //nolint:errcheck // the child has its own
+	defer theirs.Close()
 	cmd := exec.Command(options.Path, "plugin")
 	cmd.Dir = "/"
 	cmd.ExtraFiles = []*os.File{theirs}

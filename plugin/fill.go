@@ -46,7 +46,7 @@ func (c *Client) fill(ctx context.Context, req *Request) error {
 	if err != nil {
 		return err
 	}
-	names := append(adapter[0].CredentialEnv, req.CredentialEnv)
+	names := append([]string{req.CredentialEnv}, adapter[0].CredentialEnv...)
 	if req.Runtime == "host" {
 		names = append(names, request.HostVariables()...)
 	}
