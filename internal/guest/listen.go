@@ -35,12 +35,12 @@ func (g *guest) listen(address string) error {
 }
 
 func (g *guest) carry(conn *net.TCPConn) {
-	defer conn.Close() //nolint:errcheck // nothing is left to tell
+	defer conn.Close()
 	stream, err := g.link.Open(link.Header{Kind: link.KindConnection, Address: conn.LocalAddr().String()})
 	if err != nil {
 		return
 	}
-	defer stream.Close() //nolint:errcheck // likewise
+	defer stream.Close()
 	var outbound sync.WaitGroup
 	outbound.Go(func() {
 		// After a failed write the reply may still be on its way, so only this direction ends.

@@ -174,6 +174,10 @@ func (l *Link) note(cause error) {
 	defer l.mu.Unlock()
 	if l.err == nil {
 		l.err = cause
+		// While a session closes, yamux's blocked calls spin, and hundreds starve the goroutine that would end them.
+		for _, s := range l.streams {
+			_ = s.Stream.SetDeadline(time.Now())
+		}
 	}
 }
 
@@ -208,7 +212,7 @@ func (l *Link) accept() {
 }
 
 func (l *Link) serve(s *Stream) {
-	defer s.Close() //nolint:errcheck // it fails only when the link has ended
+	defer s.Close()
 	var header Header
 	if err := s.Receive(&header); err != nil {
 		return

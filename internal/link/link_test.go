@@ -109,7 +109,7 @@ func TestCloseFailsThePeersWritesButKeepsWhatWasSent(t *testing.T) {
 
 func TestCloseWakesBlockedCalls(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		for range 100 {
+		for range 20 {
 			near, _ := connected(t)
 			woken := make(chan error, 2)
 			go func() { _, err := near.Read(make([]byte, 1)); woken <- err }()

@@ -43,6 +43,9 @@ func (s *Stream) Read(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	n, err := s.Stream.Read(p)
+	if errors.Is(err, yamux.ErrTimeout) && s.link.Err() != nil {
+		n, err = s.Stream.Read(p) // the last bytes may have come together with the end
+	}
 	switch {
 	case s.closed.Load():
 		return 0, net.ErrClosed
@@ -50,7 +53,7 @@ func (s *Stream) Read(p []byte) (int, error) {
 		s.finished.Store(true)
 		err = s.link.explain(err) // yamux gives a broken link the look of a clean end
 	case errors.Is(err, yamux.ErrTimeout):
-		err = os.ErrDeadlineExceeded
+		err = s.link.explain(os.ErrDeadlineExceeded)
 	}
 	return n, err
 }
@@ -68,7 +71,7 @@ func (s *Stream) Write(p []byte) (int, error) {
 	case s.closed.Load():
 		err = net.ErrClosed
 	case errors.Is(err, yamux.ErrTimeout):
-		err = os.ErrDeadlineExceeded
+		err = s.link.explain(os.ErrDeadlineExceeded)
 	default:
 		err = s.link.explain(err)
 	}
@@ -125,7 +128,9 @@ func (s *Stream) retire() {
 	_ = s.Stream.SetReadDeadline(time.Time{})
 	s.reading.Unlock()
 	// The peer may be blocked on a full window, and sees the hang-up only at its next write.
-	_, _ = io.Copy(io.Discard, s.Stream)
+	if s.link.Err() == nil {
+		_, _ = io.Copy(io.Discard, s.Stream)
+	}
 }
 
 // Send writes one JSON message.

@@ -34,7 +34,10 @@ func newWire(transport io.ReadWriteCloser, admit func() error, note func(error))
 	return &wire{ReadWriteCloser: transport, admit: admit, note: note, close: sync.OnceValue(transport.Close)}
 }
 
-func (w *wire) Close() error { return w.close() }
+func (w *wire) Close() error {
+	w.note(ErrClosed)
+	return w.close()
+}
 
 func (w *wire) Read(p []byte) (int, error) {
 	n, err := w.ReadWriteCloser.Read(p)

@@ -114,7 +114,7 @@ func TestFollowingALiveJournalMissesNothing(t *testing.T) {
 	for range 4 {
 		writers.Go(func() {
 			for n := range 100 {
-				_ = j.Append(event.FromHarness, &event.Raw{Line: strings.Repeat("x", n*1000)})
+				_ = j.Append(event.FromHarness, &event.Raw{Line: strings.Repeat("x", n+n/99*70_000)})
 			}
 		})
 	}

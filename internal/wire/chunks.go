@@ -16,13 +16,13 @@ const (
 	batchSize = 32 << 10
 )
 
-// Sender and Receiver are the halves of a gRPC stream of chunks.
-type (
-	Sender   interface{ Send(*paddockpb.Chunk) error }
-	Receiver interface {
-		Recv() (*paddockpb.Chunk, error)
-	}
-)
+// Sender is the sending half of a gRPC stream of chunks.
+type Sender interface{ Send(*paddockpb.Chunk) error }
+
+// Receiver is the receiving half.
+type Receiver interface {
+	Recv() (*paddockpb.Chunk, error)
+}
 
 // NewWriter turns bytes into chunks. The caller flushes it.
 func NewWriter(stream Sender) *bufio.Writer { return bufio.NewWriterSize(writer{stream}, batchSize) }
