@@ -44,7 +44,7 @@ func (u *user) building(build string) string {
 	u.t.Helper()
 	id := unique()
 	u.removeImagesLater("localhost/paddock/" + id)
-	u.shell = u.Approve(adapter(id, "build: "+strings.NewReplacer("BASE", testrig.BusyboxImage(u.t), "ID", id).Replace(build)))
+	u.shell = u.Approve(adapter(id, "build: "+strings.NewReplacer("BASE", busybox(u.t), "ID", id).Replace(build)))
 	return id
 }
 
@@ -66,7 +66,7 @@ func TestEachBuildFormBuildsOnce(t *testing.T) {
 		t.Run(form, func(t *testing.T) {
 			u := newUser(t)
 			content := unique()
-			u.Write(u.Repo, "image/Dockerfile", "FROM "+testrig.BusyboxImage(t)+"\nCOPY made /made\n")
+			u.Write(u.Repo, "image/Dockerfile", "FROM "+busybox(t)+"\nCOPY made /made\n")
 			u.Write(u.Repo, "image/made", content+"\n")
 			id := u.building(build)
 			want := map[string]string{"base": id + "\n", "inline": id + "\nyes", "dockerfile": content + "\n"}[form]
@@ -135,7 +135,7 @@ func TestTheGateCoversWhatIsBuiltAndRun(t *testing.T) {
 	u := newUser(t)
 	id := unique()
 	u.removeImagesLater("localhost/paddock/" + id)
-	text, dockerfile := adapter(id, "build: {dockerfile: image/Dockerfile}"), "FROM "+testrig.BusyboxImage(t)+"\nCOPY made /made\n"
+	text, dockerfile := adapter(id, "build: {dockerfile: image/Dockerfile}"), "FROM "+busybox(t)+"\nCOPY made /made\n"
 	u.Write(u.Repo, "adapters/tool.yaml", text)
 	u.Write(u.Repo, "image/Dockerfile", dockerfile)
 	u.shell = id

@@ -78,7 +78,7 @@ func TestRootIsToldOfAMountThatTheHarnessCannotWrite(t *testing.T) {
 
 func TestReportIsReadAndKeptOutOfTheDiff(t *testing.T) {
 	u := newUser(t)
-	text := strings.Replace(adapter("report", "image: "+testrig.BusyboxImage(t)), "    stdin:", "    env: {REPORT: '{report.path}'}\n    stdin:", 1)
+	text := strings.Replace(adapter("report", "image: "+busybox(t)), "    stdin:", "    env: {REPORT: '{report.path}'}\n    stdin:", 1)
 	u.shell = u.Approve(text + "  report:\n    format: json\n    event_map:\n      - emit: [{event: usage, with: {input_tokens: $.in}}]\n")
 	run, name := u.sh(`echo '{"in": 42}' >"$REPORT"; echo x >work; printf %s "$REPORT"`, "--workdir", u.Repo)
 	equal(t, run.Result.Usage.InputTokens, 42)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	containertypes "github.com/docker/docker/api/types/container"
@@ -29,9 +30,24 @@ type user struct {
 
 func newUser(t *testing.T) *user {
 	t.Helper()
-	testrig.Engine(t)
 	t.Parallel()
 	return &user{World: world.New(t), t: t}
+}
+
+var busyboxImage struct {
+	sync.Mutex
+	name string
+}
+
+// busybox asks the engine only once, since Podman is slow to describe itself.
+func busybox(t *testing.T) string {
+	t.Helper()
+	busyboxImage.Lock()
+	defer busyboxImage.Unlock()
+	if busyboxImage.name == "" {
+		busyboxImage.name = testrig.BusyboxImage(t)
+	}
+	return busyboxImage.name
 }
 
 // script wraps commands so that the first to fail ends the run, and their output is its answer.
@@ -47,7 +63,7 @@ finish "=$(base64 -w0 </tmp/.out)"`
 func (u *user) start(commands string, flags ...string) *world.Run {
 	u.t.Helper()
 	if u.shell == "" {
-		u.shell = u.Shell("")
+		u.shell = u.Approve(adapter("shell", "image: "+busybox(u.t)))
 	}
 	return u.Start(append([]string{"--timeout", "3m", u.shell, script(commands)}, flags...)...)
 }

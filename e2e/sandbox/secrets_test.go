@@ -36,7 +36,7 @@ func TestSecretsAreScrubbed(t *testing.T) {
 	const slashed, password = "/fake+base64+secret+0123", "fake-password-0123"
 	u.Env["TOOL_KEY"] = fakeKey
 	gate := testrig.TempDir(t)
-	run := u.Start(u.Approve(adapter("secrets", "image: "+testrig.BusyboxImage(t))+auth), `# `+fakeKey+`
+	run := u.Start(u.Approve(adapter("secrets", "image: "+busybox(t))+auth), `# `+fakeKey+`
 		delta() { echo '{"type":"delta","text":"'"$1"'"}'; }
 		delta "<${TOOL_KEY%-*}"; delta "-${TOOL_KEY##*-}> $AWS_SECRET $DATABASE_URL $KEY_FILE "
 		wget -q "http://$TOOL_KEY.test/"
