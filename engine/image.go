@@ -83,7 +83,7 @@ func findInit(dir, arch string) (string, error) {
 	case err != nil:
 		return refuse("is not a Linux program")
 	}
-	defer file.Close() //nolint:errcheck // only read from
+	defer file.Close()
 	if slices.ContainsFunc(file.Progs, func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP }) {
 		return refuse("is linked dynamically, and an image need not have its C library")
 	}

@@ -93,7 +93,7 @@ func (r *run) openLink(ctx context.Context, prepare link.Prepare) (link.Ready, e
 	var ready link.Ready
 	stream, err := r.link.Open(link.Header{Kind: link.KindPrepare})
 	if err == nil {
-		defer stream.Close() //nolint:errcheck // it cannot fail
+		defer stream.Close()
 		if err = stream.Send(prepare); err == nil {
 			err = stream.Receive(&ready)
 		}

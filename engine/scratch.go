@@ -146,7 +146,7 @@ func copyProgram(target, source string) error {
 	if err != nil {
 		return err
 	}
-	defer in.Close() //nolint:errcheck // only read from
+	defer in.Close()
 	// A child forked now would hold the file open for writing, and the kernel would refuse to run it.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

@@ -71,7 +71,7 @@ is that of a run with this result.`,
 					return errclass.Mark(plugin.ErrInvalid, err)
 				}
 			}
-			defer stream.Close() //nolint:errcheck // only read from
+			defer stream.Close()
 			return replay(adapter, stream, exitCode)
 		},
 	}
