@@ -172,8 +172,8 @@ type Resources struct {
 	Pids        int64   `yaml:"pids"`
 }
 
-// minMemory is the least that Docker accepts. Below it, a unit was forgotten.
-const minMemory = 6 * units.MiB
+// minMemory is the least in which init can start beside a harness.
+const minMemory = 32 * units.MiB
 
 // UnmarshalYAML reads each limit from a number or a string alike.
 func (r *Resources) UnmarshalYAML(n *yaml.Node) error {
@@ -187,7 +187,7 @@ func (r *Resources) UnmarshalYAML(n *yaml.Node) error {
 			ok, want = r.CPUs >= 0.01 && r.CPUs <= 1e6, "a number of CPUs from 0.01 up, such as 2 or 0.5"
 		case "memory":
 			r.MemoryBytes, err = units.RAMInBytes(value.Value)
-			ok, want = r.MemoryBytes >= minMemory && r.MemoryBytes < 1<<62, "a size from 6m up, such as 512m or 2g"
+			ok, want = r.MemoryBytes >= minMemory && r.MemoryBytes < 1<<62, "a size from 32m up, such as 512m or 2g"
 		case "pids":
 			r.Pids, err = strconv.ParseInt(value.Value, 10, 64)
 			ok, want = r.Pids > 0, "a whole number from 1 up, such as 512"

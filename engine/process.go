@@ -53,6 +53,8 @@ func (r *run) startProcess(exec link.Exec) (*process, error) {
 		}
 	}
 	close(launched)
+	// With no answer, it may have started all the same.
+	r.touched = r.touched || answer.Error == ""
 	if err != nil {
 		p.release()
 		return nil, r.explainLoss(err)

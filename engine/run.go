@@ -42,6 +42,7 @@ type run struct {
 	uid       int // as init reports it
 	held      *event.Limits
 	undo      []func() error
+	touched   bool // something has run in the workspace
 	// signallers end at the latest with the link.
 	signallers sync.WaitGroup
 	// egressGate keeps a connection's event from coming before started.
@@ -176,9 +177,13 @@ func (r *run) teardown() {
 	}
 }
 
-// abandon is the result of a run that launched nothing. It leaves no checkout behind.
+// abandon is the result of a run that launched nothing. It leaves no checkout behind, unless that may hold work.
 func (r *run) abandon(err error) *event.Result {
-	if r.workspace != nil {
+	result := &event.Result{}
+	if r.touched {
+		saved, _ := saveWork(r.recorder, r.workspace)
+		saved.addTo(result)
+	} else if r.workspace != nil {
 		if err := r.workspace.Remove(); err != nil {
 			r.warn("removing the checkout: %v", err)
 		}
@@ -187,5 +192,5 @@ func (r *run) abandon(err error) *event.Result {
 	if why == nil {
 		why = failed(event.ReasonSandbox, err)
 	}
-	return why.apply(&event.Result{})
+	return why.apply(result)
 }
