@@ -22,6 +22,9 @@ const byteOrderMark = "\ufeff"
 //go:embed harnesses/*.Dockerfile
 var harnesses embed.FS
 
+//go:embed harnesses/layer.Dockerfile
+var layer []byte
+
 // Source says how an image is built. Exactly one of Base, Dockerfile, Inline and Bundled is set.
 type Source struct {
 	// Base is an image to start from, and Install the shell commands to run in it, a step each.
@@ -178,6 +181,10 @@ func fromBundle(name, helperDir string) (*Recipe, error) {
 	text, err := harnesses.ReadFile("harnesses/" + name + ".Dockerfile")
 	if err != nil {
 		return nil, fmt.Errorf("paddock has no bundled image named %q", name)
+	}
+	// A recipe that only fills /opt/harness is put on a base by the part that all of them share.
+	if bytes.Contains(text, []byte(" AS harness\n")) {
+		text = bytes.Replace(layer, []byte("# HARNESS STAGE\n"), text, 1)
 	}
 	recipe, err := fromText(string(text))
 	if err != nil {

@@ -17,6 +17,7 @@ spec:
       - {when: task.mcp_config, args: [--mcp-config, "{task.mcp_config}", --strict-mcp-config]}
     env:
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+      ANTHROPIC_BASE_URL: "{config.base_url}"
     container_env:
       # Without it, uid 0 may not bypass permissions.
       IS_SANDBOX: "1"
@@ -28,6 +29,8 @@ spec:
   config:
     model:
       description: A model's name or alias. Claude Code chooses if this is not set.
+    base_url:
+      description: A gateway to use instead of Anthropic's API.
     permission_mode:
       description: What Claude Code may do without asking. Anything else is denied.
       values: [bypassPermissions, acceptEdits, manual, plan]

@@ -1,12 +1,8 @@
-// Package harnesses_test takes the real harness binaries through the plugin,
-// in the images that their bundled recipes build. Only the model is a mock.
 package harnesses_test
 
 import (
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -19,26 +15,29 @@ import (
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
-const fakeKey = "sk-ant-fake-0123456789abcdef"
-
-func serve(t *testing.T, handler http.Handler) (port int) {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	return server.Listener.Addr().(*net.TCPAddr).Port
+var claudeCode = harness{
+	id: "claude-code", keyVariable: "ANTHROPIC_API_KEY",
+	shell: func(command string) mockmodel.ToolCall {
+		return mockmodel.ToolCall{Name: "Bash", Input: map[string]any{"command": command}}
+	},
+	unauthorized: mockmodel.HTTPError{
+		Status: 401, Header: http.Header{"X-Should-Retry": {"false"}},
+		Body: `{"type":"error","error":{"type":"authentication_error","message":"invalid x-api-key"}}`,
+	},
+	outOfQuota: mockmodel.HTTPError{
+		Status: 400, Body: `{"type":"error","error":{"type":"invalid_request_error","message":"Your credit balance is too low."}}`,
+	},
 }
 
+func TestClaudeCode(t *testing.T) { claudeCode.test(t) }
+
 func TestClaudeCodeWorksInsideThePerimeter(t *testing.T) {
-	if os.Getenv("PADDOCK_TEST_HARNESSES") != "1" {
-		t.Skip("needs the stand-in base images: run make test-harnesses")
-	}
-	w := world.New(t)
+	w := needImages(t)
 	w.Env["ANTHROPIC_API_KEY"] = fakeKey
 
 	var leaks atomic.Int32
 	tracker := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { leaks.Add(1) }))
-	bash := func(command string) mockmodel.Turn {
-		return mockmodel.Turn{ToolCalls: []mockmodel.ToolCall{{Name: "Bash", Input: map[string]any{"command": command}}}}
-	}
+	bash := claudeCode.runs
 	script := []mockmodel.Turn{
 		{Text: "I will write it.", ToolCalls: []mockmodel.ToolCall{{
 			Name: "Write", Input: map[string]any{"file_path": "/workspace/hello.txt", "content": "hello\n"},

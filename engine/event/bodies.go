@@ -15,12 +15,13 @@ type Progress struct {
 
 // Started says that the sandbox passed its checks and the harness is being launched.
 type Started struct {
-	Kind       string `json:"kind"`          // the adapter's id
-	Ref        string `json:"ref,omitempty"` // the model, if one was set
-	ConfigHash string `json:"config_hash"`
-	Image      string `json:"image,omitempty"` // a digest
-	Runtime    string `json:"runtime"`
-	UID        int    `json:"uid"` // the harness's, as the sandbox sees it
+	Kind        string `json:"kind"`          // the adapter's id
+	Ref         string `json:"ref,omitempty"` // the model, if one was set
+	ConfigHash  string `json:"config_hash"`
+	Image       string `json:"image,omitempty"` // a digest
+	Runtime     string `json:"runtime"`
+	ParentRunID string `json:"parent_run_id,omitempty"`
+	UID         int    `json:"uid"` // the harness's, as the sandbox sees it
 }
 
 // Session carries the harness's conversation id.

@@ -39,12 +39,15 @@ const (
 
 // Why the sandbox could not be made. The harness was never launched.
 const (
-	ReasonEngine    Reason = "engine"
-	ReasonImage     Reason = "image"
-	ReasonWorkspace Reason = "workspace"
-	ReasonSandbox   Reason = "sandbox"
-	ReasonLimits    Reason = "limits"
-	ReasonBinary    Reason = "binary"
+	ReasonEngine     Reason = "engine"
+	ReasonImage      Reason = "image"
+	ReasonWorkspace  Reason = "workspace"
+	ReasonSandbox    Reason = "sandbox"
+	ReasonLimits     Reason = "limits"
+	ReasonBinary     Reason = "binary"
+	ReasonVersion    Reason = "version"
+	ReasonCredential Reason = "credential"
+	ReasonSetup      Reason = "setup"
 )
 
 // What broke around a harness that had been launched.
@@ -58,19 +61,20 @@ const (
 
 // Result is the last event of every run.
 type Result struct {
-	Status     Status     `json:"status"`
-	Reason     Reason     `json:"reason,omitempty"`
-	Detail     string     `json:"detail,omitempty"` // what went wrong and the fix, for a person
-	Output     string     `json:"output"`           // the harness's answer
-	ExitCode   *int       `json:"exit_code,omitempty"`
-	Usage      Usage      `json:"usage"`
-	Artifacts  []Artifact `json:"artifacts,omitempty"`
-	Changes    *Changes   `json:"changes,omitempty"` // nil when no diff was made
-	SessionID  string     `json:"session_id,omitempty"`
-	Limits     *Limits    `json:"limits,omitempty"` // nil when no container reported
-	StderrTail string     `json:"stderr_tail,omitempty"`
-	Retryable  bool       `json:"retryable"`
-	RetryAfter float64    `json:"retry_after,omitempty"` // seconds
+	Status      Status     `json:"status"`
+	Reason      Reason     `json:"reason,omitempty"`
+	Detail      string     `json:"detail,omitempty"` // what went wrong and the fix, for a person
+	Output      string     `json:"output"`           // the harness's answer
+	ExitCode    *int       `json:"exit_code,omitempty"`
+	Usage       Usage      `json:"usage"`
+	Artifacts   []Artifact `json:"artifacts,omitempty"`
+	Changes     *Changes   `json:"changes,omitempty"`       // nil when no diff was made
+	ParentRunID string     `json:"parent_run_id,omitempty"` // the run that this one resumed
+	SessionID   string     `json:"session_id,omitempty"`
+	Limits      *Limits    `json:"limits,omitempty"` // nil when no container reported
+	StderrTail  string     `json:"stderr_tail,omitempty"`
+	Retryable   bool       `json:"retryable"`
+	RetryAfter  float64    `json:"retry_after,omitempty"` // seconds
 }
 
 // Type implements [Body].

@@ -1,3 +1,3 @@
-FROM scratch
+ARG BASE_IMAGE=scratch
+FROM ${BASE_IMAGE}
 COPY paddock-echo /usr/local/bin/paddock-echo
-ENV PATH=/usr/local/bin

@@ -1,0 +1,171 @@
+// Package harnesses_test takes the real harness binaries through the plugin,
+// in the images that their bundled recipes build. Only the model is a mock.
+package harnesses_test
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/mockmodel"
+	"github.com/paddock-run/paddock/internal/testrig/world"
+)
+
+const fakeKey = "sk-fake-0123456789abcdef"
+
+// harness is what differs between them. The cases are the same for all.
+type harness struct {
+	id          string
+	keyVariable string
+	basePath    string   // what its base URL ends in, such as "/v1"
+	flags       []string // a model, or fewer retries
+	shell       func(command string) mockmodel.ToolCall
+	// The provider's answers to a wrong key and to an empty account.
+	unauthorized, outOfQuota mockmodel.HTTPError
+}
+
+func needImages(t *testing.T) *world.World {
+	if os.Getenv("PADDOCK_TEST_HARNESSES") != "1" {
+		t.Skip("needs the stand-in base images: run make test-harnesses")
+	}
+	return world.New(t)
+}
+
+func serve(t *testing.T, handler http.Handler) (port int) {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().(*net.TCPAddr).Port
+}
+
+// session is one user of a harness, with a model of their own.
+type session struct {
+	*world.World
+	model *mockmodel.Model
+	args  []string
+}
+
+func (h harness) newSession(t *testing.T, script ...mockmodel.Turn) *session {
+	s := &session{World: needImages(t), model: mockmodel.New(script...)}
+	s.Env[h.keyVariable] = fakeKey
+	host := fmt.Sprint("model.test:", serve(t, s.model))
+	s.args = slices.Concat([]string{
+		"--offline-build", "--timeout", "5m", "--add-host", "model.test:127.0.0.1", "--allow", host,
+		"--config", "base_url=http://" + host + h.basePath,
+	}, h.flags)
+	s.args = append(s.args, h.id)
+	return s
+}
+
+func (s *session) start(args ...string) *world.Run { return s.Start(slices.Concat(s.args, args)...) }
+
+func (h harness) runs(command string) mockmodel.Turn {
+	return mockmodel.Turn{ToolCalls: []mockmodel.ToolCall{h.shell(command)}}
+}
+
+// test runs every case.
+func (h harness) test(t *testing.T) {
+	needImages(t).Must("adapters", "build", "--offline-build", h.id)
+	for name, run := range map[string]func(*testing.T){
+		"TaskAndResume":   h.taskAndResume,
+		"CancelAndResume": h.cancelAndResume,
+		"Unauthorized":    func(t *testing.T) { h.refused(t, h.unauthorized, event.ReasonAuth) },
+		"OutOfQuota":      func(t *testing.T) { h.refused(t, h.outOfQuota, event.ReasonQuota) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			run(t)
+		})
+	}
+}
+
+func (h harness) taskAndResume(t *testing.T) {
+	s := h.newSession(t,
+		h.runs("echo one > first.txt && rg -q one first.txt && git status --short"), mockmodel.Turn{Text: "The first is written."},
+		h.runs("cp first.txt second.txt"), mockmodel.Turn{Text: "So is the second."},
+	)
+	first := s.start("Write the first file.").Wait().Want(event.Success, "")
+	checkTask(t, first, "The first is written.")
+	firstDiff := first.Diff()
+	if !strings.Contains(firstDiff, "+++ b/first.txt") || first.Result.Changes.Files != 1 {
+		t.Errorf("the first diff:\n%s", firstDiff)
+	}
+	if request := s.model.Requests()[0]; !strings.Contains(fmt.Sprint(request.Header), fakeKey) {
+		t.Errorf("the model did not get the key: %v", request.Header)
+	}
+
+	second := s.start("--resume", first.ID, "Now copy it.").Wait().Want(event.Success, "")
+	checkTask(t, second, "So is the second.")
+	s.wantConversation(t, "Write the first file.", "The first is written.", "Now copy it.")
+	if second.Result.SessionID != first.Result.SessionID || second.Result.ParentRunID != first.ID {
+		t.Errorf("session %q of parent %q, want %q of %q", second.Result.SessionID, second.Result.ParentRunID, first.Result.SessionID, first.ID)
+	}
+	if diff := second.Diff(); second.Result.Changes.Files != 2 || !strings.Contains(diff, "+++ b/second.txt") || first.Diff() != firstDiff {
+		t.Errorf("the second diff is not against the first base, or the first has changed:\n%s", diff)
+	}
+}
+
+// checkTask is for a run of two model calls, the first of which used a tool.
+func checkTask(t *testing.T, run *world.Run, answer string) {
+	t.Helper()
+	if run.Result.Output != answer || run.Result.SessionID == "" {
+		t.Errorf("answer %q in session %q, want %q", run.Result.Output, run.Result.SessionID, answer)
+	}
+	if calls := world.Bodies[*event.ToolCall](run); len(calls) == 0 || calls[len(calls)-1].Status != event.ToolOK || calls[len(calls)-1].Tool == "" {
+		t.Errorf("no tool call that went well\n%s", run)
+	}
+	// Not every provider tells a cache write from other input, or reasoning from other output.
+	usage := run.Result.Usage
+	got := [3]int64{usage.InputTokens + usage.CacheWriteTokens, usage.CachedTokens, usage.OutputTokens + usage.ReasoningTokens}
+	if want := [3]int64{2 * (mockmodel.InputTokens + mockmodel.CacheWriteTokens), 2 * mockmodel.CacheReadTokens, 2 * mockmodel.OutputTokens}; got != want {
+		t.Errorf("input, cached and output tokens are %v, want %v", got, want)
+	}
+	for _, egress := range world.Bodies[*event.Egress](run) {
+		if egress.Host != "model.test" {
+			t.Errorf("side traffic to %s", egress.Host)
+		}
+	}
+}
+
+// wantConversation checks that the last model call carried these texts, in order.
+func (s *session) wantConversation(t *testing.T, texts ...string) {
+	t.Helper()
+	requests := s.model.Requests()
+	rest := string(requests[len(requests)-1].Body)
+	for _, text := range texts {
+		var found bool
+		if _, rest, found = strings.Cut(rest, text); !found {
+			t.Fatalf("the model did not see %q in its place in the conversation", text)
+		}
+	}
+}
+
+func (h harness) cancelAndResume(t *testing.T) {
+	s := h.newSession(t, h.runs("echo begun > partial.txt"), mockmodel.Turn{Hang: true}, mockmodel.Turn{Text: "Finished."})
+	run := s.start("Begin the work.")
+	go func() {
+		select {
+		case <-s.model.Hanging():
+			_ = syscall.Kill(-run.Cmd.Process.Pid, syscall.SIGINT)
+		case <-t.Context().Done():
+		}
+	}()
+	if diff := run.Wait().Want(event.Cancelled, event.ReasonCancelled).Diff(); !strings.Contains(diff, "+begun") {
+		t.Errorf("the diff of the cancelled run:\n%s", diff)
+	}
+	s.start("--resume", run.ID, "Carry on.").Wait().Want(event.Success, "")
+	s.wantConversation(t, "Begin the work.", "Carry on.")
+}
+
+func (h harness) refused(t *testing.T, refusal mockmodel.HTTPError, reason event.Reason) {
+	s := h.newSession(t, slices.Repeat([]mockmodel.Turn{{Error: &refusal}}, 50)...)
+	if run := s.start("Try.").Wait().Want(event.Failure, reason); run.Code != 1 || len(s.model.Requests()) == 0 {
+		t.Errorf("exit %d after %d requests", run.Code, len(s.model.Requests()))
+	}
+}
