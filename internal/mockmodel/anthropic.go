@@ -92,16 +92,13 @@ func anthropicBlocks(n int, turn Turn) ([]anthropicBlock, error) {
 		})
 	}
 	for i, call := range turn.ToolCalls {
-		if call.Input == nil {
-			call.Input = object{}
-		}
-		input, err := json.Marshal(call.Input)
+		input, err := call.inputJSON(n)
 		if err != nil {
-			return nil, fmt.Errorf("the input of %s in turn %d: %w", call.Name, n, err)
+			return nil, err
 		}
 		id := cmp.Or(call.ID, fmt.Sprintf("toolu_%d_%d", n, i+1))
 		blocks = append(blocks, anthropicBlock{
-			whole: object{"type": "tool_use", "id": id, "name": call.Name, "input": call.Input},
+			whole: object{"type": "tool_use", "id": id, "name": call.Name, "input": input},
 			start: object{"type": "tool_use", "id": id, "name": call.Name, "input": object{}},
 			delta: object{"type": "input_json_delta", "partial_json": string(input)},
 		})

@@ -21,6 +21,11 @@ const (
 	CacheWriteTokens = 20
 	CacheReadTokens  = 30
 	OutputTokens     = 50
+
+	// PromptTokens is the input for a provider that counts the cache in.
+	PromptTokens = InputTokens + CacheWriteTokens + CacheReadTokens
+	// ReasoningTokens is the part of the output that is reasoning, for a provider that tells.
+	ReasoningTokens = 10
 )
 
 const maxRequestBytes = 64 << 20
@@ -39,6 +44,18 @@ type ToolCall struct {
 	ID    string // made up when empty
 	Name  string
 	Input map[string]any
+}
+
+// inputJSON is the call's input, never null. n is its turn, for the error.
+func (c ToolCall) inputJSON(n int) (json.RawMessage, error) {
+	if c.Input == nil {
+		c.Input = object{}
+	}
+	input, err := json.Marshal(c.Input)
+	if err != nil {
+		return nil, fmt.Errorf("the input of %s in turn %d: %w", c.Name, n, err)
+	}
+	return input, nil
 }
 
 // HTTPError is a refusal, sent as given. Its content type defaults to JSON.
@@ -65,7 +82,7 @@ type wire interface {
 	errorBody(message string) string
 }
 
-var wires = []wire{anthropic{}}
+var wires = []wire{anthropic{}, responses{}, gemini{}}
 
 // Model plays a script. It is safe for concurrent use.
 type Model struct {

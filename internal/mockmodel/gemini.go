@@ -1,0 +1,57 @@
+package mockmodel
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// gemini is Google's generateContent API.
+type gemini struct{}
+
+const geminiStream = ":streamGenerateContent"
+
+func (gemini) serves(r *http.Request) bool {
+	return r.Method == http.MethodPost && (strings.HasSuffix(r.URL.Path, geminiStream) || strings.HasSuffix(r.URL.Path, ":generateContent"))
+}
+
+func (gemini) errorBody(message string) string {
+	return encode(object{"error": object{"code": http.StatusBadRequest, "status": "INVALID_ARGUMENT", "message": message}})
+}
+
+func (gemini) reply(w http.ResponseWriter, r Request, n int, turn Turn) error {
+	parts := []object{}
+	if turn.Text != "" {
+		parts = append(parts, object{"text": turn.Text})
+	}
+	for _, call := range turn.ToolCalls {
+		input, err := call.inputJSON(n)
+		if err != nil {
+			return err
+		}
+		function := object{"name": call.Name, "args": input}
+		if call.ID != "" {
+			function["id"] = call.ID
+		}
+		parts = append(parts, object{"functionCall": function})
+	}
+	reply := encode(object{
+		"responseId": fmt.Sprintf("resp_%d", n),
+		"candidates": []object{{"index": 0, "finishReason": "STOP", "content": object{"role": "model", "parts": parts}}},
+		"usageMetadata": object{
+			"promptTokenCount":        PromptTokens,
+			"cachedContentTokenCount": CacheReadTokens,
+			"candidatesTokenCount":    OutputTokens - ReasoningTokens,
+			"thoughtsTokenCount":      ReasoningTokens,
+			"totalTokenCount":         PromptTokens + OutputTokens,
+		},
+	})
+	if strings.Contains(r.URI, geminiStream) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprintf(w, "data: %s\n\n", reply)
+		return nil
+	}
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprint(w, reply)
+	return nil
+}
