@@ -15,6 +15,7 @@ func (d *document) check(s *Spec) {
 	d.checkVariables(s)
 	d.checkFiles(&s.Launch)
 	d.checkAuth(s.Auth)
+	d.checkProviders(s)
 	d.checkSandbox(s.Sandbox)
 	d.cleanHomePaths(at("spec.resume.paths"), s.Resume.Paths)
 }

@@ -1,14 +1,15 @@
 package adapters
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 )
 
 // knobs returns the effective value of each knob that has one. A value given as
-// "" clears the default.
-func (a *Adapter) knobs(given map[string]string, onHost bool) (map[string]string, error) {
+// "" clears the default. defaults, a provider's, come before the knobs' own.
+func (a *Adapter) knobs(given, defaults map[string]string, onHost bool) (map[string]string, error) {
 	known := sortedKeys(a.Spec.Config)
 	for _, name := range sortedKeys(given) {
 		if _, ok := a.Spec.Config[name]; ok {
@@ -24,7 +25,7 @@ func (a *Adapter) knobs(given map[string]string, onHost bool) (map[string]string
 		knob := a.Spec.Config[name]
 		value, ok := given[name]
 		if !ok {
-			value = knob.defaultValue(onHost)
+			value = cmp.Or(defaults[name], knob.defaultValue(onHost))
 		}
 		switch {
 		case ok && !knob.allows(value):
@@ -59,6 +60,11 @@ func (d *document) checkConfig(s *Spec) {
 				s.Config[name] = Knob{}
 			}
 		}
+		for _, mode := range s.Auth.Modes {
+			if len(mode.Providers) > 0 {
+				s.Config[providerKnob] = Knob{}
+			}
+		}
 	}
 	for _, name := range sortedKeys(s.Config) {
 		knob, f := s.Config[name], at("spec.config").child(name)
@@ -76,6 +82,11 @@ func (d *document) checkConfig(s *Spec) {
 	for i, group := range s.Launch.OptionalArgs {
 		if name, ok := strings.CutPrefix(group.When, configPrefix); ok {
 			d.checkKnobValue(at("spec.launch.optional_args").index(i).child("equals"), s.Config[name], group.Equals)
+		}
+	}
+	for i, group := range s.Launch.OptionalEnv {
+		if name, ok := strings.CutPrefix(group.When, configPrefix); ok {
+			d.checkKnobValue(at("spec.launch.optional_env").index(i).child("equals"), s.Config[name], group.Equals)
 		}
 	}
 }

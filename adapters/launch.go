@@ -22,12 +22,15 @@ type Inputs struct {
 	ResumeToken, SessionID string
 	Credential             string
 	AuthMode               string // if empty, chosen as by ChooseAuth
-	Grant                  []string
-	MaxTurns               int
-	MaxCostUSD             float64
-	WallClock              time.Duration
-	Config                 map[string]string
-	OnHost                 bool
+	// Provider is whose Credential it is, from ChooseProvider. If it is empty the
+	// knob decides, and must if there is a credential and a choice.
+	Provider   string
+	Grant      []string
+	MaxTurns   int
+	MaxCostUSD float64
+	WallClock  time.Duration
+	Config     map[string]string
+	OnHost     bool
 }
 
 // Launch is how to start a harness. Argv and Env may hold the credential.
@@ -40,9 +43,9 @@ type Launch struct {
 	Files map[string]string
 	// ReportPath is a file name relative to the root, or empty if there is no report.
 	ReportPath string
-	// Config holds the knobs that have a value.
+	// Config holds the knobs that have a value, the chosen provider among them.
 	Config map[string]string
-	// Allow holds the egress rules: sandbox.allow under an allowlist, then the mode's.
+	// Allow holds the egress rules: sandbox.allow under an allowlist, then the mode's and its provider's.
 	Allow []string
 	// SessionID is the session that the harness was told to start or continue.
 	// It is empty if the harness will choose.
@@ -89,14 +92,22 @@ func (a *Adapter) launch(in Inputs, modeName string) (*Launch, error) {
 	if in.ResumeToken != "" && !a.CanResume() {
 		return nil, errors.New("it cannot resume a session: start a new run, or add spec.resume.arg")
 	}
-	config, err := a.knobs(in.Config, in.OnHost)
+	s, mode := &a.Spec, a.Spec.Auth.Modes[modeName]
+	providerName, err := mode.Providers.forLaunch(in)
 	if err != nil {
 		return nil, err
 	}
-	s, mode := &a.Spec, a.Spec.Auth.Modes[modeName]
+	provider := mode.Providers[providerName]
+	config, err := a.knobs(in.Config, provider.Defaults, in.OnHost)
+	if err != nil {
+		return nil, err
+	}
+	if providerName != "" {
+		config[providerKnob] = providerName
+	}
 	l := &Launch{
 		Config:          config,
-		Allow:           slices.Concat(s.Sandbox.allowed(), mode.Allow),
+		Allow:           slices.Concat(s.Sandbox.allowed(), mode.Allow, provider.Allow),
 		SessionID:       in.ResumeToken,
 		AuthMode:        modeName,
 		CredentialPaths: slices.Clone(mode.CredentialPaths),
@@ -114,10 +125,10 @@ func (a *Adapter) launch(in Inputs, modeName string) (*Launch, error) {
 	if s.Report != nil {
 		l.ReportPath, vars[varReport] = reportName, reportName
 	}
-	if err := l.setArgv(s.argvTemplates(in, mode, vars), vars); err != nil {
+	if err := l.setArgv(s.argvTemplates(in, mode, provider, vars), vars); err != nil {
 		return nil, err
 	}
-	if err := l.setEnv(s.envTemplates(in, mode), vars); err != nil {
+	if err := l.setEnv(s.envTemplates(in, mode, provider, vars), vars); err != nil {
 		return nil, err
 	}
 	l.Stdin = vars.expand(s.Launch.Stdin)
@@ -177,11 +188,10 @@ func (in Inputs) variables() variables {
 	}
 }
 
-func (s *Spec) argvTemplates(in Inputs, mode AuthMode, vars variables) []string {
+func (s *Spec) argvTemplates(in Inputs, mode AuthMode, provider Provider, vars variables) []string {
 	argv := slices.Clone(s.Launch.Command)
 	for _, group := range s.Launch.OptionalArgs {
-		value := vars[group.When]
-		if value != "" && (group.Equals == "" || group.Equals == value) && vars.allSet(group.Args...) {
+		if vars.holds(group.When, group.Equals) && vars.allSet(group.Args...) {
 			argv = append(argv, group.Args...)
 		}
 	}
@@ -196,17 +206,25 @@ func (s *Spec) argvTemplates(in Inputs, mode AuthMode, vars variables) []string 
 	if len(in.Grant) > 0 {
 		argv = append(argv, s.Grant.Arg...)
 	}
-	if vars.allSet(mode.Args...) {
-		argv = append(argv, mode.Args...)
+	for _, args := range [][]string{mode.Args, provider.Args} {
+		if vars.allSet(args...) {
+			argv = append(argv, args...)
+		}
 	}
 	return append(argv, s.Launch.FinalArgs...)
 }
 
-func (s *Spec) envTemplates(in Inputs, mode AuthMode) []map[string]string {
-	if in.OnHost {
-		return []map[string]string{s.Launch.Env, mode.Env}
+func (s *Spec) envTemplates(in Inputs, mode AuthMode, provider Provider, vars variables) []map[string]string {
+	layers := []map[string]string{s.Launch.Env}
+	for _, group := range s.Launch.OptionalEnv {
+		if vars.holds(group.When, group.Equals) {
+			layers = append(layers, group.Env)
+		}
 	}
-	return []map[string]string{s.Launch.Env, s.Launch.ContainerEnv, mode.Env}
+	if !in.OnHost {
+		layers = append(layers, s.Launch.ContainerEnv)
+	}
+	return append(layers, mode.Env, provider.Env)
 }
 
 func (l *Launch) setArgv(templates []string, vars variables) error {

@@ -75,10 +75,14 @@ func (a *Adapter) reviewText(build BuildInputs) string {
 	p.section("Runs", "", func() { p.command(s) })
 	p.section("Sets in the harness's environment", "nothing", func() {
 		p.env("", s.Launch.Env)
+		for _, group := range s.Launch.OptionalEnv {
+			p.env(condition(group.When, group.Equals)+": ", group.Env)
+		}
 		p.env("in a container: ", s.Launch.ContainerEnv)
 		for _, mode := range sortedKeys(s.Auth.Modes) {
 			p.env("with "+mode+": ", s.Auth.Modes[mode].Env)
 		}
+		s.Auth.eachProvider(func(label, _ string, provider Provider) { p.env(label+": ", provider.Env) })
 	})
 	p.section("Writes in the harness's home", "nothing", func() {
 		for _, name := range sortedKeys(s.Launch.Files) {
@@ -90,8 +94,11 @@ func (a *Adapter) reviewText(build BuildInputs) string {
 			p.words("as the credential", a.CredentialEnv("")...)
 		}
 		for _, mode := range sortedKeys(s.Auth.Modes) {
-			p.words("with "+mode, a.CredentialEnv(mode)...)
+			if len(s.Auth.Modes[mode].Providers) == 0 {
+				p.words("with "+mode, a.CredentialEnv(mode)...)
+			}
 		}
+		s.Auth.eachProvider(func(label, mode string, provider Provider) { p.words(label, a.credentialEnv(mode, provider)...) })
 	})
 	p.section("Copies from your home", "nothing", func() { p.logins(s.Auth) })
 	p.section("Mounts, besides the run's checkout", "nothing", func() {
@@ -108,9 +115,13 @@ func (a *Adapter) reviewText(build BuildInputs) string {
 		for _, mode := range sortedKeys(s.Auth.Modes) {
 			p.words("with "+mode, s.Auth.Modes[mode].Allow...)
 		}
+		s.Auth.eachProvider(func(label, _ string, provider Provider) { p.words(label, provider.Allow...) })
 	})
 	p.section("Image", "none: it runs in the image that you name, or on the host if you say so", func() { p.image(a, build) })
-	p.section("Knobs", "none", func() { p.knobs(s.Config) })
+	p.section("Knobs", "none", func() {
+		p.knobs(s.Config)
+		s.Auth.eachProvider(func(label, _ string, provider Provider) { p.env("default "+label+": ", provider.Defaults) })
+	})
 	p.section("Other settings", "", func() { p.settings(s) })
 	return strings.Join(p.lines, "\n") + "\n"
 }
@@ -118,7 +129,7 @@ func (a *Adapter) reviewText(build BuildInputs) string {
 func (p *page) command(s *Spec) {
 	p.line("%s", quoteAll(s.Launch.Command))
 	for _, group := range s.Launch.OptionalArgs {
-		p.words(fmt.Sprintf("+ if %s is %s", group.When, cmp.Or(quoteIfSet(group.Equals), "set")), group.Args...)
+		p.words("+ "+condition(group.When, group.Equals), group.Args...)
 	}
 	p.words("+ in a container", s.Launch.ContainerArgs...)
 	p.words("+ in a new session", s.Resume.NewArg...)
@@ -127,9 +138,23 @@ func (p *page) command(s *Spec) {
 	for _, mode := range sortedKeys(s.Auth.Modes) {
 		p.words("+ with "+mode, s.Auth.Modes[mode].Args...)
 	}
+	s.Auth.eachProvider(func(label, _ string, provider Provider) { p.words("+ "+label, provider.Args...) })
 	p.words("+ last", s.Launch.FinalArgs...)
 	p.words("on stdin", s.Launch.Stdin)
 	p.words("to learn its version", s.Launch.VersionCommand...)
+}
+
+func condition(variable, equals string) string {
+	return fmt.Sprintf("if %s is %s", variable, cmp.Or(quoteIfSet(equals), "set"))
+}
+
+func (a Auth) eachProvider(show func(label, mode string, provider Provider)) {
+	for _, mode := range sortedKeys(a.Modes) {
+		providers := a.Modes[mode].Providers
+		for _, name := range providers.names() {
+			show("with "+mode+" for "+name, mode, providers[name])
+		}
+	}
 }
 
 func quoteIfSet(s string) string {
@@ -208,6 +233,9 @@ func (p *page) settings(s *Spec) {
 		p.words("auth modes", sortedKeys(s.Auth.Modes)...)
 	}
 	p.words("default auth mode", s.Auth.Default)
+	for _, mode := range sortedKeys(s.Auth.Modes) {
+		p.words("providers with "+mode+", in order", s.Auth.Modes[mode].Providers.names()...)
+	}
 	p.words("kept from its home for a resume", s.Resume.Paths...)
 	p.words("prompt after an approval", s.Resume.Prompt)
 	if s.Grant.Separator != " " {
@@ -215,6 +243,7 @@ func (p *page) settings(s *Spec) {
 	}
 	p.words("MCP tool names", s.Launch.MCPToolName)
 	p.line("stream: %s, retain_raw %t, telemetry %s", s.Stream.Format, s.Stream.RetainRaw, s.TelemetryGrade)
+	p.words("warnings from stderr", s.Stream.StderrWarnings...)
 	if s.Report != nil {
 		p.words("report", s.Report.Format)
 	}

@@ -37,8 +37,8 @@ func TestSchemaTypesAndManualAgree(t *testing.T) {
 			var keys []string
 			for f := range typ.Fields() {
 				key, _, _ := strings.Cut(f.Tag.Get("yaml"), ",")
-				if key == "" {
-					continue // the tables
+				if key == "" || key == "-" {
+					continue // the tables, or not written in the file
 				}
 				keys = append(keys, key)
 				property := schema.Get("properties").Get(key)

@@ -43,6 +43,7 @@ type LaunchSpec struct {
 	FinalArgs      []string          `yaml:"final_args"`
 	Env            map[string]string `yaml:"env"`
 	ContainerEnv   map[string]string `yaml:"container_env"`
+	OptionalEnv    []EnvGroup        `yaml:"optional_env"`
 	Stdin          string            `yaml:"stdin"`
 	Files          map[string]string `yaml:"files"`
 	VersionCommand []string          `yaml:"version_command"`
@@ -56,6 +57,13 @@ type ArgGroup struct {
 	When   string   `yaml:"when"`
 	Equals string   `yaml:"equals"`
 	Args   []string `yaml:"args"`
+}
+
+// EnvGroup is environment variables that are set on the same terms.
+type EnvGroup struct {
+	When   string            `yaml:"when"`
+	Equals string            `yaml:"equals"`
+	Env    map[string]string `yaml:"env"`
 }
 
 // Knob declares one {config.NAME} variable.
@@ -83,6 +91,7 @@ type AuthMode struct {
 	CredentialEnv []string    `yaml:"credential_env"`
 	Allow         []string    `yaml:"allow"`
 	WriteBack     []WriteBack `yaml:"write_back"`
+	Providers     Providers   `yaml:"providers"`
 }
 
 // WriteBack marks a JSON login file that goes back to the host if it changed
@@ -96,6 +105,8 @@ type WriteBack struct {
 type Stream struct {
 	Format    string `yaml:"format"`
 	RetainRaw bool   `yaml:"retain_raw"`
+	// StderrWarnings are texts that make a line of stderr a warning.
+	StderrWarnings []string `yaml:"stderr_warnings"`
 }
 
 // Report describes a file that the harness writes as it exits.

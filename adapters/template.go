@@ -48,6 +48,11 @@ func (v variables) allSet(templates ...string) bool {
 	return true
 }
 
+// holds is the condition of a group: the variable is set, to equals if that is given.
+func (v variables) holds(name, equals string) bool {
+	return v[name] != "" && (equals == "" || equals == v[name])
+}
+
 func isJSONFile(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }
 
 // expandJSON substitutes so that no value can add structure. Inside a string a
@@ -115,6 +120,11 @@ func (s *Spec) templates() []template {
 	list(at("spec.launch.final_args"), s.Launch.FinalArgs, false)
 	named(at("spec.launch.env"), s.Launch.Env, true)
 	named(at("spec.launch.container_env"), s.Launch.ContainerEnv, true)
+	for i, group := range s.Launch.OptionalEnv {
+		f := at("spec.launch.optional_env").index(i)
+		all = append(all, template{f.child("when"), "{" + group.When + "}", true})
+		named(f.child("env"), group.Env, true)
+	}
 	all = append(all, template{at("spec.launch.stdin"), s.Launch.Stdin, false})
 	named(at("spec.launch.files"), s.Launch.Files, false)
 	list(at("spec.resume.arg"), s.Resume.Arg, false)
@@ -124,6 +134,11 @@ func (s *Spec) templates() []template {
 		f := at("spec.auth.modes").child(name)
 		named(f.child("env"), s.Auth.Modes[name].Env, true)
 		list(f.child("args"), s.Auth.Modes[name].Args, true)
+		providers := s.Auth.Modes[name].Providers
+		for _, name := range providers.names() {
+			named(f.child("providers", name, "env"), providers[name].Env, true)
+			list(f.child("providers", name, "args"), providers[name].Args, true)
+		}
 	}
 	return all
 }
