@@ -18,8 +18,12 @@ const ownerLabel = "run.paddock.image"
 // Build returns the image localhost/paddock/NAME:HASH, building it only if the engine does not have it.
 // It pulls the base images first, so that the build itself needs no credentials.
 func Build(ctx context.Context, engine store.Store, name string, recipe *Recipe, opts Options) (store.Image, error) {
+	version, err := recipe.version(ctx, engine, opts)
+	if err != nil {
+		return store.Image{}, fmt.Errorf("base of the %s image: %w", name, err)
+	}
 	// An adapter's id may end in a hyphen, and an image's name may not.
-	tag, err := Normalize("localhost/paddock/" + strings.TrimRight(name, "-") + ":" + recipe.Hash())
+	tag, err := Normalize("localhost/paddock/" + strings.TrimRight(name, "-") + ":" + version)
 	if err != nil {
 		return store.Image{}, err
 	}

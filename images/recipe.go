@@ -45,6 +45,8 @@ type Recipe struct {
 	plan       *plan
 	contextDir string // set for a Dockerfile on disk
 	helperDir  string // set for a bundled recipe
+	generated  bool   // from a base and its install commands
+	userBase   string // set by OnBase
 	ignore     []string
 	files      map[string]entry
 }
@@ -138,7 +140,12 @@ func fromBase(base string, install []string) (*Recipe, error) {
 			return nil, err
 		}
 	}
-	return fromText(text.String())
+	recipe, err := fromText(text.String())
+	if err != nil {
+		return nil, err
+	}
+	recipe.generated = true
+	return recipe, nil
 }
 
 // isPlain reports whether a Dockerfile parser would hand the command to the shell as it is, rather
