@@ -29,7 +29,7 @@ func demo() error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir) //nolint:errcheck // a temporary directory
+	defer os.RemoveAll(dir)
 	repo := filepath.Join(dir, "repo")
 	if err := makeRepo(repo); err != nil {
 		return err
