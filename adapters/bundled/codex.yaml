@@ -1,0 +1,157 @@
+apiVersion: swarmkit/v1
+kind: ExecutorAdapter
+metadata:
+  id: codex
+  name: Codex
+  description: OpenAI's coding agent, with its approvals and its own sandbox off inside the container.
+spec:
+  launch:
+    command:
+      - codex
+      - exec
+      - --json
+      - --skip-git-repo-check
+      # Side traffic.
+      - --disable=plugins
+      - --disable=api_key_model_discovery
+      - --config=analytics.enabled=false
+      # Otherwise a refused host is tried for ever.
+      - --disable=unbounded_connection_retries
+      # A snapshot would put the key in a file, and tool commands have no use for it.
+      - --disable=shell_snapshot
+      - --config=shell_environment_policy.exclude=["CODEX_API_KEY"]
+    stdin: "{task.statement}"
+    optional_args:
+      - {when: config.permission_mode, equals: bypassPermissions, args: [--dangerously-bypass-approvals-and-sandbox]}
+      - {when: config.permission_mode, equals: acceptEdits, args: [--sandbox, workspace-write]}
+      - {when: config.permission_mode, equals: plan, args: [--sandbox, read-only]}
+      - {when: config.model, args: [--model, "{config.model}"]}
+      # The built-in provider would try a WebSocket first. This one logs in as that one does.
+      - when: config.base_url
+        args:
+          - --config=model_provider=gateway
+          - --config=model_providers.gateway.name=gateway
+          - --config=model_providers.gateway.base_url={config.base_url}
+          - --config=model_providers.gateway.wire_api=responses
+          - --config=model_providers.gateway.requires_openai_auth=true
+    final_args: ["-"]
+    version_command: [codex, --version]
+    stop_signal: SIGTERM
+
+  config:
+    model:
+      description: A model's name. Codex chooses if this is not set.
+    base_url:
+      description: A gateway to use instead of OpenAI's API, such as https://gateway.example/v1.
+    permission_mode:
+      description: What Codex may do. acceptEdits and plan are its workspace-write and read-only sandboxes.
+      values: [bypassPermissions, acceptEdits, plan]
+      default: bypassPermissions
+      host_default: acceptEdits
+      container_only: [bypassPermissions]
+
+  auth:
+    default: subscription
+    modes:
+      api_key:
+        credential_env: [CODEX_API_KEY, OPENAI_API_KEY]
+        # Codex itself ignores OPENAI_API_KEY.
+        env: {CODEX_API_KEY: "{credential.model_provider}"}
+        allow: [api.openai.com]
+      subscription:
+        credential_paths: [~/.codex/auth.json]
+        # The last two keep the login from being swapped for someone's API key.
+        write_back:
+          - {path: ~/.codex/auth.json, same: [tokens.account_id, auth_mode, OPENAI_API_KEY]}
+        # The second host refreshes the login.
+        allow: [chatgpt.com, auth.openai.com]
+
+  resume:
+    arg: [resume, "{resume.token}"]
+    paths: [~/.codex/sessions]
+
+  sandbox:
+    kind: container
+    build: {dockerfile: "paddock:codex"}
+    network: allowlist
+
+  stream: {format: jsonl}
+  event_map:
+    - when: {type: thread.started}
+      set: {session_id: $.thread_id}
+
+    # Neither ends the run. The first is mostly a retry.
+    - when: {type: error}
+      emit:
+        - {event: warning, with: {text: $.message}}
+    - when: {type: item.completed, item.type: error}
+      emit:
+        - {event: warning, with: {text: $.item.message}}
+
+    - when: {type: item.completed, item.type: agent_message}
+      emit:
+        - {event: message, with: {role: assistant, text: $.item.text}}
+
+    - when: {type: item.started}
+      emit:
+        - when: {item.type: command_execution}
+          event: tool_call
+          with: {tool: shell, id: $.item.id, input_summary: $.item.command}
+        - when: {item.type: file_change}
+          event: tool_call
+          with: {tool: apply_patch, id: $.item.id, input_summary: $.item.changes}
+        - when: {item.type: mcp_tool_call}
+          event: tool_call
+          with: {tool: {join: [mcp__, $.item.server, __, $.item.tool]}, id: $.item.id, input_summary: $.item.arguments}
+    - when: {type: item.completed}
+      emit:
+        - when: {item.type: command_execution}
+          event: tool_call
+          with: &outcome {id: $.item.id, status: {from: $.item.status, map: tool_status_map}}
+        - {when: {item.type: file_change}, event: tool_call, with: *outcome}
+        - {when: {item.type: mcp_tool_call}, event: tool_call, with: *outcome}
+
+    - when: {type: turn.completed}
+      emit:
+        - event: usage
+          with:
+            input_tokens: $.usage.input_tokens
+            cached_tokens: $.usage.cached_input_tokens
+            cache_write_tokens: $.usage.cache_write_input_tokens
+            output_tokens: $.usage.output_tokens
+            reasoning_tokens: $.usage.reasoning_output_tokens
+            input_includes_cache: true
+            output_includes_reasoning: true
+            running_total: session
+        - {event: result, with: {status: success, last_message: true}}
+    - when: {type: turn.failed}
+      emit:
+        - event: result
+          with:
+            status: failure
+            detail: $.error.message
+            reason: {from: $.error.message, contains: error_reason_map}
+            retryable: {from: $.error.message, contains: error_retry_map}
+
+  tool_status_map: {completed: ok, _default: error}
+  # The stream has no status code, only these words. A proxy's refusal is also
+  # a 403, but not an unexpected one.
+  error_reason_map:
+    unexpected status 401: auth
+    unexpected status 402: quota
+    unexpected status 403: auth
+    access token could not be refreshed: auth
+  # Waiting does not refill an empty account.
+  error_retry_map:
+    quota exceeded: "false"
+    unexpected status 402: "false"
+    unexpected status 500: "true"
+    unexpected status 502: "true"
+    unexpected status 503: "true"
+    unexpected status 504: "true"
+
+  success_when: {exit_code: 0}
+  artifacts: {profile: files}
+provenance:
+  authored_by: authored_by_swarm
+  version: 1.0.0
