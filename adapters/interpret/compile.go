@@ -65,6 +65,7 @@ type Program struct {
 }
 
 type rule struct {
+	at      place
 	when    []condition
 	forEach *path
 	set     map[string]value
@@ -72,6 +73,7 @@ type rule struct {
 }
 
 type emitter struct {
+	at   place
 	when []condition
 	emit func(*Interpreter, fields)
 	with map[string]value
@@ -96,11 +98,15 @@ func Compile(spec Spec) (*Program, error) {
 	return p, nil
 }
 
+// ReadsReport says whether there are rules for a report.
+func (p *Program) ReadsReport() bool { return len(p.report) > 0 }
+
 // place is where in the adapter something was written.
 type place []string
 
 func (p place) key(names ...string) place { return slices.Concat(p, names) }
 func (p place) index(i int) place         { return p.key(strconv.Itoa(i)) }
+func (p place) String() string            { return strings.Join(p, ".") }
 
 type compiler struct {
 	program  *Program
@@ -130,7 +136,7 @@ func (c *compiler) rules(at place, rules []Rule) []rule {
 }
 
 func (c *compiler) rule(at place, r Rule) rule {
-	out := rule{when: c.conditions(at.key("when"), r.When), set: map[string]value{}}
+	out := rule{at: at, when: c.conditions(at.key("when"), r.When), set: map[string]value{}}
 	if r.ForEach != "" {
 		out.forEach = c.path(at.key("for_each"), r.ForEach)
 	}
@@ -155,7 +161,7 @@ func (c *compiler) emitter(at place, e Emit) emitter {
 		return emitter{}
 	}
 	kind := kinds[e.Event]
-	out := emitter{when: c.conditions(at.key("when"), e.When), emit: kind.emit, with: map[string]value{}}
+	out := emitter{at: at, when: c.conditions(at.key("when"), e.When), emit: kind.emit, with: map[string]value{}}
 	for _, key := range sortedKeys(e.With) {
 		at := at.key("with", key)
 		if key == "run_id" || slices.Contains(kind.unused, key) {
@@ -192,6 +198,7 @@ func (c *compiler) path(at place, source string) *path {
 	if !ok {
 		c.fail(at, "%q is not a path; write keys and indices with dots, as in $.items.0.name or $.items[-1]", source)
 	}
+	p.source, p.at = source, at
 	if len(p.steps) > 0 {
 		slots, root := c.program.slots, p.steps[0].key
 		if slots[root] == 0 {

@@ -29,6 +29,9 @@ const (
 	keptBuffer   = 1 << 20 // a larger line buffer is given back after use
 )
 
+// MaxReport is the size in bytes past which [Interpreter.Report] refuses a report.
+const MaxReport = maxReport
+
 // Options configures one [Interpreter].
 type Options struct {
 	// Emit receives each event, in order, from inside Write, Close and Report.
@@ -36,6 +39,8 @@ type Options struct {
 	Emit func(event.Source, event.Body)
 	// Carried is the [Interpreter.Carry] of the process whose session this one resumes.
 	Carried Carry
+	// Explain keeps what [Interpreter.Explanation] needs, which is slower.
+	Explain bool
 }
 
 // Interpreter reads the output of one harness process. It is not safe for
@@ -59,6 +64,7 @@ type Interpreter struct {
 	meter      meter
 	artifacts  artifacts
 	held       *held
+	notes      *notes // nil unless explaining
 }
 
 // New returns an interpreter for one process.
@@ -70,6 +76,9 @@ func (p *Program) New(opts Options) *Interpreter {
 	in.line.slots = make([]gjson.Result, len(p.slots)+1)
 	in.turns.named = p.namesTurns
 	in.meter.carry(opts.Carried)
+	if opts.Explain {
+		in.notes = newNotes(p)
+	}
 	return in
 }
 
@@ -104,6 +113,9 @@ func (in *Interpreter) Close() error {
 
 func (in *Interpreter) endLine(data []byte) {
 	size := in.lineSize
+	if in.notes != nil {
+		in.notes.line++
+	}
 	in.lineSize, in.partial = 0, in.partial[:0]
 	if cap(in.partial) > keptBuffer {
 		in.partial = nil
@@ -119,7 +131,11 @@ func (in *Interpreter) endLine(data []byte) {
 	if in.program.retainRaw {
 		in.emit(&event.Raw{Line: line})
 	}
-	if err := in.apply(in.program.stream, line); errors.Is(err, errTooDeep) {
+	err := in.apply(in.program.stream, line)
+	if err != nil && in.notes != nil {
+		in.notes.notJSON.add(in.notes.line, line)
+	}
+	if errors.Is(err, errTooDeep) {
 		in.warn("dropped a line of %d bytes from the harness: %v", size, err)
 	}
 }
@@ -128,7 +144,10 @@ func (in *Interpreter) endLine(data []byte) {
 // it gave no usage, and is no reason to fail the run.
 func (in *Interpreter) Report(data []byte) error {
 	if len(data) > maxReport {
-		return fmt.Errorf("the report has %d bytes; the limit is %d MiB", len(data), maxReport>>20)
+		return fmt.Errorf("the report is over the limit of %d MiB", maxReport>>20)
+	}
+	if in.notes != nil {
+		in.notes.inReport = true
 	}
 	if err := in.apply(in.program.report, clean(data)); err != nil {
 		return fmt.Errorf("reading the report: %w", err)
@@ -166,6 +185,9 @@ func (in *Interpreter) apply(rules []rule, doc string) error {
 		}
 		return true
 	})
+	if in.notes != nil {
+		in.notes.observe(rules, line)
+	}
 	in.turns.nextLine()
 	matched := false
 	for i := range rules {

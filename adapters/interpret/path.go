@@ -20,6 +20,9 @@ type node struct {
 type path struct {
 	steps []step
 	slot  int // of the first step, in node.slots
+
+	source string // as written
+	at     place
 }
 
 type step struct {

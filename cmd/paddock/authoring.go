@@ -45,10 +45,16 @@ func validateCommand() *cobra.Command {
 	return cmd
 }
 
+type replayOptions struct {
+	exitCode int
+	report   string
+	explain  bool
+}
+
 func replayCommand() *cobra.Command {
-	var exitCode int
+	var opts replayOptions
 	cmd := &cobra.Command{
-		Use:   "replay [--exit-code N] ADAPTER STREAM.jsonl",
+		Use:   "replay [flags] ADAPTER STREAM.jsonl",
 		Short: "Turn a harness's saved output into events",
 		Long: `Turn a harness's saved output into events, printed as JSON. "-" reads stdin.
 
@@ -72,14 +78,20 @@ is that of a run with this result.`,
 				}
 			}
 			defer stream.Close()
-			return replay(adapter, stream, exitCode)
+			return replay(adapter, stream, opts)
 		},
 	}
-	cmd.Flags().IntVar(&exitCode, "exit-code", 0, "the status `N` that the harness exited with")
+	cmd.Flags().IntVar(&opts.exitCode, "exit-code", 0, "the status `N` that the harness exited with")
+	cmd.Flags().StringVar(&opts.report, "report", "", "also read the report `FILE` that the harness wrote at exit")
+	cmd.Flags().BoolVar(&opts.explain, "explain", false, "list on stderr the lines that no rule matched, the paths that missed and the unused rules")
 	return cmd
 }
 
-func replay(adapter *adapters.Adapter, stream io.Reader, exitCode int) error {
+func replay(adapter *adapters.Adapter, stream io.Reader, opts replayOptions) error {
+	report, err := readReport(adapter, opts.report)
+	if err != nil {
+		return errclass.Mark(plugin.ErrInvalid, err)
+	}
 	out := bufio.NewWriterSize(os.Stdout, 64<<10)
 	e := event.Event{Time: time.Now().UTC(), RunID: "replay"}
 	var encodeErr error
@@ -91,15 +103,37 @@ func replay(adapter *adapters.Adapter, stream io.Reader, exitCode int) error {
 		}
 		_, _ = out.Write(append(line, '\n')) // Flush reports it
 	}
-	interpreter := adapter.Program().New(interpret.Options{Emit: emit})
+	interpreter := adapter.Program().New(interpret.Options{Emit: emit, Explain: opts.explain})
 	if _, err := io.Copy(interpreter, stream); err != nil {
 		return errclass.Mark(plugin.ErrInvalid, err)
 	}
 	_ = interpreter.Close()
-	result := interpreter.Result(interpret.Ending{ExitCode: exitCode, Now: e.Time})
+	if opts.report != "" {
+		if err := interpreter.Report(report); err != nil {
+			return errclass.Mark(plugin.ErrInvalid, errors.Join(fmt.Errorf("%s: %w", opts.report, err), out.Flush()))
+		}
+	}
+	result := interpreter.Result(interpret.Ending{ExitCode: opts.exitCode, Now: e.Time})
 	emit(event.FromPaddock, result)
-	if err := errors.Join(encodeErr, out.Flush()); err != nil || result.Status == event.Success {
+	err = errors.Join(encodeErr, out.Flush())
+	fmt.Fprint(os.Stderr, termtext.Block(interpreter.Explanation()))
+	if err != nil || result.Status == event.Success {
 		return err
 	}
 	return exitStatus(exitFailed)
+}
+
+func readReport(adapter *adapters.Adapter, file string) ([]byte, error) {
+	if file == "" {
+		return nil, nil
+	}
+	if !adapter.Program().ReadsReport() {
+		return nil, errors.New("the adapter has no rules for a report: add spec.report, or leave out --report")
+	}
+	report, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer report.Close()
+	return io.ReadAll(io.LimitReader(report, interpret.MaxReport+1))
 }
