@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
@@ -58,24 +59,52 @@ func (e *Engine) Start(ctx context.Context, req request.Request) (string, error)
 	if err != nil {
 		return "", err
 	}
+	r, err := e.begin(ctx, p)
+	if err != nil {
+		return "", err
+	}
+	return r.journal.ID, nil
+}
+
+func (e *Engine) begin(ctx context.Context, p *plan) (r *run, err error) {
+	if p.parent == nil {
+		return e.create(p)
+	}
+	// Looked at again, now that no other resume or removal can come between.
+	err = e.store.Exclusively(ctx, func() error {
+		if err := e.checkIdle(p.parent); err != nil {
+			return err
+		}
+		session, err := p.parent.Session()
+		if _, gone := os.Stat(p.parent.WorkspaceDir()); err != nil || gone != nil || session.Latest != p.latest {
+			return errclass.Mark(request.ErrActive, fmt.Errorf("run %s was resumed or removed just now: try again", p.parent.ID))
+		}
+		r, err = e.create(p)
+		return err
+	})
+	return r, err
+}
+
+func (e *Engine) create(p *plan) (*run, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closing {
-		return "", errors.New("the plugin is shutting down")
+		return nil, errors.New("the plugin is shutting down")
 	}
 	journal, err := e.store.Create(p.record())
 	if err != nil {
-		return "", errclass.Mark(request.ErrSandbox, fmt.Errorf("storing the run: %w", err))
+		return nil, errclass.Mark(request.ErrSandbox, fmt.Errorf("storing the run: %w", err))
 	}
 	r := newRun(e, p, journal)
 	e.active[journal.ID] = r
 	e.workers.Go(func() {
+		defer close(r.ended)
 		r.execute()
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		delete(e.active, journal.ID)
 	})
-	return journal.ID, nil
+	return r, nil
 }
 
 // Cancel asks a run to stop, whichever process owns it. Force skips the grace period of one that this engine owns.

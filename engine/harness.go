@@ -3,7 +3,9 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"time"
+	"io"
+	"slices"
+	"strings"
 
 	"github.com/paddock-run/paddock/adapters/interpret"
 	"github.com/paddock-run/paddock/engine/event"
@@ -20,42 +22,69 @@ type harness struct {
 
 // runHarness returns an error only if nothing was launched.
 func (r *run) runHarness() (*harness, error) {
-	limit := time.Duration(r.Timeout)
-	clock := time.AfterFunc(limit, func() {
-		r.stop(&outcome{event.BudgetExceeded, event.ReasonWallClock, fmt.Sprintf("still running after %v; --timeout sets the limit", limit)})
-	})
-	defer clock.Stop()
-
+	r.noteSession(nil)
 	r.egressGate.Lock()
-	p, err := r.startProcess(link.Exec{Argv: r.launch.Argv, Stdin: []byte(r.launch.Stdin)})
+	p, err := r.startProcess(link.Exec{
+		Argv: r.launch.Argv, Env: r.environment(r.launch.Env, true), Dir: r.inputs.Root, Stdin: []byte(r.launch.Stdin),
+	})
 	if err == nil {
 		r.emit(event.FromPaddock, r.started())
+		if r.launch.SessionID != "" {
+			r.emit(event.FromPaddock, &event.Session{SessionID: r.launch.SessionID})
+		}
 	}
 	r.egressGate.Unlock()
-	if errors.Is(err, errNotLaunched) {
-		return nil, r.missingBinary(err)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, r.blameBinary(err)
 	}
 
 	h := &harness{}
-	h.Interpreter = r.adapter.Program().New(interpret.Options{Emit: func(source event.Source, body event.Body) {
-		r.emit(source, body)
-		r.answer(body)
-		if over := r.overBudget(h); over != nil {
-			r.stop(over)
-		}
-	}})
-	h.ending = p.wait(h)
+	h.Interpreter = r.adapter.Program().New(interpret.Options{
+		Carried: r.session.Carry,
+		Emit:    func(source event.Source, body event.Body) { r.hear(h, source, body) },
+	})
+	raw := r.openRawLog()
+	h.ending = p.wait(io.MultiWriter(raw, h), r.stderrWarner())
+	raw.close()
 	_ = h.Close()
 	h.stoppedBy = r.stopped()
 	return h, nil
 }
 
+// hear takes each event that the interpreter makes.
+func (r *run) hear(h *harness, source event.Source, body event.Body) {
+	switch b := body.(type) {
+	case *event.Session:
+		known := b.SessionID == r.session.ID
+		if r.noteSession(h); known {
+			return
+		}
+	case *event.Usage:
+		r.noteSession(h)
+	}
+	r.emit(source, body)
+	r.answer(body)
+	if over := r.overBudget(h); over != nil {
+		r.stop(over)
+	}
+}
+
+// stderrWarner makes warnings of the lines that the adapter names, such as retries that show nowhere else.
+func (r *run) stderrWarner() func(string) {
+	const most = 200
+	texts, count := r.adapter.Spec.Stream.StderrWarnings, 0
+	return func(line string) {
+		if count < most && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(line, text) }) {
+			count++
+			r.emit(event.FromHarness, &event.Warning{Text: line})
+		}
+	}
+}
+
 func (r *run) started() *event.Started {
 	started := &event.Started{
 		Kind: r.adapter.ID, Ref: r.launch.Config["model"], ConfigHash: r.configHash(),
-		Image: r.image.ID, Runtime: runtimeHost, UID: r.uid,
+		Image: r.image.ID, Runtime: runtimeHost, UID: r.uid, ParentRunID: r.journal.Parent,
 	}
 	if r.backend != nil {
 		started.Runtime = r.backend.Info().Name
@@ -63,7 +92,11 @@ func (r *run) started() *event.Started {
 	return started
 }
 
-func (r *run) missingBinary(err error) *outcome {
+// blameBinary explains an error of startProcess.
+func (r *run) blameBinary(err error) error {
+	if !errors.Is(err, errNotLaunched) {
+		return err
+	}
 	if r.onHost() {
 		return failed(event.ReasonBinary, fmt.Errorf("%w: install it, or leave out --runtime host", err))
 	}

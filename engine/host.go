@@ -22,6 +22,7 @@ func (p *plan) checkHost() error {
 		given bool
 	}{
 		{"--image", p.Image != ""},
+		{"--base-image", p.BaseImage != ""},
 		{"--oci-runtime", p.OCIRuntime != ""},
 		{"--mount", len(p.Mounts) > 0},
 		{"--allow", len(p.Allow) > 0},

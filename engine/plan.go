@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/Masterminds/semver/v3"
 	"github.com/google/uuid"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -42,13 +43,22 @@ type plan struct {
 	request.Request
 	source   worktree.Source
 	adapter  *Candidate
+	auth     credential
 	inputs   adapters.Inputs
 	launch   *adapters.Launch
 	policy   *netpolicy.Policy
 	mounts   []container.Mount
 	declared container.Limits
-	schema   *jsonschema.Schema // nil if any answer will do
+	schema   *jsonschema.Schema  // nil if any answer will do
+	version  *semver.Constraints // nil if any will do
 	secrets  redact.Set
+	notes    []string // warnings for the run to start with
+
+	askedImage string        // the request's own, where Image may be the adapter's
+	parent     *runstore.Run // nil unless this is a resume
+	session    runstore.Session
+	latest     string // the last run on the parent's workspace, when this was planned
+	preflight  bool
 }
 
 // plan writes nothing, so an invalid request leaves nothing behind.
@@ -61,7 +71,11 @@ func (e *Engine) plan(ctx context.Context, req request.Request) (*plan, error) {
 	for _, step := range []func() error{
 		p.checkTask,
 		p.checkValues,
+		p.checkSetup,
 		func() (err error) {
+			if p.Resume != "" {
+				return p.planResume(e)
+			}
 			p.source, err = worktree.Resolve(ctx, p.Repo, p.BaseRef, p.Workdir)
 			return err
 		},
@@ -73,6 +87,7 @@ func (e *Engine) plan(ctx context.Context, req request.Request) (*plan, error) {
 		func() error { return p.checkExposure(e.config.StateDir) },
 		p.planLimits,
 		p.planOutput,
+		p.planVersion,
 	} {
 		if err := step(); err != nil {
 			return nil, p.refuse(err)
@@ -83,8 +98,10 @@ func (e *Engine) plan(ctx context.Context, req request.Request) (*plan, error) {
 
 func (p *plan) refuse(err error) error {
 	class := request.ErrInvalid
-	if errors.Is(err, request.ErrNotApproved) {
-		class = request.ErrNotApproved
+	for _, closer := range []error{request.ErrNotApproved, request.ErrNotFound, request.ErrActive} {
+		if errors.Is(err, closer) {
+			class = closer
+		}
 	}
 	return errclass.Mark(class, errors.New(p.secrets.Text(err.Error())))
 }
@@ -154,6 +171,14 @@ func (p *plan) checkPlace() (err error) {
 		return p.checkHost()
 	}
 	sandbox := p.adapter.Spec.Sandbox
+	p.askedImage = p.Image
+	if p.BaseImage != "" {
+		if p.Image != "" || p.adapter.recipe == nil {
+			return fmt.Errorf("--base-image needs an adapter that builds its image, and no --image: give an image that already holds %s with --image alone", p.adapter.ID)
+		}
+		p.adapter.recipe, err = p.adapter.recipe.OnBase(p.BaseImage)
+		return err
+	}
 	if p.Image == "" && sandbox.Kind == "container" {
 		if p.adapter.recipe != nil {
 			return nil
@@ -168,13 +193,16 @@ func (p *plan) checkPlace() (err error) {
 }
 
 func (p *plan) planLaunch() error {
-	mode, credential, err := p.chooseCredential()
+	token, err := p.resumeToken()
 	if err != nil {
+		return err
+	}
+	if err := p.chooseCredential(); err != nil {
 		return err
 	}
 	p.inputs = adapters.Inputs{
 		Statement: p.Task, BaseRef: cmp.Or(p.BaseRef, "HEAD"), Root: workspacePath, SessionID: uuid.NewString(),
-		AuthMode: mode, Credential: credential, Config: p.Config, OnHost: p.onHost(),
+		ResumeToken: token, AuthMode: p.auth.mode, Provider: p.auth.provider, Credential: p.auth.value, Config: p.Config, OnHost: p.onHost(),
 		MaxTurns: p.MaxTurns, MaxCostUSD: p.MaxCostUSD, WallClock: time.Duration(p.Timeout),
 	}
 	p.launch, err = p.adapter.Launch(p.inputs)
@@ -198,6 +226,11 @@ func (p *plan) record() runstore.Record {
 	title, _, _ := strings.Cut(strings.TrimSpace(p.secrets.Text(p.Task)), "\n")
 	record := runstore.Record{
 		Adapter: p.adapter.ID, Title: fmt.Sprintf("%.*s", maxTitleRunes, strings.TrimSpace(title)), Labels: maps.Clone(p.Labels),
+		Dir: cmp.Or(p.source.Workdir, p.source.Repo), Settings: p.settings(), Transient: p.preflight,
+		SessionPaths: p.adapter.Spec.Resume.Paths, CredentialPaths: p.launch.CredentialPaths,
+	}
+	if p.parent != nil {
+		record.Parent, record.Workspace = p.parent.ID, p.parent.Workspace
 	}
 	if p.launch.ReportPath != "" {
 		record.Exclude = append(record.Exclude, p.launch.ReportPath)

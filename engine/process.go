@@ -35,12 +35,11 @@ type ending struct {
 // errNotLaunched marks init's word that a program could not be started.
 var errNotLaunched = errors.New("not launched")
 
-// startProcess starts a program in the workspace. From now on a stop of the run reaches it.
+// startProcess starts a program. From now on a stop of the run reaches it.
 func (r *run) startProcess(exec link.Exec) (*process, error) {
 	if why := r.stopped(); why != nil {
 		return nil, why
 	}
-	exec.Env, exec.Dir = r.environment(), r.inputs.Root
 	p := &process{run: r, ended: make(chan struct{})}
 	launched := make(chan struct{})
 	p.keeper.Go(func() { p.stopWithRun(launched) })
@@ -54,7 +53,7 @@ func (r *run) startProcess(exec link.Exec) (*process, error) {
 	}
 	close(launched)
 	// With no answer, it may have started all the same.
-	r.touched = r.touched || answer.Error == ""
+	r.touched = r.touched || answer.Error == "" && exec.Dir == r.inputs.Root && !exec.FindOnly
 	if err != nil {
 		p.release()
 		return nil, r.explainLoss(err)
@@ -74,8 +73,8 @@ func (p *process) release() {
 	}
 }
 
-// wait closes the process's stdin and passes on its stdout, until it ends.
-func (p *process) wait(stdout io.Writer) ending {
+// wait closes the process's stdin and passes on its output, until it ends. stderrLine may be nil.
+func (p *process) wait(stdout io.Writer, stderrLine func(string)) ending {
 	r, limit := p.run, time.Duration(p.run.IdleTimeout)
 	idle := time.AfterFunc(limit, func() {
 		r.stop(&outcome{event.Stalled, event.ReasonIdle, fmt.Sprintf("no output for %v; --idle-timeout sets the limit", limit)})
@@ -83,18 +82,24 @@ func (p *process) wait(stdout io.Writer) ending {
 	_ = p.stream.CloseWrite()
 
 	var stderr tail
+	lines := lineWriter{each: stderrLine}
+	keep := func(text string) {
+		_, _ = stderr.Write([]byte(text))
+		lines.write(text)
+	}
 	masked := redact.Stream{Set: &r.secrets} // before the tail is cut, which could halve a secret
 	exit, err := link.ReadOutput(p.stream, func(channel link.Channel, data []byte) {
 		idle.Reset(limit)
 		if channel == link.Stdout {
 			_, _ = stdout.Write(data)
 		} else {
-			_, _ = stderr.Write([]byte(masked.Next(string(data))))
+			keep(masked.Next(string(data)))
 		}
 	})
 	idle.Stop()
 	p.release()
-	_, _ = stderr.Write([]byte(masked.Flush()))
+	keep(masked.Flush())
+	lines.flush()
 	end := ending{Exit: exit, stderr: stderr.String()}
 	if err != nil {
 		end.lost = r.explainLoss(err)

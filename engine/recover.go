@@ -48,23 +48,26 @@ func (e *Engine) adopt(stored *runstore.Run) error {
 	}
 	r := newRecorder(journal, new(redact.Set), func(*outcome) {})
 	result, launched := recall(stored)
+	result.ParentRunID = stored.Parent
 	if !awaitInit(stored.Path(scratchDir, "init")) {
 		r.warn("the container outlived its plugin by %v, so the diff may lack its last changes", orphanWait)
 	}
+	leaveHome(r, !stored.Transient)
+	countRaw(r)
 	// A harness starts a moment before that is recorded, so look for work either way.
 	workspace, err := worktree.Open(stored.WorkspaceDir())
 	if err == nil {
 		saved, _ := saveWork(r, workspace)
 		saved.addTo(result)
-	} else if !launched {
+	} else if !launched && stored.Parent == "" {
 		_ = safefs.RemoveAll(stored.WorkspaceDir())
-	}
-	if err := safefs.RemoveAll(stored.Path(scratchDir)); err != nil {
-		r.warn("the private home could not be removed, and may hold credentials: %v", err)
 	}
 	r.finish(failed(event.ReasonPluginLost, errors.New("the plugin died during the run")).apply(result))
 	if stored.Active() {
 		return fmt.Errorf("the result of run %s cannot be stored: check that %s has room", stored.ID, e.config.StateDir)
+	}
+	if stored.Transient {
+		return e.remove(stored)
 	}
 	return nil
 }

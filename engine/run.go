@@ -12,10 +12,10 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/link"
 	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/safefs"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
 
@@ -30,19 +30,22 @@ type run struct {
 
 	ctx     context.Context // ends, with an *outcome, when the run is to stop
 	cancel  context.CancelCauseFunc
+	ended   chan struct{} // closed once the result is stored
 	hurried chan struct{}
 	hurry   func() // skips the grace period
 
-	user      user
-	backend   *connection // nil on the host
-	image     store.Image
-	workspace *worktree.Workspace
-	box       container.Container
-	link      *link.Link
-	uid       int // as init reports it
-	held      *event.Limits
-	undo      []func() error
-	touched   bool // something has run in the workspace
+	user        user
+	backend     *connection // nil on the host
+	image       store.Image
+	workspace   *worktree.Workspace
+	box         container.Container
+	link        *link.Link
+	uid         int // as init reports it
+	held        *event.Limits
+	undo        []func() error
+	checks      []request.Check
+	setupOutput string // the end of it, if a command failed
+	touched     bool   // something has run in the workspace
 	// signallers end at the latest with the link.
 	signallers sync.WaitGroup
 	// egressGate keeps a connection's event from coming before started.
@@ -50,7 +53,7 @@ type run struct {
 }
 
 func newRun(e *Engine, p *plan, journal *runstore.Journal) *run {
-	r := &run{plan: p, engine: e, user: p.chooseUser(), hurried: make(chan struct{})}
+	r := &run{plan: p, engine: e, user: p.chooseUser(), hurried: make(chan struct{}), ended: make(chan struct{})}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	r.hurry = sync.OnceFunc(func() { close(r.hurried) })
 	r.recorder = newRecorder(journal, &p.secrets, r.stop)
@@ -74,26 +77,45 @@ func (r *run) execute() {
 	var h *harness
 	err := r.prepare()
 	if err == nil {
-		h, err = r.runHarness()
+		h, err = r.work()
 	}
 	r.teardown()
 	r.signallers.Wait()
+	// First, so that tokens made during the run are known when the diff is searched for secrets.
+	leaveHome(r.recorder, h != nil)
+	countRaw(r.recorder)
 	var result *event.Result
-	if err != nil {
+	if h == nil {
 		result = r.abandon(err)
 	} else {
 		result = r.conclude(h)
 	}
-	result.Limits = r.held
-	if err := safefs.RemoveAll(r.scratch()); err != nil {
-		r.warn("the private home could not be removed, and may hold credentials: %v", err)
-	}
+	result.Limits, result.ParentRunID = r.held, r.journal.Parent
 	if r.backend != nil {
 		r.engine.runtimes.release(r.backend, result.Reason == event.ReasonEngine || result.Reason == event.ReasonEngineLost)
 	}
 	r.cancel(nil)
 	watcher.Wait()
 	r.finish(result)
+}
+
+// work is all that happens inside the sandbox. It returns no harness unless one was launched.
+func (r *run) work() (*harness, error) {
+	limit := time.Duration(r.Timeout)
+	clock := time.AfterFunc(limit, func() {
+		r.stop(&outcome{event.BudgetExceeded, event.ReasonWallClock, fmt.Sprintf("still running after %v; --timeout sets the limit", limit)})
+	})
+	defer clock.Stop()
+	if r.preflight {
+		return nil, r.checkSandbox()
+	}
+	if err := r.checkVersion(); err != nil {
+		return nil, err
+	}
+	if err := r.runSetup(); err != nil {
+		return nil, err
+	}
+	return r.runHarness()
 }
 
 // watchForCancel hears `paddock cancel` from another process.
@@ -112,8 +134,16 @@ func (r *run) watchForCancel() {
 
 // prepare makes the sandbox. The image and the checkout do not wait for each other.
 func (r *run) prepare() error {
-	for _, warning := range slices.Concat(r.adapter.Warnings, r.launch.Warnings) {
+	for _, warning := range slices.Concat(r.adapter.Warnings, r.launch.Warnings, r.notes) {
 		r.warn("%s", warning)
+	}
+	switch found, err := r.findCredential(); {
+	case err == nil:
+		r.passed("credential", found)
+	case r.preflight: // which goes on, to say all that is wrong at once
+		r.checks = append(r.checks, request.Check{Name: "credential", Detail: err.Error()})
+	default:
+		return failed(event.ReasonAuth, err)
 	}
 	ctx, cancel := context.WithTimeoutCause(r.ctx, prepareTimeout, fmt.Errorf("no sandbox after %v", prepareTimeout))
 	defer cancel()
@@ -123,8 +153,10 @@ func (r *run) prepare() error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	for _, warning := range r.workspace.Warnings() {
-		r.warn("%s", warning)
+	if r.parent == nil {
+		for _, warning := range r.workspace.Warnings() {
+			r.warn("%s", warning)
+		}
 	}
 	if r.onHost() {
 		return blame(event.ReasonSandbox, r.startOnHost(ctx))
@@ -150,7 +182,12 @@ func (r *run) prepareFiles(ctx context.Context) (err error) {
 	if r.user.foreign {
 		options.Owner = &worktree.Owner{UID: r.user.uid, GID: r.user.gid}
 	}
-	if r.workspace, err = worktree.Create(ctx, r.source, options); err != nil {
+	if r.parent != nil {
+		r.workspace, err = worktree.Open(options.Dir)
+	} else {
+		r.workspace, err = worktree.Create(ctx, r.source, options)
+	}
+	if err != nil {
 		return err
 	}
 	if r.onHost() {
@@ -179,8 +216,9 @@ func (r *run) teardown() {
 
 // abandon is the result of a run that launched nothing. It leaves no checkout behind, unless that may hold work.
 func (r *run) abandon(err error) *event.Result {
-	result := &event.Result{}
-	if r.touched {
+	result := &event.Result{StderrTail: r.setupOutput}
+	// Even a version command could plant a .git in a workdir.
+	if r.workspace != nil && (r.touched || r.parent != nil || r.box != nil && r.source.Workdir != "") {
 		saved, _ := saveWork(r.recorder, r.workspace)
 		saved.addTo(result)
 	} else if r.workspace != nil {
@@ -189,8 +227,12 @@ func (r *run) abandon(err error) *event.Result {
 		}
 	}
 	why := r.stopped()
-	if why == nil {
+	if why == nil && err == nil {
+		result.Status = event.Success // a preflight that passed
+		return result
+	} else if why == nil {
 		why = failed(event.ReasonSandbox, err)
 	}
+	r.checks = append(r.checks, request.Check{Name: string(why.reason), Detail: why.detail})
 	return why.apply(result)
 }

@@ -144,15 +144,18 @@ func (r *run) explainLoss(err error) *outcome {
 }
 
 // environment is all that a process in the sandbox gets. A later source wins.
-func (r *run) environment() []string {
+func (r *run) environment(fromAdapter map[string]string, withCredential bool) []string {
 	env := map[string]string{}
 	if r.onHost() {
 		maps.Copy(env, r.hostEnvironment())
 	} else {
 		maps.Copy(env, r.containerEnvironment())
 	}
-	maps.Copy(env, r.launch.Env)
+	maps.Copy(env, fromAdapter)
 	maps.Copy(env, r.Env)
+	if !withCredential && r.auth.value != "" {
+		maps.DeleteFunc(env, func(_, value string) bool { return strings.Contains(value, r.auth.value) })
+	}
 	entries := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		entries = append(entries, name+"="+env[name])

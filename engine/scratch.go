@@ -8,12 +8,10 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"syscall"
 
 	"github.com/paddock-run/paddock/container"
-	"github.com/paddock-run/paddock/internal/home"
 )
 
 // scratchDir, among a run's files, holds all that is removed when it ends: the home, /tmp and init.
@@ -62,44 +60,6 @@ func (u user) canWrite(info fs.FileInfo) bool {
 
 func (r *run) scratch(elements ...string) string {
 	return r.journal.Path(append([]string{scratchDir}, elements...)...)
-}
-
-// makeHome makes the harness's home and /tmp.
-func (r *run) makeHome() error {
-	private, err := home.Create(r.scratch("home"))
-	if err != nil {
-		return err
-	}
-	if r.Caller.Home != "" {
-		if _, err := private.CopyIn(r.Caller.Home, r.launch.CredentialPaths); err != nil {
-			return err
-		}
-	}
-	for _, secret := range private.Secrets {
-		r.secrets.Add(secret)
-	}
-	for name, content := range r.launch.Files {
-		if err := private.Write(name, []byte(content), 0o600); err != nil {
-			return err
-		}
-	}
-	if err := os.Mkdir(r.scratch("tmp"), 0o700); err != nil {
-		return err
-	}
-	// Programs check for the sticky bit. The state directory keeps other users out.
-	if err := os.Chmod(r.scratch("tmp"), 0o777|fs.ModeSticky); err != nil || !r.user.foreign {
-		return err
-	}
-	return errors.Join(r.handOver(r.scratch("home")), r.handOver(r.scratch("tmp")))
-}
-
-func (r *run) handOver(dir string) error {
-	return filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		return os.Lchown(name, r.user.uid, r.user.gid)
-	})
 }
 
 // etcFiles stand in for the image's, which know nothing of this uid and may be missing.

@@ -7,13 +7,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/safefs"
 )
 
 // pollInterval is how often a run's files are looked at for word from another process.
@@ -23,9 +23,10 @@ const pollInterval = 200 * time.Millisecond
 const (
 	refDiff    = "diff"
 	refCommits = "commits"
+	refRaw     = "raw"
 )
 
-var artifactFiles = map[string]string{refDiff: "diff.patch", refCommits: "commits.bundle"}
+var artifactFiles = map[string]string{refDiff: "diff.patch", refCommits: "commits.bundle", refRaw: "raw.jsonl"}
 
 func (e *Engine) find(name string) (*runstore.Run, error) {
 	stored, err := e.store.Find(name)
@@ -122,7 +123,7 @@ func (e *Engine) Runs(name string, labels map[string]string) ([]request.RunInfo,
 		if !hasLabels(run.Labels, labels) {
 			continue
 		}
-		info := request.RunInfo{ID: run.ID, Adapter: run.Adapter, Title: run.Title, Labels: run.Labels, Created: run.Created}
+		info := request.RunInfo{ID: run.ID, Adapter: run.Adapter, Title: run.Title, Dir: run.Dir, ParentRunID: run.Parent, Labels: run.Labels, Created: run.Created}
 		last, err := run.Result()
 		if errors.Is(err, fs.ErrNotExist) && name != "" {
 			return nil, errclass.Mark(request.ErrNotFound, fmt.Errorf("run %s has been removed", run.ID))
@@ -177,8 +178,24 @@ func (e *Engine) Remove(name string) error {
 	if err != nil {
 		return err
 	}
-	if err := safefs.RemoveAll(stored.WorkspaceDir()); err != nil {
-		return err
-	}
-	return stored.Remove()
+	return e.remove(stored)
+}
+
+// remove takes the workspace and the session with the last run that has them.
+func (e *Engine) remove(stored *runstore.Run) error {
+	return e.store.Exclusively(context.Background(), func() error {
+		listed, err := e.store.List()
+		unfinished, unfinishedErr := e.store.Unfinished()
+		if err := errors.Join(err, unfinishedErr); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(slices.Concat(listed, unfinished), func(other *runstore.Run) bool {
+			return other.Workspace == stored.Workspace && other.ID != stored.ID
+		}) {
+			if err := stored.RemoveShared(); err != nil {
+				return err
+			}
+		}
+		return stored.Remove()
+	})
 }

@@ -29,20 +29,17 @@ func (c *Client) Adapters(ctx context.Context, dir string) ([]AdapterInfo, error
 	return fetch[[]AdapterInfo](ctx, c, paddockpb.PaddockClient.ListAdapters, &paddockpb.AdapterQuery{Workspace: dir})
 }
 
+// Preflight checks, with no spend, all that a run of req would need: credential, engine, image, limits,
+// binary and version. It builds or pulls the image, and req needs no task. A check that fails is not an error.
+func (c *Client) Preflight(ctx context.Context, req Request) (checks []Check, err error) {
+	err = c.ask(ctx, paddockpb.PaddockClient.Preflight, req, func(answer *json.Decoder) error { return answer.Decode(&checks) })
+	return checks, err
+}
+
 // PrepareImage pulls or builds the image that req would run in. The last progress holds the image's id.
 func (c *Client) PrepareImage(ctx context.Context, req Request, progress func(*event.Progress)) error {
-	if err := c.fill(ctx, &req); err != nil {
-		return err
-	}
-	return c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {
-		stream, err := api.PrepareImage(ctx)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(sendRequest(stream, req), stream.CloseSend()); err != nil {
-			return err
-		}
-		for lines := json.NewDecoder(wire.NewReader(stream)); ; {
+	return c.ask(ctx, paddockpb.PaddockClient.PrepareImage, req, func(lines *json.Decoder) error {
+		for {
 			step := new(event.Progress)
 			if err := lines.Decode(step); errors.Is(err, io.EOF) {
 				return nil
@@ -53,6 +50,25 @@ func (c *Client) PrepareImage(ctx context.Context, req Request, progress func(*e
 				progress(step)
 			}
 		}
+	})
+}
+
+// exchange is a method of the service that takes a request and answers with chunks.
+type exchange func(paddockpb.PaddockClient, context.Context, ...grpc.CallOption) (grpc.BidiStreamingClient[paddockpb.Chunk, paddockpb.Chunk], error)
+
+func (c *Client) ask(ctx context.Context, method exchange, req Request, read func(*json.Decoder) error) error {
+	if err := c.fill(ctx, &req); err != nil {
+		return err
+	}
+	return c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {
+		stream, err := method(api, ctx)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(sendRequest(stream, req), stream.CloseSend()); err != nil {
+			return err
+		}
+		return read(json.NewDecoder(wire.NewReader(stream)))
 	})
 }
 

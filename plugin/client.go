@@ -43,6 +43,8 @@ type (
 	AdapterInfo = request.AdapterInfo
 	// RunInfo describes a stored run.
 	RunInfo = request.RunInfo
+	// Check is one finding of a preflight.
+	Check = request.Check
 )
 
 // The errors that a host can act on, with errors.Is. Package request says what each means.

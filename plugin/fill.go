@@ -40,9 +40,17 @@ func (c *Client) fill(ctx context.Context, req *Request) error {
 	if caller.Variables != nil {
 		return nil
 	}
+	dir := cmp.Or(req.Workdir, req.Repo)
+	if req.Resume != "" {
+		parent, err := c.Get(ctx, req.Resume)
+		if err != nil {
+			return err
+		}
+		req.Resume, dir = parent.ID, parent.Dir
+	}
 	// Only the variables that the adapter names go into the request.
 	adapter, err := fetch[[1]AdapterInfo](ctx, c, paddockpb.PaddockClient.ListAdapters,
-		&paddockpb.AdapterQuery{Adapter: req.Adapter, Workspace: cmp.Or(req.Workdir, req.Repo)})
+		&paddockpb.AdapterQuery{Adapter: req.Adapter, Workspace: dir})
 	if err != nil {
 		return err
 	}
@@ -76,7 +84,7 @@ func checkAndResolve(req *Request) (err error) {
 			}
 		}
 	}
-	if req.Repo == "" && req.Workdir == "" {
+	if req.Repo == "" && req.Workdir == "" && req.Resume == "" {
 		req.Repo = "."
 	}
 	req.Mounts = slices.Clone(req.Mounts)

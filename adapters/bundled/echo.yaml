@@ -9,6 +9,8 @@ spec:
   launch:
     command: [paddock-echo]
     stdin: "{task.statement}"
+  resume:
+    arg: ["{resume.token}"]
   stream:
     format: jsonl
   event_map:

@@ -53,7 +53,11 @@ func work(ctx context.Context) (answer string, ok bool) {
 	if err != nil {
 		return err.Error(), false
 	}
-	emit(line{"type": "session", "id": strings.ToLower(rand.Text())})
+	session := strings.ToLower(rand.Text())
+	if len(os.Args) > 1 {
+		session = os.Args[1]
+	}
+	emit(line{"type": "session", "id": session})
 	for index, step := range strings.Split(string(task), "\n") {
 		step = strings.TrimSpace(step)
 		name, input, _ := strings.Cut(step, " ")

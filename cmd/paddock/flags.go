@@ -24,8 +24,10 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 	flags.StringVar(&req.BaseRef, "base-ref", "", "check out `REF` (default HEAD)")
 	flags.Func("depth", "show the harness `N` commits of history (default 50)", countInto(&req.Depth))
 	flags.StringVar(&req.Workdir, "workdir", "", "edit `DIR` in place, instead of a private checkout")
+	flags.StringVar(&req.Resume, "resume", "", "go on with the conversation and the files of `RUN`")
 
 	addImageFlags(flags, req)
+	flags.StringArrayVar(&req.Setup, "setup", nil, "run the shell command `CMD` in the sandbox before the harness")
 	flags.StringVar(&req.OCIRuntime, "oci-runtime", "", "use the engine's OCI runtime `NAME`, such as runsc or kata")
 	flags.Func("mount", "mount `SRC:DST[:ro|rw]`, read-only unless it says rw", func(value string) error {
 		mount, err := parseMount(value)
@@ -64,6 +66,8 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 	flags.StringVar(&req.Auth, "auth", "", "log in by `MODE`: api_key or subscription (default: api_key if a key is set)")
 	flags.StringVar(&req.CredentialEnv, "credential-env", "", "take the key or login token from your variable `NAME`")
 
+	flags.StringVar(&req.VersionConstraint, "version-constraint", "", "refuse a harness whose version is outside `RANGE`, such as '>=2.1'")
+	flags.BoolVar(&req.NoRawLog, "no-raw-log", false, "do not keep the harness's raw output")
 	flags.BoolVar(&req.AllowOpaque, "allow-opaque", false, "run an adapter whose telemetry_grade is opaque")
 	flags.BoolVar(&req.RequireDiff, "require-diff", false, "fail a run that changes no file")
 	flags.Func("output-schema", "fail a run whose answer does not fit the JSON Schema in `FILE`", func(path string) error {
@@ -76,6 +80,7 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 func addImageFlags(flags *pflag.FlagSet, req *plugin.Request) {
 	flags.StringVar(&req.Runtime, "runtime", "", "run on `NAME`: docker, podman or host (default: the engine that is found)")
 	flags.StringVar(&req.Image, "image", "", "use the image `REF` instead of the adapter's")
+	flags.StringVar(&req.BaseImage, "base-image", "", "build the harness on top of your image `REF`, which has your toolchain")
 	flags.BoolVar(&req.OfflineBuild, "offline-build", false, "give the image's build steps no network")
 }
 

@@ -42,7 +42,7 @@ func execute() int {
 	}
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
-	root.AddCommand(runCommand(), adaptersCommand(), validateCommand(), replayCommand(), versionCommand())
+	root.AddCommand(runCommand(), preflightCommand(), adaptersCommand(), validateCommand(), replayCommand(), versionCommand())
 	root.AddCommand(storedCommands()...)
 	root.AddCommand(pluginCommands()...)
 
@@ -58,7 +58,7 @@ func execute() int {
 	case !parsed:
 		fmt.Fprintf(os.Stderr, "Try `%s --help`.\n", cmd.CommandPath())
 		return exitUsage
-	case errors.Is(err, plugin.ErrInvalid), errors.Is(err, plugin.ErrNotApproved), errors.Is(err, plugin.ErrNotFound):
+	case errors.Is(err, plugin.ErrInvalid), errors.Is(err, plugin.ErrNotApproved), errors.Is(err, plugin.ErrNotFound), errors.Is(err, plugin.ErrActive):
 		return exitUsage
 	case errors.Is(err, plugin.ErrSandbox):
 		return exitNoSandbox

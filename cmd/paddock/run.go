@@ -98,7 +98,7 @@ func runTask(client *plugin.Client, req plugin.Request, out printer) error {
 	case result.Status == event.Success:
 		return nil
 	case result.Status == event.Failure && !launched:
-		complain(result.Detail)
+		complain(strings.TrimSpace(result.Detail + "\n" + result.StderrTail))
 		return exitStatus(exitNoSandbox)
 	}
 	return exitStatus(exitFailed)

@@ -22,11 +22,19 @@ import (
 
 // storedCommands are those that work on runs already made.
 func storedCommands() []*cobra.Command {
-	var asJSON bool
+	var asJSON, raw bool
 	withJSON := func(cmd *cobra.Command) *cobra.Command {
 		cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one object a line")
 		return cmd
 	}
+	logsCommand := withJSON(onRun("logs", "Print a run's events, and follow it to its end", func(ctx context.Context, client *plugin.Client, run string) error {
+		if raw {
+			return printArtifact(ctx, client, run, "raw")
+		}
+		return logs(ctx, client, run, asJSON)
+	}))
+	logsCommand.Flags().BoolVar(&raw, "raw", false, "print the harness's own output, with secrets masked")
+	logsCommand.MarkFlagsMutuallyExclusive("raw", "json")
 	return []*cobra.Command{
 		withJSON(&cobra.Command{
 			Use: "ls", Short: "List runs, newest first", Args: cobra.NoArgs,
@@ -37,10 +45,10 @@ func storedCommands() []*cobra.Command {
 		withJSON(onRun("show", "Say how a run ended", func(ctx context.Context, client *plugin.Client, run string) error {
 			return show(ctx, client, run, asJSON)
 		})),
-		withJSON(onRun("logs", "Print a run's events, and follow it to its end", func(ctx context.Context, client *plugin.Client, run string) error {
-			return logs(ctx, client, run, asJSON)
-		})),
-		onRun("diff", "Print a run's diff, for git apply", diff),
+		logsCommand,
+		onRun("diff", "Print a run's diff, for git apply", func(ctx context.Context, client *plugin.Client, run string) error {
+			return printArtifact(ctx, client, run, "diff")
+		}),
 		onRun("cancel", "Stop a run, keeping its work", func(ctx context.Context, client *plugin.Client, run string) error {
 			return client.Cancel(ctx, run)
 		}),
@@ -137,13 +145,13 @@ func printAll(events func(func(event.Event, error) bool), out printer) error {
 	return nil
 }
 
-// diff is byte for byte in a pipe. On a terminal the harness's escapes are shown, not obeyed.
-func diff(ctx context.Context, client *plugin.Client, run string) error {
+// printArtifact is byte for byte in a pipe. On a terminal the harness's escapes are shown, not obeyed.
+func printArtifact(ctx context.Context, client *plugin.Client, run, ref string) error {
 	if !term.IsTerminal(int(os.Stdout.Fd())) {
-		return client.Diff(ctx, run, os.Stdout)
+		return client.Artifact(ctx, run, ref, os.Stdout)
 	}
 	r, w := io.Pipe()
-	go func() { _ = w.CloseWithError(client.Diff(ctx, run, w)) }()
+	go func() { _ = w.CloseWithError(client.Artifact(ctx, run, ref, w)) }()
 	for lines := bufio.NewReader(r); ; {
 		line, err := lines.ReadString('\n')
 		fmt.Print(termtext.Block(line))

@@ -15,7 +15,7 @@ func TestKilledHost(t *testing.T) {
 	u := newUser(t)
 	r := u.Start(u.shell, `touch ~/private; `+polite)
 	r.Await(`"ready"`)
-	child := u.pluginOf(r.Cmd.Process.Pid)
+	child := u.PluginOf(r.Cmd.Process.Pid)
 	must(t, r.Cmd.Process.Kill())
 	awaitExit(t, child)
 	if !u.containerGone(r.ID) || u.homeKept() {
@@ -34,7 +34,7 @@ func TestKilledPlugin(t *testing.T) {
 	if !u.homeKept() {
 		t.Fatal("the private home is not in the state directory")
 	}
-	must(t, syscall.Kill(u.pluginOf(r.Cmd.Process.Pid), syscall.SIGKILL))
+	must(t, syscall.Kill(u.PluginOf(r.Cmd.Process.Pid), syscall.SIGKILL))
 	wantCode(t, r.Wait().Want(event.Failure, event.ReasonPluginLost), 1)
 	if cost := r.Result.Usage.CostUSD; cost == nil || *cost != 0.25 || !r.Result.Retryable || r.Warned("outlived") {
 		t.Errorf("want a retryable result that cost 0.25\n%s", r)
@@ -52,7 +52,7 @@ func TestKilledPluginGivesEveryReaderTheResult(t *testing.T) {
 	client := u.client()
 	run := u.start(client, u.request(forever))
 	awaitReady(t, run)
-	child := u.pluginOf(os.Getpid())
+	child := u.PluginOf(os.Getpid())
 
 	var readers sync.WaitGroup
 	for range 8 {
@@ -81,7 +81,7 @@ func TestCloseFinishesTheRunsOfAKilledPlugin(t *testing.T) {
 	u := newUser(t)
 	client := u.client()
 	awaitReady(t, u.start(client, u.request(`touch ~/private; `+forever)))
-	child := u.pluginOf(os.Getpid())
+	child := u.PluginOf(os.Getpid())
 	must(t, syscall.Kill(child, syscall.SIGKILL))
 	awaitExit(t, child)
 	if client.Close(); u.homeKept() {
@@ -100,7 +100,7 @@ func TestResultComesFromTheClientWhenNoPluginStarts(t *testing.T) {
 	})
 	defer client.Close()
 	run := u.start(client, u.request(forever))
-	_, result := follow(t, run.Events(), func() { must(t, syscall.Kill(u.pluginOf(os.Getpid()), syscall.SIGKILL)) })
+	_, result := follow(t, run.Events(), func() { must(t, syscall.Kill(u.PluginOf(os.Getpid()), syscall.SIGKILL)) })
 	wantResult(t, result, event.Failure, event.ReasonPluginLost)
 	wantText(t, result.Detail, "another could not be started")
 	wantText(t, diffOf(t, u.client(), run.ID), "+work")

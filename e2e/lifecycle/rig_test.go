@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -118,36 +117,10 @@ func (u *user) homeKept() (found bool) {
 	return found
 }
 
-// pluginOf finds this user's plugin among the children of a process.
-func (u *user) pluginOf(parent int) int {
-	u.t.Helper()
-	entries, err := os.ReadDir("/proc")
-	must(u.t, err)
-	for _, entry := range entries {
-		pid, _ := strconv.Atoi(entry.Name())
-		if fields := stat(pid); len(fields) < 2 || fields[1] != strconv.Itoa(parent) {
-			continue
-		}
-		argv, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		if bytes.HasSuffix(argv, []byte("\x00plugin\x00")) && bytes.Contains(env, []byte("PADDOCK_HOME="+u.State+"\x00")) {
-			return pid
-		}
-	}
-	u.t.Fatalf("process %d has no plugin", parent)
-	return 0
-}
-
-// stat is a process's state, its parent, and so on.
-func stat(pid int) []string {
-	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
-}
-
 func awaitExit(t *testing.T, pid int) {
 	t.Helper()
 	eventually(t, fmt.Sprintf("process %d exits", pid), func() bool {
-		fields := stat(pid)
+		fields := world.Stat(pid)
 		return syscall.Kill(pid, 0) != nil || len(fields) > 0 && fields[0] == "Z"
 	})
 }

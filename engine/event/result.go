@@ -39,15 +39,14 @@ const (
 
 // Why the sandbox could not be made. The harness was never launched.
 const (
-	ReasonEngine     Reason = "engine"
-	ReasonImage      Reason = "image"
-	ReasonWorkspace  Reason = "workspace"
-	ReasonSandbox    Reason = "sandbox"
-	ReasonLimits     Reason = "limits"
-	ReasonBinary     Reason = "binary"
-	ReasonVersion    Reason = "version"
-	ReasonCredential Reason = "credential"
-	ReasonSetup      Reason = "setup"
+	ReasonEngine    Reason = "engine"
+	ReasonImage     Reason = "image"
+	ReasonWorkspace Reason = "workspace"
+	ReasonSandbox   Reason = "sandbox"
+	ReasonLimits    Reason = "limits"
+	ReasonBinary    Reason = "binary"
+	ReasonVersion   Reason = "version"
+	ReasonSetup     Reason = "setup"
 )
 
 // What broke around a harness that had been launched.

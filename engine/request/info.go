@@ -22,11 +22,21 @@ type AdapterInfo struct {
 
 // RunInfo describes a stored run.
 type RunInfo struct {
-	ID      string            `json:"id"`
-	Adapter string            `json:"adapter"`
-	Title   string            `json:"title"` // the start of the task
-	Labels  map[string]string `json:"labels,omitempty"`
-	Created time.Time         `json:"created"`
-	Ended   time.Time         `json:"ended,omitzero"`
-	Result  *event.Result     `json:"result,omitempty"` // nil until the run ends
+	ID          string            `json:"id"`
+	Adapter     string            `json:"adapter"`
+	Title       string            `json:"title"`         // the start of the task
+	Dir         string            `json:"dir,omitempty"` // the repository or workdir
+	ParentRunID string            `json:"parent_run_id,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Created     time.Time         `json:"created"`
+	Ended       time.Time         `json:"ended,omitzero"`
+	Result      *event.Result     `json:"result,omitempty"` // nil until the run ends
+}
+
+// Check is one finding of a preflight.
+type Check struct {
+	// Name is credential, engine, image, limits, binary or version; or, for another failure, its reason.
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"` // what was found or, if not OK, the fix
 }

@@ -39,9 +39,13 @@ type Request struct {
 	BaseRef string `json:"base_ref,omitempty"` // by default HEAD
 	Depth   int    `json:"depth,omitempty"`    // commits of history; by default 50
 	Workdir string `json:"workdir,omitempty"`  // edit this directory in place, instead of a checkout
+	// Resume names a run whose conversation and files this one goes on with, in place of the four fields above.
+	Resume string `json:"resume,omitempty"`
 
 	Runtime      string            `json:"runtime,omitempty"`       // docker, podman or host; by default the engine found
 	Image        string            `json:"image,omitempty"`         // replaces the adapter's image or build
+	BaseImage    string            `json:"base_image,omitempty"`    // builds the harness on top of this image
+	Setup        []string          `json:"setup,omitempty"`         // shell commands to run in the sandbox first
 	OfflineBuild bool              `json:"offline_build,omitempty"` // build steps get no network
 	OCIRuntime   string            `json:"oci_runtime,omitempty"`
 	Mounts       []Mount           `json:"mounts,omitempty"`
@@ -66,9 +70,11 @@ type Request struct {
 	Credential    string `json:"credential,omitempty"`     // the key or login token itself
 	CredentialEnv string `json:"credential_env,omitempty"` // the caller's variable that holds it
 
-	AllowOpaque  bool            `json:"allow_opaque,omitempty"`  // run an adapter whose telemetry_grade is opaque
-	RequireDiff  bool            `json:"require_diff,omitempty"`  // a run that changes no file fails
-	OutputSchema json.RawMessage `json:"output_schema,omitempty"` // a JSON Schema that the answer must fit
+	VersionConstraint string          `json:"version_constraint,omitempty"` // on the harness, such as ">=2.1"
+	NoRawLog          bool            `json:"no_raw_log,omitempty"`         // do not keep the harness's stdout
+	AllowOpaque       bool            `json:"allow_opaque,omitempty"`       // run an adapter whose telemetry_grade is opaque
+	RequireDiff       bool            `json:"require_diff,omitempty"`       // a run that changes no file fails
+	OutputSchema      json.RawMessage `json:"output_schema,omitempty"`      // a JSON Schema that the answer must fit
 
 	// Caller is filled in by the client, wherever it is left empty.
 	Caller Caller `json:"caller,omitzero"`

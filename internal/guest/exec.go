@@ -32,6 +32,14 @@ type process struct {
 
 // exec runs one process to its end, with s as its stdin, output and exit.
 func (g *guest) exec(exec link.Exec, s *link.Stream) {
+	if exec.FindOnly {
+		var answer link.Launched
+		if _, err := lookPath(exec); err != nil {
+			answer.Error = err.Error()
+		}
+		_ = s.Send(answer)
+		return
+	}
 	var ours, theirs [3]*os.File
 	var err error
 	for fd := range ours {

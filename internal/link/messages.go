@@ -62,6 +62,8 @@ type Exec struct {
 	Stdin []byte `json:"stdin"`
 	// KeepChildren leaves what the process started running after it exits.
 	KeepChildren bool `json:"keep_children"`
+	// FindOnly answers whether the program is there, and starts nothing.
+	FindOnly bool `json:"find_only"`
 }
 
 // Launched answers an [Exec].

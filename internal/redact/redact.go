@@ -173,3 +173,13 @@ func (s *Stream) release(forms []string, text string, cut int) (masked string) {
 	s.held = text[cut:]
 	return masked
 }
+
+// Blank overwrites each secret in place. The length stays, so that a database or an archive still opens.
+func (s *Set) Blank(data []byte) {
+	if s.Empty() {
+		return
+	}
+	for _, each := range find(s.snapshot(), string(data)) {
+		copy(data[each.start:each.end], strings.Repeat("x", each.end-each.start))
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-run/paddock/internal/home"
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
@@ -38,6 +39,25 @@ type Record struct {
 	Workspace string `json:"workspace"`
 	// Exclude is what paddock itself had the harness write there.
 	Exclude []string `json:"exclude,omitempty"`
+	// Dir is the repository or the workdir.
+	Dir      string   `json:"dir,omitempty"`
+	Parent   string   `json:"parent,omitempty"` // the run that this one resumed
+	Settings Settings `json:"settings,omitzero"`
+	// Transient marks a preflight, which is never listed and is removed when it ends.
+	Transient bool `json:"transient,omitempty"`
+
+	// What is to be taken from the private home at the end, and what never is.
+	Logins          []home.Login `json:"logins,omitempty"`
+	SessionPaths    []string     `json:"session_paths,omitempty"`
+	CredentialPaths []string     `json:"credential_paths,omitempty"`
+}
+
+// Settings are the parts of a request that a resume inherits.
+type Settings struct {
+	BaseRef   string            `json:"base_ref,omitempty"`
+	Image     string            `json:"image,omitempty"`
+	BaseImage string            `json:"base_image,omitempty"`
+	Config    map[string]string `json:"config,omitempty"`
 }
 
 // Open makes the directory if need be, and refuses one from a later release.
@@ -142,7 +162,7 @@ func (s *Store) List() ([]*Run, error) {
 	var runs []*Run
 	for _, id := range ids {
 		// One that is being made or removed has no record, and is not a run.
-		if run, err := s.load(id); err == nil {
+		if run, err := s.load(id); err == nil && !run.Transient {
 			runs = append(runs, run)
 		}
 	}

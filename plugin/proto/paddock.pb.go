@@ -442,9 +442,10 @@ const file_plugin_proto_paddock_proto_rawDesc = "" +
 	"\bfrom_seq\x18\x02 \x01(\x04R\afromSeq\"3\n" +
 	"\rArtifactQuery\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x10\n" +
-	"\x03ref\x18\x02 \x01(\tR\x03ref2\x85\x04\n" +
+	"\x03ref\x18\x02 \x01(\tR\x03ref2\xbc\x04\n" +
 	"\aPaddock\x12=\n" +
-	"\fListAdapters\x12\x18.paddock.v1.AdapterQuery\x1a\x11.paddock.v1.Chunk0\x01\x128\n" +
+	"\fListAdapters\x12\x18.paddock.v1.AdapterQuery\x1a\x11.paddock.v1.Chunk0\x01\x125\n" +
+	"\tPreflight\x12\x11.paddock.v1.Chunk\x1a\x11.paddock.v1.Chunk(\x010\x01\x128\n" +
 	"\fPrepareImage\x12\x11.paddock.v1.Chunk\x1a\x11.paddock.v1.Chunk(\x010\x01\x123\n" +
 	"\bStartRun\x12\x11.paddock.v1.Chunk\x1a\x12.paddock.v1.RunRef(\x01\x126\n" +
 	"\x06Events\x12\x17.paddock.v1.EventsQuery\x1a\x11.paddock.v1.Chunk0\x01\x128\n" +
@@ -481,25 +482,27 @@ var file_plugin_proto_paddock_proto_goTypes = []any{
 var file_plugin_proto_paddock_proto_depIdxs = []int32{
 	8,  // 0: paddock.v1.RunQuery.labels:type_name -> paddock.v1.RunQuery.LabelsEntry
 	2,  // 1: paddock.v1.Paddock.ListAdapters:input_type -> paddock.v1.AdapterQuery
-	1,  // 2: paddock.v1.Paddock.PrepareImage:input_type -> paddock.v1.Chunk
-	1,  // 3: paddock.v1.Paddock.StartRun:input_type -> paddock.v1.Chunk
-	6,  // 4: paddock.v1.Paddock.Events:input_type -> paddock.v1.EventsQuery
-	4,  // 5: paddock.v1.Paddock.CancelRun:input_type -> paddock.v1.Cancellation
-	5,  // 6: paddock.v1.Paddock.ListRuns:input_type -> paddock.v1.RunQuery
-	7,  // 7: paddock.v1.Paddock.GetArtifact:input_type -> paddock.v1.ArtifactQuery
-	3,  // 8: paddock.v1.Paddock.RemoveRun:input_type -> paddock.v1.RunRef
-	0,  // 9: paddock.v1.Paddock.Shutdown:input_type -> paddock.v1.Empty
-	1,  // 10: paddock.v1.Paddock.ListAdapters:output_type -> paddock.v1.Chunk
-	1,  // 11: paddock.v1.Paddock.PrepareImage:output_type -> paddock.v1.Chunk
-	3,  // 12: paddock.v1.Paddock.StartRun:output_type -> paddock.v1.RunRef
-	1,  // 13: paddock.v1.Paddock.Events:output_type -> paddock.v1.Chunk
-	0,  // 14: paddock.v1.Paddock.CancelRun:output_type -> paddock.v1.Empty
-	1,  // 15: paddock.v1.Paddock.ListRuns:output_type -> paddock.v1.Chunk
-	1,  // 16: paddock.v1.Paddock.GetArtifact:output_type -> paddock.v1.Chunk
-	0,  // 17: paddock.v1.Paddock.RemoveRun:output_type -> paddock.v1.Empty
-	0,  // 18: paddock.v1.Paddock.Shutdown:output_type -> paddock.v1.Empty
-	10, // [10:19] is the sub-list for method output_type
-	1,  // [1:10] is the sub-list for method input_type
+	1,  // 2: paddock.v1.Paddock.Preflight:input_type -> paddock.v1.Chunk
+	1,  // 3: paddock.v1.Paddock.PrepareImage:input_type -> paddock.v1.Chunk
+	1,  // 4: paddock.v1.Paddock.StartRun:input_type -> paddock.v1.Chunk
+	6,  // 5: paddock.v1.Paddock.Events:input_type -> paddock.v1.EventsQuery
+	4,  // 6: paddock.v1.Paddock.CancelRun:input_type -> paddock.v1.Cancellation
+	5,  // 7: paddock.v1.Paddock.ListRuns:input_type -> paddock.v1.RunQuery
+	7,  // 8: paddock.v1.Paddock.GetArtifact:input_type -> paddock.v1.ArtifactQuery
+	3,  // 9: paddock.v1.Paddock.RemoveRun:input_type -> paddock.v1.RunRef
+	0,  // 10: paddock.v1.Paddock.Shutdown:input_type -> paddock.v1.Empty
+	1,  // 11: paddock.v1.Paddock.ListAdapters:output_type -> paddock.v1.Chunk
+	1,  // 12: paddock.v1.Paddock.Preflight:output_type -> paddock.v1.Chunk
+	1,  // 13: paddock.v1.Paddock.PrepareImage:output_type -> paddock.v1.Chunk
+	3,  // 14: paddock.v1.Paddock.StartRun:output_type -> paddock.v1.RunRef
+	1,  // 15: paddock.v1.Paddock.Events:output_type -> paddock.v1.Chunk
+	0,  // 16: paddock.v1.Paddock.CancelRun:output_type -> paddock.v1.Empty
+	1,  // 17: paddock.v1.Paddock.ListRuns:output_type -> paddock.v1.Chunk
+	1,  // 18: paddock.v1.Paddock.GetArtifact:output_type -> paddock.v1.Chunk
+	0,  // 19: paddock.v1.Paddock.RemoveRun:output_type -> paddock.v1.Empty
+	0,  // 20: paddock.v1.Paddock.Shutdown:output_type -> paddock.v1.Empty
+	11, // [11:21] is the sub-list for method output_type
+	1,  // [1:11] is the sub-list for method input_type
 	1,  // [1:1] is the sub-list for extension type_name
 	1,  // [1:1] is the sub-list for extension extendee
 	0,  // [0:1] is the sub-list for field type_name

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Paddock_ListAdapters_FullMethodName = "/paddock.v1.Paddock/ListAdapters"
+	Paddock_Preflight_FullMethodName    = "/paddock.v1.Paddock/Preflight"
 	Paddock_PrepareImage_FullMethodName = "/paddock.v1.Paddock/PrepareImage"
 	Paddock_StartRun_FullMethodName     = "/paddock.v1.Paddock/StartRun"
 	Paddock_Events_FullMethodName       = "/paddock.v1.Paddock/Events"
@@ -47,6 +48,8 @@ const (
 type PaddockClient interface {
 	// ListAdapters returns a JSON array of adapter descriptions.
 	ListAdapters(ctx context.Context, in *AdapterQuery, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error)
+	// Preflight takes a request, makes and removes its sandbox, and returns a JSON array of checks.
+	Preflight(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Chunk, Chunk], error)
 	// PrepareImage takes a request, pulls or builds its image, and returns progress events, one a line.
 	PrepareImage(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Chunk, Chunk], error)
 	// StartRun takes a request. Once it has returned an id, that run gets exactly
@@ -93,9 +96,22 @@ func (c *paddockClient) ListAdapters(ctx context.Context, in *AdapterQuery, opts
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Paddock_ListAdaptersClient = grpc.ServerStreamingClient[Chunk]
 
+func (c *paddockClient) Preflight(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Chunk, Chunk], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[1], Paddock_Preflight_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Chunk, Chunk]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Paddock_PreflightClient = grpc.BidiStreamingClient[Chunk, Chunk]
+
 func (c *paddockClient) PrepareImage(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Chunk, Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[1], Paddock_PrepareImage_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[2], Paddock_PrepareImage_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +124,7 @@ type Paddock_PrepareImageClient = grpc.BidiStreamingClient[Chunk, Chunk]
 
 func (c *paddockClient) StartRun(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Chunk, RunRef], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[2], Paddock_StartRun_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[3], Paddock_StartRun_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +137,7 @@ type Paddock_StartRunClient = grpc.ClientStreamingClient[Chunk, RunRef]
 
 func (c *paddockClient) Events(ctx context.Context, in *EventsQuery, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[3], Paddock_Events_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[4], Paddock_Events_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +166,7 @@ func (c *paddockClient) CancelRun(ctx context.Context, in *Cancellation, opts ..
 
 func (c *paddockClient) ListRuns(ctx context.Context, in *RunQuery, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[4], Paddock_ListRuns_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[5], Paddock_ListRuns_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +185,7 @@ type Paddock_ListRunsClient = grpc.ServerStreamingClient[Chunk]
 
 func (c *paddockClient) GetArtifact(ctx context.Context, in *ArtifactQuery, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[5], Paddock_GetArtifact_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[6], Paddock_GetArtifact_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -223,6 +239,8 @@ func (c *paddockClient) Shutdown(ctx context.Context, in *Empty, opts ...grpc.Ca
 type PaddockServer interface {
 	// ListAdapters returns a JSON array of adapter descriptions.
 	ListAdapters(*AdapterQuery, grpc.ServerStreamingServer[Chunk]) error
+	// Preflight takes a request, makes and removes its sandbox, and returns a JSON array of checks.
+	Preflight(grpc.BidiStreamingServer[Chunk, Chunk]) error
 	// PrepareImage takes a request, pulls or builds its image, and returns progress events, one a line.
 	PrepareImage(grpc.BidiStreamingServer[Chunk, Chunk]) error
 	// StartRun takes a request. Once it has returned an id, that run gets exactly
@@ -252,6 +270,9 @@ type UnimplementedPaddockServer struct{}
 
 func (UnimplementedPaddockServer) ListAdapters(*AdapterQuery, grpc.ServerStreamingServer[Chunk]) error {
 	return status.Error(codes.Unimplemented, "method ListAdapters not implemented")
+}
+func (UnimplementedPaddockServer) Preflight(grpc.BidiStreamingServer[Chunk, Chunk]) error {
+	return status.Error(codes.Unimplemented, "method Preflight not implemented")
 }
 func (UnimplementedPaddockServer) PrepareImage(grpc.BidiStreamingServer[Chunk, Chunk]) error {
 	return status.Error(codes.Unimplemented, "method PrepareImage not implemented")
@@ -308,6 +329,13 @@ func _Paddock_ListAdapters_Handler(srv interface{}, stream grpc.ServerStream) er
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Paddock_ListAdaptersServer = grpc.ServerStreamingServer[Chunk]
+
+func _Paddock_Preflight_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PaddockServer).Preflight(&grpc.GenericServerStream[Chunk, Chunk]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Paddock_PreflightServer = grpc.BidiStreamingServer[Chunk, Chunk]
 
 func _Paddock_PrepareImage_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(PaddockServer).PrepareImage(&grpc.GenericServerStream[Chunk, Chunk]{ServerStream: stream})
@@ -435,6 +463,12 @@ var Paddock_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "ListAdapters",
 			Handler:       _Paddock_ListAdapters_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Preflight",
+			Handler:       _Paddock_Preflight_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "PrepareImage",

@@ -63,6 +63,16 @@ func (s *service) ListAdapters(query *paddockpb.AdapterQuery, stream chunks) err
 	})
 }
 
+func (s *service) Preflight(stream grpc.BidiStreamingServer[paddockpb.Chunk, paddockpb.Chunk]) error {
+	return s.withRequest(stream, func(e *engine.Engine, req request.Request) error {
+		checks, err := e.Preflight(stream.Context(), req)
+		if err != nil {
+			return err
+		}
+		return wire.SendJSON(stream, checks)
+	})
+}
+
 func (s *service) PrepareImage(stream grpc.BidiStreamingServer[paddockpb.Chunk, paddockpb.Chunk]) error {
 	return s.withRequest(stream, func(e *engine.Engine, req request.Request) error {
 		return e.PrepareImage(stream.Context(), req, func(step *event.Progress) { _ = wire.SendJSON(stream, step) })

@@ -1,0 +1,135 @@
+package home
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/tidwall/gjson"
+
+	"github.com/paddock-run/paddock/internal/safefs"
+)
+
+const (
+	lockWait = 30 * time.Second
+	// maxNewSecrets keeps a harness from making every later search for secrets slow.
+	maxNewSecrets = 16
+)
+
+// Login is a file that the harness may rewrite, as it does when a refresh token
+// can be used only once. It holds no secret, so a run's record can keep it.
+type Login struct {
+	Name     string   `json:"name"`      // in the private home
+	HostFile string   `json:"host_file"` // with links resolved
+	Digest   string   `json:"digest"`    // of what was copied in
+	Same     []string `json:"same"`      // JSON paths that name the account
+}
+
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+// Track describes a login file that has been copied in. It returns nil if the user has none.
+func (h *Home) Track(userHome, name string, same []string) (*Login, error) {
+	data, err := os.ReadFile(filepath.Join(h.dir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	hostFile, err := filepath.EvalSymlinks(filepath.Join(userHome, name))
+	return &Login{Name: name, HostFile: hostFile, Digest: digest(data), Same: same}, err
+}
+
+// WriteBack replaces the user's file with the harness's, if that has changed and is safe to take.
+// An error says why it was not. Either way it returns the tokens that the new file holds.
+func (l Login) WriteBack(used *os.Root) (secrets []string, err error) {
+	changed, err := safefs.ReadFile(used, l.Name, maxLoginBytes)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && digest(changed) == l.Digest {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	secrets = secretsIn(changed)
+	secrets = secrets[:min(len(secrets), maxNewSecrets)]
+	if !json.Valid(changed) || !gjson.ParseBytes(changed).IsObject() || hasDuplicateKeys(gjson.ParseBytes(changed), 0) {
+		return secrets, errors.New("it is no longer a valid JSON object")
+	}
+	return secrets, l.replace(changed)
+}
+
+func (l Login) replace(changed []byte) error {
+	// The directory is locked, not the file, which is replaced. Paddocks with different state directories meet there too.
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	lock := flock.New(filepath.Dir(l.HostFile), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return fmt.Errorf("its directory could not be locked: %w", err)
+	}
+	original, err := os.ReadFile(l.HostFile)
+	if err == nil && bytes.Equal(original, changed) {
+		return nil // written already, by a plugin that then died
+	}
+	if err != nil || digest(original) != l.Digest {
+		return errors.New("your own copy changed during the run")
+	}
+	if err := l.checkAccount(bytes.TrimPrefix(original, []byte("\uFEFF")), changed); err != nil {
+		return err
+	}
+	info, err := os.Stat(l.HostFile)
+	if err != nil {
+		return err
+	}
+	if err := safefs.WriteAtomic(l.HostFile, changed, info.Mode().Perm()); err != nil || os.Getuid() != 0 {
+		return err
+	}
+	owner := info.Sys().(*syscall.Stat_t) // under sudo, the file is still the user's
+	return os.Lchown(l.HostFile, int(owner.Uid), int(owner.Gid))
+}
+
+func (l Login) checkAccount(original, changed []byte) error {
+	named := false
+	for _, path := range l.Same {
+		before, after := field(original, path), field(changed, path)
+		if before.Type != after.Type || before.String() != after.String() {
+			return fmt.Errorf("its %s is not the same, so it may be another account's", path)
+		}
+		named = named || before.Type != gjson.Null
+	}
+	if !named {
+		return errors.New("nothing in it shows whose account it is")
+	}
+	return nil
+}
+
+// field follows a dotted path in which no other character is special.
+func field(document []byte, path string) gjson.Result {
+	value := gjson.ParseBytes(document)
+	for key := range bytes.SplitSeq([]byte(path), []byte(".")) {
+		value = value.Get(gjson.Escape(string(key)))
+	}
+	return value
+}
+
+// hasDuplicateKeys matters because parsers disagree on which one counts, so one could pass the check and the other be used.
+func hasDuplicateKeys(value gjson.Result, depth int) (found bool) {
+	const maxDepth = 32
+	if value.Type != gjson.JSON {
+		return false
+	}
+	seen := map[string]bool{}
+	value.ForEach(func(key, child gjson.Result) bool {
+		found = depth > maxDepth || value.IsObject() && seen[key.Str] || hasDuplicateKeys(child, depth+1)
+		seen[key.Str] = true
+		return !found
+	})
+	return found
+}

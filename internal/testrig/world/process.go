@@ -1,0 +1,37 @@
+package world
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// PluginOf finds this user's plugin among the children of a process.
+func (w *World) PluginOf(parent int) int {
+	w.t.Helper()
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	for _, entry := range entries {
+		pid, _ := strconv.Atoi(entry.Name())
+		if fields := Stat(pid); len(fields) < 2 || fields[1] != strconv.Itoa(parent) {
+			continue
+		}
+		argv, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		if bytes.HasSuffix(argv, []byte("\x00plugin\x00")) && bytes.Contains(env, []byte("PADDOCK_HOME="+w.State+"\x00")) {
+			return pid
+		}
+	}
+	w.t.Fatalf("process %d has no plugin", parent)
+	return 0
+}
+
+// Stat is a process's state, its parent, and so on.
+func Stat(pid int) []string {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
+}
