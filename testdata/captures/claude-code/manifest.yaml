@@ -1,6 +1,7 @@
 # Stdout of Claude Code 2.1.358, run against a scripted model with fake keys.
 # Each reply of the model used 100 input, 30 cached, 20 cache-write and 50 output tokens.
 approval: {exit: 0, status: success}
+approval-interrupt: {exit: 1, status: cancelled, reason: cancelled} # the stdout of a two-way recording
 auth-401: {exit: 1, status: failure, reason: auth}
 auth-401-oauth: {exit: 1, status: failure, reason: auth}
 background-task: {exit: 0, status: success}
