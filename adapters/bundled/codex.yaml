@@ -13,6 +13,7 @@ spec:
       - --skip-git-repo-check
       # Side traffic.
       - --disable=plugins
+      - --disable=apps
       - --disable=api_key_model_discovery
       - --config=analytics.enabled=false
       # Otherwise a refused host is tried for ever.

@@ -25,6 +25,8 @@ spec:
           "privacy": {"usageStatisticsEnabled": false},
           "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}
         }
+      # Otherwise its sessions go under the working directory's name, which varies on the host.
+      ~/.gemini/projects.json: '{"projects": {"{sandbox.root}": "project"}}'
       # Its own redaction would also hide DATABASE_URL and the like from the project's tests.
       ~/.gemini/hide-key.sh: |
         unset GEMINI_API_KEY
@@ -66,8 +68,7 @@ spec:
   resume:
     new_arg: [--session-id, "{session.id}"]
     arg: [--resume, "{resume.token}"]
-    # "workspace" is the name of the working directory.
-    paths: [~/.gemini/tmp/workspace/chats]
+    paths: [~/.gemini/tmp/project/chats]
 
   sandbox:
     kind: container
