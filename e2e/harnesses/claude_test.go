@@ -17,6 +17,7 @@ import (
 
 var claudeCode = harness{
 	id: "claude-code", keyVariable: "ANTHROPIC_API_KEY",
+	uri: "/v1/messages?beta=true", keyHeader: "X-Api-Key",
 	shell: func(command string) mockmodel.ToolCall {
 		return mockmodel.ToolCall{Name: "Bash", Input: map[string]any{"command": command}}
 	},
@@ -30,6 +31,10 @@ var claudeCode = harness{
 }
 
 func TestClaudeCode(t *testing.T) { claudeCode.test(t) }
+
+func TestClaudeCodeAcceptsOnlyEdits(t *testing.T) {
+	claudeCode.testAcceptEdits(t, mockmodel.ToolCall{Name: "Write", Input: map[string]any{"file_path": "/workspace/edit.txt", "content": "x\n"}})
+}
 
 func TestClaudeCodeWorksInsideThePerimeter(t *testing.T) {
 	w := needImages(t)

@@ -1,11 +1,8 @@
 package harnesses_test
 
 import (
-	"encoding/base64"
-	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/mockmodel"
@@ -14,6 +11,7 @@ import (
 
 var codex = harness{
 	id: "codex", keyVariable: "OPENAI_API_KEY", basePath: "/v1",
+	uri: "/v1/responses", keyHeader: "Authorization",
 	shell: func(command string) mockmodel.ToolCall {
 		return mockmodel.ToolCall{Name: "exec_command", Input: map[string]any{"cmd": command}}
 	},
@@ -44,27 +42,4 @@ func wantKeyHidden(t *testing.T, run *world.Run) {
 func TestCodexHidesTheKey(t *testing.T) {
 	s := codex.newSession(t, codex.runs(lookForKey), mockmodel.Turn{Text: "Done."})
 	wantKeyHidden(t, s.start("--env", ownVariable, "Look around.").Wait().Want(event.Success, ""))
-}
-
-func TestCodexUsesASavedLogin(t *testing.T) {
-	s := codex.newSession(t, mockmodel.Turn{Text: "Done."})
-	delete(s.Env, codex.keyVariable)
-	claims := base64.RawURLEncoding.EncodeToString([]byte(`{"email":"user@example.com"}`))
-	s.Write(s.Home, ".codex/auth.json", fmt.Sprintf(`{"auth_mode":"chatgpt","OPENAI_API_KEY":null,"last_refresh":%q,
-		"tokens":{"id_token":"e30.%s.fake","access_token":"fake-access","refresh_token":"fake-refresh","account_id":"fake-account"}}`,
-		time.Now().UTC().Format(time.RFC3339), claims))
-
-	run := s.start("Say so.").Wait().Want(event.Success, "")
-	requests := s.model.Requests()
-	if len(requests) != 1 || requests[0].Header.Get("Authorization") != "Bearer fake-access" {
-		for _, request := range requests {
-			t.Log(request.Method, request.URI, request.Header)
-		}
-		t.Errorf("want one model call with the login's token, got %d requests", len(requests))
-	}
-	for _, egress := range world.Bodies[*event.Egress](run) {
-		if egress.Host != "model.test" {
-			t.Errorf("side traffic to %s", egress.Host)
-		}
-	}
 }

@@ -8,6 +8,7 @@ import (
 
 var copilot = harness{
 	id: "copilot", keyVariable: "ANTHROPIC_API_KEY",
+	uri: "/v1/messages", keyHeader: "X-Api-Key",
 	shell: func(command string) mockmodel.ToolCall {
 		return mockmodel.ToolCall{Name: "bash", Input: map[string]any{"command": command, "description": "Run a command"}}
 	},

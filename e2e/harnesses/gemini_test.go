@@ -9,15 +9,14 @@ import (
 
 var geminiCLI = harness{
 	id: "gemini-cli", keyVariable: "GEMINI_API_KEY",
+	uri: "/v1beta/models/gemini-3.8-flash:streamGenerateContent?alt=sse", keyHeader: "X-Goog-Api-Key",
 	// With no model it would spend a turn of the script on choosing one.
 	flags: []string{"--config", "model=gemini-3.8-flash"},
 	shell: func(command string) mockmodel.ToolCall {
 		return mockmodel.ToolCall{Name: "run_shell_command", Input: map[string]any{"command": command}}
 	},
-	// Google answers a wrong key with 400, not 401.
 	unauthorized: mockmodel.HTTPError{
-		Status: 400, Body: `{"error":{"code":400,"message":"API key not valid. Please pass a valid API key.","status":"INVALID_ARGUMENT",
-			"details":[{"@type":"type.googleapis.com/google.rpc.ErrorInfo","reason":"API_KEY_INVALID","domain":"googleapis.com"}]}}`,
+		Status: 401, Body: `{"error":{"code":401,"message":"Request had invalid authentication credentials.","status":"UNAUTHENTICATED"}}`,
 	},
 	outOfQuota: mockmodel.HTTPError{
 		Status: 429, Body: `{"error":{"code":429,"message":"You exceeded your current quota.","status":"RESOURCE_EXHAUSTED",
@@ -26,6 +25,18 @@ var geminiCLI = harness{
 }
 
 func TestGeminiCLI(t *testing.T) { geminiCLI.test(t) }
+
+// Google answers a wrong key with 400, not 401.
+func TestGeminiCLIWithAWrongKey(t *testing.T) {
+	geminiCLI.refused(t, mockmodel.HTTPError{
+		Status: 400, Body: `{"error":{"code":400,"message":"API key not valid. Please pass a valid API key.","status":"INVALID_ARGUMENT",
+			"details":[{"@type":"type.googleapis.com/google.rpc.ErrorInfo","reason":"API_KEY_INVALID","domain":"googleapis.com"}]}}`,
+	}, event.ReasonAuth)
+}
+
+func TestGeminiCLIAcceptsOnlyEdits(t *testing.T) {
+	geminiCLI.testAcceptEdits(t, mockmodel.ToolCall{Name: "write_file", Input: map[string]any{"file_path": "/workspace/edit.txt", "content": "x\n"}})
+}
 
 func TestGeminiCLIShowsRetriesAndHidesTheKey(t *testing.T) {
 	overloaded := mockmodel.HTTPError{Status: 503, Body: `{"error":{"code":503,"message":"The model is overloaded.","status":"UNAVAILABLE"}}`}

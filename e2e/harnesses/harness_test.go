@@ -20,10 +20,15 @@ import (
 
 const fakeKey = "sk-fake-0123456789abcdef"
 
+// checkImage fails if a tool is missing, or if a setting of the build has reached the agent.
+const checkImage = `git status --short && test -n "$BASH_VERSION" -a -s /etc/ssl/certs/ca-certificates.crt && ! env | grep -i ^npm_config`
+
 // harness is what differs between them. The cases are the same for all.
 type harness struct {
 	id          string
 	keyVariable string
+	uri         string // of its model calls
+	keyHeader   string
 	basePath    string   // what its base URL ends in, such as "/v1"
 	flags       []string // a model, or fewer retries
 	shell       func(command string) mockmodel.ToolCall
@@ -87,7 +92,7 @@ func (h harness) test(t *testing.T) {
 
 func (h harness) taskAndResume(t *testing.T) {
 	s := h.newSession(t,
-		h.runs("echo one > first.txt && rg -q one first.txt && git status --short"), mockmodel.Turn{Text: "The first is written."},
+		h.runs(checkImage+" && echo one > first.txt && rg -q one first.txt"), mockmodel.Turn{Text: "The first is written."},
 		h.runs("cp first.txt second.txt"), mockmodel.Turn{Text: "So is the second."},
 	)
 	first := s.start("Write the first file.").Wait().Want(event.Success, "")
@@ -96,13 +101,11 @@ func (h harness) taskAndResume(t *testing.T) {
 	if !strings.Contains(firstDiff, "+++ b/first.txt") || first.Result.Changes.Files != 1 {
 		t.Errorf("the first diff:\n%s", firstDiff)
 	}
-	if request := s.model.Requests()[0]; !strings.Contains(fmt.Sprint(request.Header), fakeKey) {
-		t.Errorf("the model did not get the key: %v", request.Header)
-	}
 
 	second := s.start("--resume", first.ID, "Now copy it.").Wait().Want(event.Success, "")
 	checkTask(t, second, "So is the second.")
 	s.wantConversation(t, "Write the first file.", "The first is written.", "Now copy it.")
+	s.wantOnlyCalls(t, h.uri, h.keyHeader)
 	if second.Result.SessionID != first.Result.SessionID || second.Result.ParentRunID != first.ID {
 		t.Errorf("session %q of parent %q, want %q of %q", second.Result.SessionID, second.Result.ParentRunID, first.Result.SessionID, first.ID)
 	}
@@ -129,6 +132,20 @@ func checkTask(t *testing.T, run *world.Run, answer string) {
 	for _, egress := range world.Bodies[*event.Egress](run) {
 		if egress.Host != "model.test" {
 			t.Errorf("side traffic to %s", egress.Host)
+		}
+	}
+}
+
+// wantOnlyCalls checks that every request was a POST to uri, with the key in that header.
+func (s *session) wantOnlyCalls(t *testing.T, uri, keyHeader string) {
+	t.Helper()
+	key := fakeKey
+	if keyHeader == "Authorization" {
+		key = "Bearer " + key
+	}
+	for _, request := range s.model.Requests() {
+		if request.Method != http.MethodPost || request.URI != uri || request.Header.Get(keyHeader) != key {
+			t.Errorf("%s %s with %v, want POST %s with the key in %s", request.Method, request.URI, request.Header, uri, keyHeader)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package harnesses_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 
 var openCode = harness{
 	id: "opencode", keyVariable: "ANTHROPIC_API_KEY", basePath: "/v1",
+	uri: "/v1/messages", keyHeader: "X-Api-Key",
 	shell: func(command string) mockmodel.ToolCall {
 		return mockmodel.ToolCall{Name: "bash", Input: map[string]any{"command": command}}
 	},
@@ -33,9 +35,11 @@ func TestOpenCodeAcceptsOnlyEdits(t *testing.T) {
 	openCode.testAcceptEdits(t, mockmodel.ToolCall{Name: "write", Input: map[string]any{"filePath": "/workspace/edit.txt", "content": "x\n"}})
 }
 
-func TestOpenCodeKeepsItsFilesOutOfTheDiff(t *testing.T) {
-	s := openCode.newSession(t, openCode.runs("test -e .opencode/.gitignore && echo x > work.txt"), mockmodel.Turn{Text: "Done."})
-	s.Write(s.Repo, ".opencode/opencode.json", "{}\n")
+// OpenCode adds $schema and .gitignore where they are missing. The docs say to commit both.
+func TestOpenCodeLeavesACompleteConfigurationAlone(t *testing.T) {
+	s := openCode.newSession(t, openCode.runs("echo x > work.txt"), mockmodel.Turn{Text: "Done."})
+	s.Write(s.Repo, ".opencode/opencode.json", `{"$schema": "https://opencode.ai/config.json"}`)
+	s.Write(s.Repo, ".opencode/.gitignore", "node_modules\n")
 	testrig.Git(t, s.Repo, "add", ".")
 	testrig.Git(t, s.Repo, "commit", "-m", "Configure OpenCode")
 	run := s.start("Work.").Wait().Want(event.Success, "")
@@ -55,9 +59,10 @@ func (h harness) testOnOpenAI(t *testing.T, uri string, flags ...string) {
 	if !run.Warned("ate limit") && !run.Warned("rate_limit") {
 		t.Errorf("no warning of the retry\n%s", run)
 	}
+	s.wantOnlyCalls(t, uri, "Authorization")
 	for _, request := range s.model.Requests() {
-		if request.URI != uri || request.Header.Get("Authorization") != "Bearer "+fakeKey || strings.Contains(fmt.Sprint(request.Header), otherKey) {
-			t.Errorf("a request to %s with %v", request.URI, request.Header)
+		if strings.Contains(fmt.Sprint(request.Header), otherKey) {
+			t.Errorf("the other provider's key is in %v", request.Header)
 		}
 	}
 	if diff := run.Diff(); !strings.Contains(diff, "+PATH\n") || strings.Contains(diff, "ANTHROPIC_API_KEY") {
@@ -67,8 +72,8 @@ func (h harness) testOnOpenAI(t *testing.T, uri string, flags ...string) {
 
 // testAcceptEdits checks the mode that a run on the host gets. edit writes edit.txt.
 func (h harness) testAcceptEdits(t *testing.T, edit mockmodel.ToolCall) {
-	h.flags = []string{"--config", "permission_mode=acceptEdits"}
-	s := h.newSession(t, h.runs("touch shell.txt"), mockmodel.Turn{ToolCalls: []mockmodel.ToolCall{edit}}, mockmodel.Turn{Text: "Done."})
+	h.flags = slices.Concat(h.flags, []string{"--config", "permission_mode=acceptEdits"})
+	s := h.newSession(t, h.runs("git init -q nested && touch shell.txt"), mockmodel.Turn{ToolCalls: []mockmodel.ToolCall{edit}}, mockmodel.Turn{Text: "Done."})
 	run := s.start("Work.").Wait().Want(event.Success, "")
 	if diff := run.Diff(); run.Result.Changes.Files != 1 || !strings.Contains(diff, "+++ b/edit.txt") {
 		t.Errorf("the diff:\n%s", diff)
