@@ -51,7 +51,13 @@ func newNotes(p *Program) *notes {
 	n := &notes{program: p, shapes: map[string]*sightings{}, reads: map[*path]*read{}, fired: map[string]bool{}}
 	seen := map[string]bool{}
 	for _, r := range p.stream {
-		for _, c := range r.when {
+		when := slices.Clone(r.when)
+		if len(when) == 0 && r.forEach == nil {
+			for _, e := range r.emits {
+				when = append(when, e.when...)
+			}
+		}
+		for _, c := range when {
 			if !seen[c.path.source] {
 				seen[c.path.source], n.tested = true, append(n.tested, c.path)
 			}
@@ -66,18 +72,20 @@ func (n *notes) observe(rules []rule, line *node) {
 		if !matches(r.when, line) {
 			continue
 		}
-		matched, n.fired[r.at.String()] = true, true
+		n.fired[r.at.String()] = true
+		// A rule for every line would hide them all, so it counts only where it emits.
+		matched = matched || len(r.when) > 0
 		for _, v := range r.set {
 			n.value(v, line)
 		}
 		if r.forEach == nil {
-			n.emits(r.emits, line)
+			matched = n.emits(r.emits, line) || matched
 			continue
 		}
 		items := r.forEach.eval(line)
 		if n.note(r.forEach, items.Type == gjson.JSON); items.Type == gjson.JSON {
 			items.ForEach(func(_, item gjson.Result) bool {
-				n.emits(r.emits, &node{Result: item})
+				matched = n.emits(r.emits, &node{Result: item}) || matched
 				return true
 			})
 		}
@@ -92,15 +100,16 @@ func (n *notes) observe(rules []rule, line *node) {
 	cmp.Or(n.shapes[shape], &n.overflow).add(n.line, "")
 }
 
-func (n *notes) emits(emits []emitter, from *node) {
+func (n *notes) emits(emits []emitter, from *node) (fired bool) {
 	for _, e := range emits {
 		if matches(e.when, from) {
-			n.fired[e.at.String()] = true
+			fired, n.fired[e.at.String()] = true, true
 			for _, v := range e.with {
 				n.value(v, from)
 			}
 		}
 	}
+	return fired
 }
 
 func (n *notes) value(v value, from *node) {
@@ -220,7 +229,7 @@ func (n *notes) misses() (rows []string) {
 		if p.at[0] != "report" {
 			where = fmt.Sprint("first on line ", read.missed.first)
 		}
-		rows = append(rows, fmt.Sprintf("%d of %d, %s: %s at spec.%s", read.missed.count, read.tries, where, word(p.source), p.at))
+		rows = append(rows, fmt.Sprintf("%d of %d, %s: %s at %s", read.missed.count, read.tries, where, word(p.source), fieldName(p.at)))
 	}
 	return rows
 }
@@ -246,11 +255,24 @@ func (n *notes) unused() (rows []string) {
 
 func describe(at place, when []condition) string {
 	if len(when) == 0 {
-		return "spec." + at.String()
+		return fieldName(at)
 	}
 	var tests []string
 	for _, c := range when[:min(len(when), maxShapeKeys)] {
 		tests = append(tests, word(c.path.source)+": "+word(c.want.Raw))
 	}
-	return fmt.Sprintf("spec.%s, when {%s}", at, strings.Join(tests, ", "))
+	return fmt.Sprintf("%s, when {%s}", fieldName(at), strings.Join(tests, ", "))
+}
+
+// fieldName spells a place as the errors of a load do.
+func fieldName(at place) string {
+	name := "spec"
+	for _, step := range at {
+		if isDigit(step[0]) {
+			name += "[" + step + "]"
+		} else {
+			name += "." + step
+		}
+	}
+	return name
 }
