@@ -8,16 +8,20 @@ import (
 	"testing"
 )
 
-// BuildImage builds a Dockerfile that needs no context, as a user would before calling paddock, and names
-// the result ref. The base must be in the engine already.
-func BuildImage(t testing.TB, ref, dockerfile string) {
+// BuildImage builds a Dockerfile, as a user would before calling paddock, and names the result ref. The base
+// must be in the engine already. The context holds programs, whose text is given by name.
+func BuildImage(t testing.TB, ref, dockerfile string, programs map[string]string) {
 	t.Helper()
 	e := Engine(t)
-	archive, err := tarball(file("Dockerfile", 0o644, []byte(dockerfile)))
+	entries := []entry{file("Dockerfile", 0o644, []byte(dockerfile))}
+	for name, text := range programs {
+		entries = append(entries, file(name, 0o755, []byte(text)))
+	}
+	archive, err := tarball(entries...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	query := url.Values{"t": {ref}, "forcerm": {"1"}, "networkmode": {"host"}}
+	query := url.Values{"t": {ref}, "forcerm": {"1"}}
 	reply, err := e.call(t.Context(), http.MethodPost, "/build?"+query.Encode(), bytes.NewReader(archive))
 	if err != nil {
 		t.Fatalf("building %s: %v", ref, err)
