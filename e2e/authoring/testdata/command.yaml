@@ -1,0 +1,1 @@
+    command: [sh, /opt/tally, --stats, "{report.path}"]

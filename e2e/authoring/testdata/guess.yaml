@@ -1,0 +1,3 @@
+  event_map:
+    - when: {kind: bye}
+      emit: [{event: result, with: {status: success, output: $.reply.txt}}]
