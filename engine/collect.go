@@ -42,7 +42,7 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
 	defer cancel()
 	patchFile, commitsFile := r.journal.Path(artifactFiles[refDiff]), r.journal.Path(artifactFiles[refCommits])
-	scan := &secretScan{redact.Stream{Set: r.scrub}}
+	scan := &secretScan{Stream: redact.Stream{Set: r.scrub}, forgotten: r.forgotten}
 	var summary worktree.Summary
 	file, err := os.OpenFile(patchFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err == nil {
@@ -70,7 +70,7 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 		if i < maxListedFiles {
 			r.emit(event.FromPaddock, &event.Artifact{Kind: event.FileChange, Path: change.Path, Ref: refDiff})
 		}
-		if change.Insertions+change.Deletions == 0 && change.Kind != worktree.Deleted && !r.scrub.Empty() {
+		if change.Insertions+change.Deletions == 0 && change.Kind != worktree.Deleted && (!r.scrub.Empty() || len(r.forgotten) > 0) {
 			scan.file(workspace.Root(), change.Path) // a binary file is compressed in the patch
 		}
 	}
@@ -84,11 +84,22 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 }
 
 // secretScan notices a secret in what is written to it.
-type secretScan struct{ redact.Stream }
+type secretScan struct {
+	redact.Stream
+	forgotten []fingerprint
+	recent    []byte // enough for one of them that two writes share
+}
 
 func (s *secretScan) Write(p []byte) (int, error) {
 	if !s.Found && !s.Set.Empty() {
 		s.Next(string(p))
+	}
+	if !s.Found && len(s.forgotten) > 0 {
+		text, longest := append(s.recent, p...), 0
+		for _, f := range s.forgotten {
+			s.Found, longest = s.Found || f.find(text) != "", max(longest, f.Length)
+		}
+		s.recent = text[max(0, len(text)-longest):]
 	}
 	return len(p), nil
 }

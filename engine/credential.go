@@ -23,27 +23,39 @@ var (
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
+// hide keeps a secret out of all that the run shows and stores, even if another plugin has to finish it.
+func (p *plan) hide(secret string) {
+	secret = strings.TrimSpace(secret)
+	if p.secrets.Add(secret); p.secrets.Text(secret) == secret {
+		return // too short to be one
+	}
+	if p.fingerprints == nil {
+		p.fingerprints = map[fingerprint]bool{}
+	}
+	p.fingerprints[fingerprintOf([]byte(secret))] = true
+}
+
 // noteSecrets runs first, so that no error about the request can hold one.
 func (p *plan) noteSecrets() {
-	p.secrets.Add(p.Credential)
+	p.hide(p.Credential)
 	for name, value := range p.Caller.Variables {
 		// The rest are there because the adapter or the request takes a credential from them.
 		if name == p.CredentialEnv || !slices.Contains(request.HostVariables(), name) {
-			p.secrets.Add(value)
+			p.hide(value)
 		}
 	}
 	for name, value := range p.Env {
 		// KEY_FILE=/a/path is no secret, but a key in base64 can start with a slash too.
 		isPath := pathName.MatchString(name) && strings.HasPrefix(value, "/")
 		if secretName.MatchString(name) && !isPath {
-			p.secrets.Add(value)
+			p.hide(value)
 		}
 	}
 	for _, values := range []map[string]string{p.Env, p.Config} {
 		for _, value := range values {
 			if address, err := url.Parse(value); err == nil {
 				password, _ := address.User.Password()
-				p.secrets.Add(password)
+				p.hide(password)
 			}
 		}
 	}
@@ -89,7 +101,7 @@ func (p *plan) chooseCredential() (err error) {
 	if p.auth, err = atHand(mode); err != nil {
 		return err
 	}
-	p.secrets.Add(p.auth.value)
+	p.hide(p.auth.value)
 	// A guess would send the key to the wrong company.
 	if given.value != "" && len(p.adapter.Spec.Auth.Modes[mode].Providers) > 1 && p.Config["provider"] == "" && !slices.Contains(p.auth.variables, p.CredentialEnv) {
 		return fmt.Errorf("adapter %s serves several providers: say whose key this is with --config provider=NAME", p.adapter.ID)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
@@ -76,7 +77,7 @@ func (e *Engine) begin(ctx context.Context, p *plan) (r *run, err error) {
 			return err
 		}
 		session, err := p.parent.Session()
-		if _, gone := os.Stat(p.parent.WorkspaceDir()); err != nil || gone != nil || session.Latest != p.latest {
+		if _, gone := os.Stat(p.parent.WorkspaceDir()); err != nil || gone != nil || !reflect.DeepEqual(session, p.planned) {
 			return errclass.Mark(request.ErrActive, fmt.Errorf("run %s was resumed or removed just now: try again", p.parent.ID))
 		}
 		r, err = e.create(p)

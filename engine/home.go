@@ -27,6 +27,9 @@ func (r *run) makeHome() error {
 	if err := r.copyLogins(private); err != nil {
 		return err
 	}
+	if err := r.saveFingerprints(); err != nil {
+		return err
+	}
 	for name, content := range r.launch.Files {
 		if err := private.Write(name, []byte(content), 0o600); err != nil {
 			return err
@@ -55,12 +58,15 @@ func (r *run) copyLogins(private *home.Home) error {
 	if r.Caller.Home == "" {
 		return nil
 	}
+	if len(r.launch.WriteBack) > 0 {
+		r.engine.Sweep() // a dead plugin's run may hold the only login that still works
+	}
 	found, err := private.CopyIn(r.Caller.Home, r.launch.CredentialPaths)
 	if err != nil {
 		return err
 	}
 	for _, secret := range private.Secrets {
-		r.secrets.Add(secret)
+		r.hide(secret)
 	}
 	for _, marked := range r.launch.WriteBack {
 		if !slices.ContainsFunc(found, func(copied string) bool { return within(marked.Path, copied) }) {
@@ -103,19 +109,22 @@ func (r *run) warnOfSharedLogin() {
 func leaveHome(r *recorder, keepSession bool) {
 	dir := r.journal.Path(scratchDir, "home")
 	err := inRoot(dir, func(used *os.Root) error {
+		for _, token := range home.Tokens(used, r.journal.CredentialPaths, r.journal.Logins) {
+			r.scrub.Add(token)
+		}
 		for _, login := range r.journal.Logins {
-			secrets, err := login.WriteBack(used)
-			for _, secret := range secrets {
-				r.scrub.Add(secret)
-			}
-			if err != nil {
+			if err := login.WriteBack(used); err != nil {
 				r.warn("the harness changed ~/%s, and it was not copied back: %v. If the login stops working, log in again", login.Name, err)
 			}
 		}
 		if !keepSession || len(r.journal.SessionPaths) == 0 {
 			return nil
 		}
-		if err := home.Keep(used, r.journal.SessionPaths, r.journal.CredentialPaths, r.journal.SessionFiles(), r.scrub.Blank); err != nil {
+		blank := func(data []byte) {
+			r.recognise(data)
+			r.scrub.Blank(data)
+		}
+		if err := home.Keep(used, r.journal.SessionPaths, r.journal.CredentialPaths, r.journal.SessionFiles(), blank); err != nil {
 			return fmt.Errorf("the session's files were not kept, so a resume will not know of this run: %w", err)
 		}
 		return nil
@@ -123,6 +132,7 @@ func leaveHome(r *recorder, keepSession bool) {
 	if _, absent := os.Lstat(dir); err != nil && absent == nil {
 		r.warn("%v", err)
 	}
+	_ = os.Rename(dir, dir+".spent") // or a recovery could take half a home for the conversation
 	if err := safefs.RemoveAll(r.journal.Path(scratchDir)); err != nil {
 		r.warn("the private home could not be removed, and may hold credentials: %v", err)
 	}

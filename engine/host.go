@@ -15,6 +15,8 @@ import (
 	"github.com/paddock-run/paddock/internal/link"
 )
 
+const hostWarning = "--runtime host: there is no container. The harness has your files and your network, with no limits"
+
 // checkHost refuses what only a container could honour.
 func (p *plan) checkHost() error {
 	for _, setting := range []struct {
@@ -38,7 +40,7 @@ func (p *plan) checkHost() error {
 
 // startOnHost runs init as a plain child, so that the rest of a run is the same as in a container.
 func (r *run) startOnHost(ctx context.Context) (err error) {
-	r.warn("--runtime host: there is no container. The harness has your files and your network, with no limits")
+	r.warn(hostWarning)
 	if r.box, err = startHostInit(r.engine.config.HostInit); err != nil {
 		return err
 	}

@@ -54,10 +54,12 @@ type plan struct {
 	secrets  redact.Set
 	notes    []string // warnings for the run to start with
 
+	fingerprints map[fingerprint]bool // of the secrets
+
 	askedImage string        // the request's own, where Image may be the adapter's
 	parent     *runstore.Run // nil unless this is a resume
 	session    runstore.Session
-	latest     string // the last run on the parent's workspace, when this was planned
+	planned    runstore.Session // as it was stored when this was planned
 	preflight  bool
 }
 

@@ -49,6 +49,8 @@ func (r *run) checkSandbox() error {
 		r.passed("engine", info.Name+" "+info.Version+map[bool]string{true: ", rootless"}[info.Rootless])
 		r.passed("image", r.image.ID)
 		r.passed("limits", describeLimits(r.held))
+	} else {
+		r.passed("engine", hostWarning)
 	}
 	p, err := r.startProcess(link.Exec{Argv: r.launch.Argv[:1], Env: r.environment(r.launch.Env, false), Dir: r.inputs.Root, FindOnly: true})
 	if err != nil {

@@ -88,17 +88,20 @@ func (p *process) wait(stdout io.Writer, stderrLine func(string)) ending {
 		lines.write(text)
 	}
 	masked := redact.Stream{Set: &r.secrets} // before the tail is cut, which could halve a secret
+	freshOut, freshErr := redact.Stream{Set: &r.fresh.Set}, redact.Stream{Set: &r.fresh.Set}
 	exit, err := link.ReadOutput(p.stream, func(channel link.Channel, data []byte) {
 		idle.Reset(limit)
+		r.learnTokens()
 		if channel == link.Stdout {
-			_, _ = stdout.Write(data)
+			_, _ = io.WriteString(stdout, freshOut.Next(string(data)))
 		} else {
-			keep(masked.Next(string(data)))
+			keep(masked.Next(freshErr.Next(string(data))))
 		}
 	})
 	idle.Stop()
 	p.release()
-	keep(masked.Flush())
+	_, _ = io.WriteString(stdout, freshOut.Flush())
+	keep(masked.Next(freshErr.Flush()) + masked.Flush())
 	lines.flush()
 	end := ending{Exit: exit, stderr: stderr.String()}
 	if err != nil {

@@ -15,6 +15,8 @@ type recorder struct {
 	journal *runstore.Journal
 	scrub   *redact.Set
 	onFault func(*outcome)
+	// forgotten are the secrets of the plugin that died, in a recovery.
+	forgotten []fingerprint
 
 	mu        sync.Mutex
 	deltas    redact.Stream // a secret can be split between two deltas

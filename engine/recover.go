@@ -47,12 +47,15 @@ func (e *Engine) adopt(stored *runstore.Run) error {
 		return journal.Close()
 	}
 	r := newRecorder(journal, new(redact.Set), func(*outcome) {})
+	r.forgotten = loadFingerprints(stored)
 	result, launched := recall(stored)
 	result.ParentRunID = stored.Parent
 	if !awaitInit(stored.Path(scratchDir, "init")) {
 		r.warn("the container outlived its plugin by %v, so the diff may lack its last changes", orphanWait)
 	}
-	leaveHome(r, !stored.Transient)
+	// Until a run has put its name to the session, its home may hold only part of the conversation.
+	session, _ := stored.Session()
+	leaveHome(r, session.Latest == stored.ID)
 	countRaw(r)
 	// A harness starts a moment before that is recorded, so look for work either way.
 	workspace, err := worktree.Open(stored.WorkspaceDir())

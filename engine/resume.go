@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"reflect"
+	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
@@ -35,21 +40,68 @@ func (p *plan) planResume(e *Engine) (err error) {
 	if workspace.OnHost != p.onHost() {
 		return fmt.Errorf("run %s and its resume must both have --runtime host, or neither", p.parent.ID)
 	}
+	if err := checkDotGits(workspace); err != nil {
+		return fmt.Errorf("run %s cannot be resumed: %w", p.parent.ID, err)
+	}
 	p.source = workspace.Source
 	if p.session, err = p.parent.Session(); err != nil {
 		return err
 	}
-	p.latest = p.session.Latest
+	p.planned = p.session
 	inherited := p.parent.Settings
 	p.BaseRef = inherited.BaseRef
 	if p.Image == "" && p.BaseImage == "" {
 		p.Image, p.BaseImage = inherited.Image, inherited.BaseImage
+	}
+	for _, key := range inherited.Withheld {
+		// With its default instead, a key meant for a gateway could go to the provider.
+		if _, given := p.Config[key]; !given {
+			return fmt.Errorf("the %s of run %s held a secret, so it was not stored: give --config %[1]s=VALUE again", key, p.parent.ID)
+		}
 	}
 	config := map[string]string{}
 	maps.Copy(config, inherited.Config)
 	maps.Copy(config, p.Config)
 	p.Config = config
 	return nil
+}
+
+// checkDotGits refuses a workdir whose repositories the user has changed since the last run.
+// A new one would not be masked, and would then be moved away as the harness's.
+func checkDotGits(workspace *worktree.Workspace) error {
+	top := workspace.Source.Workdir
+	if top == "" {
+		return nil
+	}
+	if _, err := os.Stat(top); err != nil {
+		return fmt.Errorf("its --workdir is gone (%w): start a new run", err)
+	}
+	changed := func(name, how string) error {
+		return fmt.Errorf("%q %s since it ended: put that back as it was, or start a new run with --workdir", filepath.Join(top, name), how)
+	}
+	masked := map[string]bool{}
+	for _, known := range workspace.DotGits {
+		info, err := os.Lstat(filepath.Join(top, known.Path))
+		if err != nil {
+			return changed(known.Path, "has gone")
+		}
+		if info.IsDir() != known.IsDir || known.Path != ".git" && info.Sys().(*syscall.Stat_t).Ino != known.Inode {
+			return changed(known.Path, "has been replaced")
+		}
+		masked[known.Path] = true
+	}
+	return filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
+		name, _ = filepath.Rel(top, name)
+		switch {
+		case err != nil || !strings.EqualFold(entry.Name(), ".git"):
+			return nil
+		case !masked[name]:
+			return changed(name, "has been made")
+		case entry.IsDir():
+			return fs.SkipDir
+		}
+		return nil
+	})
 }
 
 // checkIdle refuses a workspace that any run is using.
@@ -73,7 +125,7 @@ func (p *plan) resumeToken() (string, error) {
 		return "", fmt.Errorf("run %s was made by %s: resume it with that adapter", p.parent.ID, p.parent.Adapter)
 	case !p.adapter.CanResume():
 		return "", fmt.Errorf("adapter %s cannot resume: start a new run, or add spec.resume.arg", p.adapter.ID)
-	case p.session.Latest != "" && p.session.Latest != p.parent.ID:
+	case p.session.LatestCreated.After(p.parent.Created):
 		p.notes = append(p.notes, fmt.Sprintf("run %s has been resumed before, so this goes on from where %s ended", p.parent.ID, p.session.Latest))
 	}
 	if _, err := os.Stat(p.parent.SessionFiles()); p.session.ID == "" || err != nil && len(p.adapter.Spec.Resume.Paths) > 0 {
@@ -85,15 +137,21 @@ func (p *plan) resumeToken() (string, error) {
 
 // settings are what a resume inherits. A value that holds a secret is not stored.
 func (p *plan) settings() runstore.Settings {
-	config := maps.Clone(p.Config)
-	maps.DeleteFunc(config, func(_, value string) bool { return p.secrets.Text(value) != value })
-	return runstore.Settings{BaseRef: p.BaseRef, Image: p.askedImage, BaseImage: p.BaseImage, Config: config}
+	settings := runstore.Settings{BaseRef: p.BaseRef, Image: p.askedImage, BaseImage: p.BaseImage, Config: maps.Clone(p.Config)}
+	for _, key := range slices.Sorted(maps.Keys(p.Config)) {
+		if value := p.Config[key]; p.secrets.Text(value) != value {
+			delete(settings.Config, key)
+			settings.Withheld = append(settings.Withheld, key)
+		}
+	}
+	return settings
 }
 
 // noteSession stores the conversation's id and its running totals as soon as either changes, so that a crash loses neither.
 func (r *run) noteSession(h *harness) {
 	session := r.session
-	session.Latest, session.ID = r.journal.ID, cmp.Or(r.launch.SessionID, session.ID)
+	session.Latest, session.LatestCreated = r.journal.ID, r.journal.Created
+	session.ID = cmp.Or(r.launch.SessionID, session.ID)
 	if h != nil {
 		session.ID, session.Carry = cmp.Or(h.SessionID(), session.ID), h.Carry()
 	}

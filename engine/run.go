@@ -44,6 +44,7 @@ type run struct {
 	held        *event.Limits
 	undo        []func() error
 	checks      []request.Check
+	fresh       freshTokens
 	setupOutput string // the end of it, if a command failed
 	touched     bool   // something has run in the workspace
 	// signallers end at the latest with the link.
@@ -83,13 +84,13 @@ func (r *run) execute() {
 	r.signallers.Wait()
 	// First, so that tokens made during the run are known when the diff is searched for secrets.
 	leaveHome(r.recorder, h != nil)
-	countRaw(r.recorder)
 	var result *event.Result
 	if h == nil {
 		result = r.abandon(err)
 	} else {
 		result = r.conclude(h)
 	}
+	countRaw(r.recorder) // after the report, whose usage stores the session too
 	result.Limits, result.ParentRunID = r.held, r.journal.Parent
 	if r.backend != nil {
 		r.engine.runtimes.release(r.backend, result.Reason == event.ReasonEngine || result.Reason == event.ReasonEngineLost)

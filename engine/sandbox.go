@@ -154,7 +154,11 @@ func (r *run) environment(fromAdapter map[string]string, withCredential bool) []
 	maps.Copy(env, fromAdapter)
 	maps.Copy(env, r.Env)
 	if !withCredential && r.auth.value != "" {
-		maps.DeleteFunc(env, func(_, value string) bool { return strings.Contains(value, r.auth.value) })
+		// A placeholder such as "local" is no secret, and is part of PATH.
+		isSecret := r.secrets.Text(r.auth.value) != r.auth.value
+		maps.DeleteFunc(env, func(_, value string) bool {
+			return value == r.auth.value || isSecret && strings.Contains(value, r.auth.value)
+		})
 	}
 	entries := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {

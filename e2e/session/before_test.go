@@ -64,7 +64,7 @@ func TestPreflight(t *testing.T) {
 	check(125, []string{"failed version:"}, "--version-constraint", "<2", adapter)
 	check(125, []string{"failed image:"}, "--image", "localhost/absent", adapter)
 	check(125, []string{"failed binary:"}, "--image", testrig.BusyboxImage(t), "echo")
-	check(0, []string{"ok version: 2.4.1"}, "--runtime", "host", adapter)
+	check(0, []string{"ok version: 2.4.1", "there is no container"}, "--runtime", "host", adapter)
 	if limited := w.Run("--pids", "100", adapter, "finish ok"); limited.Result.Reason == event.ReasonLimits {
 		check(125, []string{"failed limits:"}, "--pids", "100", adapter)
 	} else {
@@ -87,4 +87,10 @@ func TestHostRuntimeResumesToo(t *testing.T) {
 	if !second.Warned("there is no container") {
 		t.Errorf("no warning\n%s", second)
 	}
+}
+
+func TestPlaceholderKeyLeavesSetupItsEnvironment(t *testing.T) {
+	w, adapter := newAgent(t, auth)
+	w.Env["AGENT_KEY"] = "local" // as in /usr/local/bin and localhost
+	succeed(t, w.Run("--setup", `echo $NO_PROXY > seen`, adapter, `finish $(cat seen)`), "localhost,127.0.0.1,::1")
 }

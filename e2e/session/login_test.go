@@ -122,3 +122,27 @@ func TestLoginGoesBackAfterThePluginIsKilled(t *testing.T) {
 	run.Wait().Want(event.Failure, event.ReasonPluginLost)
 	wantLogin(t, w, login("me", newToken))
 }
+
+func TestTokenMadeDuringTheRunIsHidden(t *testing.T) {
+	unmarked, _, _ := strings.Cut(auth, "        write_back")
+	for name, auth := range map[string]string{"marked": auth, "unmarked": unmarked} {
+		t.Run(name, func(t *testing.T) {
+			w, adapter := newAgent(t, auth)
+			w.Write(w.Home, loginFile, login("me", oldToken))
+			run := succeed(t, w.Run(adapter, "true\n"+rewrite(login("me", newToken))+
+				`say `+newToken+`; echo retrying `+newToken+` >&2; cp ~/`+loginFile+` ~/.agent/sessions/$1; finish ok`), "ok")
+			wantNowhere(t, filepath.Join(w.State, "runs"), newToken)
+			wantNowhere(t, filepath.Join(w.State, "sessions", run.ID, "home"), newToken)
+		})
+	}
+}
+
+func TestHarnessCannotHideEgressInItsLogin(t *testing.T) {
+	w, adapter := newAgent(t, auth)
+	w.Write(w.Home, loginFile, login("me", oldToken))
+	const host = "a-long-name.blocked.test"
+	run := w.Start(adapter, rewrite(login("me", host))+`say ready; sleep 1; wget -q http://`+host+`/; finish ok`)
+	if egress := world.Bodies[*event.Egress](run.Wait()); len(egress) != 1 || egress[0].Host != host {
+		t.Errorf("want the host by its name\n%s", run)
+	}
+}

@@ -19,11 +19,7 @@ import (
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
-const (
-	lockWait = 30 * time.Second
-	// maxNewSecrets keeps a harness from making every later search for secrets slow.
-	maxNewSecrets = 16
-)
+const lockWait = 30 * time.Second
 
 // Login is a file that the harness may rewrite, as it does when a refresh token
 // can be used only once. It holds no secret, so a run's record can keep it.
@@ -49,20 +45,18 @@ func (h *Home) Track(userHome, name string, same []string) (*Login, error) {
 }
 
 // WriteBack replaces the user's file with the harness's, if that has changed and is safe to take.
-// An error says why it was not. Either way it returns the tokens that the new file holds.
-func (l Login) WriteBack(used *os.Root) (secrets []string, err error) {
+// An error says why it was not.
+func (l Login) WriteBack(used *os.Root) error {
 	changed, err := safefs.ReadFile(used, l.Name, maxLoginBytes)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && digest(changed) == l.Digest {
-		return nil, nil
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
-	secrets = secretsIn(changed)
-	secrets = secrets[:min(len(secrets), maxNewSecrets)]
 	if !json.Valid(changed) || !gjson.ParseBytes(changed).IsObject() || hasDuplicateKeys(gjson.ParseBytes(changed), 0) {
-		return secrets, errors.New("it is no longer a valid JSON object")
+		return errors.New("it is no longer a valid JSON object")
 	}
-	return secrets, l.replace(changed)
+	return l.replace(changed)
 }
 
 func (l Login) replace(changed []byte) error {

@@ -2,10 +2,18 @@ package home
 
 import (
 	"bytes"
+	"os"
 	"regexp"
+	"slices"
+
+	"github.com/paddock-run/paddock/internal/safefs"
 )
 
-const maxLoginBytes = 256 << 10
+const (
+	maxLoginBytes = 256 << 10
+	// maxNewSecrets keeps a harness from making every later search for secrets slow.
+	maxNewSecrets = 16
+)
 
 var (
 	// A pattern, not a parser: login files are JSON, JSON with comments, TOML, YAML and dotenv.
@@ -15,6 +23,21 @@ var (
 	tableValue = regexp.MustCompile(`:\s*"([\w.~+/=-]{16,})"`)
 	bareSecret = regexp.MustCompile(`^[\w.~+/=-]{16,}$`)
 )
+
+// Tokens returns what the named files and the logins hold now, in a home that a harness can write.
+func Tokens(used *os.Root, names []string, logins []Login) (tokens []string) {
+	for _, login := range logins {
+		if !slices.Contains(names, login.Name) {
+			names = append(slices.Clip(names), login.Name)
+		}
+	}
+	for _, name := range names {
+		data, _ := safefs.ReadFile(used, name, maxLoginBytes) // a directory, say, has none
+		found := secretsIn(data)
+		tokens = append(tokens, found[:min(len(found), maxNewSecrets)]...)
+	}
+	return tokens
+}
 
 // secretsIn finds what looks like a token in a login file.
 func secretsIn(data []byte) []string {

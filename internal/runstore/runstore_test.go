@@ -226,8 +226,8 @@ func TestFormat1KeepsOpening(t *testing.T) {
 	store := fixture(t)
 	run := get(store.List())[1]
 	result := get(run.Result()).Body.(*event.Result)
-	got := fmt.Sprintf("%v %s %s", run.Record, result.Status, result.Output)
-	if want := "{0123456789ab 2026-01-02 03:04:05 +0000 UTC echo hello map[team:core] 0123456789ab [report.json]} success hello"; got != want {
+	got := fmt.Sprintf("%v %s %s", []any{run.ID, run.Created, run.Adapter, run.Title, run.Labels, run.Workspace, run.Exclude}, result.Status, result.Output)
+	if want := "[0123456789ab 2026-01-02 03:04:05 +0000 UTC echo hello map[team:core] 0123456789ab [report.json]] success hello"; got != want {
 		t.Errorf("got %s", got)
 	}
 	expect(t, reader(t, run, 0), "1:message 2:result EOF")

@@ -21,8 +21,9 @@ type Session struct {
 	Carry interpret.Carry `json:"carry"`
 	// RawBytes is the size of the raw streams kept so far.
 	RawBytes int64 `json:"raw_bytes,omitempty"`
-	// Latest is the last run that worked on it.
-	Latest string `json:"latest,omitempty"`
+	// Latest is the last run that worked on it, and LatestCreated outlasts that run's record.
+	Latest        string    `json:"latest,omitempty"`
+	LatestCreated time.Time `json:"latest_created,omitzero"`
 }
 
 func (r *Run) sessionDir() string { return r.store.Path("sessions", r.Workspace) }

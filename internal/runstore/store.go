@@ -58,6 +58,8 @@ type Settings struct {
 	Image     string            `json:"image,omitempty"`
 	BaseImage string            `json:"base_image,omitempty"`
 	Config    map[string]string `json:"config,omitempty"`
+	// Withheld are the keys of Config whose values held a secret.
+	Withheld []string `json:"withheld,omitempty"`
 }
 
 // Open makes the directory if need be, and refuses one from a later release.

@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/safefs"
+)
+
+// fingerprintsFile is in a run's scratch directory, and is not mounted.
+const fingerprintsFile = "fingerprints"
+
+// fingerprint lets the recovery of a dead plugin's run recognise a secret that was never stored.
+type fingerprint struct {
+	Length int
+	// Rolling spares most places the digest, and is too short to give the secret away.
+	Rolling uint16
+	Digest  [sha256.Size]byte
+}
+
+func roll(sum uint16, next byte) uint16 { return sum*31421 + uint16(next) }
+
+func fingerprintOf(secret []byte) fingerprint {
+	f := fingerprint{Length: len(secret), Digest: sha256.Sum256(secret)}
+	for _, b := range secret {
+		f.Rolling = roll(f.Rolling, b)
+	}
+	return f
+}
+
+// find returns the secret if data holds it.
+func (f fingerprint) find(data []byte) string {
+	sum, weight := uint16(0), uint16(1)
+	for range f.Length {
+		weight = roll(weight, 0)
+	}
+	for i, b := range data {
+		sum = roll(sum, b)
+		start := i + 1 - f.Length
+		if start > 0 {
+			sum -= weight * uint16(data[start-1])
+		}
+		if start >= 0 && sum == f.Rolling && sha256.Sum256(data[start:i+1]) == f.Digest {
+			return string(data[start : i+1])
+		}
+	}
+	return ""
+}
+
+func (r *run) saveFingerprints() error {
+	data, err := json.Marshal(slices.Collect(maps.Keys(r.fingerprints)))
+	if err != nil {
+		return err
+	}
+	return safefs.WriteAtomic(r.scratch(fingerprintsFile), data, 0o600)
+}
+
+// loadFingerprints returns none for a run that died before it had a sandbox.
+func loadFingerprints(stored *runstore.Run) (fingerprints []fingerprint) {
+	data, _ := os.ReadFile(stored.Path(scratchDir, fingerprintsFile))
+	_ = json.Unmarshal(data, &fingerprints)
+	return fingerprints
+}
+
+// recognise learns those of a dead plugin's secrets that data holds.
+func (r *recorder) recognise(data []byte) {
+	for _, f := range r.forgotten {
+		r.scrub.Add(f.find(data))
+	}
+}
