@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -95,7 +96,7 @@ func (s *secretScan) Write(p []byte) (int, error) {
 		s.Next(string(p))
 	}
 	if !s.Found && len(s.forgotten) > 0 {
-		text, longest := append(s.recent, p...), 0
+		text, longest := slices.Concat(s.recent, p), 0
 		for _, f := range s.forgotten {
 			s.Found, longest = s.Found || f.find(text) != "", max(longest, f.Length)
 		}

@@ -94,7 +94,7 @@ func checkDotGits(workspace *worktree.Workspace) error {
 		name, _ = filepath.Rel(top, name)
 		switch {
 		case err != nil || !strings.EqualFold(entry.Name(), ".git"):
-			return nil
+			return nil //nolint:nilerr // what cannot be searched is not moved away either
 		case !masked[name]:
 			return changed(name, "has been made")
 		case entry.IsDir():
