@@ -64,7 +64,8 @@ func (r *run) scratch(elements ...string) string {
 
 // etcFiles stand in for the image's, which know nothing of this uid and may be missing.
 func etcFiles(u user) map[string]string {
-	passwd, group := fmt.Sprintf("agent:x:%d:%d:agent:%s:/bin/sh\n", u.uid, u.gid, homePath), fmt.Sprintf("agent:x:%d:\n", u.gid)
+	// An empty shell means /bin/sh, yet leaves a harness free to prefer bash, which is what models write.
+	passwd, group := fmt.Sprintf("agent:x:%d:%d:agent:%s:\n", u.uid, u.gid, homePath), fmt.Sprintf("agent:x:%d:\n", u.gid)
 	return map[string]string{
 		"/etc/passwd":      passwd + "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
 		"/etc/group":       group + "root:x:0:\nnogroup:x:65534:\n",

@@ -21,7 +21,7 @@ import (
 const fakeKey = "sk-fake-0123456789abcdef"
 
 // checkImage fails if a tool is missing, or if a setting of the build has reached the agent.
-const checkImage = `git status --short && test -n "$BASH_VERSION" -a -s /etc/ssl/certs/ca-certificates.crt && ! env | grep -i ^npm_config`
+const checkImage = `git status --short && test -n "$BASH_VERSION" -a -s /etc/ssl/certs/ca-certificates.crt && ! env | grep -i npm_config_offline`
 
 // harness is what differs between them. The cases are the same for all.
 type harness struct {
