@@ -51,7 +51,7 @@ func TestOpenCodeLeavesACompleteConfigurationAlone(t *testing.T) {
 // testOnOpenAI has both providers' keys at hand, and a first call that is retried.
 func (h harness) testOnOpenAI(t *testing.T, uri string, flags ...string) {
 	const otherKey = "sk-ant-fake-fedcba9876543210"
-	h.keyVariable, h.basePath, h.flags = "OPENAI_API_KEY", "/v1", append(flags, "--config", "provider=openai")
+	h.keyVariable, h.basePath, h.flags = "OPENAI_API_KEY", "/v1", slices.Concat(flags, []string{"--config", "provider=openai"})
 	s := h.newSession(t, mockmodel.Turn{Error: &rateLimited}, h.runs("compgen -e > variables.txt"), mockmodel.Turn{Text: "Done."})
 	s.Env["ANTHROPIC_API_KEY"] = otherKey
 	run := s.start("Work.").Wait().Want(event.Success, "")
