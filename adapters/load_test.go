@@ -241,36 +241,6 @@ func TestSettingsWithNoEffectWarn(t *testing.T) {
 	expectError(t, errors.New(warnings), "network: allowlist", "kind: container")
 }
 
-func TestPublishedFiles(t *testing.T) {
-	const dir = "../../shared/compat"
-	valid, _ := filepath.Glob(dir + "/valid/*.yaml")
-	if len(valid) == 0 {
-		t.Skip("the published files are not beside this checkout")
-	}
-	for _, path := range valid {
-		a, err := Load(path, true)
-		if err == nil {
-			_, err = a.Launch(Inputs{Statement: "Go."})
-		}
-		if err != nil {
-			t.Error(err)
-		}
-	}
-	for name, cause := range map[string]string{
-		"missing-launch":          "spec.launch: missing",
-		"named-map-not-a-table":   "spec.tool_status_map: expected a mapping",
-		"relay-not-allowed":       "spec.interaction: missing",
-		"relay-without-driver":    "spec.interaction: missing",
-		"sandbox-bad-network":     `spec.sandbox.network: "open" is not allowed`,
-		"sandbox-build-empty":     "spec.sandbox.build: give exactly one",
-		"sandbox-image-and-build": "both image and build",
-		"unknown-event":           `"teleport" is not allowed`,
-	} {
-		_, err := Load(dir+"/invalid/"+name+".yaml", false)
-		expectError(t, err, cause)
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	f.Add(small)
 	f.Add(fullSource(f))

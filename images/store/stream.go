@@ -67,11 +67,21 @@ func (s *Step) Output(data []byte, report func(Progress)) {
 
 // Failed returns an error that shows the step, the cause and the end of the output.
 func (s *Step) Failed(cause string) error {
-	text := fmt.Sprintf("%.500s: %.1000s", s.Name, strings.TrimSpace(cause))
+	// Both engines repeat a step's whole script around the cause, which would bury it.
+	text := abridge(s.Name) + ": " + abridge(strings.TrimSpace(cause))
 	if output := s.lastLines(tailLines); output != "" {
 		text += "\n    " + strings.ReplaceAll(output, "\n", "\n    ")
 	}
 	return errors.New(text)
+}
+
+// abridge keeps both ends of a long text.
+func abridge(text string) string {
+	const head, tail = 80, 160
+	if runes := []rune(text); len(runes) > head+tail {
+		return string(runes[:head]) + " ... " + string(runes[len(runes)-tail:])
+	}
+	return text
 }
 
 func (s *Step) lastLines(n int) string {

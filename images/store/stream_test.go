@@ -19,6 +19,14 @@ func TestReadPullAddsUpLayers(t *testing.T) {
 	}
 }
 
+func TestALongScriptDoesNotBuryTheCause(t *testing.T) {
+	script := "RUN first" + strings.Repeat(" && more", 200)
+	got := (&Step{Name: script}).Failed("executor failed running [" + script + "]: exit code: 3").Error()
+	if len(got) > 500 || !strings.HasPrefix(got, "RUN first") || !strings.HasSuffix(got, "exit code: 3") {
+		t.Error(got)
+	}
+}
+
 func TestStepKeepsOnlyTheTail(t *testing.T) {
 	step := Step{Name: "RUN make"}
 	step.Output([]byte(strings.Repeat("x", 1<<20)), func(Progress) {})

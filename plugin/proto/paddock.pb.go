@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: plugin/proto/paddock.proto
+// source: paddock.proto
 
 package paddockpb
 
@@ -29,7 +29,7 @@ type Empty struct {
 
 func (x *Empty) Reset() {
 	*x = Empty{}
-	mi := &file_plugin_proto_paddock_proto_msgTypes[0]
+	mi := &file_paddock_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -41,7 +41,7 @@ func (x *Empty) String() string {
 func (*Empty) ProtoMessage() {}
 
 func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_paddock_proto_msgTypes[0]
+	mi := &file_paddock_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -54,7 +54,7 @@ func (x *Empty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Empty.ProtoReflect.Descriptor instead.
 func (*Empty) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_paddock_proto_rawDescGZIP(), []int{0}
+	return file_paddock_proto_rawDescGZIP(), []int{0}
 }
 
 // Chunk is a piece of a byte stream, of at most 1 MiB, cut anywhere.
@@ -67,7 +67,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_plugin_proto_paddock_proto_msgTypes[1]
+	mi := &file_paddock_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -79,7 +79,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_paddock_proto_msgTypes[1]
+	mi := &file_paddock_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -92,7 +92,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_paddock_proto_rawDescGZIP(), []int{1}
+	return file_paddock_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Chunk) GetData() []byte {
@@ -114,7 +114,7 @@ type AdapterQuery struct {
 
 func (x *AdapterQuery) Reset() {
 	*x = AdapterQuery{}
-	mi := &file_plugin_proto_paddock_proto_msgTypes[2]
+	mi := &file_paddock_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -126,7 +126,7 @@ func (x *AdapterQuery) String() string {
 func (*AdapterQuery) ProtoMessage() {}
 
 func (x *AdapterQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_paddock_proto_msgTypes[2]
+	mi := &file_paddock_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -139,7 +139,7 @@ func (x *AdapterQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdapterQuery.ProtoReflect.Descriptor instead.
 func (*AdapterQuery) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_paddock_proto_rawDescGZIP(), []int{2}
+	return file_paddock_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *AdapterQuery) GetAdapter() string {
@@ -166,7 +166,7 @@ type RunRef struct {
 
 func (x *RunRef) Reset() {
 	*x = RunRef{}
-	mi := &file_plugin_proto_paddock_proto_msgTypes[3]
+	mi := &file_paddock_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -178,7 +178,7 @@ func (x *RunRef) String() string {
 func (*RunRef) ProtoMessage() {}
 
 func (x *RunRef) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_paddock_proto_msgTypes[3]
+	mi := &file_paddock_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -191,7 +191,7 @@ func (x *RunRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRef.ProtoReflect.Descriptor instead.
 func (*RunRef) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_paddock_proto_rawDescGZIP(), []int{3}
+	return file_paddock_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RunRef) GetRun() string {
@@ -212,7 +212,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_plugin_proto_paddock_proto_msgTypes[4]
+	mi := &file_paddock_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -224,7 +224,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_paddock_proto_msgTypes[4]
+	mi := &file_paddock_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -237,7 +237,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_paddock_proto_rawDescGZIP(), []int{4}
+	return file_paddock_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Cancellation) GetRun() string {
@@ -266,7 +266,7 @@ type RunQuery struct {
 
 func (x *RunQuery) Reset() {
 	*x = RunQuery{}
-	mi := &file_plugin_proto_paddock_proto_msgTypes[5]
+	mi := &file_paddock_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -278,7 +278,7 @@ func (x *RunQuery) String() string {
 func (*RunQuery) ProtoMessage() {}
 
 func (x *RunQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_paddock_proto_msgTypes[5]
+	mi := &file_paddock_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -291,7 +291,7 @@ func (x *RunQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunQuery.ProtoReflect.Descriptor instead.
 func (*RunQuery) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_paddock_proto_rawDescGZIP(), []int{5}
+	return file_paddock_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RunQuery) GetRun() string {
@@ -319,7 +319,7 @@ type EventsQuery struct {
 
 func (x *EventsQuery) Reset() {
 	*x = EventsQuery{}
-	mi := &file_plugin_proto_paddock_proto_msgTypes[6]
+	mi := &file_paddock_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +331,7 @@ func (x *EventsQuery) String() string {
 func (*EventsQuery) ProtoMessage() {}
 
 func (x *EventsQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_paddock_proto_msgTypes[6]
+	mi := &file_paddock_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +344,7 @@ func (x *EventsQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsQuery.ProtoReflect.Descriptor instead.
 func (*EventsQuery) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_paddock_proto_rawDescGZIP(), []int{6}
+	return file_paddock_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *EventsQuery) GetRun() string {
@@ -372,7 +372,7 @@ type ArtifactQuery struct {
 
 func (x *ArtifactQuery) Reset() {
 	*x = ArtifactQuery{}
-	mi := &file_plugin_proto_paddock_proto_msgTypes[7]
+	mi := &file_paddock_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +384,7 @@ func (x *ArtifactQuery) String() string {
 func (*ArtifactQuery) ProtoMessage() {}
 
 func (x *ArtifactQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_paddock_proto_msgTypes[7]
+	mi := &file_paddock_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +397,7 @@ func (x *ArtifactQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArtifactQuery.ProtoReflect.Descriptor instead.
 func (*ArtifactQuery) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_paddock_proto_rawDescGZIP(), []int{7}
+	return file_paddock_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ArtifactQuery) GetRun() string {
@@ -414,11 +414,11 @@ func (x *ArtifactQuery) GetRef() string {
 	return ""
 }
 
-var File_plugin_proto_paddock_proto protoreflect.FileDescriptor
+var File_paddock_proto protoreflect.FileDescriptor
 
-const file_plugin_proto_paddock_proto_rawDesc = "" +
+const file_paddock_proto_rawDesc = "" +
 	"\n" +
-	"\x1aplugin/proto/paddock.proto\x12\n" +
+	"\rpaddock.proto\x12\n" +
 	"paddock.v1\"\a\n" +
 	"\x05Empty\"\x1b\n" +
 	"\x05Chunk\x12\x12\n" +
@@ -456,19 +456,19 @@ const file_plugin_proto_paddock_proto_rawDesc = "" +
 	"\bShutdown\x12\x11.paddock.v1.Empty\x1a\x11.paddock.v1.EmptyB7Z5github.com/paddock-run/paddock/plugin/proto;paddockpbb\x06proto3"
 
 var (
-	file_plugin_proto_paddock_proto_rawDescOnce sync.Once
-	file_plugin_proto_paddock_proto_rawDescData []byte
+	file_paddock_proto_rawDescOnce sync.Once
+	file_paddock_proto_rawDescData []byte
 )
 
-func file_plugin_proto_paddock_proto_rawDescGZIP() []byte {
-	file_plugin_proto_paddock_proto_rawDescOnce.Do(func() {
-		file_plugin_proto_paddock_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_plugin_proto_paddock_proto_rawDesc), len(file_plugin_proto_paddock_proto_rawDesc)))
+func file_paddock_proto_rawDescGZIP() []byte {
+	file_paddock_proto_rawDescOnce.Do(func() {
+		file_paddock_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_paddock_proto_rawDesc), len(file_paddock_proto_rawDesc)))
 	})
-	return file_plugin_proto_paddock_proto_rawDescData
+	return file_paddock_proto_rawDescData
 }
 
-var file_plugin_proto_paddock_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
-var file_plugin_proto_paddock_proto_goTypes = []any{
+var file_paddock_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_paddock_proto_goTypes = []any{
 	(*Empty)(nil),         // 0: paddock.v1.Empty
 	(*Chunk)(nil),         // 1: paddock.v1.Chunk
 	(*AdapterQuery)(nil),  // 2: paddock.v1.AdapterQuery
@@ -479,7 +479,7 @@ var file_plugin_proto_paddock_proto_goTypes = []any{
 	(*ArtifactQuery)(nil), // 7: paddock.v1.ArtifactQuery
 	nil,                   // 8: paddock.v1.RunQuery.LabelsEntry
 }
-var file_plugin_proto_paddock_proto_depIdxs = []int32{
+var file_paddock_proto_depIdxs = []int32{
 	8,  // 0: paddock.v1.RunQuery.labels:type_name -> paddock.v1.RunQuery.LabelsEntry
 	2,  // 1: paddock.v1.Paddock.ListAdapters:input_type -> paddock.v1.AdapterQuery
 	1,  // 2: paddock.v1.Paddock.Preflight:input_type -> paddock.v1.Chunk
@@ -508,26 +508,26 @@ var file_plugin_proto_paddock_proto_depIdxs = []int32{
 	0,  // [0:1] is the sub-list for field type_name
 }
 
-func init() { file_plugin_proto_paddock_proto_init() }
-func file_plugin_proto_paddock_proto_init() {
-	if File_plugin_proto_paddock_proto != nil {
+func init() { file_paddock_proto_init() }
+func file_paddock_proto_init() {
+	if File_paddock_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_paddock_proto_rawDesc), len(file_plugin_proto_paddock_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_paddock_proto_rawDesc), len(file_paddock_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_plugin_proto_paddock_proto_goTypes,
-		DependencyIndexes: file_plugin_proto_paddock_proto_depIdxs,
-		MessageInfos:      file_plugin_proto_paddock_proto_msgTypes,
+		GoTypes:           file_paddock_proto_goTypes,
+		DependencyIndexes: file_paddock_proto_depIdxs,
+		MessageInfos:      file_paddock_proto_msgTypes,
 	}.Build()
-	File_plugin_proto_paddock_proto = out.File
-	file_plugin_proto_paddock_proto_goTypes = nil
-	file_plugin_proto_paddock_proto_depIdxs = nil
+	File_paddock_proto = out.File
+	file_paddock_proto_goTypes = nil
+	file_paddock_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             v3.21.12
-// source: plugin/proto/paddock.proto
+// source: paddock.proto
 
 package paddockpb
 
@@ -497,5 +497,5 @@ var Paddock_ServiceDesc = grpc.ServiceDesc{
 			ServerStreams: true,
 		},
 	},
-	Metadata: "plugin/proto/paddock.proto",
+	Metadata: "paddock.proto",
 }
