@@ -29,6 +29,9 @@ func (p *plan) checkHost() error {
 		{"--mount", len(p.Mounts) > 0},
 		{"--allow", len(p.Allow) > 0},
 		{"--add-host", len(p.AddHosts) > 0},
+		{"--forward", len(p.Forwards) > 0},
+		{"--ca-file", p.CACerts != ""},
+		{"--ask", p.Ask},
 		{"the adapter's sandbox.mounts", len(p.adapter.Spec.Sandbox.Mounts) > 0},
 	} {
 		if setting.given {

@@ -8,9 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -132,6 +130,7 @@ func (p *plan) checkValues() error {
 		"depth": float64(p.Depth), "max-turns": float64(p.MaxTurns), "max-cost": p.MaxCostUSD,
 		"timeout": float64(p.Timeout), "idle-timeout": float64(p.IdleTimeout), "grace": float64(p.Grace),
 		"cpus": p.CPUs, "memory": float64(p.MemoryBytes), "pids": float64(p.Pids),
+		"disk": float64(p.DiskBytes), "max-tokens": float64(p.MaxTokens), "ask-timeout": float64(p.AskTimeout),
 	} {
 		if value < 0 {
 			return fmt.Errorf("--%s cannot be negative: leave it out for the default", flag)
@@ -208,19 +207,6 @@ func (p *plan) planLaunch() error {
 		MaxTurns: p.MaxTurns, MaxCostUSD: p.MaxCostUSD, WallClock: time.Duration(p.Timeout),
 	}
 	p.launch, err = p.adapter.Launch(p.inputs)
-	return err
-}
-
-func (p *plan) planEgress() (err error) {
-	config := netpolicy.Config{
-		Allow: slices.Concat(p.launch.Allow, p.Allow), AllowPrivate: p.AllowPrivate, Hosts: map[string]netip.Addr{},
-	}
-	for name, address := range p.AddHosts {
-		if config.Hosts[name], err = netip.ParseAddr(strings.Trim(address, "[]")); err != nil {
-			return fmt.Errorf("--add-host %s:%s: %[2]q is not an IP address", name, address)
-		}
-	}
-	p.policy, err = netpolicy.NewPolicy(config)
 	return err
 }
 

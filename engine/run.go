@@ -49,8 +49,7 @@ type run struct {
 	touched     bool   // something has run in the workspace
 	// signallers end at the latest with the link.
 	signallers sync.WaitGroup
-	// egressGate keeps a connection's event from coming before started.
-	egressGate sync.RWMutex
+	network
 }
 
 func newRun(e *Engine, p *plan, journal *runstore.Journal) *run {

@@ -12,13 +12,10 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/netpolicy"
 )
 
 const (
-	// proxyAddress is on a port that a project's own test servers are unlikely to want.
-	proxyAddress = "127.0.0.1:18642"
-	defaultPath  = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	// exitWait is how long an engine gets to say why a container ended.
 	exitWait      = 10 * time.Second
 	removeTimeout = time.Minute
@@ -39,6 +36,7 @@ func (r *run) startContainer(ctx context.Context) error {
 	if err := r.makeMountPoints(mounts); err != nil {
 		return err
 	}
+	r.offerEgress()
 	limits := r.limits()
 	r.box, err = r.backend.Start(ctx, container.Spec{
 		Name:    "paddock-" + r.journal.ID,
@@ -54,7 +52,7 @@ func (r *run) startContainer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ready, err := r.openLink(ctx, link.Prepare{Writable: []string{workspacePath, homePath, tmpPath}, Listen: []string{proxyAddress}})
+	ready, err := r.openLink(ctx, link.Prepare{Writable: []string{workspacePath, homePath, tmpPath}, Listen: slices.Sorted(maps.Keys(r.services))})
 	if err != nil {
 		return err
 	}
@@ -75,10 +73,9 @@ func (r *run) startContainer(ctx context.Context) error {
 func (r *run) openLink(ctx context.Context, prepare link.Prepare) (link.Ready, error) {
 	// Connections outlive a stop: a harness may need them during its grace period.
 	egress, endEgress := context.WithCancel(context.WithoutCancel(ctx))
-	proxy := &netpolicy.Proxy{Policy: r.policy, Report: r.reportEgress}
 	r.link = link.New(r.box.Stream(), link.Host, link.DefaultLease, func(header link.Header, stream *link.Stream) {
-		if header.Kind == link.KindConnection && header.Address == proxyAddress {
-			proxy.Serve(egress, stream)
+		if serve := r.services[header.Address]; header.Kind == link.KindConnection && serve != nil {
+			serve(egress, stream)
 		}
 	})
 	r.onTeardown(func() error {
@@ -108,12 +105,6 @@ func (r *run) openLink(ctx context.Context, prepare link.Prepare) (link.Ready, e
 	}
 	r.uid = ready.UID
 	return ready, nil
-}
-
-func (r *run) reportEgress(verdict netpolicy.Verdict) {
-	r.egressGate.RLock()
-	defer r.egressGate.RUnlock()
-	r.emit(event.FromPaddock, (*event.Egress)(&verdict))
 }
 
 // explainLoss asks the engine why the link ended before the harness did.

@@ -37,6 +37,12 @@ type (
 	Request = request.Request
 	// Mount shows a path of the host in the sandbox.
 	Mount = request.Mount
+	// Forward offers one service on the sandbox's localhost.
+	Forward = request.Forward
+	// Price is what a model costs.
+	Price = request.Price
+	// Answer replies to a question in a run's events.
+	Answer = request.Answer
 	// Duration is a time.Duration that JSON holds as a string.
 	Duration = request.Duration
 	// AdapterInfo describes an adapter.

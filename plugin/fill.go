@@ -11,6 +11,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/discover"
 	"github.com/paddock-run/paddock/engine/request"
@@ -30,6 +32,10 @@ func (c *Client) fill(ctx context.Context, req *Request) error {
 	}
 	if caller.RegistryLogins == nil {
 		caller.RegistryLogins = authfiles.Find(os.Getenv)
+	}
+	if caller.Proxy == nil {
+		proxy := httpproxy.FromEnvironment()
+		caller.Proxy = &request.Proxy{HTTP: proxy.HTTPProxy, HTTPS: proxy.HTTPSProxy, NoProxy: proxy.NoProxy}
 	}
 	if req.Runtime != "host" && caller.Engine == (container.Endpoint{}) {
 		var err error

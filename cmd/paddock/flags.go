@@ -2,13 +2,9 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"math"
 	"os"
-	"strconv"
 	"strings"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-run/paddock/plugin"
@@ -34,6 +30,7 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 		req.Mounts = append(req.Mounts, mount)
 		return err
 	})
+	flags.BoolVar(&req.AllowUnsafeMounts, "allow-unsafe-mounts", false, "let a mount expose the engine's socket, the root, your home or paddock's state")
 	flags.Func("env", "set `KEY=VALUE` for the harness; KEY alone takes your own value", func(value string) error {
 		if own, ok := os.LookupEnv(value); ok {
 			value += "=" + own
@@ -43,38 +40,53 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 		return pairInto(&req.Env, "=")(value)
 	})
 
-	flags.StringArrayVar(&req.Allow, "allow", nil, "let the harness reach `RULE`: example.com, *.example.com, example.com:8443")
-	flags.Func("add-host", "resolve a name as `NAME:IP` says, and trust that address", pairInto(&req.AddHosts, ":"))
-	flags.BoolVar(&req.AllowPrivate, "allow-private", false, "let allowed names lead to private and loopback addresses")
+	addRuleFlags(flags, req)
+	flags.Func("forward", "offer a service on the sandbox's localhost, as `PORT:HOST:PORT`", func(value string) error {
+		forward, err := parseForward(value)
+		req.Forwards = append(req.Forwards, forward)
+		return err
+	})
+	flags.Func("ca-file", "also trust the PEM certificates in `FILE`, at the broker and in the sandbox", func(path string) error {
+		text, err := readText(path)
+		req.CACerts += text + "\n"
+		return err
+	})
+	flags.BoolVar(&req.Ask, "ask", false, "ask about a host that is not allowed, while its connection waits")
+	flags.Func("ask-timeout", "refuse a host after `DURATION` with no answer (default 2m)", durationInto(&req.AskTimeout))
 
 	flags.Func("cpus", "limit the sandbox to `N` CPUs", amountInto(&req.CPUs))
-	flags.Func("memory", "limit the sandbox's memory to `SIZE`, such as 2g (default 4g)", func(value string) (err error) {
-		if req.MemoryBytes, err = units.RAMInBytes(value); err != nil || req.MemoryBytes <= 0 {
-			return errors.New("give a size such as 512m or 2g")
-		}
-		return nil
-	})
+	flags.Func("memory", "limit the sandbox's memory to `SIZE`, such as 2g (default 4g)", sizeInto(&req.MemoryBytes))
+	flags.Func("disk", "stop when the run's files have grown by `SIZE`", sizeInto(&req.DiskBytes))
 	flags.Func("pids", "limit the sandbox to `N` processes and threads (default 4096)", countInto(&req.Pids))
 	flags.BoolVar(&req.AllowUnenforcedLimits, "allow-unenforced-limits", false, "warn, and run, where the kernel does not apply a limit")
 
 	flags.Func("max-turns", "stop after `N` replies of the model", countInto(&req.MaxTurns))
 	flags.Func("max-cost", "stop after spending `USD`", amountInto(&req.MaxCostUSD))
+	flags.Func("max-tokens", "stop after `N` tokens, of every kind together", countInto(&req.MaxTokens))
 	flags.Func("timeout", "stop `DURATION` after launch (default 1h)", durationInto(&req.Timeout))
 	flags.Func("idle-timeout", "stop after `DURATION` with no output (default 20m)", durationInto(&req.IdleTimeout))
 	flags.Func("grace", "wait `DURATION` between the stop signal and the kill (default 10s)", durationInto(&req.Grace))
 
 	flags.StringVar(&req.Auth, "auth", "", "log in by `MODE`: api_key or subscription (default: api_key if a key is set)")
 	flags.StringVar(&req.CredentialEnv, "credential-env", "", "take the key or login token from your variable `NAME`")
+	flags.BoolVar(&req.NoBroker, "no-broker", false, "give the harness the API key itself, and trust its word on what it spends")
+	flags.Func("prices", "price models as the JSON in `FILE` says", func(path string) error { return readPrices(path, &req.Prices) })
 
 	flags.StringVar(&req.VersionConstraint, "version-constraint", "", "refuse a harness whose version is outside `RANGE`, such as '>=2.1'")
 	flags.BoolVar(&req.NoRawLog, "no-raw-log", false, "do not keep the harness's raw output")
 	flags.BoolVar(&req.AllowOpaque, "allow-opaque", false, "run an adapter whose telemetry_grade is opaque")
 	flags.BoolVar(&req.RequireDiff, "require-diff", false, "fail a run that changes no file")
 	flags.Func("output-schema", "fail a run whose answer does not fit the JSON Schema in `FILE`", func(path string) error {
-		data, err := os.ReadFile(path)
-		req.OutputSchema = []byte(strings.TrimPrefix(string(data), "\uFEFF"))
+		text, err := readText(path)
+		req.OutputSchema = []byte(text)
 		return err
 	})
+}
+
+func addRuleFlags(flags *pflag.FlagSet, req *plugin.Request) {
+	flags.StringArrayVar(&req.Allow, "allow", nil, "let the harness reach `RULE`: example.com, *.example.com, example.com:8443")
+	flags.Func("add-host", "resolve a name as `NAME:IP` says, and trust that address", pairInto(&req.AddHosts, ":"))
+	flags.BoolVar(&req.AllowPrivate, "allow-private", false, "let allowed names lead to private and loopback addresses")
 }
 
 func addImageFlags(flags *pflag.FlagSet, req *plugin.Request) {
@@ -82,63 +94,4 @@ func addImageFlags(flags *pflag.FlagSet, req *plugin.Request) {
 	flags.StringVar(&req.Image, "image", "", "use the image `REF` instead of the adapter's")
 	flags.StringVar(&req.BaseImage, "base-image", "", "build the harness on top of your image `REF`, which has your toolchain")
 	flags.BoolVar(&req.OfflineBuild, "offline-build", false, "give the image's build steps no network")
-}
-
-// pairInto does not split at commas, as pflag's own maps do.
-func pairInto(into *map[string]string, separator string) func(string) error {
-	return func(pair string) error {
-		key, value, ok := strings.Cut(pair, separator)
-		if !ok || key == "" {
-			return fmt.Errorf("give a name and a value with %q between them", separator)
-		}
-		if *into == nil {
-			*into = map[string]string{}
-		}
-		(*into)[key] = value
-		return nil
-	}
-}
-
-// amountInto refuses zero, which a request would read as no limit at all.
-func amountInto(into *float64) func(string) error {
-	return func(value string) (err error) {
-		if *into, err = strconv.ParseFloat(value, 64); err != nil || !(*into > 0) || math.IsInf(*into, 0) {
-			return errors.New("give a number above zero, such as 2 or 0.5")
-		}
-		return nil
-	}
-}
-
-// countInto refuses zero for the same reason.
-func countInto[N int | int64](into *N) func(string) error {
-	return func(value string) error {
-		n, err := strconv.Atoi(value)
-		if err != nil || n <= 0 {
-			return errors.New("give a whole number above zero")
-		}
-		*into = N(n)
-		return nil
-	}
-}
-
-func durationInto(into *plugin.Duration) func(string) error {
-	return func(value string) error {
-		if into.UnmarshalText([]byte(value)) != nil || *into <= 0 {
-			return errors.New("give a duration above zero, such as 90s, 20m or 1h")
-		}
-		return nil
-	}
-}
-
-// parseMount reads from the right, so that a source may hold colons.
-func parseMount(value string) (plugin.Mount, error) {
-	value, writable := strings.CutSuffix(value, ":rw")
-	if !writable {
-		value = strings.TrimSuffix(value, ":ro")
-	}
-	split := strings.LastIndex(value, ":/")
-	if split <= 0 || strings.Contains(value[split+1:], ":") {
-		return plugin.Mount{}, errors.New("give SRC:DST, SRC:DST:ro or SRC:DST:rw, where DST starts with /")
-	}
-	return plugin.Mount{Source: value[:split], Target: value[split+1:], Writable: writable}, nil
 }

@@ -25,6 +25,7 @@ const (
 	ReasonIdle         Reason = "idle"
 	ReasonMaxTurns     Reason = "max_turns"
 	ReasonMaxCost      Reason = "max_cost"
+	ReasonMaxTokens    Reason = "max_tokens"
 	ReasonQuota        Reason = "quota"
 	ReasonAuth         Reason = "auth"
 	ReasonApproval     Reason = "approval"
@@ -35,6 +36,7 @@ const (
 	ReasonEmptyResult  Reason = "empty_result"
 	ReasonOutputSchema Reason = "output_schema"
 	ReasonOutputLimit  Reason = "output_limit"
+	ReasonRefusals     Reason = "refusals"
 )
 
 // Why the sandbox could not be made. The harness was never launched.
@@ -86,6 +88,13 @@ type Changes struct {
 	Deletions  int       `json:"deletions"`
 	Commits    int       `json:"commits,omitempty"` // made by the harness
 	LeftOut    []LeftOut `json:"left_out,omitempty"`
+	Flagged    []Flagged `json:"flagged,omitempty"`
+}
+
+// Flagged is a changed file that a tool on the host may run without asking. Read it before applying the diff.
+type Flagged struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
 }
 
 // LeftOut is a path in the workspace that the diff does not hold.
@@ -99,6 +108,7 @@ type Limits struct {
 	CPUs   *Limit `json:"cpus,omitempty"`
 	Memory *Limit `json:"memory,omitempty"` // bytes
 	Pids   *Limit `json:"pids,omitempty"`
+	Disk   *Limit `json:"disk,omitempty"` // bytes; paddock watches this one, not the kernel
 }
 
 // Limit is one entry of [Limits].

@@ -50,18 +50,27 @@ type Request struct {
 	OCIRuntime   string            `json:"oci_runtime,omitempty"`
 	Mounts       []Mount           `json:"mounts,omitempty"`
 	Env          map[string]string `json:"env,omitempty"`
+	// AllowUnsafeMounts lets a mount expose the engine's socket, the root, the user's home or paddock's state.
+	AllowUnsafeMounts bool `json:"allow_unsafe_mounts,omitempty"`
 
 	Allow        []string          `json:"allow,omitempty"`     // egress rules, added to the adapter's
 	AddHosts     map[string]string `json:"add_hosts,omitempty"` // name to IP address
 	AllowPrivate bool              `json:"allow_private,omitempty"`
+	Forwards     []Forward         `json:"forwards,omitempty"`
+	CACerts      string            `json:"ca_certs,omitempty"` // PEM, trusted by the broker and in the sandbox beside the usual roots
+	// Ask makes a host that is not allowed an approval_requested event, for the caller to answer.
+	Ask        bool     `json:"ask,omitempty"`
+	AskTimeout Duration `json:"ask_timeout,omitempty"` // by default 2 minutes
 
 	CPUs                  float64 `json:"cpus,omitempty"`
 	MemoryBytes           int64   `json:"memory_bytes,omitempty"`
 	Pids                  int64   `json:"pids,omitempty"`
+	DiskBytes             int64   `json:"disk_bytes,omitempty"` // how much the run's files may grow
 	AllowUnenforcedLimits bool    `json:"allow_unenforced_limits,omitempty"`
 
 	MaxTurns    int      `json:"max_turns,omitempty"`
 	MaxCostUSD  float64  `json:"max_cost_usd,omitempty"`
+	MaxTokens   int64    `json:"max_tokens,omitempty"`   // of every kind together
 	Timeout     Duration `json:"timeout,omitempty"`      // from launch; by default an hour
 	IdleTimeout Duration `json:"idle_timeout,omitempty"` // with no output; by default 20 minutes
 	Grace       Duration `json:"grace,omitempty"`        // between the stop signal and the kill; by default 10 seconds
@@ -69,6 +78,9 @@ type Request struct {
 	Auth          string `json:"auth,omitempty"`           // api_key or subscription
 	Credential    string `json:"credential,omitempty"`     // the key or login token itself
 	CredentialEnv string `json:"credential_env,omitempty"` // the caller's variable that holds it
+	NoBroker      bool   `json:"no_broker,omitempty"`      // give the harness the API key itself
+	// Prices are by model. They come before the built-in ones.
+	Prices map[string]Price `json:"prices,omitempty"`
 
 	VersionConstraint string          `json:"version_constraint,omitempty"` // on the harness, such as ">=2.1"
 	NoRawLog          bool            `json:"no_raw_log,omitempty"`         // do not keep the harness's stdout
@@ -87,6 +99,35 @@ type Mount struct {
 	Writable bool   `json:"writable,omitempty"`
 }
 
+// Forward offers one service on the sandbox's localhost.
+type Forward struct {
+	Port     int    `json:"port"` // inside
+	Host     string `json:"host"` // as the plugin's machine knows it
+	HostPort int    `json:"host_port"`
+}
+
+// Price is in US dollars for a million tokens. A cache price that is nil is that of input.
+type Price struct {
+	Input      float64  `json:"input"`
+	Cached     *float64 `json:"cached,omitempty"`
+	CacheWrite *float64 `json:"cache_write,omitempty"`
+	Output     float64  `json:"output"`
+}
+
+// Proxy is the company's proxy, as HTTP_PROXY, HTTPS_PROXY and NO_PROXY describe it.
+type Proxy struct {
+	HTTP    string `json:"http,omitempty"`
+	HTTPS   string `json:"https,omitempty"`
+	NoProxy string `json:"no_proxy,omitempty"`
+}
+
+// Answer replies to the approval_requested event that has this ID.
+type Answer struct {
+	ID        string `json:"id"`
+	Granted   bool   `json:"granted,omitempty"`
+	Responder string `json:"responder,omitempty"` // who decided; by default "caller"
+}
+
 // Caller is what a run takes from the caller's environment. The plugin reads
 // none of this from its own, since one plugin may serve many users' settings.
 type Caller struct {
@@ -96,6 +137,7 @@ type Caller struct {
 	Engine         container.Endpoint `json:"engine,omitzero"`
 	EngineError    string             `json:"engine_error,omitempty"`    // why no engine was found
 	RegistryLogins []string           `json:"registry_logins,omitempty"` // files, the preferred one first
+	Proxy          *Proxy             `json:"proxy,omitempty"`           // one that is empty but not nil means none
 }
 
 // Duration is a [time.Duration] whose JSON form is a string such as "90s" or "1h30m".

@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/netpolicy"
+)
+
+const (
+	// These are on ports that a project's own test servers are unlikely to want.
+	proxyAddress  = "127.0.0.1:18642"
+	brokerAddress = "127.0.0.1:18643"
+	// maxRefusals ends a run, since leaving refusals out of the events would hide the one that matters.
+	maxRefusals = 10_000
+)
+
+// network is a run's side of the sandbox's loopback.
+type network struct {
+	proxy *netpolicy.Proxy
+	// services are by address. They are all offered before the link opens.
+	services map[string]func(context.Context, net.Conn)
+	refusals atomic.Int64
+	// egressGate keeps a connection's event from coming before started.
+	egressGate sync.RWMutex
+}
+
+func (p *plan) planEgress() (err error) {
+	config := netpolicy.Config{
+		Allow: slices.Concat(p.launch.Allow, p.Allow), AllowPrivate: p.AllowPrivate, Hosts: map[string]netip.Addr{},
+	}
+	for name, address := range p.AddHosts {
+		if config.Hosts[name], err = netip.ParseAddr(strings.Trim(address, "[]")); err != nil {
+			return fmt.Errorf("--add-host %s:%s: %[2]q is not an IP address", name, address)
+		}
+	}
+	p.policy, err = netpolicy.NewPolicy(config)
+	return err
+}
+
+func (r *run) offerEgress() {
+	r.proxy = &netpolicy.Proxy{Policy: r.policy, Report: r.reportEgress}
+	r.services = map[string]func(context.Context, net.Conn){proxyAddress: r.proxy.Serve}
+	r.offerBroker()
+}
+
+func (r *run) reportEgress(verdict netpolicy.Verdict) {
+	r.egressGate.RLock()
+	defer r.egressGate.RUnlock()
+	if !verdict.Allowed {
+		if count := r.refusals.Add(1); count > maxRefusals {
+			return
+		} else if count == maxRefusals {
+			r.stop(failed(event.ReasonRefusals, fmt.Errorf("the harness was refused %d times: allow what it needs, or turn that traffic off", maxRefusals)))
+			r.hurry()
+		}
+	}
+	r.emit(event.FromPaddock, (*event.Egress)(&verdict))
+}
