@@ -85,7 +85,7 @@ func TestProviderMistakes(t *testing.T) {
 		{"[ACME_KEY, ACME_TOKEN]", "[ZENITH_KEY]", "ZENITH_KEY is also read for zenith"},
 		{"{values: [zenith, acme]}", "{default: acme}", "with no default"},
 		{"[zenith, acme]", "[zenith]", `"acme" is not among the knob's values`},
-		{"{model: a-2}", "{modle: a-2}", "defaults.modle: not a knob"},
+		{"{model: a-2}", "{engine: a-2}", "defaults.engine: not a knob"},
 		{"[acme.example]", `["not a host"]`, "providers.acme.allow[0]"},
 		{"[--acme]", `["{config.nope}"]`, "providers.acme.args[0]"},
 		{"when: config.model", "when: config.nope", "optional_env[0].when"},
