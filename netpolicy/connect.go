@@ -16,68 +16,36 @@ const (
 	attemptDelay   = 250 * time.Millisecond // RFC 8305, section 5
 )
 
-// connect takes a verdict that allows host by name. It returns the final
-// verdict and, unless that has a Reason, a connection.
-func (p *Proxy) connect(ctx context.Context, host rule.Host, v Verdict) (net.Conn, Verdict) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	addrs, v := p.addresses(ctx, host, v)
-	if v.Reason != "" {
-		return nil, v
+// resolve returns nothing if the lookup fails.
+func (p *Proxy) resolve(ctx context.Context, host rule.Host) []netip.Addr {
+	if addr, ok := host.Addr(); ok {
+		return []netip.Addr{addr}
 	}
-	conn := p.dialFirst(ctx, interleave(addrs), uint16(v.Port)) //nolint:gosec // decide checked the range
-	if conn == nil {
-		v.Reason = ReasonUnreachable
-	}
-	return conn, v
-}
-
-// addresses returns those of host's addresses that may be dialled.
-func (p *Proxy) addresses(ctx context.Context, host rule.Host, v Verdict) ([]netip.Addr, Verdict) {
-	if addr, ok := host.Addr(); ok { // only an IP rule matches a literal
-		return []netip.Addr{addr}, v
-	}
-	if addr, ok := p.Policy.hosts[host]; ok {
-		return []netip.Addr{addr}, v
-	}
-	lookup, ownAddrs := p.Lookup, p.OwnAddrs
+	lookup := p.Lookup
 	if lookup == nil {
 		lookup = systemLookup
 	}
-	if ownAddrs == nil {
-		ownAddrs = interfaceAddrs
-	}
 	// Rooted, so that no search domain turns the allowed name into another.
 	found, err := lookup(ctx, host.String()+".")
-	if err != nil || len(found) == 0 {
-		v.Reason = ReasonUnresolved
-		return nil, v
+	if err != nil {
+		return nil
 	}
-	own, err := ownAddrs()
-	if err != nil { // any address might be this machine's
-		v.Reason = ReasonUnreachable
-		return nil, v
-	}
-
-	var usable []netip.Addr
-	reason := ReasonReservedAddress
-	for _, addr := range found {
-		addr = addr.Unmap()
-		switch class := classify(addr, own); {
-		case class == public, class == private && p.Policy.allowPrivate, p.Policy.hasIPRule(addr, v.Port):
-			usable = append(usable, addr)
-		case class == private:
-			reason = ReasonPrivateAddress
-		}
-	}
-	if len(usable) == 0 {
-		return nil, v.refused(reason)
-	}
-	return usable, v
+	return found
 }
 
-func (p *Policy) hasIPRule(addr netip.Addr, port int) bool {
-	return p.Decide(addr.String(), port).Allowed
+func (p *Proxy) ownAddrs() ([]netip.Addr, error) {
+	if p.OwnAddrs != nil {
+		return p.OwnAddrs()
+	}
+	return interfaceAddrs()
+}
+
+// dialAny returns a connection to one of addrs, or the reason why there is none.
+func (p *Proxy) dialAny(ctx context.Context, addrs []netip.Addr, port int) (net.Conn, string) {
+	if conn := p.dialFirst(ctx, interleave(addrs), uint16(port)); conn != nil { //nolint:gosec // the range has been checked
+		return conn, ""
+	}
+	return nil, ReasonUnreachable
 }
 
 func systemLookup(ctx context.Context, rooted string) ([]netip.Addr, error) {

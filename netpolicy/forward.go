@@ -8,6 +8,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,11 +18,17 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// forward carries one plain HTTP request and its response, both at once, and
-// reports whether the client's connection can carry another.
-func (c *client) forward(ctx context.Context, req *request, v Verdict, upstream net.Conn) bool {
+// forward carries one plain HTTP request and its response, both at once, closes
+// upstream, and reports whether the client's connection can carry another.
+func (p *Proxy) forward(ctx context.Context, c *client, req *request, r *route, upstream net.Conn) bool {
+	defer closeWith(ctx, upstream)()
+	v := r.verdict
+	if r.relay() != nil && req.echoes() { // the answer would hold the proxy's credentials
+		p.turnAway(c, req.method, r, v.refused(ReasonBadRequest))
+		return false
+	}
 	sent := make(chan bool, 1)
-	go func() { sent <- c.send(req, v, upstream) }()
+	go func() { sent <- c.send(req, r, upstream) }()
 	stopSending := sync.OnceValue(func() bool {
 		c.setReadDeadline(ctx, longAgo)
 		defer c.setReadDeadline(ctx, time.Time{})
@@ -36,18 +44,28 @@ func (c *client) forward(ctx context.Context, req *request, v Verdict, upstream 
 		c.answer(req.method, http.StatusBadGateway, v.authority()+" sent no valid HTTP response")
 		return false
 	}
+	if v.Reason = companyFailure(resp); v.Reason != "" && r.relay() != nil {
+		p.turnAway(c, req.method, r, v)
+		return false
+	}
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		if stopSending() && writeHead(c.conn, statusLine(resp), withUpgrade(resp.Header)) == nil {
-			c.tunnel(upstream, in)
+			c.tunnel(upstream, c.in, in)
 		}
 		return false
 	}
 	return c.respond(req, resp) && stopSending()
 }
 
+// turnAway reports v, and tells a client that speaks HTTP.
+func (p *Proxy) turnAway(c *client, method string, r *route, v Verdict) {
+	p.report(v)
+	c.refuse(method, r.host, v)
+}
+
 // send writes the request and reports whether all of it went. It then watches
 // for the client to leave, until a read deadline interrupts it.
-func (c *client) send(req *request, v Verdict, upstream net.Conn) bool {
+func (c *client) send(req *request, r *route, upstream net.Conn) bool {
 	header := endToEnd(req.header)
 	if req.upgrades() {
 		header = withUpgrade(req.header)
@@ -57,7 +75,12 @@ func (c *client) send(req *request, v Verdict, upstream net.Conn) bool {
 	if chunked || req.header.Get("Content-Length") != "" {
 		setFraming(header, req.parsed.ContentLength)
 	}
-	start := fmt.Sprintf("%s %s HTTP/1.1\r\nHost: %s", req.method, req.path, strings.TrimSuffix(v.authority(), ":80"))
+	site, target := strings.TrimSuffix(r.verdict.authority(), ":80"), req.path
+	if via := r.relay(); via != nil {
+		target = "http://" + site + strings.TrimPrefix(target, "*") // RFC 9112, section 3.2.4
+		via.authorize(header)
+	}
+	start := fmt.Sprintf("%s %s HTTP/1.1\r\nHost: %s", req.method, target, site)
 	err := writeHead(upstream, start, header)
 	if err == nil {
 		err = writeBody(upstream, req.parsed.Body, chunked, &req.parsed.Trailer)
@@ -81,9 +104,19 @@ func isTimeout(err error) bool {
 	return errors.As(err, &netErr) && netErr.Timeout()
 }
 
-// upgrades reports whether the client asks to switch protocols. A server may
-// ignore that wish, and with a body still in flight the proxy does.
+func (r *request) echoes() bool {
+	return strings.EqualFold(r.method, http.MethodTrace) || strings.EqualFold(r.method, "TRACK")
+}
+
+// namesHosts matches the upgrades after which a client could name another site.
+var namesHosts = regexp.MustCompile(`(?i)h2|http|tls`)
+
+// upgrades reports whether the client asks to switch protocols. A server may ignore
+// that wish, and the proxy does for namesHosts or with a body still in flight.
 func (r *request) upgrades() bool {
+	if slices.ContainsFunc(r.header["Upgrade"], namesHosts.MatchString) {
+		return false
+	}
 	return r.header.Get("Upgrade") != "" && httpguts.HeaderValuesContainsToken(r.header["Connection"], "upgrade") &&
 		r.parsed.ContentLength == 0 && r.parsed.ProtoAtLeast(1, 1)
 }

@@ -30,6 +30,10 @@ type Config struct {
 	// address, or to one of this machine's own. It does not open link-local,
 	// cloud metadata or reserved addresses.
 	AllowPrivate bool
+	// Upstream is the company's proxy, if any.
+	Upstream Upstream
+	// CACerts holds PEM roots for an https:// Upstream, besides the system's.
+	CACerts []byte
 }
 
 // The values of [Verdict.Reason].
@@ -42,6 +46,21 @@ const (
 	ReasonReservedAddress = "reserved_address" // the name resolves to an address that only naming it opens
 	ReasonUnresolved      = "unresolved"       // allowed, but the lookup failed
 	ReasonUnreachable     = "unreachable"      // allowed, but no connection was made
+
+	ReasonTLSNameMismatch = "tls_name_mismatch" // a TLS hello names another host, or none
+	ReasonBadHello        = "bad_hello"         // a TLS hello is malformed, too large or out of place
+	ReasonHostMismatch    = "host_mismatch"     // an HTTP request inside a connection names another host
+	ReasonBadProtocol     = "bad_protocol"      // the traffic could name another host unseen
+
+	ReasonUpstreamUnreachable = "upstream_unreachable" // allowed, but the company proxy did not answer
+	ReasonUpstreamAuth        = "upstream_auth"        // allowed, but the company proxy wants other credentials
+	ReasonUpstreamRefused     = "upstream_refused"     // allowed, but the company proxy made no connection
+)
+
+// The values of [Verdict.Rule] that are not rules of the allowlist.
+const (
+	RuleApproved = "approved" // by [Proxy.Ask]
+	RuleForward  = "forward"  // by [Proxy.Forward]
 )
 
 // A Verdict is the outcome for one destination. The zero Verdict denies.
@@ -63,6 +82,7 @@ type Policy struct {
 	rules        []rule.Rule
 	hosts        map[rule.Host]netip.Addr
 	allowPrivate bool
+	company      companyProxies
 }
 
 // NewPolicy checks cfg and keeps no reference to it.
@@ -79,6 +99,10 @@ func NewPolicy(cfg Config) (*Policy, error) {
 		if err := p.addHost(name, cfg.Hosts[name].Unmap()); err != nil {
 			return nil, fmt.Errorf("--add-host %.300q: %w", name, err)
 		}
+	}
+	var err error
+	if p.company, err = newCompanyProxies(cfg.Upstream, cfg.CACerts); err != nil {
+		return nil, err
 	}
 	return p, nil
 }
@@ -103,6 +127,20 @@ func (p *Policy) addHost(name string, addr netip.Addr) error {
 func (p *Policy) Decide(host string, port int) Verdict {
 	_, v := p.decide(host, port)
 	return v
+}
+
+// Ports returns, in order, the ports on which rules allow host.
+func (p *Policy) Ports(host string) []int {
+	name, err := rule.ParseHost(host)
+	if err != nil || p == nil {
+		return nil
+	}
+	var ports []int
+	for _, r := range p.rules {
+		ports = append(ports, r.Ports(name)...)
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
 }
 
 func (p *Policy) decide(text string, port int) (rule.Host, Verdict) {

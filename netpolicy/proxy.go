@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/netip"
 	"time"
+
+	"github.com/paddock-run/paddock/netpolicy/rule"
 )
 
 const (
@@ -28,8 +30,13 @@ type Proxy struct {
 	Policy *Policy
 	// Report, if set, gets one Verdict for each request that names a
 	// destination, once the outcome is final and before the client hears it.
-	// It is called from Serve, so concurrently.
+	// A second follows if the connection is then cut by inspection, or fails at
+	// the company proxy. It is called from Serve, so concurrently.
 	Report func(Verdict)
+	// Ask, if set, is called concurrently for a canonical host that no rule
+	// matches, before any lookup. True lets the request go on, still under the
+	// address guard. Ask remembers its answers and bounds its own wait.
+	Ask func(ctx context.Context, host string, port int) bool
 
 	// Lookup resolves an allowed name, given with its trailing dot.
 	// Nil means the system's resolver.
@@ -44,14 +51,32 @@ type Proxy struct {
 // returns promptly when ctx ends, and leaves no goroutine. conn must support
 // deadlines, and should have a method CloseWrite() error.
 func (p *Proxy) Serve(ctx context.Context, conn net.Conn) {
+	withClient(ctx, conn, func(ctx context.Context, c *client) {
+		for again := true; again && ctx.Err() == nil; {
+			again = p.serveRequest(ctx, c)
+		}
+	})
+}
+
+// ServeDirect is Serve for a connection that a tool made straight to host and
+// port. It is decided, reported, guarded and inspected as a CONNECT tunnel is.
+func (p *Proxy) ServeDirect(ctx context.Context, conn net.Conn, host string, port int) {
+	withClient(ctx, conn, func(ctx context.Context, c *client) {
+		target, verdict := p.policy().decide(host, port)
+		if r, upstream := p.connect(ctx, target, verdict, port == httpPort); upstream != nil {
+			p.inspect(ctx, c, r, upstream)
+		}
+	})
+}
+
+// withClient runs serve, and closes conn when that returns or ctx ends.
+func withClient(ctx context.Context, conn net.Conn, serve func(context.Context, *client)) {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
 	defer closeWith(ctx, conn)()
 
 	c := &client{conn: conn, in: bufio.NewReaderSize(conn, maxHead), abort: abort}
-	for again := true; again && ctx.Err() == nil; {
-		again = p.serveRequest(ctx, c)
-	}
+	serve(ctx, c)
 	c.linger(ctx)
 }
 
@@ -72,31 +97,33 @@ func (p *Proxy) serveRequest(ctx context.Context, c *client) bool {
 		return false
 	}
 
-	host, verdict := p.Policy.decide(req.host, req.port)
-	if err != nil && verdict.Reason != ReasonBadName && verdict.Reason != ReasonBadPort {
+	host, verdict := p.policy().decide(req.host, req.port)
+	if err != nil && !verdict.malformed() {
 		p.report(verdict.refused(ReasonBadRequest))
 		c.answer(req.method, http.StatusBadRequest, err.Error())
 		return false
 	}
-	var upstream net.Conn
-	if verdict.Allowed {
-		upstream, verdict = p.connect(ctx, host, verdict)
-	}
-	p.report(verdict)
-	if upstream == nil {
-		status, text := explain(host, verdict)
-		c.answer(req.method, status, text)
-		return false
-	}
-	defer closeWith(ctx, upstream)()
-
-	if req.method != http.MethodConnect {
-		return c.forward(ctx, req, verdict, upstream)
-	}
-	if _, err := io.WriteString(c.conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
-		c.tunnel(upstream, upstream)
+	tunnel := req.method == http.MethodConnect
+	r, upstream := p.connect(ctx, host, verdict, !tunnel || verdict.Port == httpPort)
+	switch {
+	case upstream == nil:
+		c.refuse(req.method, host, r.verdict)
+	case !tunnel:
+		return p.forward(ctx, c, req, r, upstream)
+	default:
+		if _, err := io.WriteString(c.conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+			c.abort()
+		}
+		p.inspect(ctx, c, r, upstream)
 	}
 	return false
+}
+
+func (p *Proxy) policy() *Policy {
+	if p.Policy == nil {
+		return &Policy{}
+	}
+	return p.Policy
 }
 
 func (p *Proxy) report(v Verdict) {
@@ -131,6 +158,11 @@ func (c *client) answer(method string, status int, text string) {
 		body = ""
 	}
 	_, _ = io.WriteString(c.conn, header+body) // a client that has left needs no answer
+}
+
+func (c *client) refuse(method string, host rule.Host, v Verdict) {
+	status, text := explain(host, v)
+	c.answer(method, status, text)
 }
 
 // linger lets the last response arrive: to close with input unread can reset

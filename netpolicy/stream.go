@@ -17,13 +17,13 @@ var bulkBuffers = sync.Pool{New: func() any { return new([bulkBuffer]byte) }}
 // errWrite says that a copy failed at its destination, not at its source.
 var errWrite = errors.New("the peer stopped reading")
 
-// tunnel copies both ways until both have ended. fromUpstream is upstream, or a reader buffering it.
-func (c *client) tunnel(upstream net.Conn, fromUpstream io.Reader) {
+// tunnel copies both ways until both have ended. Each reader is its connection, or a buffer or filter on it.
+func (c *client) tunnel(upstream net.Conn, fromClient, fromUpstream io.Reader) {
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	sending.Go(func() {
 		// An upstream that has stopped reading may have a last reply on its way.
-		if err := stream(upstream, c.in); err == nil {
+		if err := stream(upstream, fromClient); err == nil {
 			closeWrite(upstream)
 		} else if !errors.Is(err, errWrite) {
 			c.abort()

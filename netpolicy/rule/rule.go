@@ -111,6 +111,18 @@ func (r Rule) Matches(host Host, port int) bool {
 	return host == r.host
 }
 
+// Ports returns the ports on which the rule allows host.
+func (r Rule) Ports(host Host) []int {
+	ports := []int{r.port}
+	if r.port == 0 {
+		ports = []int{80, 443}
+	}
+	if !r.Matches(host, ports[0]) {
+		return nil
+	}
+	return ports
+}
+
 // String returns the canonical text, which Parse reads as the same rule.
 func (r Rule) String() string {
 	host := r.host.String()

@@ -1,0 +1,134 @@
+package netpolicy
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/paddock-run/paddock/netpolicy/rule"
+)
+
+// optionalLookupTimeout bounds a lookup that the company proxy will repeat.
+// A network with no outside DNS may drop the query instead of answering it.
+const optionalLookupTimeout = 3 * time.Second
+
+// A route is the checked way to one allowed destination.
+type route struct {
+	host    rule.Host
+	verdict Verdict
+	addrs   []netip.Addr  // to dial, if via is nil
+	via     *companyProxy // is given the name
+	plain   bool          // the traffic is plain HTTP, which via takes without a tunnel
+}
+
+// relay returns the company proxy if requests go to it in absolute form.
+func (r *route) relay() *companyProxy {
+	if r.plain {
+		return r.via
+	}
+	return nil
+}
+
+// connect takes a verdict by name and reports the final one, which is also the
+// route's. Unless that has a Reason, it returns a connection.
+func (p *Proxy) connect(ctx context.Context, host rule.Host, v Verdict, plain bool) (*route, net.Conn) {
+	if v.Reason == ReasonNotListed && p.Ask != nil && p.Ask(ctx, v.Host, v.Port) {
+		v.Allowed, v.Rule, v.Reason = true, RuleApproved, ""
+	}
+	r := &route{host: host, verdict: v, plain: plain}
+	var conn net.Conn
+	if v.Allowed {
+		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+		defer cancel()
+		if r.verdict = p.plan(ctx, r); r.verdict.Reason == "" {
+			conn, r.verdict.Reason = p.open(ctx, r)
+		}
+	}
+	p.report(r.verdict)
+	return r, conn
+}
+
+// plan applies the address guard and fills in r's way.
+func (p *Proxy) plan(ctx context.Context, r *route) Verdict {
+	policy, v, scheme := p.policy(), r.verdict, "https"
+	if addr, ok := policy.hosts[r.host]; ok {
+		r.addrs = []netip.Addr{addr}
+		return v
+	}
+	if r.plain {
+		scheme = "http"
+	}
+	if r.via = policy.companyProxyFor(scheme, r.host, v.Port); r.via != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, optionalLookupTimeout)
+		defer cancel()
+	}
+	found := p.resolve(ctx, r.host)
+	if len(found) == 0 {
+		if r.via == nil {
+			v.Reason = ReasonUnresolved
+		}
+		return v
+	}
+	own, err := p.ownAddrs()
+	if err != nil { // any address might be this machine's
+		v.Reason = ReasonUnreachable
+		return v
+	}
+	var closed string
+	r.addrs, closed = policy.guard(found, own, v.Port)
+	if len(r.addrs) == 0 || r.via != nil && closed != "" { // a company proxy might pick any of them
+		return v.refused(closed)
+	}
+	if slices.ContainsFunc(r.addrs, netip.Addr.IsLoopback) { // to a company proxy that is its own machine
+		r.via = nil
+	}
+	return v
+}
+
+// guard returns the addresses that may be dialled and, if it dropped any, the reason.
+func (p *Policy) guard(found, own []netip.Addr, port int) (usable []netip.Addr, reason string) {
+	for _, addr := range found {
+		addr = addr.Unmap()
+		switch class := classify(addr, own); {
+		case class == public, class == private && p.allowPrivate, p.hasIPRule(addr, port):
+			usable = append(usable, addr)
+		case class == private:
+			reason = ReasonPrivateAddress
+		case reason == "":
+			reason = ReasonReservedAddress
+		}
+	}
+	return usable, reason
+}
+
+func (p *Policy) hasIPRule(addr netip.Addr, port int) bool {
+	return p.Decide(addr.String(), port).Allowed
+}
+
+// open returns a connection along r, or the reason why there is none.
+func (p *Proxy) open(ctx context.Context, r *route) (net.Conn, string) {
+	switch {
+	case r.via == nil:
+		return p.dialAny(ctx, r.addrs, r.verdict.Port)
+	case !r.plain:
+		return p.tunnelThrough(ctx, r.via, r.verdict.authority())
+	}
+	if conn := p.dialCompany(ctx, r.via); conn != nil {
+		return conn, ""
+	}
+	return nil, ReasonUpstreamUnreachable
+}
+
+// reopen makes one more connection along r, with no new lookup. It reports only a failure.
+func (p *Proxy) reopen(ctx context.Context, r *route) net.Conn {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	var conn net.Conn
+	if conn, r.verdict.Reason = p.open(ctx, r); conn == nil {
+		p.report(r.verdict)
+	}
+	return conn
+}
