@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -26,15 +27,28 @@ const (
 type network struct {
 	proxy *netpolicy.Proxy
 	// services are by address. They are all offered before the link opens.
-	services map[string]func(context.Context, net.Conn)
-	refusals atomic.Int64
+	services  map[string]func(context.Context, net.Conn)
+	refusals  atomic.Int64
+	questions questions
+	asked     asked
 	// egressGate keeps a connection's event from coming before started.
 	egressGate sync.RWMutex
 }
 
-func (p *plan) planEgress() (err error) {
+func (p *plan) planEgress() error {
+	if err := p.checkForwards(); err != nil {
+		return err
+	}
+	return p.planPolicy(p.launch.Allow)
+}
+
+func (p *plan) planPolicy(adapterRules []string) (err error) {
 	config := netpolicy.Config{
-		Allow: slices.Concat(p.launch.Allow, p.Allow), AllowPrivate: p.AllowPrivate, Hosts: map[string]netip.Addr{},
+		Allow: slices.Concat(adapterRules, p.Allow), AllowPrivate: p.AllowPrivate, Hosts: map[string]netip.Addr{}, CACerts: []byte(p.CACerts),
+	}
+	if proxy := p.Caller.Proxy; proxy != nil && !p.onHost() {
+		config.Upstream = netpolicy.Upstream(*proxy)
+		p.noteProxyPasswords(proxy.HTTP, proxy.HTTPS)
 	}
 	for name, address := range p.AddHosts {
 		if config.Hosts[name], err = netip.ParseAddr(strings.Trim(address, "[]")); err != nil {
@@ -45,9 +59,25 @@ func (p *plan) planEgress() (err error) {
 	return err
 }
 
+func (p *plan) noteProxyPasswords(proxies ...string) {
+	for _, proxy := range proxies {
+		if !strings.Contains(proxy, "://") {
+			proxy = "//" + proxy
+		}
+		if address, err := url.Parse(proxy); err == nil {
+			password, _ := address.User.Password()
+			p.secrets.Add(password)
+		}
+	}
+}
+
 func (r *run) offerEgress() {
 	r.proxy = &netpolicy.Proxy{Policy: r.policy, Report: r.reportEgress}
 	r.services = map[string]func(context.Context, net.Conn){proxyAddress: r.proxy.Serve}
+	if r.Ask {
+		r.proxy.Ask, r.asked.decisions = r.askAboutHost, map[string]func() bool{}
+	}
+	r.offerForwards()
 	r.offerBroker()
 }
 

@@ -76,9 +76,8 @@ func (p *process) release() {
 // wait closes the process's stdin and passes on its output, until it ends. stderrLine may be nil.
 func (p *process) wait(stdout io.Writer, stderrLine func(string)) ending {
 	r, limit := p.run, time.Duration(p.run.IdleTimeout)
-	idle := time.AfterFunc(limit, func() {
-		r.stop(&outcome{event.Stalled, event.ReasonIdle, fmt.Sprintf("no output for %v; --idle-timeout sets the limit", limit)})
-	})
+	idle := time.NewTimer(limit)
+	p.keeper.Go(func() { p.stopWhenIdle(idle, limit) })
 	_ = p.stream.CloseWrite()
 
 	var stderr tail
@@ -98,7 +97,6 @@ func (p *process) wait(stdout io.Writer, stderrLine func(string)) ending {
 			keep(masked.Next(freshErr.Next(string(data))))
 		}
 	})
-	idle.Stop()
 	p.release()
 	_, _ = io.WriteString(stdout, freshOut.Flush())
 	keep(masked.Next(freshErr.Flush()) + masked.Flush())
@@ -108,6 +106,23 @@ func (p *process) wait(stdout io.Writer, stderrLine func(string)) ending {
 		end.lost = r.explainLoss(err)
 	}
 	return end
+}
+
+// stopWhenIdle does not count time spent waiting for the caller.
+func (p *process) stopWhenIdle(idle *time.Timer, limit time.Duration) {
+	for {
+		select {
+		case <-p.ended:
+			return
+		case <-idle.C:
+		}
+		quiet := p.run.questions.sinceWaiting()
+		if quiet >= limit {
+			p.run.stop(&outcome{event.Stalled, event.ReasonIdle, fmt.Sprintf("no output for %v; --idle-timeout sets the limit", limit)})
+			return
+		}
+		idle.Reset(limit - quiet)
+	}
 }
 
 // stopWithRun signals, waits out the grace period, kills, and at last cuts the link.

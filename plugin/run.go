@@ -135,6 +135,14 @@ func (c *Client) follow(ctx context.Context, query *paddockpb.EventsQuery, yield
 	}
 }
 
+// Answer replies to a question of a run that this client started. [ErrNotFound] means that the question is not open.
+func (c *Client) Answer(ctx context.Context, run string, answer Answer) error {
+	return c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {
+		_, err := api.Answer(ctx, &paddockpb.Reply{Run: run, Id: answer.ID, Granted: answer.Granted, Responder: answer.Responder})
+		return err
+	})
+}
+
 // Cancel asks a run to stop: a signal, the grace period, then a kill. It does not wait. The run still gives its result and diff.
 func (c *Client) Cancel(ctx context.Context, run string) error {
 	return c.cancel(ctx, &paddockpb.Cancellation{Run: run})

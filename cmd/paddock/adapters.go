@@ -86,11 +86,7 @@ func adaptersCommand() *cobra.Command {
 
 // findCandidate does not go through the plugin, which has no call that approves.
 func findCandidate(ctx context.Context, adapter, dir string) (*engine.Candidate, error) {
-	config, err := engineConfig()
-	if err != nil {
-		return nil, err
-	}
-	e, err := engine.New(config)
+	e, err := openEngine()
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +163,7 @@ func confirm(question string) error {
 	}
 	fmt.Print(question)
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	if !isYes(answer) {
 		return errors.New("not approved")
 	}
 	return nil

@@ -42,7 +42,7 @@ func execute() int {
 	}
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
-	root.AddCommand(runCommand(), preflightCommand(), adaptersCommand(), validateCommand(), replayCommand(), versionCommand())
+	root.AddCommand(runCommand(), preflightCommand(), explainCommand(), adaptersCommand(), validateCommand(), replayCommand(), versionCommand())
 	root.AddCommand(storedCommands()...)
 	root.AddCommand(pluginCommands()...)
 
@@ -92,6 +92,15 @@ func engineConfig() (engine.Config, error) {
 	}
 	state, err := statedir.Find("")
 	return engine.Config{StateDir: state, HelperDir: filepath.Dir(self), HostInit: []string{self, "host-init"}}, err
+}
+
+// openEngine is for commands that start no run.
+func openEngine() (*engine.Engine, error) {
+	config, err := engineConfig()
+	if err != nil {
+		return nil, err
+	}
+	return engine.New(config)
 }
 
 func pluginCommands() []*cobra.Command {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,11 +14,13 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/netpolicy"
 )
 
 const (
 	labelWidth   = 9
 	summaryWidth = 160
+	maxWanted    = 50
 )
 
 // printer shows one event.
@@ -45,8 +48,9 @@ type transcript struct {
 	err      error
 	midLine  bool // a delta left the line open
 	launched bool
-	said     string // the last whole message
-	streamed bool   // the last message came in deltas
+	said     string   // the last whole message
+	streamed bool     // the last message came in deltas
+	wanted   []string // --allow flags for the hosts that were refused
 }
 
 func (t *transcript) print(e event.Event) error {
@@ -61,10 +65,11 @@ func (t *transcript) print(e event.Event) error {
 	case *event.ToolCall:
 		t.entry(cmp.Or(body.Status, "tool"), termtext.Line(body.Tool+" "+body.InputSummary, summaryWidth))
 	case *event.Egress:
-		label := map[bool]string{true: "allowed", false: "refused"}[body.Allowed]
-		t.entry(label, net.JoinHostPort(body.Host, strconv.Itoa(body.Port))+aside(body.Reason))
+		t.egress(body)
 	case *event.ApprovalRequested:
 		t.entry("asks", "approval for "+termtext.Line(body.Capability, summaryWidth))
+	case *event.ApprovalResponse:
+		t.entry("answer", map[bool]string{true: "granted", false: "refused"}[body.Granted]+aside(termtext.Line(body.Responder, summaryWidth)))
 	case *event.InputRequested:
 		t.entry("asks", body.Question)
 	case *event.Artifact:
@@ -80,6 +85,20 @@ func (t *transcript) print(e event.Event) error {
 		}
 	}
 	return t.err
+}
+
+func (t *transcript) egress(e *event.Egress) {
+	destination := e.Host
+	if e.Port != 0 {
+		destination = net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
+	}
+	t.entry(map[bool]string{true: "allowed", false: "refused"}[e.Allowed], destination+aside(e.Reason))
+	if e.Reason != netpolicy.ReasonNotListed || len(t.wanted) == maxWanted {
+		return
+	}
+	if flag := allowFlag(e.Host, e.Port); flag != "" && !slices.Contains(t.wanted, flag) {
+		t.wanted = append(t.wanted, flag)
+	}
 }
 
 func describeProgress(step *event.Progress) string {
@@ -121,12 +140,18 @@ func (t *transcript) summary(run string, result *event.Result) {
 	t.entry("", result.Detail)
 	t.entry("stderr", result.StderrTail)
 	t.entry("usage", describeUsage(result.Usage))
+	if len(t.wanted) > 0 {
+		t.entry("refused", "to allow these hosts, if you trust them: "+strings.Join(t.wanted, " "))
+	}
 	changes := result.Changes
 	if changes == nil {
 		return
 	}
 	for _, left := range changes.LeftOut {
 		t.entry("left out", termtext.Line(left.Path, summaryWidth)+aside(left.Reason))
+	}
+	for _, flagged := range changes.Flagged {
+		t.entry("review", termtext.Line(flagged.Path, summaryWidth)+aside(flagged.Reason))
 	}
 	if changes.Files == 0 {
 		t.entry("diff", "no file changed")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -38,10 +40,19 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			req.Adapter = args[0]
+			c := console{print: newPrinter(asJSON), answersOnStdin: req.Ask && asJSON}
+			if c.answersOnStdin && (len(args) == 1 || args[1] == "-") {
+				err = errors.New("with --ask and --json, stdin is for answers: give the task as an argument")
+			} else if req.Ask && !asJSON {
+				c.prompter, err = newPrompter()
+			}
+			if err != nil {
+				return errclass.Mark(plugin.ErrInvalid, err)
+			}
 			if req.Task, err = readTask(args[1:]); err != nil {
 				return err
 			}
-			return withClient(func(client *plugin.Client) error { return runTask(client, req, newPrinter(asJSON)) })
+			return withClient(func(client *plugin.Client) error { return runTask(client, req, c) })
 		},
 	}
 	addRequestFlags(cmd.Flags(), &req)
@@ -60,7 +71,14 @@ func readTask(args []string) (string, error) {
 	return strings.TrimPrefix(string(task), "\uFEFF"), err
 }
 
-func runTask(client *plugin.Client, req plugin.Request, out printer) error {
+// console is how a run is shown, and how its questions are answered.
+type console struct {
+	print          printer
+	prompter       *prompter // nil if no person is asked
+	answersOnStdin bool
+}
+
+func runTask(client *plugin.Client, req plugin.Request, c console) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
@@ -77,6 +95,9 @@ func runTask(client *plugin.Client, req plugin.Request, out printer) error {
 		return err
 	}
 	watcher.Go(func() { stopOnSignal(ctx, signals, client, run.ID) })
+	if c.answersOnStdin {
+		go answerFromStdin(ctx, client, run.ID) // a read of stdin cannot be interrupted, so nothing waits for it
+	}
 
 	launched := false
 	var result *event.Result
@@ -90,8 +111,11 @@ func runTask(client *plugin.Client, req plugin.Request, out printer) error {
 		case *event.Result:
 			result = body
 		}
-		if err := out(e); err != nil {
+		if err := c.print(e); err != nil {
 			return err
+		}
+		if c.prompter != nil {
+			c.prompter.offer(ctx, client, e)
 		}
 	}
 	switch {

@@ -254,6 +254,76 @@ func (x *Cancellation) GetForce() bool {
 	return false
 }
 
+type Reply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// The id of the event that asked.
+	Id      string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Granted bool   `protobuf:"varint,3,opt,name=granted,proto3" json:"granted,omitempty"`
+	// Who decided, for the record. Empty means "caller".
+	Responder     string `protobuf:"bytes,4,opt,name=responder,proto3" json:"responder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reply) Reset() {
+	*x = Reply{}
+	mi := &file_paddock_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reply) ProtoMessage() {}
+
+func (x *Reply) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reply.ProtoReflect.Descriptor instead.
+func (*Reply) Descriptor() ([]byte, []int) {
+	return file_paddock_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Reply) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *Reply) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Reply) GetGranted() bool {
+	if x != nil {
+		return x.Granted
+	}
+	return false
+}
+
+func (x *Reply) GetResponder() string {
+	if x != nil {
+		return x.Responder
+	}
+	return ""
+}
+
 type RunQuery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As in RunRef. Empty means every run.
@@ -266,7 +336,7 @@ type RunQuery struct {
 
 func (x *RunQuery) Reset() {
 	*x = RunQuery{}
-	mi := &file_paddock_proto_msgTypes[5]
+	mi := &file_paddock_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -278,7 +348,7 @@ func (x *RunQuery) String() string {
 func (*RunQuery) ProtoMessage() {}
 
 func (x *RunQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_proto_msgTypes[5]
+	mi := &file_paddock_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -291,7 +361,7 @@ func (x *RunQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunQuery.ProtoReflect.Descriptor instead.
 func (*RunQuery) Descriptor() ([]byte, []int) {
-	return file_paddock_proto_rawDescGZIP(), []int{5}
+	return file_paddock_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RunQuery) GetRun() string {
@@ -319,7 +389,7 @@ type EventsQuery struct {
 
 func (x *EventsQuery) Reset() {
 	*x = EventsQuery{}
-	mi := &file_paddock_proto_msgTypes[6]
+	mi := &file_paddock_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +401,7 @@ func (x *EventsQuery) String() string {
 func (*EventsQuery) ProtoMessage() {}
 
 func (x *EventsQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_proto_msgTypes[6]
+	mi := &file_paddock_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +414,7 @@ func (x *EventsQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsQuery.ProtoReflect.Descriptor instead.
 func (*EventsQuery) Descriptor() ([]byte, []int) {
-	return file_paddock_proto_rawDescGZIP(), []int{6}
+	return file_paddock_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *EventsQuery) GetRun() string {
@@ -372,7 +442,7 @@ type ArtifactQuery struct {
 
 func (x *ArtifactQuery) Reset() {
 	*x = ArtifactQuery{}
-	mi := &file_paddock_proto_msgTypes[7]
+	mi := &file_paddock_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +454,7 @@ func (x *ArtifactQuery) String() string {
 func (*ArtifactQuery) ProtoMessage() {}
 
 func (x *ArtifactQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_proto_msgTypes[7]
+	mi := &file_paddock_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +467,7 @@ func (x *ArtifactQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArtifactQuery.ProtoReflect.Descriptor instead.
 func (*ArtifactQuery) Descriptor() ([]byte, []int) {
-	return file_paddock_proto_rawDescGZIP(), []int{7}
+	return file_paddock_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ArtifactQuery) GetRun() string {
@@ -430,7 +500,12 @@ const file_paddock_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\"6\n" +
 	"\fCancellation\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x14\n" +
-	"\x05force\x18\x02 \x01(\bR\x05force\"\x91\x01\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"a\n" +
+	"\x05Reply\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
+	"\agranted\x18\x03 \x01(\bR\agranted\x12\x1c\n" +
+	"\tresponder\x18\x04 \x01(\tR\tresponder\"\x91\x01\n" +
 	"\bRunQuery\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x128\n" +
 	"\x06labels\x18\x02 \x03(\v2 .paddock.v1.RunQuery.LabelsEntryR\x06labels\x1a9\n" +
@@ -442,13 +517,14 @@ const file_paddock_proto_rawDesc = "" +
 	"\bfrom_seq\x18\x02 \x01(\x04R\afromSeq\"3\n" +
 	"\rArtifactQuery\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x10\n" +
-	"\x03ref\x18\x02 \x01(\tR\x03ref2\xbc\x04\n" +
+	"\x03ref\x18\x02 \x01(\tR\x03ref2\xec\x04\n" +
 	"\aPaddock\x12=\n" +
 	"\fListAdapters\x12\x18.paddock.v1.AdapterQuery\x1a\x11.paddock.v1.Chunk0\x01\x125\n" +
 	"\tPreflight\x12\x11.paddock.v1.Chunk\x1a\x11.paddock.v1.Chunk(\x010\x01\x128\n" +
 	"\fPrepareImage\x12\x11.paddock.v1.Chunk\x1a\x11.paddock.v1.Chunk(\x010\x01\x123\n" +
 	"\bStartRun\x12\x11.paddock.v1.Chunk\x1a\x12.paddock.v1.RunRef(\x01\x126\n" +
-	"\x06Events\x12\x17.paddock.v1.EventsQuery\x1a\x11.paddock.v1.Chunk0\x01\x128\n" +
+	"\x06Events\x12\x17.paddock.v1.EventsQuery\x1a\x11.paddock.v1.Chunk0\x01\x12.\n" +
+	"\x06Answer\x12\x11.paddock.v1.Reply\x1a\x11.paddock.v1.Empty\x128\n" +
 	"\tCancelRun\x12\x18.paddock.v1.Cancellation\x1a\x11.paddock.v1.Empty\x125\n" +
 	"\bListRuns\x12\x14.paddock.v1.RunQuery\x1a\x11.paddock.v1.Chunk0\x01\x12=\n" +
 	"\vGetArtifact\x12\x19.paddock.v1.ArtifactQuery\x1a\x11.paddock.v1.Chunk0\x01\x122\n" +
@@ -467,42 +543,45 @@ func file_paddock_proto_rawDescGZIP() []byte {
 	return file_paddock_proto_rawDescData
 }
 
-var file_paddock_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_paddock_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_paddock_proto_goTypes = []any{
 	(*Empty)(nil),         // 0: paddock.v1.Empty
 	(*Chunk)(nil),         // 1: paddock.v1.Chunk
 	(*AdapterQuery)(nil),  // 2: paddock.v1.AdapterQuery
 	(*RunRef)(nil),        // 3: paddock.v1.RunRef
 	(*Cancellation)(nil),  // 4: paddock.v1.Cancellation
-	(*RunQuery)(nil),      // 5: paddock.v1.RunQuery
-	(*EventsQuery)(nil),   // 6: paddock.v1.EventsQuery
-	(*ArtifactQuery)(nil), // 7: paddock.v1.ArtifactQuery
-	nil,                   // 8: paddock.v1.RunQuery.LabelsEntry
+	(*Reply)(nil),         // 5: paddock.v1.Reply
+	(*RunQuery)(nil),      // 6: paddock.v1.RunQuery
+	(*EventsQuery)(nil),   // 7: paddock.v1.EventsQuery
+	(*ArtifactQuery)(nil), // 8: paddock.v1.ArtifactQuery
+	nil,                   // 9: paddock.v1.RunQuery.LabelsEntry
 }
 var file_paddock_proto_depIdxs = []int32{
-	8,  // 0: paddock.v1.RunQuery.labels:type_name -> paddock.v1.RunQuery.LabelsEntry
+	9,  // 0: paddock.v1.RunQuery.labels:type_name -> paddock.v1.RunQuery.LabelsEntry
 	2,  // 1: paddock.v1.Paddock.ListAdapters:input_type -> paddock.v1.AdapterQuery
 	1,  // 2: paddock.v1.Paddock.Preflight:input_type -> paddock.v1.Chunk
 	1,  // 3: paddock.v1.Paddock.PrepareImage:input_type -> paddock.v1.Chunk
 	1,  // 4: paddock.v1.Paddock.StartRun:input_type -> paddock.v1.Chunk
-	6,  // 5: paddock.v1.Paddock.Events:input_type -> paddock.v1.EventsQuery
-	4,  // 6: paddock.v1.Paddock.CancelRun:input_type -> paddock.v1.Cancellation
-	5,  // 7: paddock.v1.Paddock.ListRuns:input_type -> paddock.v1.RunQuery
-	7,  // 8: paddock.v1.Paddock.GetArtifact:input_type -> paddock.v1.ArtifactQuery
-	3,  // 9: paddock.v1.Paddock.RemoveRun:input_type -> paddock.v1.RunRef
-	0,  // 10: paddock.v1.Paddock.Shutdown:input_type -> paddock.v1.Empty
-	1,  // 11: paddock.v1.Paddock.ListAdapters:output_type -> paddock.v1.Chunk
-	1,  // 12: paddock.v1.Paddock.Preflight:output_type -> paddock.v1.Chunk
-	1,  // 13: paddock.v1.Paddock.PrepareImage:output_type -> paddock.v1.Chunk
-	3,  // 14: paddock.v1.Paddock.StartRun:output_type -> paddock.v1.RunRef
-	1,  // 15: paddock.v1.Paddock.Events:output_type -> paddock.v1.Chunk
-	0,  // 16: paddock.v1.Paddock.CancelRun:output_type -> paddock.v1.Empty
-	1,  // 17: paddock.v1.Paddock.ListRuns:output_type -> paddock.v1.Chunk
-	1,  // 18: paddock.v1.Paddock.GetArtifact:output_type -> paddock.v1.Chunk
-	0,  // 19: paddock.v1.Paddock.RemoveRun:output_type -> paddock.v1.Empty
-	0,  // 20: paddock.v1.Paddock.Shutdown:output_type -> paddock.v1.Empty
-	11, // [11:21] is the sub-list for method output_type
-	1,  // [1:11] is the sub-list for method input_type
+	7,  // 5: paddock.v1.Paddock.Events:input_type -> paddock.v1.EventsQuery
+	5,  // 6: paddock.v1.Paddock.Answer:input_type -> paddock.v1.Reply
+	4,  // 7: paddock.v1.Paddock.CancelRun:input_type -> paddock.v1.Cancellation
+	6,  // 8: paddock.v1.Paddock.ListRuns:input_type -> paddock.v1.RunQuery
+	8,  // 9: paddock.v1.Paddock.GetArtifact:input_type -> paddock.v1.ArtifactQuery
+	3,  // 10: paddock.v1.Paddock.RemoveRun:input_type -> paddock.v1.RunRef
+	0,  // 11: paddock.v1.Paddock.Shutdown:input_type -> paddock.v1.Empty
+	1,  // 12: paddock.v1.Paddock.ListAdapters:output_type -> paddock.v1.Chunk
+	1,  // 13: paddock.v1.Paddock.Preflight:output_type -> paddock.v1.Chunk
+	1,  // 14: paddock.v1.Paddock.PrepareImage:output_type -> paddock.v1.Chunk
+	3,  // 15: paddock.v1.Paddock.StartRun:output_type -> paddock.v1.RunRef
+	1,  // 16: paddock.v1.Paddock.Events:output_type -> paddock.v1.Chunk
+	0,  // 17: paddock.v1.Paddock.Answer:output_type -> paddock.v1.Empty
+	0,  // 18: paddock.v1.Paddock.CancelRun:output_type -> paddock.v1.Empty
+	1,  // 19: paddock.v1.Paddock.ListRuns:output_type -> paddock.v1.Chunk
+	1,  // 20: paddock.v1.Paddock.GetArtifact:output_type -> paddock.v1.Chunk
+	0,  // 21: paddock.v1.Paddock.RemoveRun:output_type -> paddock.v1.Empty
+	0,  // 22: paddock.v1.Paddock.Shutdown:output_type -> paddock.v1.Empty
+	12, // [12:23] is the sub-list for method output_type
+	1,  // [1:12] is the sub-list for method input_type
 	1,  // [1:1] is the sub-list for extension type_name
 	1,  // [1:1] is the sub-list for extension extendee
 	0,  // [0:1] is the sub-list for field type_name
@@ -519,7 +598,7 @@ func file_paddock_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_paddock_proto_rawDesc), len(file_paddock_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	Paddock_PrepareImage_FullMethodName = "/paddock.v1.Paddock/PrepareImage"
 	Paddock_StartRun_FullMethodName     = "/paddock.v1.Paddock/StartRun"
 	Paddock_Events_FullMethodName       = "/paddock.v1.Paddock/Events"
+	Paddock_Answer_FullMethodName       = "/paddock.v1.Paddock/Answer"
 	Paddock_CancelRun_FullMethodName    = "/paddock.v1.Paddock/CancelRun"
 	Paddock_ListRuns_FullMethodName     = "/paddock.v1.Paddock/ListRuns"
 	Paddock_GetArtifact_FullMethodName  = "/paddock.v1.Paddock/GetArtifact"
@@ -57,6 +58,8 @@ type PaddockClient interface {
 	StartRun(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Chunk, RunRef], error)
 	// Events returns a run's events, one a line, and ends after the result. It is legal at any time.
 	Events(ctx context.Context, in *EventsQuery, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error)
+	// Answer replies to an open question of a run that this plugin started. NOT_FOUND means that it is not open.
+	Answer(ctx context.Context, in *Reply, opts ...grpc.CallOption) (*Empty, error)
 	// CancelRun asks a run to stop and does not wait. It does nothing to one that has ended.
 	CancelRun(ctx context.Context, in *Cancellation, opts ...grpc.CallOption) (*Empty, error)
 	// ListRuns returns a JSON array of run descriptions, newest first.
@@ -154,6 +157,16 @@ func (c *paddockClient) Events(ctx context.Context, in *EventsQuery, opts ...grp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Paddock_EventsClient = grpc.ServerStreamingClient[Chunk]
 
+func (c *paddockClient) Answer(ctx context.Context, in *Reply, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Paddock_Answer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *paddockClient) CancelRun(ctx context.Context, in *Cancellation, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
@@ -248,6 +261,8 @@ type PaddockServer interface {
 	StartRun(grpc.ClientStreamingServer[Chunk, RunRef]) error
 	// Events returns a run's events, one a line, and ends after the result. It is legal at any time.
 	Events(*EventsQuery, grpc.ServerStreamingServer[Chunk]) error
+	// Answer replies to an open question of a run that this plugin started. NOT_FOUND means that it is not open.
+	Answer(context.Context, *Reply) (*Empty, error)
 	// CancelRun asks a run to stop and does not wait. It does nothing to one that has ended.
 	CancelRun(context.Context, *Cancellation) (*Empty, error)
 	// ListRuns returns a JSON array of run descriptions, newest first.
@@ -282,6 +297,9 @@ func (UnimplementedPaddockServer) StartRun(grpc.ClientStreamingServer[Chunk, Run
 }
 func (UnimplementedPaddockServer) Events(*EventsQuery, grpc.ServerStreamingServer[Chunk]) error {
 	return status.Error(codes.Unimplemented, "method Events not implemented")
+}
+func (UnimplementedPaddockServer) Answer(context.Context, *Reply) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Answer not implemented")
 }
 func (UnimplementedPaddockServer) CancelRun(context.Context, *Cancellation) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelRun not implemented")
@@ -361,6 +379,24 @@ func _Paddock_Events_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Paddock_EventsServer = grpc.ServerStreamingServer[Chunk]
+
+func _Paddock_Answer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Reply)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PaddockServer).Answer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Paddock_Answer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PaddockServer).Answer(ctx, req.(*Reply))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Paddock_CancelRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Cancellation)
@@ -445,6 +481,10 @@ var Paddock_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "paddock.v1.Paddock",
 	HandlerType: (*PaddockServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Answer",
+			Handler:    _Paddock_Answer_Handler,
+		},
 		{
 			MethodName: "CancelRun",
 			Handler:    _Paddock_CancelRun_Handler,

@@ -95,6 +95,11 @@ func (s *service) Events(query *paddockpb.EventsQuery, stream chunks) error {
 	})
 }
 
+func (s *service) Answer(_ context.Context, reply *paddockpb.Reply) (*paddockpb.Empty, error) {
+	answer := request.Answer{ID: reply.GetId(), Granted: reply.GetGranted(), Responder: reply.GetResponder()}
+	return &paddockpb.Empty{}, s.with(func(e *engine.Engine) error { return e.Answer(reply.GetRun(), answer) })
+}
+
 func (s *service) CancelRun(_ context.Context, cancellation *paddockpb.Cancellation) (*paddockpb.Empty, error) {
 	return &paddockpb.Empty{}, s.with(func(e *engine.Engine) error { return e.Cancel(cancellation.GetRun(), cancellation.GetForce()) })
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"io"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -20,6 +21,7 @@ type Run struct {
 	Cmd    *exec.Cmd // in a process group of its own, as a shell would start it
 
 	world  *World
+	stdin  io.Writer
 	lines  *bufio.Reader
 	stderr bytes.Buffer
 }
@@ -33,7 +35,34 @@ func (w *World) Run(args ...string) *Run {
 // Start begins a run. One that is still going when the test ends is killed.
 func (w *World) Start(args ...string) *Run {
 	w.t.Helper()
-	r := &Run{world: w, Cmd: w.Command(append([]string{"run", "--json"}, args...)...)}
+	return w.start(w.Command(append([]string{"run", "--json"}, args...)...))
+}
+
+// Converse is Start for a run whose questions the test answers.
+func (w *World) Converse(args ...string) *Run {
+	w.t.Helper()
+	cmd := w.Command(append([]string{"run", "--json"}, args...)...)
+	cmd.Stdin = nil
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	r := w.start(cmd)
+	r.stdin = stdin
+	return r
+}
+
+// Send writes a value to the stdin of a run from Converse, as a line of JSON.
+func (r *Run) Send(value any) {
+	r.world.t.Helper()
+	if err := json.NewEncoder(r.stdin).Encode(value); err != nil {
+		r.world.t.Fatal(err)
+	}
+}
+
+func (w *World) start(cmd *exec.Cmd) *Run {
+	w.t.Helper()
+	r := &Run{world: w, Cmd: cmd}
 	r.Cmd.Stderr, r.Cmd.SysProcAttr = &r.stderr, &syscall.SysProcAttr{Setpgid: true}
 	stdout, err := r.Cmd.StdoutPipe()
 	if err == nil {

@@ -1,0 +1,133 @@
+// Package ask_test covers ask mode, through the command line and a real engine.
+package ask_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/world"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+// site answers as both yes.test and no.test, neither of which is allowed.
+type site struct {
+	*world.World
+	port int
+	hits atomic.Int64
+}
+
+func newSite(t *testing.T) *site {
+	t.Parallel()
+	s := &site{World: world.New(t)}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		s.hits.Add(1)
+		_, _ = io.WriteString(w, "page")
+	}))
+	t.Cleanup(server.Close)
+	s.port = server.Listener.Addr().(*net.TCPAddr).Port
+	return s
+}
+
+// args give the script `get NAME`, which prints the page or "refused".
+func (s *site) args(script string, flags ...string) []string {
+	get := fmt.Sprintf("get() { wget -qO- http://$1:%d/ 2>/dev/null || printf refused; }\n", s.port)
+	return append(flags, "--add-host", "yes.test:127.0.0.1", "--add-host", "no.test:127.0.0.1", s.Shell(""), get+script)
+}
+
+func nextQuestion(run *world.Run) *event.ApprovalRequested {
+	return run.Await(`"type":"approval_requested"`).Body.(*event.ApprovalRequested)
+}
+
+func TestAnApprovedRequestGoesOnAndIsAskedOnce(t *testing.T) {
+	s := newSite(t)
+	run := s.Converse(s.args(`get yes.test >a & get yes.test >b; wait; finish "$(cat a b) $(get yes.test) $(get no.test) $(get no.test)"`, "--ask")...)
+	first := nextQuestion(run)
+	if want := fmt.Sprint("egress:yes.test:", s.port); first.Capability != want || s.hits.Load() != 0 {
+		t.Errorf("asked for %s after %d requests, want %s before any", first.Capability, s.hits.Load(), want)
+	}
+	run.Send("not an answer")
+	run.Send(plugin.Answer{ID: first.ID, Granted: true, Responder: "reviewer"})
+	second := nextQuestion(run)
+	run.Send(plugin.Answer{ID: first.ID, Granted: true})
+	run.Send(plugin.Answer{ID: second.ID})
+	run.Wait().Want(event.Success, "")
+
+	if run.Result.Output != "pagepage page refused refused" || s.hits.Load() != 3 {
+		t.Errorf("the harness got %q, and the site %d requests", run.Result.Output, s.hits.Load())
+	}
+	responses := world.Bodies[*event.ApprovalResponse](run)
+	if len(responses) != 2 || *responses[0] != (event.ApprovalResponse{ID: first.ID, Granted: true, Responder: "reviewer"}) ||
+		*responses[1] != (event.ApprovalResponse{ID: second.ID, Responder: "caller"}) {
+		t.Errorf("want one response for each host\n%s", run)
+	}
+	if !strings.Contains(run.Stderr, "is not an answer") || !strings.Contains(run.Stderr, "no open question") {
+		t.Errorf("the bad answers were not pointed out: %s", run.Stderr)
+	}
+}
+
+func TestSilenceRefusesAndIsNotIdleness(t *testing.T) {
+	s := newSite(t)
+	run := s.Run(s.args(`finish "$(get yes.test)"`, "--ask", "--ask-timeout", "7s", "--idle-timeout", "5s")...).Want(event.Success, "")
+	responses := world.Bodies[*event.ApprovalResponse](run)
+	if run.Result.Output != "refused" || s.hits.Load() != 0 || len(responses) != 1 || responses[0].Granted || responses[0].Responder != "timeout" {
+		t.Errorf("want a refusal by timeout\n%s", run)
+	}
+}
+
+func TestACancelClosesTheQuestion(t *testing.T) {
+	s := newSite(t)
+	run := s.Start(s.args(`get yes.test`, "--ask", "--ask-timeout", "1h")...)
+	nextQuestion(run)
+	if err := run.Cmd.Process.Signal(syscall.SIGINT); err != nil {
+		t.Fatal(err)
+	}
+	responses := world.Bodies[*event.ApprovalResponse](run.Wait().Want(event.Cancelled, event.ReasonCancelled))
+	if len(responses) != 1 || responses[0].Responder != "run_ended" || s.hits.Load() != 0 {
+		t.Errorf("want a refusal because the run ended\n%s", run)
+	}
+}
+
+func TestQuestionsAreBounded(t *testing.T) {
+	s := newSite(t)
+	run := s.Run(s.args(`for i in $(seq 110); do get host$i.test >/dev/null; done; finish done`, "--ask", "--ask-timeout", "1ms")...).Want(event.Success, "")
+	asked, refused := len(world.Bodies[*event.ApprovalRequested](run)), len(world.Bodies[*event.Egress](run))
+	if asked != 100 || refused != 110 || !run.Warned("refused without asking") {
+		t.Errorf("%d questions and %d refusals, want 100, 110 and a warning", asked, refused)
+	}
+}
+
+func TestAtATerminal(t *testing.T) {
+	s := newSite(t)
+	terminal := s.AtTerminal(s.args(`finish "got $(get yes.test) $(get no.test)"; get yes.test >/dev/null`, "run", "--ask")...)
+	terminal.Await("reach yes.test").Await("[y/N] ").Type("y\n")
+	terminal.Await("reach no.test").Await("[y/N] ").Type("\n")
+	shown := terminal.Wait()
+	if hint := fmt.Sprintf("trust them: --allow no.test:%d\r\n", s.port); shown.Code != 0 || !strings.Contains(shown.Stdout, "got page refused") || !strings.Contains(shown.Stdout, hint) {
+		t.Errorf("exit %d\n%s", shown.Code, shown.Stdout)
+	}
+}
+
+func TestCtrlCAtThePrompt(t *testing.T) {
+	s := newSite(t)
+	terminal := s.AtTerminal(s.args(`get yes.test`, "run", "--ask", "--ask-timeout", "1h")...)
+	terminal.Await("[y/N] ").Type("\x03")
+	if shown := terminal.Wait(); shown.Code != 1 || !strings.Contains(shown.Stdout, "cancelled") || s.hits.Load() != 0 {
+		t.Errorf("exit %d\n%s", shown.Code, shown.Stdout)
+	}
+}
+
+func TestNobodyIsAskedByDefault(t *testing.T) {
+	s := newSite(t)
+	run := s.Run(s.args(`finish "$(get yes.test)"`)...).Want(event.Success, "")
+	if run.Result.Output != "refused" || len(world.Bodies[*event.ApprovalRequested](run)) != 0 {
+		t.Errorf("want a plain refusal\n%s", run)
+	}
+}

@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/paddock-run/paddock/engine/event"
+)
+
+const (
+	defaultAskTimeout = 2 * time.Minute
+	// maxAsked keeps a harness from burying a person in questions.
+	maxAsked = 100
+)
+
+// asked remembers, for one run, what the caller said of each host and port.
+type asked struct {
+	mu        sync.Mutex
+	decisions map[string]func() bool
+	warned    bool
+}
+
+// askAboutHost asks once, however many connections wait on the answer.
+func (r *run) askAboutHost(ctx context.Context, host string, port int) bool {
+	destination := net.JoinHostPort(host, strconv.Itoa(port))
+	a := &r.asked
+	a.mu.Lock()
+	decide, known := a.decisions[destination]
+	switch {
+	case known:
+	case len(a.decisions) < maxAsked:
+		decide = sync.OnceValue(func() bool { return r.askToConnect(ctx, destination) })
+		a.decisions[destination] = decide
+	case !a.warned:
+		a.warned = true
+		r.warn("the harness has asked about %d hosts, and any others are refused without asking", maxAsked)
+	}
+	a.mu.Unlock()
+	return decide != nil && decide()
+}
+
+func (r *run) askToConnect(ctx context.Context, destination string) bool {
+	// The harness cannot guess the id, so an answer to a question of its own never lands here.
+	id := "egress-" + uuid.NewString()
+	answer := r.ask(ctx, id, event.FromPaddock, &event.ApprovalRequested{ID: id, Capability: "egress:" + destination},
+		cmp.Or(time.Duration(r.AskTimeout), defaultAskTimeout))
+	r.emit(event.FromPaddock, &event.ApprovalResponse{ID: id, Granted: answer.Granted, Responder: answer.Responder})
+	return answer.Granted
+}
