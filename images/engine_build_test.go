@@ -54,7 +54,7 @@ func TestBuildBundled(t *testing.T) {
 	r := newRig(t)
 	r.write("paddock-echo", r.name)
 	built := must(r.build(images.Source{Bundled: "echo", HelperDir: r.dir}))(t)
-	if !slices.Contains(built.Env, "PATH=/usr/local/bin") {
+	if len(built.Env) != 1 || !strings.HasSuffix(built.Env[0], ":/usr/local/bin") {
 		t.Errorf("got environment %q", built.Env)
 	}
 	r.tag(built.ID, "localhost/"+r.name+":1")

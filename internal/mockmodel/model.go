@@ -82,7 +82,7 @@ type wire interface {
 	errorBody(message string) string
 }
 
-var wires = []wire{anthropic{}, responses{}, gemini{}, chat{}}
+var wires = []wire{anthropic{}, responses{}, google{}, chat{}}
 
 // Model plays a script. It is safe for concurrent use.
 type Model struct {

@@ -6,20 +6,20 @@ import (
 	"strings"
 )
 
-// gemini is Google's generateContent API.
-type gemini struct{}
+// google is Google's generateContent API.
+type google struct{}
 
-const geminiStream = ":streamGenerateContent"
+const googleStream = ":streamGenerateContent"
 
-func (gemini) serves(r *http.Request) bool {
-	return r.Method == http.MethodPost && (strings.HasSuffix(r.URL.Path, geminiStream) || strings.HasSuffix(r.URL.Path, ":generateContent"))
+func (google) serves(r *http.Request) bool {
+	return r.Method == http.MethodPost && (strings.HasSuffix(r.URL.Path, googleStream) || strings.HasSuffix(r.URL.Path, ":generateContent"))
 }
 
-func (gemini) errorBody(message string) string {
+func (google) errorBody(message string) string {
 	return encode(object{"error": object{"code": http.StatusBadRequest, "status": "INVALID_ARGUMENT", "message": message}})
 }
 
-func (gemini) reply(w http.ResponseWriter, r Request, n int, turn Turn) error {
+func (google) reply(w http.ResponseWriter, r Request, n int, turn Turn) error {
 	parts := []object{}
 	if turn.Text != "" {
 		parts = append(parts, object{"text": turn.Text})
@@ -46,7 +46,7 @@ func (gemini) reply(w http.ResponseWriter, r Request, n int, turn Turn) error {
 			"totalTokenCount":         PromptTokens + OutputTokens,
 		},
 	})
-	if strings.Contains(r.URI, geminiStream) {
+	if strings.Contains(r.URI, googleStream) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		fmt.Fprintf(w, "data: %s\n\n", reply)
 		return nil
