@@ -2,6 +2,7 @@ package netpolicy
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 
@@ -20,6 +21,8 @@ const (
 	messageHeader   = 4
 
 	extensionServerName = 0
+
+	maxFinished = 96 // TLS 1.2's Finished, encrypted with AES-CBC and SHA-384
 )
 
 // A violation is what inspection refuses. Its text is the Verdict's reason.
@@ -33,9 +36,10 @@ const errBadHello = violation(ReasonBadHello)
 type tlsFilter struct {
 	in      *bufio.Reader
 	host    rule.Host
-	cleared int  // bytes of in that may go
-	greeted bool // a hello has passed
-	settled bool // no server would take another hello
+	cleared int    // bytes of in that may go
+	greeted bool   // a hello has passed
+	begun   []byte // what has passed of a message that may be a second hello
+	settled bool   // no server would take another hello
 }
 
 func (f *tlsFilter) Read(p []byte) (int, error) {
@@ -64,25 +68,34 @@ func (f *tlsFilter) clearNext() error {
 		return err
 	case kind < recordChangeCipherSpec, kind > recordHeartbeat, kind == recordHandshake && length == 0:
 		return errBadHello
+	case recordHeader+length > f.in.Size():
+		return errBadHello
 	case kind != recordHandshake:
 		f.cleared = recordHeader + length
 		return nil
 	}
-	record, err := f.in.Peek(recordHeader + min(length, 2))
+	if f.begun != nil {
+		return f.clearHello()
+	}
+	record, err := f.in.Peek(recordHeader + length)
 	if err != nil {
 		return err
 	}
-	// TLS 1.2's encrypted Finished is a handshake record too. No hello can be 3<<16 bytes
-	// long, so random bytes start like one, and are refused, in 3 of 65,536 cases.
-	if start := record[recordHeader:]; start[0] != typeClientHello || length > 1 && start[1] > 2 {
+	switch start := record[recordHeader:]; {
+	case start[0] != typeClientHello:
 		f.settled = true
-		return nil
+	case length <= maxFinished && (length < messageHeader || length < messageSize(start)):
+		// TLS 1.2's encrypted Finished can start like a hello, and its sender waits for
+		// an answer. No server acts on part of a hello, so holding back the rest is enough.
+		f.begun, f.cleared = bytes.Clone(start), len(record)
+	default:
+		return f.clearHello()
 	}
-	return f.clearHello()
+	return nil
 }
 
 func (f *tlsFilter) clearHello() error {
-	body, size, err := peekHello(f.in)
+	body, size, err := peekHello(f.in, f.begun)
 	if errors.Is(err, bufio.ErrBufferFull) {
 		return errBadHello
 	} else if err != nil {
@@ -95,7 +108,7 @@ func (f *tlsFilter) clearHello() error {
 	if _, literal := f.host.Addr(); !names(name, f.host) && (name != "" || !literal) {
 		return violation(ReasonTLSNameMismatch)
 	}
-	f.cleared, f.greeted = size, true
+	f.cleared, f.greeted, f.begun = size, true, nil
 	return nil
 }
 
@@ -107,10 +120,9 @@ func peekRecordHeader(in *bufio.Reader, offset int) (kind byte, length int, err 
 	return buf[offset], int(binary.BigEndian.Uint16(buf[offset+3:])), nil
 }
 
-// peekHello joins the records of a ClientHello, which must fit in's buffer and end
-// where a record ends. It returns the hello's body and the records' size.
-func peekHello(in *bufio.Reader) (body []byte, size int, err error) {
-	var message []byte
+// peekHello adds records to message until it is a whole ClientHello. They must fit in's
+// buffer and end where it ends. It returns the hello's body and the records' size.
+func peekHello(in *bufio.Reader, message []byte) (body []byte, size int, err error) {
 	for {
 		kind, length, err := peekRecordHeader(in, size)
 		if err != nil {
@@ -130,7 +142,7 @@ func peekHello(in *bufio.Reader) (body []byte, size int, err error) {
 		if len(message) < messageHeader {
 			continue
 		}
-		switch want := messageHeader + number(message[1:messageHeader]); {
+		switch want := messageSize(message); {
 		case want > in.Size(), len(message) > want:
 			return nil, 0, errBadHello
 		case len(message) == want:
@@ -138,6 +150,8 @@ func peekHello(in *bufio.Reader) (body []byte, size int, err error) {
 		}
 	}
 }
+
+func messageSize(message []byte) int { return messageHeader + number(message[1:messageHeader]) }
 
 // serverName returns the one name in a hello's body, or "" if it has none.
 func serverName(body []byte) (string, error) {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/paddock-run/paddock/netpolicy/rule"
@@ -65,6 +66,12 @@ func (p *Proxy) ServeDirect(ctx context.Context, conn net.Conn, host string, por
 		target, verdict := p.policy().decide(host, port)
 		if r, upstream := p.connect(ctx, target, verdict, port == httpPort); upstream != nil {
 			p.inspect(ctx, c, r, upstream)
+		} else if port == httpPort { // say why, to a client that speaks HTTP
+			c.setReadDeadline(ctx, time.Now().Add(lingerTimeout))
+			if head, err := peekHead(c.in); err == nil {
+				method, _, _ := strings.Cut(head, " ")
+				c.refuse(method, target, r.verdict)
+			}
 		}
 	})
 }

@@ -91,10 +91,10 @@ func TestTunnelKeepsEarlyBytesAndHalfCloses(t *testing.T) {
 	for _, clientFirst := range []bool{true, false} {
 		r := newSiteRig(t)
 		c := r.open()
-		c.say(connectSite + "early")
+		c.say(connectSite + sshBanner)
 		site := r.accept()
 		c.hear(established)
-		site.hear("early")
+		site.hear(sshBanner)
 		first, second := site, c
 		if clientFirst {
 			first, second = c, site
@@ -200,8 +200,8 @@ func TestAHeaderHasATimeLimitAndATunnelNone(t *testing.T) {
 		quiet.hear(established)
 		time.Sleep(24 * time.Hour)
 		slow.hearEOF()
-		quiet.say("still here")
-		newPeer(t, site).hear("still here")
+		quiet.say(sshBanner)
+		newPeer(t, site).hear(sshBanner)
 	})
 }
 

@@ -22,6 +22,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // publicAddr is only ever handed to a dialer that records it.
 const publicAddr = "93.184.216.34"
 
+const sshBanner = "SSH-2.0-OpenSSH_9.2p1 Debian-2\n"
+
 // A rig is a proxy whose resolver and dialer record. A dial reaches the test's
 // own listener if it has one, and otherwise fails.
 type rig struct {
@@ -129,6 +131,29 @@ func (r *rig) open() *peer {
 	return r.serve(r.t.Context(), near, must(l.Accept()))
 }
 
+// handOver gives a connection to one of the proxy's other entrances.
+func (r *rig) handOver(serve func(context.Context, net.Conn, string, int), host string, port int) *peer {
+	l := listen(r.t)
+	near, served := must(net.Dial("tcp", l.Addr().String())), make(chan struct{})
+	far := must(l.Accept())
+	go func() { defer close(served); serve(r.t.Context(), far, host, port) }()
+	r.t.Cleanup(func() { <-served })
+	p := newPeer(r.t, near)
+	p.served = served
+	return p
+}
+
+func (r *rig) wantReasons(want ...string) {
+	r.t.Helper()
+	var got []string
+	r.mu.Lock()
+	for _, v := range r.verdicts {
+		got = append(got, v.Reason)
+	}
+	r.mu.Unlock()
+	wantRecorded(r, &got, want...)
+}
+
 func (r *rig) accept() *peer { return newPeer(r.t, must(r.site.Accept())) }
 
 // ask sends a request line and returns the status and body of the answer.
@@ -155,6 +180,9 @@ func (p *peer) hear(text string) {
 		p.t.Fatalf("heard %q, %v\nwant  %q", got[:n], err, crlf(text))
 	}
 }
+
+// skipHead reads a start line and header.
+func (p *peer) skipHead() { must(p.in.Discard(len(must(peekHead(p.in))))) }
 
 func (p *peer) hearEOF() {
 	p.t.Helper()
