@@ -52,7 +52,12 @@ func (r *run) startContainer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ready, err := r.openLink(ctx, link.Prepare{Writable: []string{workspacePath, homePath, tmpPath}, Listen: slices.Sorted(maps.Keys(r.services))})
+	ready, err := r.openLink(ctx, link.Prepare{
+		Writable: []string{workspacePath, homePath, tmpPath},
+		Listen:   slices.Sorted(maps.Keys(r.services)),
+		Resolver: dnsAddress,
+		Join:     r.trustBundle(),
+	})
 	if err != nil {
 		return err
 	}
@@ -73,11 +78,7 @@ func (r *run) startContainer(ctx context.Context) error {
 func (r *run) openLink(ctx context.Context, prepare link.Prepare) (link.Ready, error) {
 	// Connections outlive a stop: a harness may need them during its grace period.
 	egress, endEgress := context.WithCancel(context.WithoutCancel(ctx))
-	r.link = link.New(r.box.Stream(), link.Host, link.DefaultLease, func(header link.Header, stream *link.Stream) {
-		if serve := r.services[header.Address]; header.Kind == link.KindConnection && serve != nil {
-			serve(egress, stream)
-		}
-	})
+	r.link = link.New(r.box.Stream(), link.Host, link.DefaultLease, r.serveSandbox(egress))
 	r.onTeardown(func() error {
 		endEgress()
 		r.link.Close()
@@ -172,5 +173,6 @@ func (r *run) containerEnvironment() map[string]string {
 	} {
 		env[name], env[strings.ToLower(name)] = value, value
 	}
+	r.addTrustVariables(env)
 	return env
 }

@@ -88,7 +88,10 @@ func (r *run) ownMounts(initFile string, inside user) ([]container.Mount, error)
 		{Source: r.scratch("tmp"), Target: tmpPath, Relabel: true},
 	}
 	contents := etcFiles(inside)
-	for _, target := range etcPaths() {
+	if r.CACerts != "" {
+		contents[caPath] = r.CACerts
+	}
+	for _, target := range slices.Sorted(maps.Keys(contents)) {
 		source := r.scratch(path.Base(target))
 		// Chmod, since the umask could keep the harness's uid out.
 		if err := errors.Join(os.WriteFile(source, []byte(contents[target]), 0o600), os.Chmod(source, 0o644)); err != nil {

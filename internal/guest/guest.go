@@ -23,6 +23,9 @@ type guest struct {
 	cgroup      cgroup
 	connections chan struct{} // a semaphore
 
+	listenMu  sync.Mutex
+	listening map[string]bool
+
 	mu      sync.Mutex
 	current *process
 	groups  []int // process groups that may still have members
@@ -43,6 +46,7 @@ func Serve() error {
 		cgroup:      findCgroup(os.DirFS("/")),
 		linked:      make(chan struct{}),
 		connections: make(chan struct{}, link.MaxConnections),
+		listening:   map[string]bool{},
 	}
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
@@ -96,6 +100,12 @@ func (g *guest) prepare(prepare link.Prepare) link.Ready {
 	}
 	for _, address := range prepare.Listen {
 		problems = append(problems, g.listen(address))
+	}
+	if prepare.Resolver != "" {
+		problems = append(problems, g.serveDNS(prepare.Resolver))
+	}
+	if prepare.Join != nil {
+		problems = append(problems, join(*prepare.Join))
 	}
 	if err := errors.Join(problems...); err != nil {
 		ready.Problem = err.Error()

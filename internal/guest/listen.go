@@ -9,21 +9,26 @@ import (
 	"github.com/paddock-run/paddock/internal/link"
 )
 
+// shortageWait is the pause when init is out of descriptors or memory, for now.
+const shortageWait = 50 * time.Millisecond
+
 var copyBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
-// listen hands each connection made to address to the host, for as long as init lives.
+// listen hands each connection made to address to the host, for as long as init lives. It can be repeated.
 func (g *guest) listen(address string) error {
+	g.listenMu.Lock()
+	defer g.listenMu.Unlock()
+	if g.listening[address] {
+		return nil
+	}
 	listener, err := net.Listen("tcp4", address)
 	if err != nil {
 		return err
 	}
+	g.listening[address] = true
 	go func() {
 		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				time.Sleep(50 * time.Millisecond) // out of descriptors or memory, for now
-				continue
-			}
+			conn := accept(listener)
 			g.connections <- struct{}{}
 			go func() {
 				defer func() { <-g.connections }()
@@ -32,6 +37,15 @@ func (g *guest) listen(address string) error {
 		}
 	}()
 	return nil
+}
+
+func accept(listener net.Listener) net.Conn {
+	for {
+		if conn, err := listener.Accept(); err == nil {
+			return conn
+		}
+		time.Sleep(shortageWait)
+	}
 }
 
 func (g *guest) carry(conn *net.TCPConn) {

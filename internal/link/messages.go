@@ -1,7 +1,7 @@
 package link
 
 // Version changes with any message here. Both ends come from one release.
-const Version = 1
+const Version = 2
 
 // Kind says what a stream is for.
 type Kind string
@@ -13,8 +13,11 @@ const (
 	KindSignal  Kind = "signal"  // Header.Signal, for the running process
 )
 
-// KindConnection is the stream that init opens: a TCP connection made to Header.Address.
-const KindConnection Kind = "connection"
+// The streams that init opens.
+const (
+	KindConnection Kind = "connection" // a TCP connection made to Header.Address
+	KindQuery      Kind = "query"      // a Query, answered by an Answer
+)
 
 // The streams that either end opens, and that never reach a handler.
 const (
@@ -34,6 +37,29 @@ type Header struct {
 type Prepare struct {
 	Writable []string `json:"writable"`
 	Listen   []string `json:"listen"`
+	Resolver string   `json:"resolver,omitempty"` // where to take DNS queries, if anywhere
+	Join     *Join    `json:"join,omitempty"`
+}
+
+// Join asks for a new file that holds those of Sources that exist.
+type Join struct {
+	Target  string   `json:"target"`
+	Sources []string `json:"sources"`
+}
+
+// MaxQuery is the most of a DNS message that init relays.
+const MaxQuery = 4 << 10
+
+// Query is a DNS message as a process sent it.
+type Query struct {
+	Message []byte `json:"message"`
+}
+
+// Answer is the reply to a [Query], or none. Init listens on the Ports of Address before it passes Message on.
+type Answer struct {
+	Message []byte `json:"message"`
+	Address string `json:"address"`
+	Ports   []int  `json:"ports"`
 }
 
 // Ready is what init found.
