@@ -75,6 +75,7 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 			scan.file(workspace.Root(), change.Path) // a binary file is compressed in the patch
 		}
 	}
+	w.changes.Flagged = flagChanges(r, workspace, summary)
 	for _, warning := range summary.Warnings {
 		r.warn("%s", warning)
 	}

@@ -67,41 +67,6 @@ func (p *plan) checkTarget(target string) error {
 	return nil
 }
 
-// checkExposure refuses a mount that would undo the sandbox, whoever asked for it.
-func (p *plan) checkExposure(stateDir string) error {
-	userHome, stateDir := realPath(p.Caller.Home), realPath(stateDir)
-	if !p.onHost() && holds(p.source.Workdir, userHome) {
-		return fmt.Errorf("--workdir %s holds your home directory, which is never mounted: choose a narrower directory", p.source.Workdir)
-	}
-	gitDirs := []string{p.source.GitDir, p.source.CommonDir}
-	if p.source.Repo != "" {
-		gitDirs = append(gitDirs, filepath.Join(p.source.Repo, ".git"))
-	}
-	for _, mount := range p.mounts {
-		writes := func(dir string) bool {
-			dir = realPath(dir)
-			return !mount.ReadOnly && (holds(mount.Source, dir) || holds(dir, mount.Source))
-		}
-		switch {
-		case holds(mount.Source, userHome):
-			return fmt.Errorf("the mount source %s holds your home directory, which is never mounted: choose a narrower directory", mount.Source)
-		case holds(mount.Source, stateDir) || writes(stateDir):
-			return fmt.Errorf("the mount source %s exposes paddock's state, with its approvals and other runs' logins: choose another directory", mount.Source)
-		case slices.ContainsFunc(gitDirs, writes):
-			return fmt.Errorf("the mount source %s would let the harness write the repository's .git: mount it ro, or use --workdir", mount.Source)
-		}
-	}
-	return nil
-}
-
-// realPath resolves links where it can, and leaves an empty path empty.
-func realPath(name string) string {
-	if resolved, err := filepath.EvalSymlinks(name); err == nil && name != "" {
-		return resolved
-	}
-	return name
-}
-
 // holds is within for host paths, either of which may be unset.
 func holds(dir, name string) bool { return dir != "" && name != "" && within(name, dir) }
 

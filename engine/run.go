@@ -42,6 +42,7 @@ type run struct {
 	link        *link.Link
 	uid         int // as init reports it
 	held        *event.Limits
+	disk        diskWatch
 	undo        []func() error
 	checks      []request.Check
 	fresh       freshTokens
@@ -81,6 +82,7 @@ func (r *run) execute() {
 	}
 	r.teardown()
 	r.signallers.Wait()
+	r.settleDisk(h)
 	// First, so that tokens made during the run are known when the diff is searched for secrets.
 	leaveHome(r.recorder, h != nil)
 	var result *event.Result
@@ -90,7 +92,7 @@ func (r *run) execute() {
 		result = r.conclude(h)
 	}
 	countRaw(r.recorder) // after the report, whose usage stores the session too
-	result.Limits, result.ParentRunID = r.held, r.journal.Parent
+	result.Limits, result.ParentRunID = r.heldLimits(), r.journal.Parent
 	if r.backend != nil {
 		r.engine.runtimes.release(r.backend, result.Reason == event.ReasonEngine || result.Reason == event.ReasonEngineLost)
 	}
@@ -108,6 +110,9 @@ func (r *run) work() (*harness, error) {
 	defer clock.Stop()
 	if r.preflight {
 		return nil, r.checkSandbox()
+	}
+	if err := r.watchDisk(); err != nil {
+		return nil, err
 	}
 	if err := r.checkVersion(); err != nil {
 		return nil, err
@@ -170,6 +175,9 @@ func (r *run) prepareImage(ctx context.Context) (err error) {
 	}
 	if r.backend, err = r.engine.runtimes.connect(ctx, r.Request); err != nil {
 		return failed(event.ReasonEngine, err)
+	}
+	if err := r.checkEngineSocket(); err != nil {
+		return failed(event.ReasonSandbox, err)
 	}
 	r.image, err = r.engine.ensureImage(ctx, r.plan, r.backend, func(step *event.Progress) { r.emit(event.FromPaddock, step) })
 	return blame(event.ReasonImage, err)

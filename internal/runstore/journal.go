@@ -22,7 +22,7 @@ const (
 )
 
 // ErrFull is returned once a journal has reached its cap.
-var ErrFull = fmt.Errorf("the run's events passed %d MiB", MaxJournalBytes>>20)
+var ErrFull = errors.New("the run's events passed their limit")
 
 // Journal is the owner's handle on a run. Line N of its file is the event with seq N.
 type Journal struct {
@@ -79,7 +79,7 @@ func (j *Journal) Append(source event.Source, body event.Body) error {
 	line = append(line, '\n')
 	_, isResult := body.(*event.Result)
 	if !isResult && j.size+int64(len(line)) > j.limit {
-		return ErrFull
+		return fmt.Errorf("%w of %d MiB", ErrFull, j.limit>>20)
 	}
 	if _, err := j.file.WriteAt(line, j.size); err != nil {
 		return errors.Join(err, j.file.Truncate(j.size))
@@ -92,6 +92,13 @@ func (j *Journal) Append(source event.Source, body event.Body) error {
 		j.wake() // readers of a result wait for Close, so that they find the run finished
 	}
 	return nil
+}
+
+// Limit lowers the cap.
+func (j *Journal) Limit(bytes int64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.limit = min(j.limit, bytes)
 }
 
 // HasResult says whether the result has been written.

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/diskuse"
+)
+
+const (
+	// ballastBytes are freed with the scratch directory, so that a result fits on a disk that was filled at one stroke.
+	ballastBytes = 1 << 20
+	// minJournalBytes keeps a small --disk from ending an ordinary conversation.
+	minJournalBytes = 16 << 20
+)
+
+// diskWatch holds a run to --disk, and keeps it from filling a file system.
+type diskWatch struct {
+	watcher *diskuse.Watcher // nil until the sandbox is up
+	end     context.CancelFunc
+	running sync.WaitGroup
+	verdict error
+}
+
+// watchDisk comes before anything runs in the sandbox.
+func (r *run) watchDisk() (err error) {
+	if err := os.WriteFile(r.scratch("ballast"), make([]byte, ballastBytes), 0o600); err != nil {
+		return failed(event.ReasonDisk, err)
+	}
+	config := diskuse.Config{
+		Paths: []string{r.workspace.Root(), r.scratch("home"), r.scratch("tmp")},
+		Limit: r.DiskBytes, Marker: r.scratch("init"), MarkerInside: initPath,
+	}
+	for _, mount := range r.workspace.Mounts() {
+		if !mount.ReadOnly && !r.onHost() {
+			config.Paths = append(config.Paths, mount.Source)
+		}
+	}
+	for _, mount := range r.mounts {
+		if !mount.ReadOnly {
+			config.Paths = append(config.Paths, mount.Source)
+		}
+	}
+	if r.disk.watcher, err = diskuse.Start(r.ctx, config); err != nil {
+		return failed(event.ReasonDisk, err)
+	}
+	if r.DiskBytes > 0 {
+		r.journal.Limit(max(r.DiskBytes, minJournalBytes))
+	}
+	// It outlives a stop, or a grace period would be free of the limit.
+	var ctx context.Context
+	ctx, r.disk.end = context.WithCancel(context.Background())
+	r.disk.running.Go(func() {
+		if r.disk.verdict = r.disk.watcher.Watch(ctx); r.disk.verdict != nil {
+			r.stop(failed(event.ReasonDisk, r.disk.verdict))
+			r.hurry()
+		}
+	})
+	return nil
+}
+
+// settleDisk takes a last look, once the sandbox is gone and while its home and /tmp are still there.
+func (r *run) settleDisk(h *harness) {
+	if r.disk.watcher == nil {
+		return
+	}
+	defer r.disk.watcher.Close()
+	r.disk.end()
+	r.disk.running.Wait()
+	if r.stopped() == nil {
+		r.disk.verdict = r.disk.watcher.Check(r.ctx)
+	}
+	if r.disk.verdict == nil {
+		return
+	}
+	why := failed(event.ReasonDisk, r.disk.verdict)
+	r.stop(why)
+	if h != nil && h.stoppedBy == nil {
+		h.stoppedBy = why
+	}
+}
+
+// heldLimits are the kernel's, and the one that paddock watches.
+func (r *run) heldLimits() *event.Limits {
+	if r.DiskBytes == 0 || r.disk.watcher == nil {
+		return r.held
+	}
+	var limits event.Limits
+	if r.held != nil {
+		limits = *r.held
+	}
+	limits.Disk = &event.Limit{Value: float64(r.DiskBytes), Declared: true, Enforced: true}
+	return &limits
+}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// checkExposure refuses a mount that would undo the sandbox. Only the request can overrule it, never an adapter.
+func (p *plan) checkExposure(stateDir string) error {
+	gitDirs := []string{p.source.GitDir, p.source.CommonDir}
+	if p.source.Repo != "" {
+		gitDirs = append(gitDirs, filepath.Join(p.source.Repo, ".git"))
+	}
+	for _, shared := range p.sharedPaths() {
+		switch exposed := p.exposedBy(shared.path, realPath(stateDir)); {
+		case exposed == "":
+		case p.AllowUnsafeMounts:
+			p.notes = append(p.notes, fmt.Sprintf("--allow-unsafe-mounts: %s exposes %s", shared, exposed))
+		default:
+			return shared.refusal(exposed)
+		}
+	}
+	for _, mount := range p.mounts {
+		overlaps := func(dir string) bool { return overlap(mount.Source, realPath(dir)) }
+		if !mount.ReadOnly && slices.ContainsFunc(gitDirs, overlaps) {
+			return fmt.Errorf("the mount source %s would let the harness write the repository's .git: mount it ro, or use --workdir", mount.Source)
+		}
+	}
+	return nil
+}
+
+// checkEngineSocket is for a service that paddock started, whose socket no plan could know.
+func (r *run) checkEngineSocket() error {
+	for _, shared := range r.sharedPaths() {
+		if socket := r.backend.Info().Socket; !r.AllowUnsafeMounts && reaches(shared.path, socket) {
+			return shared.refusal(socketExposure(socket))
+		}
+	}
+	return nil
+}
+
+// sharedPath is a path of the operator's that the container sees, with links resolved.
+type sharedPath struct{ role, path string }
+
+func (s sharedPath) String() string { return s.role + " " + s.path }
+
+func (s sharedPath) refusal(exposed string) error {
+	return fmt.Errorf("%s exposes %s: choose a narrower path, or accept that with --allow-unsafe-mounts", s, exposed)
+}
+
+func (p *plan) sharedPaths() (paths []sharedPath) {
+	if p.source.Workdir != "" && !p.onHost() {
+		paths = append(paths, sharedPath{"--workdir", realPath(p.source.Workdir)})
+	}
+	for _, mount := range p.mounts {
+		paths = append(paths, sharedPath{"the mount source", mount.Source})
+	}
+	return paths
+}
+
+// exposedBy is empty for a source that is safe to share.
+func (p *plan) exposedBy(source, stateDir string) string {
+	switch {
+	case source == "/":
+		return "all of the host's files"
+	case within(source, "/proc"), within(source, "/sys"), within(source, "/dev"):
+		return "the host's processes, kernel or devices"
+	case holds(source, realPath(p.Caller.Home)):
+		return "your home directory, with its keys"
+	case overlap(source, stateDir):
+		return "paddock's state, with its approvals and other runs' logins"
+	}
+	for _, socket := range p.engineSockets() {
+		if reaches(source, socket) {
+			return socketExposure(socket)
+		}
+	}
+	return ""
+}
+
+func socketExposure(socket string) string {
+	return "the engine socket " + socket + ", which controls the host even when mounted read-only"
+}
+
+// engineSockets are the one in use and the usual ones. One that is absent may appear during the run.
+func (p *plan) engineSockets() (sockets []string) {
+	if socket, ok := strings.CutPrefix(p.Caller.Engine.Host, "unix://"); ok {
+		sockets = append(sockets, socket)
+	}
+	add := func(dir string, names ...string) {
+		for _, name := range names {
+			if filepath.IsAbs(dir) {
+				sockets = append(sockets, filepath.Join(dir, name))
+			}
+		}
+	}
+	for _, dir := range []string{"/run", "/var/run", "/run/user/" + strconv.Itoa(os.Getuid()), os.Getenv("XDG_RUNTIME_DIR")} {
+		add(dir, "docker.sock", "docker/containerd/containerd.sock", "podman/podman.sock", "containerd/containerd.sock",
+			"k3s/containerd/containerd.sock", "crio/crio.sock", "buildkit/buildkitd.sock")
+	}
+	add(p.Caller.Home, ".docker/run/docker.sock", ".docker/desktop/docker.sock", ".colima/default/docker.sock",
+		".orbstack/run/docker.sock", ".rd/docker.sock", ".local/share/containers/podman/machine/podman.sock")
+	return sockets
+}
+
+// reaches says whether source is the socket, under any name, or a directory above it.
+func reaches(source, socket string) bool {
+	if holds(source, realPath(socket)) {
+		return true
+	}
+	sourceInfo, _ := os.Stat(source)
+	socketInfo, _ := os.Stat(socket)
+	return os.SameFile(sourceInfo, socketInfo)
+}
+
+func overlap(a, b string) bool { return holds(a, b) || holds(b, a) }
+
+// realPath resolves the links in as much of a path as exists, and leaves an empty path empty.
+func realPath(name string) string {
+	if !filepath.IsAbs(name) {
+		return name
+	}
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		return resolved
+	}
+	name = filepath.Clean(name)
+	return filepath.Join(realPath(filepath.Dir(name)), filepath.Base(name))
+}

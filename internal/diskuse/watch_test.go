@@ -1,0 +1,121 @@
+package diskuse
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const mib = 1 << 20
+
+// rig is a directory on a file system of 1,000 MiB whose free space the test sets.
+type rig struct {
+	*testing.T
+	dir     string
+	freeMiB atomic.Uint64
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{T: t, dir: t.TempDir()}
+	r.freeMiB.Store(500)
+	return r
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) write(name string, bytes int) string {
+	name = filepath.Join(r.dir, name)
+	r.must(os.MkdirAll(filepath.Dir(name), 0o755))
+	r.must(os.WriteFile(name, make([]byte, bytes), 0o644))
+	return name
+}
+
+func (r *rig) watch(limit int64) *Watcher {
+	w, err := start(r.Context(), Config{Paths: []string{r.dir, r.dir}, Limit: limit}, func(_ int, stat *unix.Statfs_t) error {
+		*stat = unix.Statfs_t{Bsize: mib, Blocks: 1000, Bavail: r.freeMiB.Load()}
+		return nil
+	})
+	r.must(err)
+	r.Cleanup(w.Close)
+	return w
+}
+
+func TestWhatCounts(t *testing.T) {
+	for name, c := range map[string]struct {
+		over bool
+		act  func(*rig)
+	}{
+		"a file within the limit": {false, func(r *rig) { r.write("new", mib/2) }},
+		"a file past it":          {true, func(r *rig) { r.write("a/new", 2*mib) }},
+		"a sparse file":           {false, func(r *rig) { r.must(os.Truncate(r.write("new", 0), 1<<30)) }},
+		"a hard link":             {false, func(r *rig) { r.must(os.Link(r.dir+"/old", r.dir+"/new")) }},
+		"someone else's files":    {false, func(r *rig) { r.freeMiB.Store(100) }},
+		"a link to the outside": {false, func(r *rig) {
+			r.must(os.Symlink(filepath.Dir(newRig(r.T).write("big", 2*mib)), r.dir+"/new"))
+		}},
+		"empty files": {true, func(r *rig) {
+			for i := range 300 {
+				r.write(strconv.Itoa(i), 0)
+			}
+		}},
+		"a very deep file": {true, func(r *rig) {
+			r.write(strings.Repeat("d/", 2*maxDepth)+"new", 2*mib)
+			r.freeMiB.Store(498)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.write("old", 2*mib)
+			w := r.watch(mib)
+			c.act(r)
+			if err := w.Check(t.Context()); (err != nil) != c.over {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestClosedDirectoryIsCountedAndStaysClosed(t *testing.T) {
+	r := newRig(t)
+	w := r.watch(mib)
+	closed := filepath.Dir(r.write("closed/new", 2*mib))
+	r.must(os.Chmod(closed, 0))
+	defer func() { r.must(os.Chmod(closed, 0o700)) }()
+	verdict := w.Check(t.Context())
+	info, err := os.Stat(closed)
+	r.must(err)
+	if verdict == nil || info.Mode().Perm() != 0 {
+		t.Errorf("got %v and mode %v", verdict, info.Mode())
+	}
+}
+
+func TestNearlyFullStopsOnlyARunThatWrote(t *testing.T) {
+	r := newRig(t)
+	r.write("old", 4*mib)
+	time.Sleep(2 * clockTick)
+	w := r.watch(0)
+	r.freeMiB.Store(40)
+	brief, cancel := context.WithTimeout(t.Context(), 8*pollInterval)
+	defer cancel()
+	r.must(w.Watch(brief))
+
+	r.write("new", 4*mib)
+	r.freeMiB.Store(36)
+	long, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if err := w.Watch(long); err == nil || !strings.Contains(err.Error(), "nearly full") {
+		t.Errorf("got %v", err)
+	}
+}
