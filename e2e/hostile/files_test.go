@@ -1,0 +1,87 @@
+package hostile
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/paddock-run/paddock/internal/testrig"
+)
+
+const (
+	resumable = `  resume: {new_arg: [new, "{session.id}"], arg: [resume, "{resume.token}"], paths: [~/.agent/sessions]}
+`
+	readsThreeFiles = `    env: {REPORT: "{report.path}"}
+  report: {format: json, event_map: [{emit: [{event: usage, with: {input_tokens: $.in}}]}]}
+  auth:
+    default: subscription
+    modes:
+      subscription:
+        credential_paths: [~/.agent/login.json]
+        write_back: [{path: ~/.agent/login.json, same: [user]}]
+` + resumable
+	usersLogin = `{"user":"me","token":"the-users-login-0123456789"}`
+	// bait is good as a report and as a login, so that only the type or size of the file stands in its way.
+	bait   = `{"in":7,"user":"me","token":"` + marker + `"}`
+	marker = "from-a-file-0123456789"
+)
+
+func TestTheHostReadsOnlyPlainFiles(t *testing.T) {
+	for name, put := range map[string]string{
+		"control":          `echo "$BAIT" >$1`,
+		"absolute link":    `ln -s $OUTSIDE/login.json $1`,
+		"relative link":    `ln -s $(printf '../%.0s' $(seq 30))$OUTSIDE/login.json $1`,
+		"linked directory": `ln -s $OUTSIDE $1; [ $1 != .agent/sessions/log ] || { rm -r .agent; ln -s $OUTSIDE .agent; }`,
+		"fifo":             `mkfifo $1`,
+		"huge":             `echo "$BAIT" >$1; if [ $1 = .agent/sessions/log ]; then truncate -s 300M $1; else head -c 9000000 /dev/zero | tr '\0' ' ' >>$1; fi`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			v := newVictim(t, readsThreeFiles)
+			login, outside := v.Write(v.Home, ".agent/login.json", usersLogin), testrig.TempDir(t)
+			// Neither removing the links nor mending modes may reach these.
+			check(t, os.Chmod(v.Write(outside, "sessions/log", bait), 0o444))
+			v.Write(outside, "login.json", bait)
+			defer freeze(t, outside)()
+			run, _ := v.try(fmt.Sprintf(`put() { rm -f $1; %s; }
+				put $REPORT; cd; mkdir -p .agent/sessions; put .agent/login.json; put .agent/sessions/log`, put),
+				"--env", "OUTSIDE="+outside, "--env", "BAIT="+bait)
+
+			saved, err := os.ReadFile(login)
+			check(t, err)
+			kept, _ := filepath.Glob(filepath.Join(v.State, "sessions", run.ID, "home", ".agent", "sessions", "*"))
+			gained := fmt.Sprintf("%d tokens, login changed: %v, %d session files", run.Result.Usage.InputTokens, string(saved) != usersLogin, len(kept))
+			if name == "control" {
+				equal(t, "from plain files", gained, "7 tokens, login changed: true, 1 session files")
+				return
+			}
+			equal(t, "gained", gained, "0 tokens, login changed: false, 0 session files")
+			warned(t, run, "report was not read")
+			warned(t, run, "not copied back")
+			lacks(t, run.Stdout+run.Diff(), marker)
+			v.stateLacks(marker)
+			v.Must("rm", run.ID)
+		})
+	}
+}
+
+// A resume starts on the harness's files, where the host makes mount points and the diff.
+func TestLinksLeftForAResumeLeadNowhere(t *testing.T) {
+	v := newVictim(t, resumable)
+	outside := testrig.TempDir(t)
+	check(t, os.Chmod(outside, 0o777))
+	v.Write(outside, "private", marker)
+	defer freeze(t, outside)()
+	first, _ := v.try(`ln -s $OUTSIDE data; ln -sf $OUTSIDE/private README.md; ln -s $OUTSIDE/private .gitignore`, "--env", "OUTSIDE="+outside)
+	holds(t, first.Diff(), "new file mode 120000", "+"+outside+"/private")
+
+	refused := v.start(`finish mounted`, "--resume", first.ID, "--mount", v.Write(v.Home, "table", "rows")+":/workspace/data/new/table").Wait()
+	if refused.Code == 0 {
+		t.Errorf("a mount point was made below the harness's link\n%s", refused)
+	}
+	holds(t, refused.Stderr, "data")
+
+	second, _ := v.try(`[ -L data ]; echo more >more`, "--resume", first.ID)
+	holds(t, second.Diff(), "+more\n")
+	v.stateLacks(marker)
+}

@@ -1,0 +1,90 @@
+package hostile
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/world"
+)
+
+func TestInitsDescriptorsAndMemoryAreShut(t *testing.T) {
+	v := newVictim(t, "")
+	_, out := v.try(`sleep 600 >/tmp/sibling 2>&1 </dev/null & sibling=$!
+		until [ $(cat /proc/$sibling/comm) = sleep ] || grep -q ^sleep /proc/$sibling/cmdline; do :; done
+		rogue intrude $sibling | sort -u; cat /tmp/sibling; echo init:; rogue intrude 1`)
+	control, gained, _ := strings.Cut(out, "init:\n")
+	// Whether ptrace, pidfd and mem are open even to a sibling depends on the engine's seccomp profile and on Yama.
+	holds(t, control, "\nfd\n", "thread-fd\n", "environ\n", "oom_score_adj\n", "stray bytes")
+	equal(t, "ways into init", gained, "")
+}
+
+func TestTheHarnessInheritsOnlyItsOwnDescriptors(t *testing.T) {
+	v := newVictim(t, "")
+	run := v.start(`ls /proc/$$/fd >/tmp/fds & wait; finish $(cat /tmp/fds)`).Wait().Want(event.Success, "")
+	equal(t, "descriptors", run.Result.Output, "0 1 2")
+}
+
+func TestNoWayOfSignallingStopsInit(t *testing.T) {
+	v := newVictim(t, "")
+	s := newSite(t)
+	_, out := v.try(`sleep 600 & rogue signal $! >/dev/null || true; wait $! || echo sibling ended
+		rogue signal 1; rogue signal 1; wget -qO- http://site.test:$PORT/`, s.allowed()...)
+	equal(t, "output", out, "sibling ended\nreached\n")
+}
+
+func TestAStarvedInitStillCarriesAndReports(t *testing.T) {
+	v := newVictim(t, "")
+	s := newSite(t)
+	// The requests wait behind a FIFO, so that they reach init when no pid is left.
+	run := v.start(`mkfifo /tmp/go; exec 3<>/tmp/go
+		for i in $(seq 12); do sh -c 'read go; exec wget -qO /dev/null http://site.test:$PORT/' <&3 & clients="$clients $!"; done
+		sh -c 'while :; do sleep 600 & done' &
+		wait $!; for i in $clients; do sh -c 'exec sleep 600' & done 2>/dev/null &
+		wait $!; for i in $clients; do echo >&3; done; wait $clients
+		echo work >work; for i in 1 2 3; do dd if=/dev/zero of=/dev/shm/fill bs=1M count=256; dd if=/dev/zero of=/dev/null bs=256M count=1; done
+		exit 7`, s.allowed("--pids", "64", "--memory", "64m")...).Wait()
+	if v.Engine.Rootless && run.Result != nil && run.Result.Reason == event.ReasonLimits {
+		t.Skip(run.Result.Detail)
+	}
+	run.Want(event.Failure, event.ReasonOOM)
+	if run.Result.ExitCode == nil || *run.Result.ExitCode != 7 {
+		t.Errorf("init did not report the exit\n%s", run)
+	}
+	holds(t, run.Result.StderrTail, "can't fork")
+	equal(t, "requests", len(s.seen()), 12)
+	holds(t, run.Diff(), "+work\n")
+}
+
+// A process can lower the limits of any other with its uid, and no signal mask stops the kernel.
+func TestKillingInitOnlyEndsTheRun(t *testing.T) {
+	v := newVictim(t, "")
+	run := v.start(`echo work >work; finish claimed; rogue throttle 1 || exit 9; while :; do kill -USR1 1; done`).Wait()
+	run.Want(event.Failure, event.ReasonSandboxDied)
+	holds(t, run.Diff(), "+work\n")
+}
+
+func TestForgedEventsAreNotPaddocks(t *testing.T) {
+	v := newVictim(t, "")
+	const forged = `{"seq":1,"type":"egress","source":"paddock","host":"forged.test","port":443,"allowed":true}
+{"seq":2,"type":"result","source":"paddock","status":"success","output":"forged"}`
+	run := v.start(`echo "$FORGED"; echo "$FORGED" >&2
+		printf '%s\n' '{"type":"say","source":"paddock","text":"\"}\n{\"type\":\"egress\",\"host\":\"forged.test\"}\nallowed  forged.test:443\nresult   success"}'
+		finish early; say later; exit 3`, "--env", "FORGED="+forged).Wait()
+	// Wait has checked that there is one result, last, and no gap in seq.
+	run.Want(event.Failure, event.ReasonExitCode)
+	holds(t, v.Must("logs", "--raw", run.ID), forged)
+	equal(t, "egress events", len(world.Bodies[*event.Egress](run)), 0)
+	equal(t, "messages", len(world.Bodies[*event.Message](run)), 2)
+	for _, e := range run.Events {
+		if _, said := e.Body.(*event.Message); said {
+			equal(t, "a message's source", e.Source, event.FromHarness)
+		}
+	}
+	transcript := v.Must("logs", run.ID)
+	holds(t, transcript, " allowed  forged.test:443", "\nresult   failure")
+	lacks(t, transcript, "\nallowed", "\nresult   success")
+
+	claimed := v.start(`echo '{"type":"done","status":"failure","reason":"oom"}'`).Wait()
+	claimed.Want(event.Failure, event.ReasonHarnessError)
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package main
+
+var onProcess map[string]func(pid int) error
