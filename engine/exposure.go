@@ -83,7 +83,7 @@ func (p *plan) exposedBy(source, stateDir string) string {
 }
 
 func socketExposure(socket string) string {
-	return "the engine socket " + socket + ", which controls the host even when mounted read-only"
+	return "the engine socket's path " + socket + ", which gives control of the host even when read-only"
 }
 
 // engineSockets are the one in use and the usual ones. One that is absent may appear during the run.

@@ -60,7 +60,7 @@ func TestEndlessStderr(t *testing.T) {
 
 func TestEndlessLine(t *testing.T) {
 	t.Parallel()
-	run := flood(t, 450, "dd if=/dev/zero bs=1M count=500; echo; finish after").Want(event.Success, "")
+	run := flood(t, 390, "dd if=/dev/zero bs=1M count=400; echo; finish after").Want(event.Success, "")
 	if run.Result.Output != "after" || !run.Warned("64 MiB") {
 		t.Errorf("want a warning, and the next line read\n%s", run)
 	}

@@ -3,6 +3,8 @@ package sandbox
 import (
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +16,7 @@ import (
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
-// No engine is behind these sockets, so a mount that got through would reach nothing.
+// These sockets answer only a ping, so a mount that got through would reach nothing.
 func TestUnsafeMountsAreRefused(t *testing.T) {
 	t.Parallel()
 	w, dir := world.WithoutEngine(t), testrig.TempDir(t)
@@ -22,12 +24,13 @@ func TestUnsafeMountsAreRefused(t *testing.T) {
 		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
 		listener, err := net.Listen("unix", filepath.Join(dir, name))
 		check(t, err)
-		t.Cleanup(func() { _ = listener.Close() })
-		go func() {
-			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-				_ = conn.Close()
+		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !strings.HasSuffix(r.URL.Path, "/_ping") {
+				http.NotFound(w, r)
 			}
-		}()
+		})}}
+		server.Start()
+		t.Cleanup(server.Close)
 	}
 	check(t, os.Symlink("used", dir+"/link"))
 	check(t, os.Link(dir+"/used/engine.sock", dir+"/alias"))
@@ -42,7 +45,7 @@ func TestUnsafeMountsAreRefused(t *testing.T) {
 	}
 	for source, exposed := range map[string]string{
 		dir + "/used/engine.sock": "engine socket", dir + "/used": "engine socket", dir + "/link": "engine socket",
-		dir + "/alias": "engine socket", dir + "/runtime": "podman.sock", w.Home: "your home", w.State + "/approvals": "paddock's state",
+		dir + "/alias": "engine socket", dir + "/runtime/podman": "podman.sock", w.Home: "your home", w.State + "/approvals": "paddock's state",
 	} {
 		refused(exposed, "--mount", source+":/data:ro", shell)
 	}
