@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/paddock-run/paddock/adapters/interpret"
@@ -37,6 +38,24 @@ type Adapter struct {
 
 // Program returns the compiled event maps.
 func (a *Adapter) Program() *interpret.Program { return a.program }
+
+// Reports says whether any rule gives an event one of these fields, such as cost_usd.
+func (a *Adapter) Reports(fields ...string) bool {
+	rules := a.Spec.EventMap
+	if a.Spec.Report != nil {
+		rules = slices.Concat(rules, a.Spec.Report.EventMap)
+	}
+	for _, rule := range rules {
+		for _, emit := range rule.Emit {
+			for _, name := range fields {
+				if _, ok := emit.With[name]; ok {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
 
 const recipePrefix = "paddock:"
 

@@ -16,6 +16,7 @@ func (d *document) check(s *Spec) {
 	d.checkFiles(&s.Launch)
 	d.checkAuth(s.Auth)
 	d.checkProviders(s)
+	d.checkBrokers(s)
 	d.checkSandbox(s.Sandbox)
 	d.cleanHomePaths(at("spec.resume.paths"), s.Resume.Paths)
 }

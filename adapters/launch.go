@@ -31,6 +31,8 @@ type Inputs struct {
 	WallClock  time.Duration
 	Config     map[string]string
 	OnHost     bool
+	// Broker is used if the mode has one. Credential then goes nowhere.
+	Broker *BrokerAccess
 }
 
 // Launch is how to start a harness. Argv and Env may hold the credential.
@@ -46,7 +48,10 @@ type Launch struct {
 	// Config holds the knobs that have a value, the chosen provider among them.
 	Config map[string]string
 	// Allow holds the egress rules: sandbox.allow under an allowlist, then the mode's and its provider's.
+	// A brokered launch has only the first.
 	Allow []string
+	// Broker is what the mode and its provider declare, in use or not. It may be nil.
+	Broker *Broker
 	// SessionID is the session that the harness was told to start or continue.
 	// It is empty if the harness will choose.
 	SessionID string
@@ -108,6 +113,7 @@ func (a *Adapter) launch(in Inputs, modeName string) (*Launch, error) {
 	l := &Launch{
 		Config:          config,
 		Allow:           slices.Concat(s.Sandbox.allowed(), mode.Allow, provider.Allow),
+		Broker:          mode.broker(provider),
 		SessionID:       in.ResumeToken,
 		AuthMode:        modeName,
 		CredentialPaths: slices.Clone(mode.CredentialPaths),
@@ -121,6 +127,10 @@ func (a *Adapter) launch(in Inputs, modeName string) (*Launch, error) {
 	vars[varGrant] = strings.Join(in.Grant, s.Grant.Separator)
 	for name, value := range config {
 		vars[configPrefix+name] = value
+	}
+	if l.Broker != nil && in.Broker != nil {
+		vars[configPrefix+l.Broker.Knob], vars[varCredential] = in.Broker.URL, in.Broker.Token
+		l.Allow = slices.Clone(s.Sandbox.allowed())
 	}
 	if s.Report != nil {
 		l.ReportPath, vars[varReport] = reportName, reportName

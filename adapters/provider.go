@@ -20,6 +20,8 @@ type Provider struct {
 	Env           map[string]string `yaml:"env"`
 	Args          []string          `yaml:"args"`
 	Allow         []string          `yaml:"allow"`
+	// Broker, unless nil, replaces the mode's.
+	Broker *Broker `yaml:"broker"`
 	// Defaults replace those of the knobs.
 	Defaults map[string]string `yaml:"defaults"`
 	// Rank is its place in the file, from 0.

@@ -117,6 +117,7 @@ func (a *Adapter) reviewText(build BuildInputs) string {
 		}
 		s.Auth.eachProvider(func(label, _ string, provider Provider) { p.words(label, provider.Allow...) })
 	})
+	p.section("Key broker", "none: the harness holds the credential itself", func() { p.brokers(s.Auth) })
 	p.section("Image", "none: it runs in the image that you name, or on the host if you say so", func() { p.image(a, build) })
 	p.section("Knobs", "none", func() {
 		p.knobs(s.Config)

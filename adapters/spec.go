@@ -92,6 +92,7 @@ type AuthMode struct {
 	Allow         []string    `yaml:"allow"`
 	WriteBack     []WriteBack `yaml:"write_back"`
 	Providers     Providers   `yaml:"providers"`
+	Broker        *Broker     `yaml:"broker"` // nil if there is none
 }
 
 // WriteBack marks a JSON login file that goes back to the host if it changed
@@ -221,6 +222,7 @@ func (s *Spec) fillDefaults() {
 	for i, m := range s.Sandbox.Mounts {
 		s.Sandbox.Mounts[i].Mode = cmp.Or(m.Mode, "ro")
 	}
+	s.Auth.eachBroker(func(_ field, _, _ string, broker *Broker) { broker.fillDefaults() })
 	if len(s.Auth.Modes) > 0 && s.Auth.Default == "" {
 		// The default matters only when no key is at hand.
 		s.Auth.Default = modeAPIKey

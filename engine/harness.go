@@ -60,7 +60,9 @@ func (r *run) hear(h *harness, source event.Source, body event.Body) {
 			return
 		}
 	case *event.Usage:
-		r.noteSession(h)
+		if r.noteSession(h); r.brokered != nil {
+			return // the wire has counted it
+		}
 	}
 	r.emit(source, body)
 	r.answer(body)
@@ -101,18 +103,6 @@ func (r *run) blameBinary(err error) error {
 		return failed(event.ReasonBinary, fmt.Errorf("%w: install it, or leave out --runtime host", err))
 	}
 	return failed(event.ReasonBinary, fmt.Errorf("in the image, %w: use an image that has it, or correct the adapter's launch.command", err))
-}
-
-// overBudget is nil while the harness has taken no more than the request allows.
-func (p *plan) overBudget(h *harness) *outcome {
-	if p.MaxTurns > 0 && h.Turns() > p.MaxTurns {
-		return &outcome{event.BudgetExceeded, event.ReasonMaxTurns, fmt.Sprintf("more than %d turns; --max-turns sets the limit", p.MaxTurns)}
-	}
-	const rounding = 1e-9 // 0.1 and 0.2 add up to more than 0.3
-	if cost := h.Usage().CostUSD; p.MaxCostUSD > 0 && cost != nil && *cost > p.MaxCostUSD+rounding {
-		return &outcome{event.BudgetExceeded, event.ReasonMaxCost, fmt.Sprintf("spent $%.6g of $%.6g; --max-cost sets the limit", *cost, p.MaxCostUSD)}
-	}
-	return nil
 }
 
 // answer deals with a question from the harness, which has no one to ask and must not hang.

@@ -62,7 +62,7 @@ func (r *run) conclude(h *harness) *event.Result {
 	if h.stoppedBy == nil && h.lost == nil {
 		h.stoppedBy = r.overBudget(h) // a report may be the first word of the cost
 	}
-	if r.MaxCostUSD > 0 && h.Usage().CostUSD == nil {
+	if r.MaxCostUSD > 0 && r.brokered == nil && h.Usage().CostUSD == nil {
 		r.warn("the harness reported no cost, so paddock could not hold it to --max-cost")
 	}
 	work, diffErr := saveWork(r.recorder, r.workspace)
@@ -70,6 +70,9 @@ func (r *run) conclude(h *harness) *event.Result {
 		ExitCode: h.Code, HasDiff: work.changes != nil && work.changes.Files > 0, MediaExists: r.mediaExists, Now: time.Now(),
 	})
 	work.addTo(result)
+	if r.brokered != nil {
+		result.Usage = r.brokered.meter.Usage()
+	}
 	if result.SessionID == "" {
 		result.SessionID = r.launch.SessionID
 	}

@@ -44,6 +44,7 @@ type plan struct {
 	auth     credential
 	inputs   adapters.Inputs
 	launch   *adapters.Launch
+	brokered *brokering // nil if the harness holds its own credential
 	policy   *netpolicy.Policy
 	mounts   []container.Mount
 	declared container.Limits
@@ -82,6 +83,7 @@ func (e *Engine) plan(ctx context.Context, req request.Request) (*plan, error) {
 		func() error { return p.chooseAdapter(e, cmp.Or(p.source.Repo, p.source.Workdir)) },
 		p.checkPlace,
 		p.planLaunch,
+		p.planBudget,
 		p.planEgress,
 		p.planMounts,
 		func() error { return p.checkExposure(e.config.StateDir) },
@@ -206,8 +208,10 @@ func (p *plan) planLaunch() error {
 		ResumeToken: token, AuthMode: p.auth.mode, Provider: p.auth.provider, Credential: p.auth.value, Config: p.Config, OnHost: p.onHost(),
 		MaxTurns: p.MaxTurns, MaxCostUSD: p.MaxCostUSD, WallClock: time.Duration(p.Timeout),
 	}
-	p.launch, err = p.adapter.Launch(p.inputs)
-	return err
+	if p.launch, err = p.adapter.Launch(p.inputs); err != nil {
+		return err
+	}
+	return p.planBroker()
 }
 
 func (p *plan) record() runstore.Record {

@@ -44,6 +44,14 @@ spec:
       api_key:
         env: {ANTHROPIC_API_KEY: "{credential.model_provider}"}
         allow: [api.anthropic.com]
+        broker:
+          upstream: https://api.anthropic.com
+          header: x-api-key
+          pass_headers: [anthropic-version, anthropic-beta, x-app, x-claude-code-session-id]
+          pass_query: [beta]
+          routes:
+            - {path: /v1/messages, format: anthropic-messages}
+            - {path: /v1/messages/count_tokens, format: unmetered}
       subscription:
         # A token from `claude setup-token`, or else the saved login. That file never
         # goes back to the host: nothing in it shows that the account is still yours.

@@ -59,6 +59,14 @@ spec:
         # Codex itself ignores OPENAI_API_KEY.
         env: {CODEX_API_KEY: "{credential.model_provider}"}
         allow: [api.openai.com]
+        broker:
+          upstream: https://api.openai.com/v1
+          header: Authorization
+          prefix: "Bearer "
+          pass_headers: [openai-beta, originator]
+          routes:
+            - {path: /responses, format: openai-responses}
+            - {path: /responses/compact, format: openai-responses}
       subscription:
         credential_paths: [~/.codex/auth.json]
         # The last two keep the login from being swapped for someone's API key.

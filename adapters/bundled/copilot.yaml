@@ -53,11 +53,24 @@ spec:
           anthropic:
             credential_env: [ANTHROPIC_API_KEY]
             allow: [api.anthropic.com]
+            broker:
+              upstream: https://api.anthropic.com
+              header: x-api-key
+              pass_headers: [anthropic-version, anthropic-beta]
+              routes:
+                - {path: /v1/messages, format: anthropic-messages}
             defaults: {model: claude-sonnet-4-6, base_url: "https://api.anthropic.com"}
           openai:
             credential_env: [OPENAI_API_KEY]
             env: {COPILOT_PROVIDER_WIRE_API: "{config.openai_api}"}
             allow: [api.openai.com]
+            broker:
+              upstream: https://api.openai.com/v1
+              header: Authorization
+              prefix: "Bearer "
+              routes:
+                - {path: /responses, format: openai-responses}
+                - {path: /chat/completions, format: openai-chat}
             defaults: {model: gpt-5.4, base_url: "https://api.openai.com/v1"}
       subscription:
         # Not GH_TOKEN or GITHUB_TOKEN, which can usually push to your repositories.

@@ -55,6 +55,15 @@ spec:
           GEMINI_API_KEY: "{credential.model_provider}"
           GOOGLE_GEMINI_BASE_URL: "{config.base_url}"
         allow: [generativelanguage.googleapis.com]
+        broker:
+          upstream: https://generativelanguage.googleapis.com
+          header: x-goog-api-key
+          pass_headers: [x-goog-api-client]
+          pass_query: [alt]
+          routes:
+            - {path: "/v1beta/models/{model}:streamGenerateContent", format: gemini}
+            - {path: "/v1beta/models/{model}:generateContent", format: gemini}
+            - {path: "/v1beta/models/{model}:countTokens", format: unmetered}
       subscription:
         env:
           GEMINI_CLI_LOGIN: oauth-personal

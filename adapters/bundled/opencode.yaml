@@ -55,10 +55,22 @@ spec:
           anthropic:
             env: {ANTHROPIC_API_KEY: "{credential.model_provider}", ANTHROPIC_BASE_URL: "{config.base_url}"}
             allow: [api.anthropic.com]
+            broker:
+              upstream: https://api.anthropic.com/v1
+              header: x-api-key
+              pass_headers: [anthropic-version, anthropic-beta]
+              routes:
+                - {path: /messages, format: anthropic-messages}
             defaults: &anthropic {model: claude-sonnet-4-6}
           openai:
             env: {OPENAI_API_KEY: "{credential.model_provider}", OPENAI_BASE_URL: "{config.base_url}"}
             allow: [api.openai.com]
+            broker:
+              upstream: https://api.openai.com/v1
+              header: Authorization
+              prefix: "Bearer "
+              routes:
+                - {path: /responses, format: openai-responses}
             defaults: &openai {model: gpt-5.4}
       subscription:
         # What `opencode auth login` saved. It never goes back to the host: the

@@ -1,0 +1,148 @@
+package adapters
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Broker says how a harness reaches its model without holding the key. docs/broker.md describes every field.
+type Broker struct {
+	Knob        string   `yaml:"knob"`
+	Upstream    string   `yaml:"upstream"`
+	Header      string   `yaml:"header"`
+	Prefix      string   `yaml:"prefix"`
+	PassHeaders []string `yaml:"pass_headers"`
+	PassQuery   []string `yaml:"pass_query"`
+	Routes      []Route  `yaml:"routes"`
+}
+
+// Route is a call that the broker passes on. It has one of Format and Usage.
+type Route struct {
+	Method string      `yaml:"method"`
+	Path   string      `yaml:"path"`
+	Format string      `yaml:"format"`
+	Usage  *UsageRules `yaml:"usage"`
+}
+
+// UsageRules say where a reply tells its usage.
+type UsageRules struct {
+	At                      []string        `yaml:"at"`
+	Model                   []string        `yaml:"model"`
+	InputTokens             string          `yaml:"input_tokens"`
+	CachedTokens            string          `yaml:"cached_tokens"`
+	CacheWriteTokens        string          `yaml:"cache_write_tokens"`
+	OutputTokens            string          `yaml:"output_tokens"`
+	ReasoningTokens         string          `yaml:"reasoning_tokens"`
+	InputIncludesCache      bool            `yaml:"input_includes_cache"`
+	OutputIncludesReasoning bool            `yaml:"output_includes_reasoning"`
+	Force                   map[string]bool `yaml:"force"`
+	ForceWhenStreaming      map[string]bool `yaml:"force_when_streaming"`
+}
+
+// BrokerAccess is what a brokered harness gets in place of the base URL and the key.
+type BrokerAccess struct {
+	URL, Token string
+}
+
+const formatUnmetered = "unmetered"
+
+//go:embed formats.yaml
+var formatsYAML []byte
+
+var formats = sync.OnceValue(func() (byName map[string]*UsageRules) {
+	if err := yaml.Unmarshal(formatsYAML, &byName); err != nil {
+		panic(err)
+	}
+	return byName
+})
+
+// Rules returns the route's own rules or its format's. They are nil for an unmetered route.
+func (r Route) Rules() *UsageRules { return cmp.Or(r.Usage, formats()[r.Format]) }
+
+// broker is the one that a mode uses with a provider, or nil.
+func (m AuthMode) broker(provider Provider) *Broker { return cmp.Or(provider.Broker, m.Broker) }
+
+func (b *Broker) fillDefaults() {
+	b.Knob = cmp.Or(b.Knob, "base_url")
+	for i, route := range b.Routes {
+		b.Routes[i].Method = cmp.Or(route.Method, "POST")
+	}
+}
+
+// eachBroker visits the broker blocks as they are written.
+func (a Auth) eachBroker(visit func(f field, mode, label string, broker *Broker)) {
+	for _, name := range sortedKeys(a.Modes) {
+		mode, f := a.Modes[name], at("spec.auth.modes").child(name)
+		if mode.Broker != nil {
+			visit(f.child("broker"), name, "with "+name, mode.Broker)
+		}
+		for _, provider := range mode.Providers.names() {
+			if broker := mode.Providers[provider].Broker; broker != nil {
+				visit(f.child("providers", provider, "broker"), name, "with "+name+" for "+provider, broker)
+			}
+		}
+	}
+}
+
+func (d *document) checkBrokers(s *Spec) {
+	used := s.usedVariables()
+	s.Auth.eachBroker(func(f field, mode, _ string, broker *Broker) {
+		if mode != modeAPIKey {
+			d.failf(f, "only an API key can be brokered: move this to the mode %s", modeAPIKey)
+		}
+		if !used[configPrefix+broker.Knob] {
+			d.failf(f.child("knob"), "the harness would not learn the broker's address: pass it {%s%s} as its base URL", configPrefix, broker.Knob)
+		}
+		if !used[varCredential] {
+			d.failf(f, "the harness would not get its token: pass it {%s} as its key", varCredential)
+		}
+		for i, name := range broker.PassHeaders {
+			if slices.ContainsFunc([]string{broker.Header, "Authorization", "Cookie", "Host", "Accept-Encoding", "Content-Encoding", "Content-Type"},
+				func(own string) bool { return strings.EqualFold(own, name) }) {
+				d.failf(f.child("pass_headers").index(i), "the harness may not choose %s: remove it", name)
+			}
+		}
+		for i, route := range broker.Routes {
+			d.checkRoute(f.child("routes").index(i), route)
+		}
+	})
+}
+
+func (d *document) checkRoute(f field, route Route) {
+	if route.Format != "" && route.Format != formatUnmetered && route.Rules() == nil {
+		d.failf(f.child("format"), "%q is not a format: %s", route.Format, choices(route.Format, append(sortedKeys(formats()), formatUnmetered)))
+	}
+	if segments := strings.Split(route.Path, "/"); slices.Contains(segments, ".") || slices.Contains(segments, "..") || strings.Count(route.Path, "{") > 1 {
+		d.failf(f.child("path"), "%q has a dot segment, or {model} twice: write the path as the harness sends it", route.Path)
+	}
+	if route.Usage == nil {
+		return
+	}
+	u := route.Usage
+	counts := slices.DeleteFunc([]string{u.InputTokens, u.CachedTokens, u.CacheWriteTokens, u.OutputTokens, u.ReasoningTokens}, func(path string) bool { return path == "" })
+	if len(slices.Compact(slices.Sorted(slices.Values(counts)))) < len(counts) {
+		d.failf(f.child("usage"), "two counts have the same path: give each its own, or leave one out")
+	}
+}
+
+func (p *page) brokers(auth Auth) {
+	auth.eachBroker(func(_ field, _, label string, b *Broker) {
+		p.line("%s: SENDS YOUR KEY to %s, or to --config %s, in the header %s", label, quote(b.Upstream), quote(b.Knob), quote(b.Header))
+		p.words("  after the prefix", b.Prefix)
+		p.words("  passes the headers", b.PassHeaders...)
+		p.words("  passes the query keys", b.PassQuery...)
+		for _, route := range b.Routes {
+			usage := route.Format
+			if route.Usage != nil {
+				usage = fmt.Sprintf("metered by its own rules %+v", *route.Usage)
+			}
+			p.line("  %s %s: %s", route.Method, quote(route.Path), usage)
+		}
+	})
+}

@@ -1,0 +1,42 @@
+# How each API tells its usage. A broker's route names one of these, or has rules of its own.
+anthropic-messages:
+  at: [usage, message.usage]
+  model: [model, message.model]
+  input_tokens: input_tokens
+  cached_tokens: cache_read_input_tokens
+  cache_write_tokens: cache_creation_input_tokens
+  output_tokens: output_tokens
+
+openai-responses:
+  at: [usage, response.usage]
+  model: [model, response.model]
+  input_tokens: input_tokens
+  cached_tokens: input_tokens_details.cached_tokens
+  cache_write_tokens: input_tokens_details.cache_write_tokens
+  output_tokens: output_tokens
+  reasoning_tokens: output_tokens_details.reasoning_tokens
+  input_includes_cache: true
+  output_includes_reasoning: true
+  # A call in the background is answered before it has spent anything.
+  force: {background: false}
+
+openai-chat:
+  at: [usage]
+  model: [model]
+  input_tokens: prompt_tokens
+  cached_tokens: prompt_tokens_details.cached_tokens
+  cache_write_tokens: prompt_tokens_details.cache_write_tokens
+  output_tokens: completion_tokens
+  reasoning_tokens: completion_tokens_details.reasoning_tokens
+  input_includes_cache: true
+  output_includes_reasoning: true
+  force_when_streaming: {stream_options.include_usage: true}
+
+gemini:
+  at: [usageMetadata]
+  model: [modelVersion]
+  input_tokens: promptTokenCount
+  cached_tokens: cachedContentTokenCount
+  output_tokens: candidatesTokenCount
+  reasoning_tokens: thoughtsTokenCount
+  input_includes_cache: true

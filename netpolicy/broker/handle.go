@@ -1,0 +1,129 @@
+package broker
+
+import (
+	"bytes"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync"
+
+	"github.com/paddock-run/paddock/engine/event"
+)
+
+func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
+	if !b.enter() {
+		panic(http.ErrAbortHandler)
+	}
+	defer b.handlers.Done()
+	if !b.hasToken(r) {
+		b.refuse(w, http.StatusUnauthorized, ReasonToken, "this is not the run's token")
+		return
+	}
+	c := b.config.route(r)
+	if c == nil {
+		b.refuse(w, http.StatusNotFound, ReasonRoute, fmt.Sprintf("%.20s %.200s is not among the adapter's routes", r.Method, r.URL.EscapedPath()))
+		return
+	}
+	select {
+	case b.requests <- struct{}{}:
+		defer func() { <-b.requests }()
+	case <-r.Context().Done():
+		panic(http.ErrAbortHandler)
+	}
+	if err := c.readBody(w, r); err != nil {
+		status := http.StatusBadRequest
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			status, err = http.StatusRequestEntityTooLarge, fmt.Errorf("the request is over %d MiB", maxRequestBytes>>20)
+		}
+		b.refuse(w, status, ReasonBody, err.Error())
+		return
+	}
+	spent := receipt{asked: c.model, requestBytes: len(c.body)}
+	if c.Usage != nil {
+		if err := b.config.Meter.admit(r.Context()); errors.Is(err, errSpent) {
+			b.refuse(w, http.StatusPaymentRequired, ReasonBudget, err.Error())
+			return
+		} else if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		// Before the reply ends, so a harness that waits for one call cannot start the next ahead of the bill.
+		defer func() { b.config.Meter.settle(spent) }()
+	}
+	b.forward(w, r, c, &spent)
+}
+
+func (b *Broker) hasToken(r *http.Request) bool {
+	given := r.Header.Values(b.config.Header)
+	return b.config.Token != "" && len(given) == 1 && subtle.ConstantTimeCompare([]byte(given[0]), []byte(b.config.Prefix+b.config.Token)) == 1
+}
+
+func (c *call) readBody(w http.ResponseWriter, r *http.Request) (err error) {
+	if r.ContentLength > maxRequestBytes {
+		return &http.MaxBytesError{Limit: maxRequestBytes}
+	}
+	if c.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes)); err != nil || c.Usage == nil {
+		return err
+	}
+	return c.prepareBody()
+}
+
+func (b *Broker) forward(w http.ResponseWriter, r *http.Request, c *call, spent *receipt) {
+	var reported sync.Once
+	allow := func(reason string) {
+		reported.Do(func() { b.report(event.Egress{Allowed: true, Rule: Rule, Reason: reason}) })
+	}
+	ctx := httptrace.WithClientTrace(b.ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { allow("") }})
+	request, err := http.NewRequestWithContext(ctx, c.Method, c.target, bytes.NewReader(c.body))
+	var reply *http.Response
+	if err == nil {
+		request.Header = b.config.header(r.Header)
+		reply, err = b.transport.RoundTrip(request)
+	}
+	if err != nil {
+		spent.cut = b.ctx.Err() != nil
+		allow(ReasonUnreachable)
+		answer(w, http.StatusBadGateway, ReasonUnreachable, b.key.Text(fmt.Sprintf("no reply from %s: %v", b.config.Upstream.Host, err)))
+		return
+	}
+	defer func() { _ = reply.Body.Close() }()
+	switch status := reply.StatusCode; {
+	case status >= 400:
+		b.relayError(w, reply)
+	case status >= 300 || status < 200:
+		b.refuse(w, http.StatusBadGateway, ReasonRedirect, fmt.Sprintf("%s answered %d, and redirects are not followed: give the final address as the base URL", b.config.Upstream.Host, status))
+	default:
+		meter := io.Discard
+		if c.Usage != nil {
+			spent.reply = newUsageReader(c.Usage)
+			meter = spent.reply
+		}
+		if err := b.relay(w, reply, meter); err != nil {
+			spent.broken, spent.cut = true, b.ctx.Err() != nil
+			panic(http.ErrAbortHandler) // the harness must not take half a reply for a whole one
+		}
+	}
+}
+
+func (b *Broker) report(verdict event.Egress) {
+	verdict.Host, verdict.Port = strings.ToLower(b.config.Upstream.Hostname()), b.port
+	b.config.Report(verdict)
+}
+
+func (b *Broker) refuse(w http.ResponseWriter, status int, reason, message string) {
+	b.report(event.Egress{Reason: reason})
+	w.Header().Set("X-Should-Retry", "false")
+	w.Header().Set("Connection", "close") // or the server would first wait for the rest of the body
+	answer(w, status, reason, message)
+}
+
+// answer is an error in the shape that the providers share, so that a harness shows it.
+func answer(w http.ResponseWriter, status int, reason, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]any{"type": "error", "error": map[string]string{"type": reason, "message": "paddock: " + message}})
+}

@@ -1,0 +1,221 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/paddock-run/paddock/engine/event"
+)
+
+const (
+	// MaxInFlight is how many calls run at once under a cap on cost or tokens, and so the largest overshoot.
+	MaxInFlight = 4
+	// maxUntold is how many replies with no usage such a cap tolerates.
+	maxUntold = 3
+	// bytesPerToken is low for prose and code, so that an estimate errs high.
+	bytesPerToken = 3
+	maxWarnings   = 20
+	rounding      = 1e-9 // 0.1 and 0.2 add up to more than 0.3
+)
+
+var errSpent = errors.New("the run's budget is spent")
+
+// Caps limit a run. Zero is no cap.
+type Caps struct {
+	Turns   int
+	CostUSD float64
+	Tokens  int64
+}
+
+// Excess is a cap that stops a run.
+type Excess struct {
+	Reason event.Reason
+	Detail string
+}
+
+// Exceeded is nil unless the turns or the usage are past a cap.
+func (c Caps) Exceeded(turns int, usage event.Usage) *Excess {
+	switch {
+	case c.Turns > 0 && turns > c.Turns:
+		return &Excess{event.ReasonMaxTurns, fmt.Sprintf("more than %d turns; --max-turns sets the limit", c.Turns)}
+	case c.CostUSD > 0 && usage.CostUSD != nil && *usage.CostUSD > c.CostUSD+rounding:
+		return c.costExcess(usage)
+	case c.Tokens > 0 && Tokens(usage) > c.Tokens:
+		return c.tokenExcess(usage)
+	}
+	return nil
+}
+
+// reached is nil while there is room for another call.
+func (c Caps) reached(turns int, usage event.Usage) *Excess {
+	switch {
+	case c.CostUSD > 0 && usage.CostUSD != nil && *usage.CostUSD >= c.CostUSD-rounding:
+		return c.costExcess(usage)
+	case c.Tokens > 0 && Tokens(usage) >= c.Tokens:
+		return c.tokenExcess(usage)
+	}
+	return c.Exceeded(turns+1, usage)
+}
+
+func (c Caps) costExcess(usage event.Usage) *Excess {
+	return &Excess{event.ReasonMaxCost, fmt.Sprintf("spent $%.6g of $%.6g; --max-cost sets the limit", *usage.CostUSD, c.CostUSD)}
+}
+
+func (c Caps) tokenExcess(usage event.Usage) *Excess {
+	return &Excess{event.ReasonMaxTokens, fmt.Sprintf("used %d tokens of %d; --max-tokens sets the limit", Tokens(usage), c.Tokens)}
+}
+
+func (c Caps) onSpend() bool { return c.CostUSD > 0 || c.Tokens > 0 }
+
+// Meter counts a run's model calls and holds them to its caps. Emit and Stop must not call it.
+type Meter struct {
+	Caps   Caps
+	Prices Prices
+	Emit   func(event.Body) // usage and warnings
+	Stop   func(Excess)     // once
+
+	mu       sync.Mutex
+	settled  chan struct{} // closed when a call ends
+	inFlight int
+	turns    int
+	untold   int
+	told     event.Usage // the sum of the events
+	charged  event.Usage // that and the estimates
+	excess   *Excess
+	warned   map[string]bool
+}
+
+// receipt is what is known of a call once it has ended.
+type receipt struct {
+	asked        string // the model
+	requestBytes int
+	reply        *usageReader // nil unless the upstream accepted the call
+	broken       bool         // the reply did not reach its end
+	cut          bool         // by the end of the run
+}
+
+// Usage is the sum of the usage events.
+func (m *Meter) Usage() (sum event.Usage) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	sum.Add(m.told)
+	return sum
+}
+
+// Excess is the cap that stopped the run, or nil.
+func (m *Meter) Excess() *Excess {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.excess
+}
+
+// admit waits until a call may start. The caller must settle one that it admits.
+func (m *Meter) admit(ctx context.Context) error {
+	for ctx.Err() == nil {
+		settled, err := m.tryAdmit()
+		if settled == nil {
+			return err
+		}
+		select {
+		case <-settled:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// tryAdmit returns a channel if the answer depends on calls under way.
+func (m *Meter) tryAdmit() (<-chan struct{}, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.stop(m.Caps.reached(m.turns, m.charged)); m.excess != nil {
+		return nil, errSpent
+	}
+	// A call under way holds a turn, and gives it back if it fails.
+	if m.Caps.Turns > 0 && m.turns+m.inFlight >= m.Caps.Turns || m.Caps.onSpend() && m.inFlight >= MaxInFlight {
+		if m.settled == nil {
+			m.settled = make(chan struct{})
+		}
+		return m.settled, nil
+	}
+	m.inFlight++
+	return nil, nil
+}
+
+func (m *Meter) settle(r receipt) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.inFlight--; m.settled != nil {
+		close(m.settled)
+		m.settled = nil
+	}
+	if r.cut {
+		m.warn("a model call was under way when the run ended, so the usage may be incomplete")
+	}
+	if r.reply == nil {
+		return
+	}
+	m.turns++
+	m.charge(r)
+	m.stop(m.Caps.Exceeded(m.turns, m.charged))
+	if m.Caps.onSpend() && m.untold > maxUntold {
+		reason := event.ReasonMaxTokens
+		if m.Caps.CostUSD > 0 {
+			reason = event.ReasonMaxCost
+		}
+		m.stop(&Excess{reason, fmt.Sprintf("%d replies told no usage, so the cap cannot be held: use an upstream that reports it, or only --max-turns", m.untold)})
+	}
+}
+
+func (m *Meter) charge(r receipt) {
+	price, priced := m.Prices.Find(r.reply.model, r.asked)
+	if !priced {
+		if price = m.Prices.highest(); m.Caps.CostUSD > 0 {
+			m.warn(UnpricedWarning(cmp.Or(r.reply.model, r.asked)))
+		}
+	}
+	usage, told := r.reply.usage()
+	if told {
+		reported := usage
+		if priced {
+			reported.CostUSD = new(price.of(usage))
+		}
+		m.told.Add(reported)
+		m.Emit(&reported)
+	}
+	if !r.cut && (!told || r.broken) {
+		m.warn("a reply from the model told no usage, or broke off: the caps count an estimate from its size, which the reported usage leaves out")
+		usage.OutputTokens = max(usage.OutputTokens, r.reply.bytes/bytesPerToken)
+		if !told {
+			usage.InputTokens = int64(r.requestBytes / bytesPerToken)
+			m.untold++
+		}
+	}
+	usage.CostUSD = new(price.of(usage))
+	m.charged.Add(usage)
+}
+
+// UnpricedWarning says what a cap on cost makes of a model with no price.
+func UnpricedWarning(model string) string {
+	return fmt.Sprintf("the model %.100q has no price, so --max-cost counts it at the highest prices known: give its own with --prices", model)
+}
+
+func (m *Meter) stop(excess *Excess) {
+	if m.excess == nil && excess != nil {
+		m.excess = excess
+		m.Stop(*excess)
+	}
+}
+
+func (m *Meter) warn(text string) {
+	if m.warned == nil {
+		m.warned = map[string]bool{}
+	}
+	if !m.warned[text] && len(m.warned) < maxWarnings {
+		m.warned[text] = true
+		m.Emit(&event.Warning{Text: text})
+	}
+}

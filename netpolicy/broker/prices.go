@@ -1,0 +1,103 @@
+package broker
+
+import (
+	_ "embed"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/paddock-run/paddock/engine/event"
+)
+
+// maxPrice keeps a cost finite.
+const maxPrice = 1e9
+
+// Price is in US dollars for a million tokens. A cache price that is nil is that of input.
+type Price struct {
+	Input      float64  `yaml:"input"`
+	Cached     *float64 `yaml:"cached"`
+	CacheWrite *float64 `yaml:"cache_write"`
+	Output     float64  `yaml:"output"`
+}
+
+// Prices are the operator's, by model. The built-in ones stand behind them.
+type Prices map[string]Price
+
+//go:embed prices.yaml
+var pricesYAML []byte
+
+var builtIn = sync.OnceValue(func() Prices {
+	var table struct{ Models Prices }
+	if err := yaml.Unmarshal(pricesYAML, &table); err != nil {
+		panic(err)
+	}
+	return table.Models
+})
+
+var dateSuffix = regexp.MustCompile(`[-@]20\d\d-?\d\d-?\d\d$`)
+
+// Find returns the price of the first of a model's names that has one, with or without its date.
+func (p Prices) Find(names ...string) (Price, bool) {
+	for _, table := range []Prices{p, builtIn()} {
+		for _, name := range names {
+			for _, key := range []string{name, dateSuffix.ReplaceAllString(name, "")} {
+				if price, ok := table[key]; ok {
+					return price, true
+				}
+			}
+		}
+	}
+	return Price{}, false
+}
+
+// Check refuses what would make a cap meaningless.
+func (p Prices) Check() error {
+	for _, model := range slices.Sorted(maps.Keys(p)) {
+		if model == "" {
+			return fmt.Errorf("a price names no model: write its name as the provider does")
+		}
+		for _, rate := range p[model].rates() {
+			if valid := rate >= 0 && rate <= maxPrice; !valid {
+				return fmt.Errorf("%v is not a price for %.100q: write US dollars for a million tokens, from 0 up", rate, model)
+			}
+		}
+	}
+	return nil
+}
+
+// highest takes each kind of token at its dearest.
+func (p Prices) highest() Price {
+	var top [4]float64
+	for _, table := range []Prices{p, builtIn()} {
+		for _, price := range table {
+			for i, rate := range price.rates() {
+				top[i] = max(top[i], rate)
+			}
+		}
+	}
+	return Price{top[0], &top[1], &top[2], top[3]}
+}
+
+// rates are in the order of the fields.
+func (p Price) rates() [4]float64 {
+	rates := [4]float64{p.Input, p.Input, p.Input, p.Output}
+	if p.Cached != nil {
+		rates[1] = *p.Cached
+	}
+	if p.CacheWrite != nil {
+		rates[2] = *p.CacheWrite
+	}
+	return rates
+}
+
+func (p Price) of(u event.Usage) (usd float64) {
+	rates := p.rates()
+	for i, tokens := range []int64{u.InputTokens, u.CachedTokens, u.CacheWriteTokens, u.OutputTokens + u.ReasoningTokens} {
+		usd += rates[i] * float64(tokens)
+	}
+	return usd / 1e6
+}
