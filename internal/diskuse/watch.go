@@ -34,7 +34,7 @@ type Config struct {
 	Marker, MarkerInside string
 }
 
-// A Watcher's methods are called one at a time.
+// Watcher measures one sandbox. Its methods are called one at a time.
 type Watcher struct {
 	Config
 	roots    []int
