@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -36,7 +37,7 @@ type network struct {
 }
 
 func (p *plan) planEgress() error {
-	if err := p.checkForwards(); err != nil {
+	if err := errors.Join(p.checkForwards(), p.checkTrust()); err != nil {
 		return err
 	}
 	return p.planPolicy(p.launch.Allow)
