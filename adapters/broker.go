@@ -3,7 +3,6 @@ package adapters
 import (
 	"cmp"
 	_ "embed"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -138,11 +137,11 @@ func (p *page) brokers(auth Auth) {
 		p.words("  passes the headers", b.PassHeaders...)
 		p.words("  passes the query keys", b.PassQuery...)
 		for _, route := range b.Routes {
-			usage := route.Format
+			p.line("  %s %s %s", route.Method, quote(route.Path), route.Format)
 			if route.Usage != nil {
-				usage = fmt.Sprintf("metered by its own rules %+v", *route.Usage)
+				rules, _ := yaml.Marshal(route.Usage) // strings and booleans always marshal
+				p.block("    metered by its own rules", string(rules))
 			}
-			p.line("  %s %s: %s", route.Method, quote(route.Path), usage)
 		}
 	})
 }

@@ -36,6 +36,7 @@ func TestClaudeCodeAcceptsOnlyEdits(t *testing.T) {
 	claudeCode.testAcceptEdits(t, mockmodel.ToolCall{Name: "Write", Input: map[string]any{"file_path": "/workspace/edit.txt", "content": "x\n"}})
 }
 
+// With no broker, it reaches the model only through the allowlist.
 func TestClaudeCodeWorksInsideThePerimeter(t *testing.T) {
 	w := needImages(t)
 	w.Env["ANTHROPIC_API_KEY"] = fakeKey
@@ -54,7 +55,7 @@ func TestClaudeCodeWorksInsideThePerimeter(t *testing.T) {
 	model := mockmodel.New(script...)
 	port := serve(t, model)
 
-	run := w.Run("--offline-build",
+	run := w.Run("--offline-build", "--no-broker",
 		"--add-host", "model.test:127.0.0.1", "--add-host", "tracker.test:127.0.0.1", "--allow", fmt.Sprint("model.test:", port),
 		"--env", fmt.Sprint("ANTHROPIC_BASE_URL=http://model.test:", port),
 		"claude-code", "Greet the world.",

@@ -41,5 +41,5 @@ func wantKeyHidden(t *testing.T, run *world.Run) {
 
 func TestCodexHidesTheKey(t *testing.T) {
 	s := codex.newSession(t, codex.runs(lookForKey), mockmodel.Turn{Text: "Done."})
-	wantKeyHidden(t, s.start("--env", ownVariable, "Look around.").Wait().Want(event.Success, ""))
+	wantKeyHidden(t, s.startWithKey("--env", ownVariable, "Look around.").Wait().Want(event.Success, ""))
 }

@@ -41,7 +41,7 @@ func TestGeminiCLIAcceptsOnlyEdits(t *testing.T) {
 func TestGeminiCLIShowsRetriesAndHidesTheKey(t *testing.T) {
 	overloaded := mockmodel.HTTPError{Status: 503, Body: `{"error":{"code":503,"message":"The model is overloaded.","status":"UNAVAILABLE"}}`}
 	s := geminiCLI.newSession(t, mockmodel.Turn{Error: &overloaded}, geminiCLI.runs(lookForKey), mockmodel.Turn{Text: "Done."})
-	run := s.start("--env", ownVariable, "Look around.").Wait().Want(event.Success, "")
+	run := s.startWithKey("--env", ownVariable, "Look around.").Wait().Want(event.Success, "")
 	if !run.Warned("Attempt 1 failed") {
 		t.Errorf("no warning of the retry\n%s", run)
 	}

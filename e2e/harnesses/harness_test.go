@@ -3,11 +3,15 @@
 package harnesses_test
 
 import (
+	"bytes"
+	"encoding/hex"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -53,22 +57,28 @@ func serve(t *testing.T, handler http.Handler) (port int) {
 type session struct {
 	*world.World
 	model *mockmodel.Model
+	host  string
 	args  []string
 }
 
 func (h harness) newSession(t *testing.T, script ...mockmodel.Turn) *session {
 	s := &session{World: needImages(t), model: mockmodel.New(script...)}
 	s.Env[h.keyVariable] = fakeKey
-	host := fmt.Sprint("model.test:", serve(t, s.model))
+	s.host = fmt.Sprint("model.test:", serve(t, s.model))
 	s.args = slices.Concat([]string{
-		"--offline-build", "--timeout", "5m", "--add-host", "model.test:127.0.0.1", "--allow", host,
-		"--config", "base_url=http://" + host + h.basePath,
+		"--offline-build", "--timeout", "5m", "--add-host", "model.test:127.0.0.1",
+		"--config", "base_url=http://" + s.host + h.basePath,
 	}, h.flags)
 	s.args = append(s.args, h.id)
 	return s
 }
 
 func (s *session) start(args ...string) *world.Run { return s.Start(slices.Concat(s.args, args)...) }
+
+// startWithKey gives the harness the key itself, and lets it reach the model.
+func (s *session) startWithKey(args ...string) *world.Run {
+	return s.start(slices.Concat([]string{"--no-broker", "--allow", s.host}, args)...)
+}
 
 func (h harness) runs(command string) mockmodel.Turn {
 	return mockmodel.Turn{ToolCalls: []mockmodel.ToolCall{h.shell(command)}}
@@ -93,7 +103,7 @@ func (h harness) test(t *testing.T) {
 func (h harness) taskAndResume(t *testing.T) {
 	s := h.newSession(t,
 		h.runs(checkImage+" && echo one > first.txt && rg -q one first.txt"), mockmodel.Turn{Text: "The first is written."},
-		h.runs("cp first.txt second.txt"), mockmodel.Turn{Text: "So is the second."},
+		h.runs(`cat /proc/[0-9]*/environ 2>/dev/null | od -An -vtx1 | tr -d " \n" > second.txt`), mockmodel.Turn{Text: "So is the second."},
 	)
 	first := s.start("Write the first file.").Wait().Want(event.Success, "")
 	checkTask(t, first, "The first is written.")
@@ -102,10 +112,11 @@ func (h harness) taskAndResume(t *testing.T) {
 		t.Errorf("the first diff:\n%s", firstDiff)
 	}
 
-	second := s.start("--resume", first.ID, "Now copy it.").Wait().Want(event.Success, "")
+	second := s.start("--resume", first.ID, "Now the second.").Wait().Want(event.Success, "")
 	checkTask(t, second, "So is the second.")
-	s.wantConversation(t, "Write the first file.", "The first is written.", "Now copy it.")
+	s.wantConversation(t, "Write the first file.", "The first is written.", "Now the second.")
 	s.wantOnlyCalls(t, h.uri, h.keyHeader)
+	s.wantKeyNowhere(t)
 	if second.Result.SessionID != first.Result.SessionID || second.Result.ParentRunID != first.ID {
 		t.Errorf("session %q of parent %q, want %q of %q", second.Result.SessionID, second.Result.ParentRunID, first.Result.SessionID, first.ID)
 	}
@@ -130,9 +141,35 @@ func checkTask(t *testing.T, run *world.Run, answer string) {
 		t.Errorf("input, cached and output tokens are %v, want %v", got, want)
 	}
 	for _, egress := range world.Bodies[*event.Egress](run) {
-		if egress.Host != "model.test" {
-			t.Errorf("side traffic to %s", egress.Host)
+		if egress.Host != "model.test" || egress.Rule != "broker" {
+			t.Errorf("side traffic: %+v", egress)
 		}
+	}
+	for _, e := range run.Events {
+		if e.Body.Type() == "usage" && e.Source != event.FromPaddock {
+			t.Errorf("usage from the %s, which the wire has counted", e.Source)
+		}
+	}
+}
+
+// wantKeyNowhere searches the state directory. It holds the agent's environment in hex, which no scrubbing would mask.
+func (s *session) wantKeyNowhere(t *testing.T) {
+	t.Helper()
+	sawEnvironment := false
+	err := filepath.WalkDir(s.Env["PADDOCK_HOME"], func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		holds := func(text string) bool { return bytes.Contains(data, []byte(text)) }
+		if holds(fakeKey) || holds(hex.EncodeToString([]byte(fakeKey))) {
+			t.Errorf("the key is in %s", path)
+		}
+		sawEnvironment = sawEnvironment || holds(hex.EncodeToString([]byte("HOME=/home/agent")))
+		return err
+	})
+	if err != nil || !sawEnvironment {
+		t.Errorf("the search did not reach the agent's environment: %v", err)
 	}
 }
 

@@ -26,6 +26,7 @@ func (h harness) newSubscriber(t *testing.T, script ...mockmodel.Turn) *session 
 		t.Fatal(err)
 	}
 	s.args[len(s.args)-1] = s.Approve(regexp.MustCompile(`allow: \[.*\]`).ReplaceAllString(string(adapter.Source), "allow: []"))
+	s.args = append([]string{"--allow", s.host}, s.args...)
 	return s
 }
 

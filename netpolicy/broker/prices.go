@@ -2,6 +2,7 @@ package broker
 
 import (
 	_ "embed"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -58,7 +59,7 @@ func (p Prices) Find(names ...string) (Price, bool) {
 func (p Prices) Check() error {
 	for _, model := range slices.Sorted(maps.Keys(p)) {
 		if model == "" {
-			return fmt.Errorf("a price names no model: write its name as the provider does")
+			return errors.New("a price names no model: write its name as the provider does")
 		}
 		for _, rate := range p[model].rates() {
 			if valid := rate >= 0 && rate <= maxPrice; !valid {
