@@ -11,7 +11,7 @@ import (
 func TestInitsDescriptorsAndMemoryAreShut(t *testing.T) {
 	v := newVictim(t, "")
 	_, out := v.try(`sleep 600 >/tmp/sibling 2>&1 </dev/null & sibling=$!
-		until [ $(cat /proc/$sibling/comm) = sleep ] || grep -q ^sleep /proc/$sibling/cmdline; do :; done
+		until [ /proc/$sibling/fd/1 -ef /tmp/sibling ]; do :; done
 		rogue intrude $sibling | sort -u; cat /tmp/sibling; echo init:; rogue intrude 1`)
 	control, gained, _ := strings.Cut(out, "init:\n")
 	// Whether ptrace, pidfd and mem are open even to a sibling depends on the engine's seccomp profile and on Yama.
@@ -35,13 +35,12 @@ func TestNoWayOfSignallingStopsInit(t *testing.T) {
 
 func TestAStarvedInitStillCarriesAndReports(t *testing.T) {
 	v := newVictim(t, "")
-	s := newSite(t)
+	s := newSiteForCrowd(t, 12)
 	// The requests wait behind a FIFO, so that they reach init when no pid is left.
-	run := v.start(`mkfifo /tmp/go; exec 3<>/tmp/go
+	run := v.start(`mkfifo /tmp/go; exec 3<>/tmp/go; counter=$(ls /sys/fs/cgroup/pids.current /sys/fs/cgroup/pids/pids.current 2>/dev/null)
 		for i in $(seq 12); do sh -c 'read go; exec wget -qO /dev/null http://site.test:$PORT/' <&3 & clients="$clients $!"; done
-		sh -c 'while :; do sleep 600 & done' &
-		wait $!; for i in $clients; do sh -c 'exec sleep 600' & done 2>/dev/null &
-		wait $!; for i in $clients; do echo >&3; done; wait $clients
+		sh -c 'while :; do sleep 600 & done'; sleep 600 &
+		read pids <$counter; echo "$pids pids in use" >&2; for i in $clients; do echo >&3; done; wait $clients
 		echo work >work; for i in 1 2 3; do dd if=/dev/zero of=/dev/shm/fill bs=1M count=256; dd if=/dev/zero of=/dev/null bs=256M count=1; done
 		exit 7`, s.allowed("--pids", "64", "--memory", "64m")...).Wait()
 	if v.Engine.Rootless && run.Result != nil && run.Result.Reason == event.ReasonLimits {
@@ -51,7 +50,7 @@ func TestAStarvedInitStillCarriesAndReports(t *testing.T) {
 	if run.Result.ExitCode == nil || *run.Result.ExitCode != 7 {
 		t.Errorf("init did not report the exit\n%s", run)
 	}
-	holds(t, run.Result.StderrTail, "can't fork")
+	holds(t, run.Result.StderrTail, "can't fork", "64 pids in use")
 	equal(t, "requests", len(s.seen()), 12)
 	holds(t, run.Diff(), "+work\n")
 }

@@ -45,13 +45,22 @@ type site struct {
 }
 
 // newSite notes the Host of each request.
-func newSite(t *testing.T) *site {
-	s := &site{}
+func newSite(t *testing.T) *site { return newSiteForCrowd(t, 1) }
+
+// newSiteForCrowd answers no request before this many have come.
+func newSiteForCrowd(t *testing.T, size int) *site {
+	s, full := &site{}, make(chan struct{})
+	release := sync.OnceFunc(func() { close(full) })
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.note(strings.TrimSuffix(r.Host, fmt.Sprint(":", s.port)))
+		if len(s.seen()) >= size {
+			release()
+		}
+		<-full
 		fmt.Fprintln(w, "reached")
 	}))
 	t.Cleanup(server.Close)
+	t.Cleanup(release)
 	s.port = server.Listener.Addr().(*net.TCPAddr).Port
 	return s
 }
