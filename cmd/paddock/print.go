@@ -36,7 +36,7 @@ func newPrinter(asJSON bool) printer {
 func printJSON(e event.Event) error {
 	line, err := e.MarshalJSON()
 	if err == nil {
-		_, err = os.Stdout.Write(append(line, '\n'))
+		_, err = os.Stdout.Write(append(termtext.JSON(line), '\n'))
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -96,14 +97,16 @@ func newTable(heading string) *tabwriter.Writer {
 }
 
 func printLines[T any](values ...T) error {
-	encoder := json.NewEncoder(os.Stdout)
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
 	encoder.SetEscapeHTML(false)
 	for _, value := range values {
 		if err := encoder.Encode(value); err != nil {
 			return err
 		}
 	}
-	return nil
+	_, err := os.Stdout.Write(termtext.JSON(lines.Bytes()))
+	return err
 }
 
 func show(ctx context.Context, client *plugin.Client, name string, asJSON bool) error {

@@ -143,6 +143,9 @@ func (s *Set) walk(v reflect.Value) {
 // Stream masks text that arrives in pieces, which may cut a secret in two.
 type Stream struct {
 	Set *Set
+	// Blind holds back the end of an open line whatever it says. It is for a reader who also chooses
+	// the text, and could otherwise guess a secret by what is held. No secret may hold a newline.
+	Blind bool
 	// Found says whether a secret has been seen.
 	Found   bool
 	held    string
@@ -155,7 +158,7 @@ func (s *Stream) Next(piece string) string {
 	cut := len(text)
 	for _, form := range forms {
 		for start := max(0, len(text)-len(form)+1); start < cut; start++ {
-			if strings.HasPrefix(form, text[start:]) {
+			if s.Blind && !strings.Contains(text[start:], "\n") || !s.Blind && strings.HasPrefix(form, text[start:]) {
 				cut = start
 			}
 		}

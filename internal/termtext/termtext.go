@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Block shows control characters, and those that reorder text, as escapes. Newlines and tabs stay.
@@ -23,6 +24,19 @@ func Block(text string) string {
 		}
 	}
 	return safe.String()
+}
+
+// JSON escapes the controls that an encoder may leave as they are. The value stays the same.
+func JSON(encoded []byte) []byte {
+	safe := make([]byte, 0, len(encoded))
+	for _, r := range string(encoded) {
+		if r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			safe = fmt.Appendf(safe, `\u%04x`, r)
+		} else {
+			safe = utf8.AppendRune(safe, r)
+		}
+	}
+	return safe
 }
 
 // Line is Block on one line of at most width characters.

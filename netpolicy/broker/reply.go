@@ -56,7 +56,7 @@ func (b *Broker) relay(w http.ResponseWriter, reply *http.Response, meter io.Wri
 		}
 	}
 	send("")
-	masked := redact.Stream{Set: &b.key}
+	masked := redact.Stream{Set: &b.key, Blind: true}
 	if len(b.config.Key) < minRealKey {
 		masked.Set = &redact.Set{}
 	}
