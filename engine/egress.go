@@ -56,13 +56,18 @@ func (p *plan) planPolicy(adapterRules []string) (err error) {
 			return fmt.Errorf("--add-host %s:%s: %[2]q is not an IP address", name, address)
 		}
 	}
-	p.policy, err = netpolicy.NewPolicy(config)
-	return err
+	if p.policy, err = netpolicy.NewPolicy(config); err != nil {
+		return err
+	}
+	for _, problem := range p.policy.UnusableProxies() {
+		p.notes = append(p.notes, fmt.Sprintf("connections that need the company proxy will fail. %v", problem))
+	}
+	return nil
 }
 
 func (p *plan) noteProxyPasswords(proxies ...string) {
 	for _, proxy := range proxies {
-		if !strings.Contains(proxy, "://") {
+		if proxy = strings.TrimSpace(proxy); !strings.Contains(proxy, "://") {
 			proxy = "//" + proxy
 		}
 		if address, err := url.Parse(proxy); err == nil {

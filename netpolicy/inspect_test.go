@@ -81,6 +81,7 @@ func TestNothingOfARefusedStartReachesTheSite(t *testing.T) {
 		"SSLv2":          {sslv2Hello, ReasonBadHello},
 		"Host":           {"GET /" + fronted, ReasonHostMismatch},
 		"blank lines":    {strings.Repeat("\r\n", maxSniff) + "GET /" + fronted, ReasonHostMismatch},
+		"NUL in path":    {"GET /\x00" + fronted, ReasonBadProtocol},
 		"odd method":     {"m-Search *" + fronted, ReasonHostMismatch},
 		"SSH as method":  {"SSH-2.0-x /" + fronted, ReasonHostMismatch},
 		"long line":      {"GET /" + strings.Repeat("a", maxSniff) + fronted, ReasonHostMismatch},
@@ -117,6 +118,19 @@ func TestOtherProtocolsPassOnANamedPort(t *testing.T) {
 			r.wantReasons("")
 		})
 	}
+}
+
+// Git's first packet has no line end, so with the second it makes a line of two words.
+func TestGitsOwnProtocolPasses(t *testing.T) {
+	eachEntrance(t, "", 9418, func(r *rig, c, site *peer) {
+		for _, text := range []string{"0037git-upload-pack /a.git\x00host=example.com\x00\x00version=2\x00", "0014command=ls-refs\n"} {
+			c.say(text)
+			site.hear(text)
+			site.say("0000")
+			c.hear("0000")
+		}
+		r.wantReasons("")
+	})
 }
 
 func TestAPauseDoesNotEndInspection(t *testing.T) {

@@ -81,7 +81,8 @@ func sniffLine(start []byte) protocol {
 }
 
 func isRequestLine(words []string) bool {
-	if len(words) == 2 && (words[1][0] == '/' || strings.Contains(words[1], "://")) { // HTTP/0.9
+	// HTTP/0.9. Git's own protocol starts the same way, but has a NUL after its path.
+	if len(words) == 2 && (words[1][0] == '/' && !strings.Contains(words[1], "\x00host=") || strings.Contains(words[1], "://")) {
 		return true
 	}
 	return slices.ContainsFunc(words[1:], func(word string) bool { return strings.HasPrefix(strings.ToUpper(word), "HTTP/") })

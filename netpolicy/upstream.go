@@ -28,6 +28,7 @@ type companyProxy struct {
 	port          int
 	tls           *tls.Config // nil for http://
 	authorization string
+	unusable      error // nothing that needs this proxy gets a connection
 }
 
 // companyProxies picks the proxy for a destination. The zero value picks none.
@@ -60,11 +61,22 @@ func newCompanyProxies(up Upstream, caCerts []byte) (companyProxies, error) {
 		}
 		proxy, err := parseCompanyProxy(text, roots)
 		if err != nil {
-			return companyProxies{}, fmt.Errorf("%s_PROXY: %w", strings.ToUpper(scheme), err)
+			proxy = &companyProxy{unusable: fmt.Errorf("%s_PROXY: %w", strings.ToUpper(scheme), err)}
 		}
 		all.byScheme[scheme] = proxy
 	}
 	return all, nil
+}
+
+// UnusableProxies says what is wrong with the Upstream. That is no error of
+// [NewPolicy], since a shell may set a proxy that the run never needs.
+func (p *Policy) UnusableProxies() (problems []error) {
+	for _, scheme := range []string{"https", "http"} {
+		if proxy := p.company.byScheme[scheme]; proxy != nil && proxy.unusable != nil {
+			problems = append(problems, proxy.unusable)
+		}
+	}
+	return problems
 }
 
 // parseCompanyProxy's errors repeat nothing of text: in a malformed URL any part may be the password.
@@ -112,6 +124,9 @@ func isLocalhost(host rule.Host) bool { return strings.HasSuffix("."+host.String
 
 // dialCompany connects to the proxy itself. On failure it returns nil.
 func (p *Proxy) dialCompany(ctx context.Context, via *companyProxy) net.Conn {
+	if via.unusable != nil {
+		return nil
+	}
 	conn, _ := p.dialNamedDirectly(ctx, via.host, via.port)
 	if conn == nil || via.tls == nil {
 		return conn

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/pem"
+	"errors"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -144,13 +145,17 @@ func TestAnHTTPSCompanyProxyNeedsATrustedCertificate(t *testing.T) {
 	}
 }
 
-func TestABadUpstreamIsRefusedWithoutItsPassword(t *testing.T) {
+func TestABadUpstreamClosesOnlyWhatNeedsIt(t *testing.T) {
 	for _, url := range []string{
 		"socks5://me:secret@proxy", "http://me:secret%@proxy", "http://me:1/secret@proxy", "http://me:secret",
 		"secret://x@proxy", "http://me:secret@", "http://me:secret@proxy:99999",
 	} {
-		_, err := NewPolicy(Config{Upstream: Upstream{HTTPS: url}})
-		if err == nil || strings.Contains(err.Error(), "secret") || !strings.Contains(err.Error(), "HTTPS_PROXY") {
+		r := newRig(t, Config{Allow: []string{"*.test"}, Upstream: Upstream{HTTPS: url, NoProxy: "inside.test"}}, publicAddr)
+		r.ask("CONNECT site.test:443")
+		r.ask("CONNECT inside.test:443")
+		r.wantReasons(ReasonUpstreamUnreachable, ReasonUnreachable)
+		wantRecorded(r, &r.dials, publicAddr+":443")
+		if err := errors.Join(r.Policy.UnusableProxies()...); err == nil || strings.Contains(err.Error(), "secret") || !strings.Contains(err.Error(), "HTTPS_PROXY") {
 			t.Errorf("%s: %v", url, err)
 		}
 	}

@@ -34,7 +34,8 @@ type tally struct {
 	seen    map[inode]bool
 
 	total, changed int64
-	blind          bool // the sandbox kept the walk out of something
+	changedOn      map[uint64]int64 // by device
+	blind          bool             // the sandbox kept the walk out of something
 }
 
 // add says whether the inode is new to the walk.
@@ -49,6 +50,7 @@ func (t *tally) add(stat *unix.Stat_t) bool {
 	t.total += bytes
 	if time.Unix(stat.Ctim.Unix()).After(t.since) {
 		t.changed += bytes
+		t.changedOn[identify(stat).device] += bytes
 	}
 	return true
 }

@@ -51,6 +51,9 @@ type volume struct {
 	first, last space
 }
 
+// blame is what a run may write on a nearly full volume.
+func (v *volume) blame() int64 { return v.last.reserve / blameDivisor }
+
 type space struct{ free, freeInodes, reserve, reserveInodes int64 }
 
 // fallTo is the most that files can have grown between two readings, if nothing was deleted.
@@ -100,7 +103,7 @@ func (w *Watcher) Close() {
 func (w *Watcher) Watch(ctx context.Context) error {
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
-	var grown, fallen int64 // as of the last walk, and since
+	var grown, written, fallen int64 // as of the last walk, and since
 	var cost time.Duration
 	for walked := time.Now(); ; {
 		select {
@@ -111,19 +114,20 @@ func (w *Watcher) Watch(ctx context.Context) error {
 		fall, full := w.poll()
 		fallen += fall
 		rested := time.Since(walked)
-		urgent := fallen > 0 && (full != nil || w.Limit > 0 && grown+fallen > w.Limit)
+		urgent := fallen > 0 && (full != nil && written+fallen > full.blame() || w.Limit > 0 && grown+fallen > w.Limit)
 		routine := (full != nil || w.Limit > 0) && rested > max(routineInterval, routineRest*cost)
 		if !routine && (!urgent || rested < urgentRest*cost) {
 			continue
 		}
 		began := time.Now()
-		grown, fallen = w.growth(ctx), 0
+		grown, written = w.growth(ctx, full)
+		fallen = 0
 		walked, cost = time.Now(), time.Since(began)
 		if err := w.judge(grown); err != nil {
 			return err
 		}
-		if full != nil && grown > full.last.reserve/blameDivisor {
-			return fmt.Errorf("the file system of %s is nearly full, and the run has written %s: make room there", full.path, size(grown))
+		if full != nil && written > full.blame() {
+			return fmt.Errorf("the file system of %s is nearly full, and the run has written %s: make room there", full.path, size(written))
 		}
 	}
 }
@@ -134,7 +138,8 @@ func (w *Watcher) Check(ctx context.Context) error {
 		return nil
 	}
 	w.poll()
-	return w.judge(w.growth(ctx))
+	grown, _ := w.growth(ctx, nil)
+	return w.judge(grown)
 }
 
 func (w *Watcher) judge(grown int64) error {
@@ -145,9 +150,9 @@ func (w *Watcher) judge(grown int64) error {
 }
 
 // growth is against the baseline. With no limit there is none, and a changed file counts whole.
-func (w *Watcher) growth(ctx context.Context) int64 {
+// written is the part of it that may be on full: all of it, if that is nil.
+func (w *Watcher) growth(ctx context.Context, full *volume) (grown, written int64) {
 	var counted *tally
-	var grown int64
 	if w.Limit > 0 {
 		counted = w.count(ctx, w.baseline+w.Limit)
 		grown = counted.total - w.baseline
@@ -155,19 +160,25 @@ func (w *Watcher) growth(ctx context.Context) int64 {
 		counted = w.count(ctx, 0)
 		grown = counted.changed
 	}
-	if !counted.blind {
-		return grown
+	written = counted.changed
+	for device, v := range w.volumes {
+		if full != nil && v != full {
+			written -= counted.changedOn[device]
+		}
+	}
+	if written = min(written, grown); !counted.blind {
+		return grown, written
 	}
 	// A sandbox that keeps the walk out answers for all that the file systems lost.
 	var fall int64
 	for _, v := range w.volumes {
 		fall += v.first.fallTo(v.last)
 	}
-	return max(grown, fall)
+	return max(grown, fall), max(written, fall)
 }
 
 func (w *Watcher) count(ctx context.Context, ceiling int64) *tally {
-	t := &tally{done: ctx.Done(), since: w.since, ceiling: ceiling, seen: map[inode]bool{}}
+	t := &tally{done: ctx.Done(), since: w.since, ceiling: ceiling, seen: map[inode]bool{}, changedOn: map[uint64]int64{}}
 	for _, fd := range w.roots {
 		t.addPinned(fd, 0)
 	}

@@ -119,3 +119,49 @@ func TestNearlyFullStopsOnlyARunThatWrote(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// watchBriefly lets w poll a few times, and returns its verdict.
+func watchBriefly(t *testing.T, w *Watcher) error {
+	ctx, cancel := context.WithTimeout(t.Context(), 12*pollInterval)
+	defer cancel()
+	return w.Watch(ctx)
+}
+
+func TestAFullFileSystemThatTheRunLeftAloneStopsNothing(t *testing.T) {
+	r := newRig(t)
+	other, err := os.MkdirTemp("/dev/shm", "diskuse")
+	if err != nil {
+		t.Skip("no second file system:", err)
+	}
+	defer func() { r.must(os.Remove(other)) }()
+	var full, stat unix.Stat_t
+	r.must(unix.Stat(other, &full))
+	if r.must(unix.Stat(r.dir, &stat)); stat.Dev == full.Dev {
+		t.Skip("no second file system")
+	}
+	for _, limit := range []int64{0, 100 * mib} {
+		w, err := start(t.Context(), Config{Paths: []string{r.dir, other}, Limit: limit}, func(fd int, system *unix.Statfs_t) error {
+			*system = unix.Statfs_t{Bsize: mib, Blocks: 1000, Bavail: r.freeMiB.Load()}
+			err := unix.Fstat(fd, &stat)
+			if stat.Dev == full.Dev {
+				system.Bavail = 1
+			}
+			return err
+		})
+		r.must(err)
+		t.Cleanup(w.Close)
+		r.write(strconv.FormatInt(limit, 10), 4*mib)
+		r.freeMiB.Store(r.freeMiB.Load() - 4)
+		r.must(watchBriefly(t, w))
+	}
+}
+
+// The free space shows none of the file, so only a walk could find it.
+func TestATrickleOnANearlyFullDiskCostsNoWalk(t *testing.T) {
+	r := newRig(t)
+	r.freeMiB.Store(40)
+	w := r.watch(0)
+	r.write("new", 4*mib)
+	r.freeMiB.Store(39)
+	r.must(watchBriefly(t, w))
+}
