@@ -16,19 +16,27 @@ import (
 
 // answerFromStdin passes on a program's answers, one JSON object a line. A bad one costs only itself.
 func answerFromStdin(ctx context.Context, client *plugin.Client, run string) {
-	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+	lines := bufio.NewScanner(os.Stdin)
+	for lines.Scan() {
 		if strings.TrimSpace(lines.Text()) == "" {
 			continue
 		}
-		var answer plugin.Answer
-		decoder := json.NewDecoder(strings.NewReader(lines.Text()))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&answer); err != nil {
+		if answer, err := parseAnswer(lines.Text()); err != nil {
 			complain(fmt.Sprintf(`a line of stdin is not an answer such as {"id": "...", "granted": true}: %v`, err))
 		} else if err := client.Answer(ctx, run, answer); err != nil && ctx.Err() == nil {
 			complain(err.Error())
 		}
 	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		complain("a line of stdin is over 64 KiB, so no more answers are read")
+	}
+}
+
+func parseAnswer(line string) (answer plugin.Answer, err error) {
+	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(line, "\ufeff")))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&answer)
+	return answer, err
 }
 
 // prompter puts a run's questions to the person at the terminal, whatever stdin and stdout are.
