@@ -129,7 +129,7 @@ func watchBriefly(t *testing.T, w *Watcher) error {
 
 func TestAFullFileSystemThatTheRunLeftAloneStopsNothing(t *testing.T) {
 	r := newRig(t)
-	other, err := os.MkdirTemp("/dev/shm", "diskuse")
+	other, err := os.MkdirTemp("/dev/shm", "diskuse") //nolint:usetesting // t.TempDir is on the first file system
 	if err != nil {
 		t.Skip("no second file system:", err)
 	}
