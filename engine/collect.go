@@ -138,9 +138,11 @@ func (r *run) readReport(h *harness) {
 		}
 		return h.Report(data)
 	})
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case err == nil, r.brokered != nil: // the wire has told the usage
+	case errors.Is(err, fs.ErrNotExist):
 		r.warn("the harness wrote no report, so its usage may be incomplete")
-	} else if err != nil {
+	default:
 		r.warn("the harness's report was not read, so its usage may be incomplete: %v", err)
 	}
 	if err := r.removeReport(); err != nil {

@@ -51,7 +51,7 @@ func newSite(t *testing.T) *site { return newSiteForCrowd(t, 1) }
 func newSiteForCrowd(t *testing.T, size int) *site {
 	s, full := &site{}, make(chan struct{})
 	release := sync.OnceFunc(func() { close(full) })
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.note(strings.TrimSuffix(r.Host, fmt.Sprint(":", s.port)))
 		if len(s.seen()) >= size {
 			release()
@@ -62,6 +62,7 @@ func newSiteForCrowd(t *testing.T, size int) *site {
 	t.Cleanup(server.Close)
 	t.Cleanup(release)
 	s.port = server.Listener.Addr().(*net.TCPAddr).Port
+	server.Start()
 	return s
 }
 

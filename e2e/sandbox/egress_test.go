@@ -116,18 +116,23 @@ func TestAReplyArrivesBeforeItsEnd(t *testing.T) {
 
 func TestHalfCloseLeavesTheReplyOpen(t *testing.T) {
 	u := newUser(t)
-	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
-		conn, buffered, err := w.(http.Hijacker).Hijack()
+	// Not HTTP, which the proxy would frame request by request.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go func() {
+		conn, err := listener.Accept()
 		if err != nil {
-			t.Error(err)
 			return
 		}
 		defer conn.Close()
-		_, _ = fmt.Fprintln(conn, "ready")
-		n, err := io.Copy(io.Discard, buffered)
+		n, err := io.Copy(io.Discard, conn)
 		_, _ = fmt.Fprintln(conn, "read", n, err)
-	})
-	_, out := u.sh(tunnel+`{ printf 'GET / HTTP/1.0\r\n\r\n'; head -c 3000000 /dev/zero; } | tunnel site.test:$PORT`, s.allowed()...)
+	}()
+	s := &site{port: listener.Addr().(*net.TCPAddr).Port}
+	_, out := u.sh(tunnel+`head -c 3000000 /dev/zero | tunnel site.test:$PORT`, s.allowed()...)
 	holds(t, out, "read 3000000 <nil>")
 }
 
