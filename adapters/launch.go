@@ -17,7 +17,8 @@ type Inputs struct {
 	Statement string
 	BaseRef   string
 	Root      string // the working directory as the harness sees it
-	MCPConfig string
+	// MCPConfig is the path of a file that names the tool gateway, and MCPURL is the gateway itself.
+	MCPConfig, MCPURL string
 	// ResumeToken continues a session. Without one, SessionID names the new one.
 	ResumeToken, SessionID string
 	Credential             string
@@ -186,6 +187,7 @@ func (in Inputs) variables() variables {
 		varStatement:                    in.Statement,
 		"task.base_ref":                 in.BaseRef,
 		"task.mcp_config":               in.MCPConfig,
+		"task.mcp_url":                  in.MCPURL,
 		"sandbox.root":                  in.Root,
 		"budget.max_turns":              number(float64(in.MaxTurns)),
 		"budget.max_cost_usd":           number(in.MaxCostUSD),

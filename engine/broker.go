@@ -57,6 +57,18 @@ func (p *plan) planBroker() (err error) {
 	return p.keepKeyOut(key, token)
 }
 
+// relaunch fills in the adapter's templates again, after a change to the inputs.
+func (p *plan) relaunch() error {
+	launch, err := p.adapter.Launch(p.inputs)
+	if err != nil {
+		return err
+	}
+	if p.launch = launch; p.brokered == nil {
+		return nil
+	}
+	return p.keepKeyOut(p.brokered.key, p.inputs.Broker.Token)
+}
+
 func (b *brokering) hasOwnUpstream() bool { return b.upstream.String() != b.Upstream }
 
 // keepKeyOut covers what the request itself passes to the harness.

@@ -20,6 +20,7 @@ const (
 	// These are on ports that a project's own test servers are unlikely to want.
 	proxyAddress  = "127.0.0.1:18642"
 	brokerAddress = "127.0.0.1:18643"
+	mcpAddress    = "127.0.0.1:18644"
 	// maxRefusals ends a run, since leaving refusals out of the events would hide the one that matters.
 	maxRefusals = 10_000
 )
@@ -85,6 +86,7 @@ func (r *run) offerEgress() {
 	}
 	r.offerForwards()
 	r.offerBroker()
+	r.offerMCP()
 }
 
 func (r *run) reportEgress(verdict netpolicy.Verdict) {

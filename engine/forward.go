@@ -21,7 +21,7 @@ func (p *plan) checkForwards() error {
 	if len(p.Forwards) > maxForwards {
 		return fmt.Errorf("there are more than %d forwards: reach the rest with --allow", maxForwards)
 	}
-	taken := map[string]bool{proxyAddress: true, brokerAddress: true, dnsAddress: true}
+	taken := map[string]bool{proxyAddress: true, brokerAddress: true, mcpAddress: true, dnsAddress: true}
 	for _, forward := range p.Forwards {
 		if _, err := rule.ParseHost(forward.Host); err != nil {
 			return fmt.Errorf("--forward %d: %w", forward.Port, err)

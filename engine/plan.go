@@ -60,6 +60,10 @@ type plan struct {
 	session    runstore.Session
 	planned    runstore.Session // as it was stored when this was planned
 	preflight  bool
+
+	prompting
+	tooling
+	interacting
 }
 
 // plan writes nothing, so an invalid request leaves nothing behind.
@@ -82,6 +86,7 @@ func (e *Engine) plan(ctx context.Context, req request.Request) (*plan, error) {
 		},
 		func() error { return p.chooseAdapter(e, cmp.Or(p.source.Repo, p.source.Workdir)) },
 		p.checkPlace,
+		p.planMCP,
 		p.planLaunch,
 		p.planBudget,
 		p.planEgress,
@@ -207,6 +212,9 @@ func (p *plan) planLaunch() error {
 		Statement: p.Task, BaseRef: cmp.Or(p.BaseRef, "HEAD"), Root: workspacePath, SessionID: uuid.NewString(),
 		ResumeToken: token, AuthMode: p.auth.mode, Provider: p.auth.provider, Credential: p.auth.value, Config: p.Config, OnHost: p.onHost(),
 		MaxTurns: p.MaxTurns, MaxCostUSD: p.MaxCostUSD, WallClock: time.Duration(p.Timeout),
+	}
+	if err := errors.Join(p.planPrompt(), p.planInteraction()); err != nil {
+		return err
 	}
 	if p.launch, err = p.adapter.Launch(p.inputs); err != nil {
 		return err

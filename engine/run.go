@@ -91,6 +91,7 @@ func (r *run) execute() {
 	} else {
 		result = r.conclude(h)
 	}
+	r.addRecords(result)
 	countRaw(r.recorder) // after the report, whose usage stores the session too
 	result.Limits, result.ParentRunID = r.heldLimits(), r.journal.Parent
 	if r.backend != nil {
@@ -199,11 +200,16 @@ func (r *run) prepareFiles(ctx context.Context) (err error) {
 		return err
 	}
 	if r.onHost() {
-		// Only now is it known what {sandbox.root} stands for.
-		r.inputs.Root = r.workspace.Root()
-		if r.launch, err = r.adapter.Launch(r.inputs); err != nil {
-			return err
-		}
+		r.inputs.Root = r.workspace.Root() // only now is it known what {sandbox.root} stands for
+	}
+	if err := r.preparePrompt(); err != nil {
+		return err
+	}
+	if err := r.prepareMCP(ctx); err != nil {
+		return err
+	}
+	if err := r.relaunch(); err != nil {
+		return err
 	}
 	if err := r.removeReport(); err != nil {
 		return err

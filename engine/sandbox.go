@@ -143,6 +143,7 @@ func (r *run) environment(fromAdapter map[string]string, withCredential bool) []
 	} else {
 		maps.Copy(env, r.containerEnvironment())
 	}
+	maps.Copy(env, r.traceVariables())
 	maps.Copy(env, fromAdapter)
 	maps.Copy(env, r.Env)
 	if !withCredential && r.auth.value != "" {

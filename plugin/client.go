@@ -39,6 +39,12 @@ type (
 	Mount = request.Mount
 	// Forward offers one service on the sandbox's localhost.
 	Forward = request.Forward
+	// Input is a file for the harness to read.
+	Input = request.Input
+	// ContextItem is something recalled for the prompt.
+	ContextItem = request.ContextItem
+	// MCPServer is a server of tools on the host.
+	MCPServer = request.MCPServer
 	// Price is what a model costs.
 	Price = request.Price
 	// Answer replies to a question in a run's events.

@@ -26,6 +26,10 @@ func (c *Client) fill(ctx context.Context, req *Request) error {
 	if err := checkAndResolve(req); err != nil {
 		return errclass.Mark(ErrInvalid, err)
 	}
+	fillTrace(ctx, req)
+	if err := fillMCP(req); err != nil {
+		return errclass.Mark(ErrInvalid, err)
+	}
 	caller := &req.Caller
 	if caller.Home == "" {
 		caller.Home, _ = os.UserHomeDir() // without one there are no login files to copy
@@ -94,7 +98,11 @@ func checkAndResolve(req *Request) (err error) {
 		req.Repo = "."
 	}
 	req.Mounts = slices.Clone(req.Mounts)
-	paths := []*string{&req.Repo, &req.Workdir}
+	req.Inputs = slices.Clone(req.Inputs)
+	paths := []*string{&req.Repo, &req.Workdir, &req.Conventions}
+	for i := range req.Inputs {
+		paths = append(paths, &req.Inputs[i].Path)
+	}
 	if request.IsPath(req.Adapter) {
 		paths = append(paths, &req.Adapter)
 	}

@@ -15,6 +15,10 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 	flags.SortFlags = false
 	flags.Func("config", "set one of the adapter's knobs, as `KEY=VALUE`", pairInto(&req.Config, "="))
 	flags.Func("label", "label the run with `KEY=VALUE`", pairInto(&req.Labels, "="))
+	flags.StringVar(&req.IdempotencyKey, "idempotency-key", "", "follow the run that has `KEY`, if there is one, instead of starting another")
+	addPromptFlags(flags, req)
+	addMCPFlags(flags, req)
+	addInteractionFlags(flags, req)
 
 	flags.StringVar(&req.Repo, "repo", "", "work on the repository around `DIR` (default: the current directory)")
 	flags.StringVar(&req.BaseRef, "base-ref", "", "check out `REF` (default HEAD)")

@@ -29,6 +29,7 @@ const (
 	ReasonQuota        Reason = "quota"
 	ReasonAuth         Reason = "auth"
 	ReasonApproval     Reason = "approval"
+	ReasonBlocked      Reason = "blocked"
 	ReasonCancelled    Reason = "cancelled"
 	ReasonHarnessError Reason = "harness_error"
 	ReasonExitCode     Reason = "exit_code"
@@ -48,6 +49,7 @@ const (
 	ReasonLimits    Reason = "limits"
 	ReasonBinary    Reason = "binary"
 	ReasonVersion   Reason = "version"
+	ReasonMCP       Reason = "mcp"
 	ReasonSetup     Reason = "setup"
 )
 

@@ -34,6 +34,28 @@ type Request struct {
 	Task    string            `json:"task"`
 	Config  map[string]string `json:"config,omitempty"` // the adapter's knobs
 	Labels  map[string]string `json:"labels,omitempty"` // for finding the run again
+	// IdempotencyKey makes a repeat of this request return the run that it first made.
+	IdempotencyKey string `json:"idempotency_key,omitempty"`
+
+	// With any of the next four, the task is set in a longer prompt.
+	Project          string        `json:"project,omitempty"` // what the task is part of
+	Inputs           []Input       `json:"inputs,omitempty"`
+	Context          []ContextItem `json:"context,omitempty"`
+	Conventions      string        `json:"conventions,omitempty"`        // a file, read at each run
+	ContextItemChars int           `json:"context_item_chars,omitempty"` // by default 600
+	ContextChars     int           `json:"context_chars,omitempty"`      // in all; by default 12,000
+
+	MCPServers map[string]MCPServer `json:"mcp_servers,omitempty"`
+	MCPGrants  []string             `json:"mcp_grants,omitempty"` // tools, as <server>__<tool>, to offer besides the read-only ones
+
+	// These three replace what the adapter says of a harness's questions.
+	OnUnanswerable  string   `json:"on_unanswerable,omitempty"` // deny, abort or relay
+	Driver          string   `json:"driver,omitempty"`          // hold-stream or park-resume
+	MaxApprovalWait Duration `json:"max_approval_wait,omitempty"`
+
+	// The host's W3C trace context, which the client fills in if it is empty.
+	Traceparent string `json:"traceparent,omitempty"`
+	Tracestate  string `json:"tracestate,omitempty"`
 
 	Repo    string `json:"repo,omitempty"`     // any directory in it; by default the caller's
 	BaseRef string `json:"base_ref,omitempty"` // by default HEAD
@@ -90,42 +112,6 @@ type Request struct {
 
 	// Caller is filled in by the client, wherever it is left empty.
 	Caller Caller `json:"caller,omitzero"`
-}
-
-// Mount shows a path of the host in the sandbox.
-type Mount struct {
-	Source   string `json:"source"`
-	Target   string `json:"target"`
-	Writable bool   `json:"writable,omitempty"`
-}
-
-// Forward offers one service on the sandbox's localhost.
-type Forward struct {
-	Port     int    `json:"port"` // inside
-	Host     string `json:"host"` // as the plugin's machine knows it
-	HostPort int    `json:"host_port"`
-}
-
-// Price is in US dollars for a million tokens. A cache price that is nil is that of input.
-type Price struct {
-	Input      float64  `json:"input"`
-	Cached     *float64 `json:"cached,omitempty"`
-	CacheWrite *float64 `json:"cache_write,omitempty"`
-	Output     float64  `json:"output"`
-}
-
-// Proxy is the company's proxy, as HTTP_PROXY, HTTPS_PROXY and NO_PROXY describe it.
-type Proxy struct {
-	HTTP    string `json:"http,omitempty"`
-	HTTPS   string `json:"https,omitempty"`
-	NoProxy string `json:"no_proxy,omitempty"`
-}
-
-// Answer replies to the approval_requested event that has this ID.
-type Answer struct {
-	ID        string `json:"id"`
-	Granted   bool   `json:"granted,omitempty"`
-	Responder string `json:"responder,omitempty"` // who decided; by default "caller"
 }
 
 // Caller is what a run takes from the caller's environment. The plugin reads

@@ -261,7 +261,9 @@ type Reply struct {
 	Id      string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	Granted bool   `protobuf:"varint,3,opt,name=granted,proto3" json:"granted,omitempty"`
 	// Who decided, for the record. Empty means "caller".
-	Responder     string `protobuf:"bytes,4,opt,name=responder,proto3" json:"responder,omitempty"`
+	Responder string `protobuf:"bytes,4,opt,name=responder,proto3" json:"responder,omitempty"`
+	// The answer to a question, or why approval was refused.
+	Text          string `protobuf:"bytes,5,opt,name=text,proto3" json:"text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +322,13 @@ func (x *Reply) GetGranted() bool {
 func (x *Reply) GetResponder() string {
 	if x != nil {
 		return x.Responder
+	}
+	return ""
+}
+
+func (x *Reply) GetText() string {
+	if x != nil {
+		return x.Text
 	}
 	return ""
 }
@@ -500,12 +509,13 @@ const file_paddock_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\"6\n" +
 	"\fCancellation\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x14\n" +
-	"\x05force\x18\x02 \x01(\bR\x05force\"a\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"u\n" +
 	"\x05Reply\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
 	"\agranted\x18\x03 \x01(\bR\agranted\x12\x1c\n" +
-	"\tresponder\x18\x04 \x01(\tR\tresponder\"\x91\x01\n" +
+	"\tresponder\x18\x04 \x01(\tR\tresponder\x12\x12\n" +
+	"\x04text\x18\x05 \x01(\tR\x04text\"\x91\x01\n" +
 	"\bRunQuery\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x128\n" +
 	"\x06labels\x18\x02 \x03(\v2 .paddock.v1.RunQuery.LabelsEntryR\x06labels\x1a9\n" +

@@ -1,0 +1,9 @@
+package main
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-run/paddock/plugin"
+)
+
+func addMCPFlags(*pflag.FlagSet, *plugin.Request) {}

@@ -1,0 +1,5 @@
+package engine
+
+type interacting struct{}
+
+func (p *plan) planInteraction() error { return nil }

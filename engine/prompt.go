@@ -1,0 +1,7 @@
+package engine
+
+type prompting struct{}
+
+func (p *plan) planPrompt() error { return nil }
+
+func (r *run) preparePrompt() error { return nil }

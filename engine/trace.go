@@ -1,0 +1,3 @@
+package engine
+
+func (r *run) traceVariables() map[string]string { return nil }

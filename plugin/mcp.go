@@ -1,0 +1,3 @@
+package plugin
+
+func fillMCP(*Request) error { return nil }

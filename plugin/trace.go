@@ -1,0 +1,5 @@
+package plugin
+
+import "context"
+
+func fillTrace(context.Context, *Request) {}
