@@ -55,35 +55,58 @@ func New(config Config) (*Engine, error) {
 }
 
 // Start checks a request and returns the id of its run, which goes on after ctx ends.
+// A request that repeats an idempotency key gets that key's run, whatever else it says.
 func (e *Engine) Start(ctx context.Context, req request.Request) (string, error) {
+	var r *run
 	p, err := e.plan(ctx, req)
-	if err != nil {
-		return "", err
+	if err == nil {
+		r, err = e.begin(ctx, p)
 	}
-	r, err := e.begin(ctx, p)
-	if err != nil {
-		return "", err
+	if err == nil {
+		return r.journal.ID, nil
 	}
-	return r.journal.ID, nil
+	// A repeat need not be valid any more: its files may be gone, or in use by the first.
+	if first, _ := e.store.FindByKey(req.IdempotencyKey); first != nil {
+		return first.ID, nil
+	}
+	return "", err
 }
 
 func (e *Engine) begin(ctx context.Context, p *plan) (r *run, err error) {
-	if p.parent == nil {
+	if p.parent == nil && p.IdempotencyKey == "" {
 		return e.create(p)
 	}
-	// Looked at again, now that no other resume or removal can come between.
 	err = e.store.Exclusively(ctx, func() error {
-		if err := e.checkIdle(p.parent); err != nil {
+		if err := errors.Join(e.checkKeyIsFree(p.IdempotencyKey), e.checkParentIsUnchanged(p)); err != nil {
 			return err
-		}
-		session, err := p.parent.Session()
-		if _, gone := os.Stat(p.parent.WorkspaceDir()); err != nil || gone != nil || !reflect.DeepEqual(session, p.planned) {
-			return errclass.Mark(request.ErrActive, fmt.Errorf("run %s was resumed or removed just now: try again", p.parent.ID))
 		}
 		r, err = e.create(p)
 		return err
 	})
 	return r, err
+}
+
+func (e *Engine) checkKeyIsFree(key string) error {
+	first, err := e.store.FindByKey(key)
+	if first != nil {
+		return errclass.Mark(request.ErrActive, fmt.Errorf("run %s has that idempotency key: try again", first.ID))
+	}
+	return err
+}
+
+// checkParentIsUnchanged looks again, now that no other resume or removal can come between.
+func (e *Engine) checkParentIsUnchanged(p *plan) error {
+	if p.parent == nil {
+		return nil
+	}
+	if err := e.checkIdle(p.parent); err != nil {
+		return err
+	}
+	session, err := p.parent.Session()
+	if _, gone := os.Stat(p.parent.WorkspaceDir()); err != nil || gone != nil || !reflect.DeepEqual(session, p.planned) {
+		return errclass.Mark(request.ErrActive, fmt.Errorf("run %s was resumed or removed just now: try again", p.parent.ID))
+	}
+	return nil
 }
 
 func (e *Engine) create(p *plan) (*run, error) {

@@ -226,7 +226,7 @@ func (p *plan) record() runstore.Record {
 	title, _, _ := strings.Cut(strings.TrimSpace(p.secrets.Text(p.Task)), "\n")
 	record := runstore.Record{
 		Adapter: p.adapter.ID, Title: fmt.Sprintf("%.*s", maxTitleRunes, strings.TrimSpace(title)), Labels: maps.Clone(p.Labels),
-		Dir: cmp.Or(p.source.Workdir, p.source.Repo), Settings: p.settings(), Transient: p.preflight,
+		Dir: cmp.Or(p.source.Workdir, p.source.Repo), Settings: p.settings(), Transient: p.preflight, KeyHash: runstore.HashKey(p.IdempotencyKey),
 		SessionPaths: p.adapter.Spec.Resume.Paths, CredentialPaths: p.launch.CredentialPaths,
 	}
 	if p.parent != nil {

@@ -19,7 +19,7 @@ var versionPattern = regexp.MustCompile(`\d+\.\d+(\.\d+)?(-[0-9A-Za-z]+(\.[0-9A-
 
 // Preflight makes the sandbox that a request would get, checks it, and removes it. It launches no task and stores nothing.
 func (e *Engine) Preflight(ctx context.Context, req request.Request) ([]request.Check, error) {
-	req.Task = cmp.Or(req.Task, "preflight")
+	req.Task, req.IdempotencyKey = cmp.Or(req.Task, "preflight"), ""
 	p, err := e.plan(ctx, req)
 	if err != nil {
 		return nil, err

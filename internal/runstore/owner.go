@@ -46,6 +46,9 @@ func (s *Store) Create(record Record) (_ *Journal, err error) {
 	if err := os.Mkdir(run.Path(), 0o700); err != nil {
 		return nil, err
 	}
+	if err := run.claimKey(); err != nil {
+		return nil, err
+	}
 	journal, err := openJournal(run, lock)
 	if err != nil {
 		return nil, err

@@ -35,6 +35,7 @@ type Record struct {
 	Adapter string            `json:"adapter"`
 	Title   string            `json:"title"` // the start of the task
 	Labels  map[string]string `json:"labels,omitempty"`
+	KeyHash string            `json:"key_hash,omitempty"` // from HashKey
 	// Workspace names the directory below work/ that holds the run's files.
 	Workspace string `json:"workspace"`
 	// Exclude is what paddock itself had the harness write there.
@@ -201,5 +202,6 @@ func (r *Run) Remove() error {
 	if err := os.Remove(r.Path("run.json")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	r.releaseKey()
 	return safefs.RemoveAll(r.Path())
 }
