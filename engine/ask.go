@@ -17,6 +17,8 @@ const (
 	defaultAskTimeout = 2 * time.Minute
 	// maxAsked keeps a harness from burying a person in questions.
 	maxAsked = 100
+
+	egressIDPrefix = "egress-"
 )
 
 // asked remembers, for one run, what the caller said of each host and port.
@@ -46,10 +48,11 @@ func (r *run) askAboutHost(ctx context.Context, host string, port int) bool {
 }
 
 func (r *run) askToConnect(ctx context.Context, destination string) bool {
-	// The harness cannot guess the id, so an answer to a question of its own never lands here.
-	id := "egress-" + uuid.NewString()
-	answer := r.ask(ctx, id, event.FromPaddock, &event.ApprovalRequested{ID: id, Capability: "egress:" + destination},
-		cmp.Or(time.Duration(r.AskTimeout), defaultAskTimeout))
+	// No question of the harness keeps an id with this prefix, so an answer to one never lands here.
+	id := egressIDPrefix + uuid.NewString()
+	wait := cmp.Or(time.Duration(r.AskTimeout), defaultAskTimeout)
+	reply := r.pose(id, event.FromPaddock, &event.ApprovalRequested{ID: id, Capability: "egress:" + destination, WaitSeconds: wait.Seconds()})
+	answer := r.await(ctx, id, reply, wait)
 	r.emit(event.FromPaddock, &event.ApprovalResponse{ID: id, Granted: answer.Granted, Responder: answer.Responder})
 	return answer.Granted
 }

@@ -64,8 +64,8 @@ func (q *questions) sinceWaiting() time.Duration {
 	return time.Since(q.settled)
 }
 
-// ask emits a question and waits. With no answer in time, the one returned grants nothing.
-func (r *run) ask(ctx context.Context, id string, source event.Source, question event.Body, wait time.Duration) request.Answer {
+// pose opens a question, under an id that no other has, and emits it.
+func (r *run) pose(id string, source event.Source, question event.Body) <-chan request.Answer {
 	q, reply := &r.questions, make(chan request.Answer, 1)
 	q.mu.Lock()
 	if q.open == nil {
@@ -76,7 +76,11 @@ func (r *run) ask(ctx context.Context, id string, source event.Source, question 
 	r.egressGate.RLock()
 	r.emit(source, question)
 	r.egressGate.RUnlock()
+	return reply
+}
 
+// await waits on a question that was posed. With no answer in time, the one returned grants nothing.
+func (r *run) await(ctx context.Context, id string, reply <-chan request.Answer, wait time.Duration) request.Answer {
 	responder := byRunEnd
 	select {
 	case answer := <-reply:
@@ -86,6 +90,6 @@ func (r *run) ask(ctx context.Context, id string, source event.Source, question 
 	case <-ctx.Done():
 	case <-r.ctx.Done():
 	}
-	q.settle(request.Answer{ID: id, Responder: responder})
+	r.questions.settle(request.Answer{ID: id, Responder: responder})
 	return <-reply // an answer that was accepted at the last moment still counts
 }

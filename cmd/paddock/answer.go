@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/paddock-run/paddock/engine/event"
@@ -14,9 +17,20 @@ import (
 	"github.com/paddock-run/paddock/plugin"
 )
 
+// isOpenQuestion reports whether e waits for an answer.
+func isOpenQuestion(e event.Event) bool {
+	switch question := e.Body.(type) {
+	case *event.ApprovalRequested:
+		return question.WaitSeconds > 0
+	case *event.InputRequested:
+		return question.WaitSeconds > 0
+	}
+	return false
+}
+
 // answerFromStdin passes on a program's answers, one JSON object a line. A bad one costs only itself.
-func answerFromStdin(ctx context.Context, client *plugin.Client, run string) {
-	lines := bufio.NewScanner(os.Stdin)
+func answerFromStdin(ctx context.Context, client *plugin.Client, run string, stdin io.Reader) {
+	lines := bufio.NewScanner(stdin)
 	for lines.Scan() {
 		if strings.TrimSpace(lines.Text()) == "" {
 			continue
@@ -43,6 +57,7 @@ func parseAnswer(line string) (answer plugin.Answer, err error) {
 type prompter struct {
 	terminal *os.File
 	lines    chan string
+	lapsed   bool // the last question closed unanswered
 }
 
 func newPrompter() (*prompter, error) {
@@ -66,38 +81,97 @@ func (p *prompter) readLines() {
 	}
 }
 
-// offer asks, if e is a question, until the person answers or the question closes by itself.
+// offer asks, if e is an open question, until the person answers or the question closes by itself.
 func (p *prompter) offer(ctx context.Context, client *plugin.Client, e event.Event) {
-	question, ok := e.Body.(*event.ApprovalRequested)
-	if !ok || e.Source != event.FromPaddock {
+	if !isOpenQuestion(e) {
 		return
 	}
+	id, prompt := phrase(e)
 	ctx, closed := context.WithCancel(ctx)
 	defer closed()
 	go func() {
 		defer closed()
-		awaitResponse(ctx, client, e, question.ID)
+		awaitResponse(ctx, client, e, id)
 	}()
+	// An answer that comes too late for the last question lands here, and not on this one.
+	if p.lapsed {
+		if _, typed := p.read(ctx, "The last question closed unanswered. Press Enter for the next. "); !typed {
+			return
+		}
+	}
+	line, typed := p.read(ctx, prompt)
+	if p.lapsed = !typed; p.lapsed {
+		return
+	}
+	answer := plugin.Answer{ID: id, Responder: "terminal"}
+	if question, ok := e.Body.(*event.InputRequested); ok {
+		answer.Text = chosen(question.Options, strings.TrimSpace(line))
+	} else {
+		answer.Granted = isYes(line)
+	}
+	if err := client.Answer(ctx, e.RunID, answer); errors.Is(err, plugin.ErrNotFound) {
+		complain("that question has closed")
+	}
+}
+
+// read returns the first line typed after the prompt was shown.
+func (p *prompter) read(ctx context.Context, prompt string) (line string, typed bool) {
 	select {
-	case <-p.lines: // typed before the question was shown, so no answer to it
+	case <-p.lines:
 	default:
 	}
-	destination := strings.TrimPrefix(question.Capability, "egress:")
-	_, _ = fmt.Fprintf(p.terminal, "Let the harness reach %s for the rest of this run? [y/N] ", termtext.Line(destination, 300))
+	_, _ = fmt.Fprint(p.terminal, prompt)
 	select {
 	case <-ctx.Done():
 		_, _ = fmt.Fprintln(p.terminal)
-	case line := <-p.lines:
-		answer := plugin.Answer{ID: question.ID, Granted: isYes(line), Responder: "terminal"}
-		if err := client.Answer(ctx, e.RunID, answer); errors.Is(err, plugin.ErrNotFound) {
-			complain("that question has closed")
-		}
+		return "", false
+	case line = <-p.lines:
+		return line, true
 	}
+}
+
+// phrase words an open question. Nothing of the harness's is cut, since a grant covers all of it.
+func phrase(e event.Event) (id, prompt string) {
+	switch question := e.Body.(type) {
+	case *event.ApprovalRequested:
+		if e.Source == event.FromPaddock {
+			destination := termtext.Line(strings.TrimPrefix(question.Capability, "egress:"), 300)
+			return question.ID, "Let the harness reach " + destination + " for the rest of this run? [y/N] "
+		}
+		return question.ID, "The harness asks for approval, in its own words:\n" +
+			quoted(question.Capability) + quoted(question.Rationale) + "Grant it? No stops the run. [y/N] "
+	case *event.InputRequested:
+		prompt = "The harness asks, in its own words:\n" + quoted(question.Question)
+		for i, option := range question.Options {
+			prompt += quoted(fmt.Sprintf("%d. %s", i+1, option))
+		}
+		return question.ID, prompt + "Your answer (none stops the run): "
+	}
+	return "", ""
+}
+
+// quoted puts text behind a margin, so that it cannot pass for paddock's.
+func quoted(text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(termtext.Block(text)) {
+		out.WriteString("  | " + strings.TrimSuffix(line, "\n") + "\n")
+	}
+	return out.String()
+}
+
+// chosen takes a number for the option that has it, unless it is an option itself.
+func chosen(options []string, line string) string {
+	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(options) && !slices.Contains(options, line) {
+		return options[n-1]
+	}
+	return line
 }
 
 func awaitResponse(ctx context.Context, client *plugin.Client, question event.Event, id string) {
 	for e, err := range client.Events(ctx, question.RunID, question.Seq+1) {
-		if response, ok := e.Body.(*event.ApprovalResponse); err != nil || ok && e.Source == event.FromPaddock && response.ID == id {
+		approval, isApproval := e.Body.(*event.ApprovalResponse)
+		input, isInput := e.Body.(*event.InputResponse)
+		if err != nil || isApproval && approval.ID == id || isInput && input.ID == id {
 			return
 		}
 	}

@@ -96,7 +96,7 @@ func runTask(client *plugin.Client, req plugin.Request, c console) error {
 	}
 	watcher.Go(func() { stopOnSignal(ctx, signals, client, run.ID) })
 	if c.answersOnStdin {
-		go answerFromStdin(ctx, client, run.ID) // a read of stdin cannot be interrupted, so nothing waits for it
+		go answerFromStdin(ctx, client, run.ID, os.Stdin) // a read of stdin cannot be interrupted, so nothing waits for it
 	}
 
 	launched := false

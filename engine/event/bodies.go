@@ -104,6 +104,8 @@ type ApprovalRequested struct {
 	ID         string `json:"id"`
 	Capability string `json:"capability"`
 	Rationale  string `json:"rationale,omitempty"`
+	// WaitSeconds is set, only ever by paddock, if the question is open: an answer is awaited for that long.
+	WaitSeconds float64 `json:"wait_seconds,omitempty"`
 }
 
 // ApprovalResponse answers the [ApprovalRequested] with the same ID.
@@ -119,6 +121,8 @@ type InputRequested struct {
 	Question      string   `json:"question"`
 	Options       []string `json:"options,omitempty"`
 	QuestionClass string   `json:"question_class,omitempty"`
+	// WaitSeconds is set, only ever by paddock, if the question is open: an answer is awaited for that long.
+	WaitSeconds float64 `json:"wait_seconds,omitempty"`
 }
 
 // InputResponse answers the [InputRequested] with the same ID.
