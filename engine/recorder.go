@@ -8,6 +8,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/redact"
 	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/tracing"
 )
 
 // recorder is the one way into a run's journal, so nothing gets there unscrubbed.
@@ -15,6 +16,7 @@ type recorder struct {
 	journal *runstore.Journal
 	scrub   *redact.Set
 	onFault func(*outcome)
+	trace   *tracing.Run // nil in a recovery
 	// forgotten are the secrets of the plugin that died, in a recovery.
 	forgotten []fingerprint
 
@@ -67,6 +69,7 @@ func (r *recorder) append(source event.Source, body event.Body) {
 	r.scrub.Value(body)
 	err := r.journal.Append(source, body)
 	if err == nil {
+		r.trace.Observe(source, body)
 		return
 	}
 	if errors.Is(err, runstore.ErrFull) {
@@ -86,6 +89,7 @@ func (r *recorder) finish(result *event.Result) {
 		r.fault.apply(result) // it came too late to stop the harness
 	}
 	r.scrub.Value(result)
+	r.trace.Observe(event.FromPaddock, result)
 	_ = r.journal.Append(event.FromPaddock, result)
 	_ = r.journal.Close()
 }

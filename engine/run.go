@@ -58,6 +58,7 @@ func newRun(e *Engine, p *plan, journal *runstore.Journal) *run {
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	r.hurry = sync.OnceFunc(func() { close(r.hurried) })
 	r.recorder = newRecorder(journal, &p.secrets, r.stop)
+	r.trace = r.beginTrace()
 	return r
 }
 
@@ -80,6 +81,21 @@ func (r *run) execute() {
 	if err == nil {
 		h, err = r.work()
 	}
+	var result *event.Result
+	_ = r.trace.Phase("collect", func() error {
+		result = r.collect(h, err)
+		return nil
+	})
+	if r.backend != nil {
+		r.engine.runtimes.release(r.backend, result.Reason == event.ReasonEngine || result.Reason == event.ReasonEngineLost)
+	}
+	r.cancel(nil)
+	watcher.Wait()
+	r.finish(result)
+}
+
+// collect removes the sandbox and saves what it left. With no harness, err says why there was none.
+func (r *run) collect(h *harness, err error) *event.Result {
 	r.teardown()
 	r.signallers.Wait()
 	r.settleDisk(h)
@@ -94,16 +110,11 @@ func (r *run) execute() {
 	r.addRecords(result)
 	countRaw(r.recorder) // after the report, whose usage stores the session too
 	result.Limits, result.ParentRunID = r.heldLimits(), r.journal.Parent
-	if r.backend != nil {
-		r.engine.runtimes.release(r.backend, result.Reason == event.ReasonEngine || result.Reason == event.ReasonEngineLost)
-	}
-	r.cancel(nil)
-	watcher.Wait()
-	r.finish(result)
+	return result
 }
 
 // work is all that happens inside the sandbox. It returns no harness unless one was launched.
-func (r *run) work() (*harness, error) {
+func (r *run) work() (h *harness, err error) {
 	limit := time.Duration(r.Timeout)
 	clock := time.AfterFunc(limit, func() {
 		r.stop(&outcome{event.BudgetExceeded, event.ReasonWallClock, fmt.Sprintf("still running after %v; --timeout sets the limit", limit)})
@@ -118,10 +129,16 @@ func (r *run) work() (*harness, error) {
 	if err := r.checkVersion(); err != nil {
 		return nil, err
 	}
-	if err := r.runSetup(); err != nil {
-		return nil, err
+	if len(r.Setup) > 0 {
+		if err := r.trace.SandboxPhase("setup", r.runSetup); err != nil {
+			return nil, err
+		}
 	}
-	return r.runHarness()
+	err = r.trace.SandboxPhase("harness", func() error {
+		h, err = r.runHarness()
+		return err
+	})
+	return h, err
 }
 
 // watchForCancel hears `paddock cancel` from another process.
@@ -154,8 +171,12 @@ func (r *run) prepare() error {
 	ctx, cancel := context.WithTimeoutCause(r.ctx, prepareTimeout, fmt.Errorf("no sandbox after %v", prepareTimeout))
 	defer cancel()
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return r.prepareImage(groupCtx) })
-	group.Go(func() error { return blame(event.ReasonWorkspace, r.prepareFiles(groupCtx)) })
+	if !r.onHost() {
+		group.Go(func() error { return r.trace.Phase("image", func() error { return r.prepareImage(groupCtx) }) })
+	}
+	group.Go(func() error {
+		return blame(event.ReasonWorkspace, r.trace.Phase("workspace", func() error { return r.prepareFiles(groupCtx) }))
+	})
 	if err := group.Wait(); err != nil {
 		return err
 	}
@@ -164,16 +185,15 @@ func (r *run) prepare() error {
 			r.warn("%s", warning)
 		}
 	}
-	if r.onHost() {
-		return blame(event.ReasonSandbox, r.startOnHost(ctx))
-	}
-	return blame(event.ReasonSandbox, r.startContainer(ctx))
+	return blame(event.ReasonSandbox, r.trace.Phase("sandbox", func() error {
+		if r.onHost() {
+			return r.startOnHost(ctx)
+		}
+		return r.startContainer(ctx)
+	}))
 }
 
 func (r *run) prepareImage(ctx context.Context) (err error) {
-	if r.onHost() {
-		return nil
-	}
 	if r.backend, err = r.engine.runtimes.connect(ctx, r.Request); err != nil {
 		return failed(event.ReasonEngine, err)
 	}

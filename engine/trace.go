@@ -1,3 +1,13 @@
 package engine
 
-func (r *run) traceVariables() map[string]string { return nil }
+import "github.com/paddock-run/paddock/internal/tracing"
+
+func (r *run) beginTrace() *tracing.Run {
+	var provider *tracing.Provider // a preflight makes no spans
+	return provider.Begin(tracing.Subject{
+		RunID: r.journal.ID, Kind: r.secrets.Text(r.adapter.ID), Ref: r.secrets.Text(r.launch.Config["model"]),
+		Traceparent: r.Traceparent, Tracestate: r.Tracestate,
+	})
+}
+
+func (r *run) traceVariables() map[string]string { return r.trace.Variables() }
