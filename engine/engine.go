@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"sync"
@@ -20,6 +21,7 @@ import (
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/tracing"
 )
 
 // Config says where an engine's files are.
@@ -29,6 +31,8 @@ type Config struct {
 	HelperDir string
 	// HostInit is the command that plays init's part under the host runtime.
 	HostInit []string
+	// Stderr is told of trouble with tracing. It may be nil.
+	Stderr io.Writer
 }
 
 // Engine serves any number of runs at once.
@@ -39,6 +43,7 @@ type Engine struct {
 	runtimes   runtimes
 	workers    sync.WaitGroup
 	recoveries singleflight.Group
+	tracing    *tracing.Provider
 
 	mu      sync.Mutex
 	active  map[string]*run
@@ -51,7 +56,10 @@ func New(config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{config: config, store: store, gate: adapters.Gate{Dir: store.Path("approvals")}, active: map[string]*run{}}, nil
+	return &Engine{
+		config: config, store: store, gate: adapters.Gate{Dir: store.Path("approvals")}, active: map[string]*run{},
+		tracing: tracing.NewProvider(config.Stderr),
+	}, nil
 }
 
 // Start checks a request and returns the id of its run, which goes on after ctx ends.
@@ -158,6 +166,7 @@ func (e *Engine) Shutdown() {
 	e.mu.Unlock()
 	e.workers.Wait()
 	e.runtimes.close()
+	e.tracing.Shutdown()
 }
 
 func (e *Engine) owned(id string) *run {

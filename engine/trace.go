@@ -3,7 +3,10 @@ package engine
 import "github.com/paddock-run/paddock/internal/tracing"
 
 func (r *run) beginTrace() *tracing.Run {
-	var provider *tracing.Provider // a preflight makes no spans
+	provider := r.engine.tracing
+	if r.preflight {
+		provider = nil // which makes no spans
+	}
 	return provider.Begin(tracing.Subject{
 		RunID: r.journal.ID, Kind: r.secrets.Text(r.adapter.ID), Ref: r.secrets.Text(r.launch.Config["model"]),
 		Traceparent: r.Traceparent, Tracestate: r.Tracestate,

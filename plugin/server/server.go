@@ -20,6 +20,7 @@ import (
 
 // Serve returns when the host has closed the plugin or has died, and every run has its result.
 func Serve(config engine.Config) {
+	config.Stderr = os.Stderr // goplugin.Serve swaps it for a pipe that the client discards
 	// A state directory that cannot be opened is told to each call, where the host will see it.
 	s := &service{engine: sync.OnceValues(func() (*engine.Engine, error) { return engine.New(config) })}
 	shutDown := func() {
