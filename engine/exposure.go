@@ -59,6 +59,9 @@ func (p *plan) sharedPaths() (paths []sharedPath) {
 	for _, mount := range p.mounts {
 		paths = append(paths, sharedPath{"the mount source", mount.Source})
 	}
+	for _, input := range p.Inputs {
+		paths = append(paths, sharedPath{"the input", realPath(input.Path)})
+	}
 	return paths
 }
 

@@ -19,6 +19,7 @@ const (
 	workspacePath = "/workspace"
 	homePath      = "/home/agent"
 	tmpPath       = "/tmp"
+	inputsPath    = "/inputs"
 	initPath      = "/paddock/init"
 )
 
@@ -60,6 +61,9 @@ func (p *plan) checkTarget(target string) error {
 		if within(own, target) {
 			return fmt.Errorf("that would hide the sandbox's own %s, so choose another path", own)
 		}
+	}
+	if len(p.Inputs) > 0 && within(target, inputsPath) {
+		return fmt.Errorf("the inputs are at %s, so choose another path", inputsPath)
 	}
 	if slices.ContainsFunc(p.mounts, func(m container.Mount) bool { return m.Target == target }) {
 		return errors.New("another mount is there already")

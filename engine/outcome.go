@@ -86,6 +86,8 @@ func (r *run) conclude(h *harness) *event.Result {
 	switch {
 	case h.stoppedBy != nil:
 		h.stoppedBy.apply(result)
+	case r.blockedNote != nil:
+		r.blocked().apply(result)
 	case h.lost != nil:
 		h.lost.apply(result)
 	case len(limitsHit) > 0 && unexplained:

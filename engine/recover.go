@@ -65,6 +65,7 @@ func (e *Engine) adopt(stored *runstore.Run) error {
 	} else if !launched && stored.Parent == "" {
 		_ = safefs.RemoveAll(stored.WorkspaceDir())
 	}
+	saveRecords(r, e.loadOrigin(stored), result, time.Time{})
 	r.finish(failed(event.ReasonPluginLost, errors.New("the plugin died during the run")).apply(result))
 	if stored.Active() {
 		return fmt.Errorf("the result of run %s cannot be stored: check that %s has room", stored.ID, e.config.StateDir)

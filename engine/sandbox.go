@@ -146,6 +146,9 @@ func (r *run) environment(fromAdapter map[string]string, withCredential bool) []
 	maps.Copy(env, r.traceVariables())
 	maps.Copy(env, fromAdapter)
 	maps.Copy(env, r.Env)
+	if withCredential { // which only the harness is
+		env[blockedVariable] = r.blockedFile()
+	}
 	if !withCredential && r.auth.value != "" {
 		// A placeholder such as "local" is no secret, and is part of PATH.
 		isSecret := r.secrets.Text(r.auth.value) != r.auth.value

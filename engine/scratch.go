@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 )
 
-// scratchDir, among a run's files, holds all that is removed when it ends: the home, /tmp and init.
+// scratchDir, among a run's files, holds all that is removed when it ends: the home, /tmp, the inputs and init.
 const scratchDir = "sandbox"
 
 // unprivilegedID is who the harness is when root calls. Debian reserves this range and gives it to no one.
@@ -86,6 +86,9 @@ func (r *run) ownMounts(initFile string, inside user) ([]container.Mount, error)
 		{Source: r.scratch("init"), Target: initPath, ReadOnly: true, Relabel: true},
 		{Source: r.scratch("home"), Target: homePath, Relabel: true},
 		{Source: r.scratch("tmp"), Target: tmpPath, Relabel: true},
+	}
+	if len(r.Inputs) > 0 {
+		mounts = append(mounts, container.Mount{Source: r.scratch("inputs"), Target: inputsPath, ReadOnly: true, Relabel: true})
 	}
 	contents := etcFiles(inside)
 	if r.CACerts != "" {

@@ -21,12 +21,16 @@ const pollInterval = 200 * time.Millisecond
 
 // The refs of the artifacts that paddock makes, and their files among the run's.
 const (
-	refDiff    = "diff"
-	refCommits = "commits"
-	refRaw     = "raw"
+	refDiff       = "diff"
+	refCommits    = "commits"
+	refRaw        = "raw"
+	refReport     = "report"
+	refTranscript = "transcript"
 )
 
-var artifactFiles = map[string]string{refDiff: "diff.patch", refCommits: "commits.bundle", refRaw: "raw.jsonl"}
+var artifactFiles = map[string]string{
+	refDiff: "diff.patch", refCommits: "commits.bundle", refRaw: "raw.jsonl", refReport: "report.json", refTranscript: "transcript.json",
+}
 
 func (e *Engine) find(name string) (*runstore.Run, error) {
 	stored, err := e.store.Find(name)

@@ -23,7 +23,7 @@ import (
 
 // storedCommands are those that work on runs already made.
 func storedCommands() []*cobra.Command {
-	var asJSON, raw bool
+	var asJSON, raw, report, entries bool
 	withJSON := func(cmd *cobra.Command) *cobra.Command {
 		cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one object a line")
 		return cmd
@@ -36,6 +36,18 @@ func storedCommands() []*cobra.Command {
 	}))
 	logsCommand.Flags().BoolVar(&raw, "raw", false, "print the harness's own output, with secrets masked")
 	logsCommand.MarkFlagsMutuallyExclusive("raw", "json")
+	showCommand := withJSON(onRun("show", "Say how a run ended", func(ctx context.Context, client *plugin.Client, run string) error {
+		switch {
+		case report:
+			return printArtifact(ctx, client, run, "report")
+		case entries:
+			return printArtifact(ctx, client, run, "transcript")
+		}
+		return show(ctx, client, run, asJSON)
+	}))
+	showCommand.Flags().BoolVar(&report, "report", false, "print the harness's summary and the run's counters, as JSON")
+	showCommand.Flags().BoolVar(&entries, "transcript", false, "print the messages, tool calls and approvals, as JSON")
+	showCommand.MarkFlagsMutuallyExclusive("report", "transcript", "json")
 	return []*cobra.Command{
 		withJSON(&cobra.Command{
 			Use: "ls", Short: "List runs, newest first", Args: cobra.NoArgs,
@@ -43,9 +55,7 @@ func storedCommands() []*cobra.Command {
 				return withClient(func(client *plugin.Client) error { return list(cmd.Context(), client, asJSON) })
 			},
 		}),
-		withJSON(onRun("show", "Say how a run ended", func(ctx context.Context, client *plugin.Client, run string) error {
-			return show(ctx, client, run, asJSON)
-		})),
+		showCommand,
 		logsCommand,
 		onRun("diff", "Print a run's diff, for git apply", func(ctx context.Context, client *plugin.Client, run string) error {
 			return printArtifact(ctx, client, run, "diff")

@@ -109,7 +109,7 @@ func TestGitPointersFetchNothingFromTheHost(t *testing.T) {
 				"--env", "OTHER="+other, "--env", "COMMIT="+testrig.Git(t, other, "rev-parse", "HEAD"))
 			warned(t, run, "commits")
 			equal(t, "commits", run.Result.Changes.Commits, 0)
-			equal(t, "artifacts, of which the diff is one", len(run.Result.Artifacts), 1)
+			equal(t, "artifacts: the diff, the report and the transcript", len(run.Result.Artifacts), 3)
 			holds(t, run.Diff(), "+work\n")
 		})
 	}

@@ -40,7 +40,8 @@ func TestEnvironmentIsTheImagesAndNothingOfTheHosts(t *testing.T) {
 	_, out := u.sh(`tr '\0' '\n' </proc/$$/environ`, "--env", "GIVEN=a=b,c", "--env", "PASSED")
 	const proxy, direct = "http://127.0.0.1:18642", "localhost,127.0.0.1,::1"
 	equal(t, out, strings.Join([]string{
-		"GIVEN=a=b,c", "HOME=/home/agent", "HTTPS_PROXY=" + proxy, "HTTP_PROXY=" + proxy, "NO_PROXY=" + direct, "PASSED=on",
+		"GIVEN=a=b,c", "HOME=/home/agent", "HTTPS_PROXY=" + proxy, "HTTP_PROXY=" + proxy, "NO_PROXY=" + direct,
+		"PADDOCK_BLOCKED_FILE=/tmp/paddock-blocked", "PASSED=on",
 		"PATH=/usr/local/bin:/usr/bin:/bin", "PWD=/workspace", "USER=agent", "http_proxy=" + proxy, "https_proxy=" + proxy, "no_proxy=" + direct, "",
 	}, "\n"))
 }

@@ -78,7 +78,20 @@ type Result struct {
 	StderrTail  string     `json:"stderr_tail,omitempty"`
 	Retryable   bool       `json:"retryable"`
 	RetryAfter  float64    `json:"retry_after,omitempty"` // seconds
+
+	CredentialClass CredentialClass `json:"credential_class,omitempty"`
+	Brokered        bool            `json:"brokered,omitempty"` // model calls went through the key broker
 }
+
+// CredentialClass is the kind of credential that a run had.
+type CredentialClass string
+
+// Every [CredentialClass].
+const (
+	CredentialAPIKey       CredentialClass = "api_key"
+	CredentialSubscription CredentialClass = "subscription"
+	CredentialNone         CredentialClass = "none"
+)
 
 // Type implements [Body].
 func (*Result) Type() string { return "result" }

@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// maxLinks is as many as Linux follows in one path.
+const maxLinks = 40
+
+var (
+	errUntrustedLink = errors.New("a symbolic link in the repository or another untrusted directory is not followed: name the file that it leads to")
+	errNotRegular    = errors.New("it is not a regular file")
+)
+
+// untrustedDirs hold what the repository's author or a harness chose.
+func (r *run) untrustedDirs() []string {
+	dirs := []string{realPath(r.source.Repo), realPath(r.source.Workdir), realPath(r.workspace.Root())}
+	for _, mount := range r.mounts {
+		if !mount.ReadOnly {
+			dirs = append(dirs, mount.Source)
+		}
+	}
+	return dirs
+}
+
+// locate follows the operator's links in a path, and none in an untrusted directory: even one that stays inside
+// could lead to .git/config or an ignored .env. The caller closes the root, which confines a link that is made later.
+func locate(path string, untrusted []string) (root *os.Root, name string, err error) {
+	at, rest := "/", strings.Split(filepath.Clean(path), "/")
+	outermost := func(dir string) (top string) {
+		for _, each := range untrusted {
+			if holds(each, dir) && (top == "" || len(each) < len(top)) {
+				top = each
+			}
+		}
+		return top
+	}
+	for links := 0; len(rest) > 0; {
+		next := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		switch info, err := os.Lstat(next); {
+		case err != nil:
+			return nil, "", err
+		case info.Mode()&fs.ModeSymlink == 0:
+			at = next
+			continue
+		case outermost(at) != "":
+			return nil, "", errUntrustedLink
+		case links == maxLinks:
+			return nil, "", syscall.ELOOP
+		}
+		target, err := os.Readlink(next)
+		if err != nil {
+			return nil, "", err
+		}
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+		rest, links = slices.Concat(strings.Split(target, "/"), rest), links+1
+	}
+	top := outermost(at)
+	if top == "" {
+		top = filepath.Dir(at)
+	}
+	if name, err = filepath.Rel(top, at); err == nil {
+		root, err = os.OpenRoot(top)
+	}
+	return root, name, err
+}
+
+// openRegular never waits on a FIFO. Unlike safefs it changes no mode, since the file is the user's.
+func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
+	seen, err := root.Lstat(name)
+	if err != nil {
+		return nil, nil, err
+	} else if !seen.Mode().IsRegular() {
+		return nil, nil, errNotRegular
+	}
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	if info, err := file.Stat(); err != nil || !os.SameFile(seen, info) {
+		return nil, nil, errors.Join(errNotRegular, err, file.Close())
+	}
+	return file, seen, nil
+}
