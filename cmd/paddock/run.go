@@ -25,6 +25,7 @@ const maxStdinTask = 9 << 20
 func runCommand() *cobra.Command {
 	var req plugin.Request
 	var asJSON bool
+	var requestFile string
 	cmd := &cobra.Command{
 		Use:   "run [flags] ADAPTER [TASK]",
 		Short: "Run a task, and keep its events and its diff",
@@ -36,49 +37,50 @@ Ctrl-C stops the harness and still saves the diff. A second one skips the grace 
 Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sandbox could not be made.`,
 		Example: `  paddock run echo "write hello.txt hi"
   paddock run claude-code --max-cost 2 "Make the failing test pass"
-  paddock run claude-code --allow docs.example.com --memory 2g < task.md`,
-		Args: cobra.RangeArgs(1, 2),
-		RunE: func(_ *cobra.Command, args []string) (err error) {
-			req.Adapter = args[0]
-			c := console{print: newPrinter(asJSON), answersOnStdin: req.Ask && asJSON}
-			if c.answersOnStdin && (len(args) == 1 || args[1] == "-") {
-				err = errors.New("with --ask and --json, stdin is for answers: give the task as an argument")
-			} else if req.Ask && !asJSON {
-				c.prompter, err = newPrompter()
+  paddock run claude-code --allow docs.example.com --memory 2g < task.md
+  paddock run --json --request request.json`,
+		Args: cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			c := &console{print: newPrinter(asJSON), asJSON: asJSON}
+			if requestFile == "" {
+				c.answers, err = readArguments(&req, args)
+			} else if err = checkRequestAlone(cmd.Flags(), args); err == nil {
+				req, c.answers, err = readRequest(requestFile)
+			}
+			if err == nil && (req.Ask || req.OnUnanswerable == "relay") {
+				err = c.checkSomeoneCanAnswer()
 			}
 			if err != nil {
 				return errclass.Mark(plugin.ErrInvalid, err)
-			}
-			if req.Task, err = readTask(args[1:]); err != nil {
-				return err
 			}
 			return withClient(func(client *plugin.Client) error { return runTask(client, req, c) })
 		},
 	}
 	addRequestFlags(cmd.Flags(), &req)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print only events, one JSON object a line")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print only events, one JSON object a line, and read answers from stdin")
+	cmd.Flags().StringVar(&requestFile, "request", "", "take the whole request from the JSON in `FILE`, or - for stdin")
 	return cmd
 }
 
-func readTask(args []string) (string, error) {
-	if len(args) == 1 && args[0] != "-" {
-		return args[0], nil
+// readArguments returns stdin, for answers, unless the task has used it up.
+func readArguments(req *plugin.Request, args []string) (answers io.Reader, err error) {
+	if len(args) == 0 {
+		return nil, errors.New("name an adapter, such as claude-code: `paddock adapters list` shows them, and `paddock run --help` the flags")
+	}
+	req.Adapter = args[0]
+	if len(args) == 2 && args[1] != "-" {
+		req.Task = args[1]
+		return os.Stdin, nil
 	}
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		fmt.Fprintln(os.Stderr, "Type the task, then Ctrl-D.")
 	}
 	task, err := io.ReadAll(io.LimitReader(os.Stdin, maxStdinTask))
-	return strings.TrimPrefix(string(task), "\uFEFF"), err
+	req.Task = strings.TrimPrefix(string(task), "\uFEFF")
+	return nil, err
 }
 
-// console is how a run is shown, and how its questions are answered.
-type console struct {
-	print          printer
-	prompter       *prompter // nil if no person is asked
-	answersOnStdin bool
-}
-
-func runTask(client *plugin.Client, req plugin.Request, c console) error {
+func runTask(client *plugin.Client, req plugin.Request, c *console) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
@@ -95,9 +97,6 @@ func runTask(client *plugin.Client, req plugin.Request, c console) error {
 		return err
 	}
 	watcher.Go(func() { stopOnSignal(ctx, signals, client, run.ID) })
-	if c.answersOnStdin {
-		go answerFromStdin(ctx, client, run.ID, os.Stdin) // a read of stdin cannot be interrupted, so nothing waits for it
-	}
 
 	launched := false
 	var result *event.Result
@@ -114,8 +113,8 @@ func runTask(client *plugin.Client, req plugin.Request, c console) error {
 		if err := c.print(e); err != nil {
 			return err
 		}
-		if c.prompter != nil {
-			c.prompter.offer(ctx, client, e)
+		if isOpenQuestion(e) {
+			c.seekAnswer(ctx, client, e)
 		}
 	}
 	switch {

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-run/paddock/plugin"
+)
+
+const maxRequestBytes = 64 << 20
+
+// checkRequestAlone keeps a flag from being ignored, or from overruling the file unnoticed.
+func checkRequestAlone(flags *pflag.FlagSet, args []string) (err error) {
+	if len(args) > 0 {
+		err = errors.New(`--request holds the whole request: move the arguments into it, as "adapter" and "task"`)
+	}
+	flags.Visit(func(flag *pflag.Flag) {
+		if flag.Name != "request" && flag.Name != "json" {
+			err = fmt.Errorf("--request holds the whole request: move --%s into it", flag.Name)
+		}
+	})
+	return err
+}
+
+// readRequest reads a file or, for "-", the start of stdin. It returns what is left of stdin, for answers.
+func readRequest(path string) (req plugin.Request, rest io.Reader, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return req, nil, err
+		}
+		defer file.Close()
+	}
+	source := bufio.NewReader(file)
+	if first, _, _ := source.ReadRune(); first != '\uFEFF' {
+		_ = source.UnreadRune()
+	}
+	limited := &io.LimitedReader{R: source, N: maxRequestBytes}
+	values := json.NewDecoder(limited)
+	var text json.RawMessage
+	switch err = values.Decode(&text); {
+	case err != nil && limited.N == 0:
+		err = fmt.Errorf("it is over %d MiB: put the bulk in an input", maxRequestBytes>>20)
+	case err != nil:
+		err = fmt.Errorf("it is not JSON in UTF-8: %w", err)
+	case path != "-" && values.More():
+		err = errors.New("it holds more than one request: run each by itself")
+	default:
+		err = decodeRequest(text, &req)
+	}
+	if err != nil {
+		return req, nil, fmt.Errorf("--request %s: %w", path, err)
+	}
+	if path != "-" {
+		return req, os.Stdin, nil
+	}
+	return req, io.MultiReader(values.Buffered(), source), nil
+}
+
+func decodeRequest(text []byte, req *plugin.Request) error {
+	if !utf8.Valid(text) { // the decoder would replace the bytes without a word
+		return errors.New("it is not UTF-8: save it in that encoding")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(req)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%q cannot be a JSON %s: write a value of type %s", wrong.Field, wrong.Value, wrong.Type)
+	} else if err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+// Package embedding_test covers what a host relies on: keys, labels, whole requests and the example.
+package embedding_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/world"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+func newHost(t *testing.T) *world.World {
+	t.Parallel()
+	return world.New(t)
+}
+
+func listed(t *testing.T, w *world.World, flags ...string) (ids []string) {
+	t.Helper()
+	for line := range strings.Lines(w.Must(append([]string{"ls", "--json"}, flags...)...)) {
+		var run plugin.RunInfo
+		if err := json.Unmarshal([]byte(line), &run); err != nil {
+			t.Fatal(err)
+		}
+		ids = append(ids, run.ID)
+	}
+	return ids
+}
+
+func TestHostsThatRepeatAKeyShareOneRun(t *testing.T) {
+	w := newHost(t)
+	args := []string{"--idempotency-key", "ticket-7/attempt-1", w.Shell(""), "finish once"}
+	var hosts []*world.Run
+	for range 4 {
+		hosts = append(hosts, w.Start(args...))
+	}
+	for _, host := range hosts {
+		if host.Wait().Want(event.Success, ""); host.Stdout != hosts[0].Stdout {
+			t.Errorf("two hosts saw different events:\n%s\n%s", host, hosts[0])
+		}
+	}
+	first := hosts[0].ID
+	if again := w.Run(append([]string{"--base-ref", "deleted-since"}, args...)...); again.ID != first || len(listed(t, w)) != 1 {
+		t.Errorf("a repeat that is no longer valid got %q of the runs %q, want %s alone", again.ID, listed(t, w), first)
+	}
+	if other := w.Run("--idempotency-key", "ticket-7/attempt-2", args[2], args[3]); other.ID == first {
+		t.Error("another key got the same run")
+	}
+	w.Must("rm", first)
+	if fresh := w.Run(args...).Want(event.Success, ""); fresh.ID == first {
+		t.Error("the key outlived its run")
+	}
+}
+
+func TestARestartedHostFindsItsRunsByLabel(t *testing.T) {
+	w := newHost(t)
+	shell := w.Shell("")
+	w.Run("--label", "queue=other", shell, "finish done")
+	killed := w.Start("--label", "queue=mine", "--label", "ticket=7", shell, "echo half > work.txt; say ready; sleep 600")
+	killed.Await(`"ready"`)
+	if err := killed.Cmd.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	found := listed(t, w, "--label", "queue=mine")
+	if len(found) != 1 || found[0] != killed.ID || len(listed(t, w, "--label", "queue=mine", "--label", "ticket=8")) != 0 {
+		t.Fatalf("found %q, want %s", found, killed.ID)
+	}
+	if events := w.Paddock("logs", "--json", found[0]).Stdout; !strings.Contains(events, `"status":"cancelled"`) || !strings.Contains(killed.Diff(), "+half") {
+		t.Errorf("the run that was found has no result or no diff:\n%s", events)
+	}
+}
+
+func TestAWholeRequestAndItsAnswersOnStdin(t *testing.T) {
+	w := newHost(t)
+	run := w.Converse("--request", "-")
+	run.Send(json.RawMessage(`{"adapter": "echo", "task": "ask deploy\nwrite done.txt yes", "timeout": "5m", "labels": {"from": "stdin"}}`))
+	question := run.Await(`"type":"approval_requested"`).Body.(*event.ApprovalRequested)
+	run.Send(plugin.Answer{ID: question.ID, Granted: true})
+	if diff := run.Wait().Want(event.Success, "").Diff(); !strings.Contains(diff, "+yes") || len(listed(t, w, "--label", "from=stdin")) != 1 {
+		t.Errorf("the request was not carried out whole:\n%s", diff)
+	}
+}
+
+func TestARequestFileAsWindowsSavesIt(t *testing.T) {
+	w := newHost(t)
+	file := w.Write(w.Home, "request.json", fmt.Sprintf("\uFEFF{\r\n\"adapter\": %q,\r\n\"task\": \"finish $WORD\",\r\n\"env\": {\"WORD\": \"grüß\"}\r\n}\r\n", w.Shell("")))
+	if run := w.Run("--request", file).Want(event.Success, ""); run.Result.Output != "grüß" {
+		t.Errorf("got %q", run.Result.Output)
+	}
+}
+
+func TestExampleOrchestrator(t *testing.T) {
+	w := newHost(t)
+	w.Env["PATH"] = filepath.Dir(testrig.Binary(t, "paddock")) + string(os.PathListSeparator) + w.Env["PATH"]
+	for range 2 { // the second time it finds its runs, and starts none
+		example := exec.Command(testrig.Binary(t, "orchestrator"), "batch-1")
+		example.Dir, example.Env = w.Repo, w.Command().Env
+		output, err := example.CombinedOutput()
+		for _, want := range []string{"changelog: accepted", "release: accepted", "greeting: sent back", "greeting: accepted", "+hello, world"} {
+			if err != nil || !strings.Contains(string(output), want) {
+				t.Fatalf("no %q: %v\n%s", want, err, output)
+			}
+		}
+		if runs := listed(t, w, "--label", "batch=batch-1"); len(runs) != 4 {
+			t.Fatalf("want three runs and a resume, got %q", runs)
+		}
+	}
+	release := listed(t, w, "--label", "task=release")[0]
+	if events := w.Must("logs", "--json", release); !strings.Contains(events, `"granted":true,"responder":"release-policy"`) {
+		t.Errorf("the approval was not answered:\n%s", events)
+	}
+}
