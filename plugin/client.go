@@ -85,7 +85,7 @@ type Options struct {
 	SHA256 []byte
 	// StateDir holds runs and approvals. By default it is $PADDOCK_HOME, or in the XDG state directory.
 	StateDir string
-	// Stderr gets the plugin's own, which is empty unless it crashes.
+	// Stderr gets the plugin's own, which is empty unless it crashes or tracing fails.
 	Stderr io.Writer
 }
 

@@ -65,7 +65,7 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 // readArguments returns stdin, for answers, unless the task has used it up.
 func readArguments(req *plugin.Request, args []string) (answers io.Reader, err error) {
 	if len(args) == 0 {
-		return nil, errors.New("name an adapter, such as claude-code: `paddock adapters list` shows them, and `paddock run --help` the flags")
+		return nil, errors.New("name an adapter: `paddock adapters list` shows them, and `paddock run --help` the flags")
 	}
 	req.Adapter = args[0]
 	if len(args) == 2 && args[1] != "-" {
