@@ -72,3 +72,29 @@ func TestPaddocksOwnStopComesBeforeBlocked(t *testing.T) {
 		t.Errorf("a cancelled run has no report\n%s", run)
 	}
 }
+
+func TestALoginIsASubscription(t *testing.T) {
+	u := newUser(t)
+	u.Write(u.Home, ".agent/login.json", "{}")
+	adapter := u.Shell("  auth: {default: subscription, modes: {subscription: {credential_paths: [~/.agent/login.json]}}}")
+	if result := u.Run(adapter, "finish ok").Want(event.Success, "").Result; result.CredentialClass != event.CredentialSubscription || result.Brokered {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestTheResultSaysWhetherTheKeyWasBrokered(t *testing.T) {
+	u := newUser(t)
+	u.Env["MODEL_KEY"] = "not-a-real-key"
+	adapter := u.Shell(`  config: {base_url: {}}
+  auth:
+    modes:
+      api_key:
+        env: {MODEL_KEY: "{credential.model_provider}", MODEL_URL: "{config.base_url}"}
+        broker: {upstream: "https://provider.test", header: x-api-key, routes: [{path: /v1/messages, format: anthropic-messages}]}`)
+	for _, brokered := range []bool{true, false} {
+		result := u.Run(fmt.Sprint("--no-broker=", !brokered), adapter, "finish ok").Want(event.Success, "").Result
+		if result.CredentialClass != event.CredentialAPIKey || result.Brokered != brokered {
+			t.Errorf("want an API key, brokered: %v; got %+v", brokered, result)
+		}
+	}
+}
