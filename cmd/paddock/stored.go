@@ -48,13 +48,16 @@ func storedCommands() []*cobra.Command {
 	showCommand.Flags().BoolVar(&report, "report", false, "print the harness's summary and the run's counters, as JSON")
 	showCommand.Flags().BoolVar(&entries, "transcript", false, "print the messages, tool calls and approvals, as JSON")
 	showCommand.MarkFlagsMutuallyExclusive("report", "transcript", "json")
+	var labels map[string]string
+	listCommand := withJSON(&cobra.Command{
+		Use: "ls", Short: "List runs, newest first", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withClient(func(client *plugin.Client) error { return list(cmd.Context(), client, labels, asJSON) })
+		},
+	})
+	listCommand.Flags().Func("label", "list only runs labelled `KEY=VALUE`", pairInto(&labels, "="))
 	return []*cobra.Command{
-		withJSON(&cobra.Command{
-			Use: "ls", Short: "List runs, newest first", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error {
-				return withClient(func(client *plugin.Client) error { return list(cmd.Context(), client, asJSON) })
-			},
-		}),
+		listCommand,
 		showCommand,
 		logsCommand,
 		onRun("diff", "Print a run's diff, for git apply", func(ctx context.Context, client *plugin.Client, run string) error {
@@ -81,8 +84,8 @@ func onRun(name, short string, act func(context.Context, *plugin.Client, string)
 	}
 }
 
-func list(ctx context.Context, client *plugin.Client, asJSON bool) error {
-	runs, err := client.List(ctx, nil)
+func list(ctx context.Context, client *plugin.Client, labels map[string]string, asJSON bool) error {
+	runs, err := client.List(ctx, labels)
 	if err != nil {
 		return err
 	}
