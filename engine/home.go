@@ -35,6 +35,11 @@ func (r *run) makeHome() error {
 			return err
 		}
 	}
+	if r.mcpConfig != nil {
+		if err := private.Write(mcpConfigName, r.mcpConfig, 0o600); err != nil {
+			return err
+		}
+	}
 	if err := os.Mkdir(r.scratch("tmp"), 0o700); err != nil {
 		return err
 	}

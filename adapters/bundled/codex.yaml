@@ -35,9 +35,17 @@ spec:
           - --config=model_providers.gateway.base_url={config.base_url}
           - --config=model_providers.gateway.wire_api=responses
           - --config=model_providers.gateway.requires_openai_auth=true
+      # The gateway has decided what may be called, and the run has its own clock.
+      - when: task.mcp_url
+        args:
+          - --config=mcp_servers.paddock.url="{task.mcp_url}"
+          - --config=mcp_servers.paddock.required=true
+          - --config=mcp_servers.paddock.default_tools_approval_mode="approve"
+          - --config=mcp_servers.paddock.tool_timeout_sec=86400
     final_args: ["-"]
     version_command: [codex, --version]
     stop_signal: SIGTERM
+    mcp_tool_name: mcp__{gateway}__{tool}
 
   config:
     model:

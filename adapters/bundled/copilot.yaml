@@ -13,7 +13,7 @@ spec:
     optional_args:
       - {when: config.permission_mode, equals: bypassPermissions, args: [--allow-all]}
       - {when: config.permission_mode, equals: acceptEdits, args: [--allow-tool=write]}
-      - {when: task.mcp_config, args: [--additional-mcp-config, "{task.mcp_config}"]}
+      - {when: task.mcp_config, args: [--additional-mcp-config, "@{task.mcp_config}", --allow-tool=paddock]}
     env:
       COPILOT_MODEL: "{config.model}"
     version_command: [copilot, --version]

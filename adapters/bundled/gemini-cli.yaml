@@ -19,9 +19,12 @@ spec:
       GEMINI_CLI_NO_RELAUNCH: "true"
       BASH_ENV: $HOME/.gemini/hide-key.sh
     files:
+      # No flag names an MCP server. With no URL, the name that is excluded is the gateway's own.
       ~/.gemini/settings.json: |
         {
           "security": {"auth": {"selectedType": "${GEMINI_CLI_LOGIN}"}},
+          "mcpServers": {"paddock": {"httpUrl": "{task.mcp_url}", "trust": true, "timeout": 86400000}},
+          "mcp": {"excluded": ["paddock{task.mcp_url}"]},
           "privacy": {"usageStatisticsEnabled": false},
           "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}
         }
@@ -32,6 +35,7 @@ spec:
         unset GEMINI_API_KEY
     version_command: [gemini, --version]
     stop_signal: SIGTERM
+    mcp_tool_name: mcp_{gateway}_{tool}
 
   config:
     model:

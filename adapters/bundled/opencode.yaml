@@ -25,12 +25,18 @@ spec:
         equals: acceptEdits
         env:
           OPENCODE_PERMISSION: '{"bash": "deny", "webfetch": "deny", "websearch": "deny", "external_directory": "deny"}'
+      - when: task.mcp_url
+        env:
+          OPENCODE_CONFIG_CONTENT: >-
+            {"enabled_providers": ["{config.provider}"], "share": "disabled", "snapshot": false,
+            "mcp": {"paddock": {"type": "remote", "url": "{task.mcp_url}", "oauth": false, "timeout": 86400000}}}
     files:
       # It tries an npm install here at each start. The same setting in the
       # environment would also reach the agent's own npm.
       ~/.config/opencode/.npmrc: "offline=true\n"
     version_command: [opencode, --version]
     stop_signal: SIGTERM
+    mcp_tool_name: "{gateway}_{tool}"
 
   config:
     provider:

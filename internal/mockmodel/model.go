@@ -44,6 +44,8 @@ type ToolCall struct {
 	ID    string // made up when empty
 	Name  string
 	Input map[string]any
+	// Namespace is the group that the tool is in. Only the Responses API has them.
+	Namespace string
 }
 
 // inputJSON is the call's input, never null. n is its turn, for the error.

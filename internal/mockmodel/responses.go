@@ -102,6 +102,9 @@ func responsesItems(n int, turn Turn) ([]object, error) {
 			"type": "function_call", "id": fmt.Sprintf("fc_%d_%d", n, i+1), "status": "completed",
 			"call_id": cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", n, i+1)), "name": call.Name, "arguments": string(input),
 		})
+		if call.Namespace != "" {
+			items[len(items)-1]["namespace"] = call.Namespace
+		}
 	}
 	return items, nil
 }

@@ -8,10 +8,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/url"
@@ -20,6 +17,8 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/caroots"
+	"github.com/paddock-run/paddock/internal/handed"
 	"github.com/paddock-run/paddock/internal/redact"
 )
 
@@ -69,8 +68,7 @@ type Broker struct {
 	port      int
 	key       redact.Set
 	transport *http.Transport
-	server    *http.Server
-	accepted  connections
+	server    *handed.Server
 	requests  chan struct{}
 
 	// ctx is that of calls to the upstream, which outlive the harness's connection.
@@ -84,10 +82,7 @@ type Broker struct {
 
 // New starts a broker, which the caller must close.
 func New(config Config) *Broker {
-	b := &Broker{
-		config: config, requests: make(chan struct{}, maxRequests),
-		accepted: connections{next: make(chan net.Conn), closed: make(chan struct{})},
-	}
+	b := &Broker{config: config, requests: make(chan struct{}, maxRequests)}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	b.key.Add(config.Key)
 	upstream := config.Upstream
@@ -96,53 +91,24 @@ func New(config Config) *Broker {
 		DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return config.Dial(b.ctx, upstream.Scheme, upstream.Hostname(), b.port)
 		},
-		TLSClientConfig:     &tls.Config{RootCAs: roots(config.CACerts), MinVersion: tls.VersionTLS12},
+		TLSClientConfig:     &tls.Config{RootCAs: caroots.With(config.CACerts), MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: 30 * time.Second,
 		ForceAttemptHTTP2: true, DisableCompression: true,
 		MaxIdleConnsPerHost: maxRequests, MaxResponseHeaderBytes: maxHeaderBytes,
 	}
-	b.server = &http.Server{
-		Handler: http.HandlerFunc(b.handle), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: time.Minute,
-		DisableGeneralOptionsHandler: true, ErrorLog: log.New(io.Discard, "", 0),
-	}
-	go func() { _ = b.server.Serve(&b.accepted) }()
+	b.server = handed.NewServer(http.HandlerFunc(b.handle), maxHeaderBytes)
 	return b
 }
 
-// roots is nil, for the system's alone, unless there is something to add.
-func roots(extra []byte) *x509.CertPool {
-	if len(extra) == 0 {
-		return nil
-	}
-	pool, err := x509.SystemCertPool()
-	if err != nil {
-		pool = x509.NewCertPool()
-	}
-	pool.AppendCertsFromPEM(extra)
-	return pool
-}
-
 // Serve speaks HTTP on conn until it is closed or ctx ends. A call that is under way goes on without it.
-func (b *Broker) Serve(ctx context.Context, conn net.Conn) {
-	served := &connection{Conn: conn, closed: make(chan struct{})}
-	defer func() { _ = served.Close() }()
-	select {
-	case b.accepted.next <- served:
-	case <-b.accepted.closed:
-		return
-	}
-	select {
-	case <-served.closed:
-	case <-ctx.Done():
-	}
-}
+func (b *Broker) Serve(ctx context.Context, conn net.Conn) { b.server.Serve(ctx, conn) }
 
 // Close gives the calls under way a grace period, and returns once all are metered.
 func (b *Broker) Close(grace time.Duration) {
 	b.mu.Lock()
 	b.closed = true
 	b.mu.Unlock()
-	_ = b.server.Close()
+	b.server.Close()
 	defer time.AfterFunc(grace, b.cancel).Stop()
 	b.handlers.Wait()
 	b.cancel()
@@ -157,45 +123,6 @@ func (b *Broker) enter() bool {
 		b.handlers.Add(1)
 	}
 	return !b.closed
-}
-
-// connections is a listener for connections that were accepted elsewhere.
-type connections struct {
-	next   chan net.Conn
-	closed chan struct{}
-	once   sync.Once
-}
-
-func (c *connections) Accept() (net.Conn, error) {
-	select {
-	case conn := <-c.next:
-		return conn, nil
-	case <-c.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (c *connections) Close() error {
-	c.once.Do(func() { close(c.closed) })
-	return nil
-}
-
-func (*connections) Addr() net.Addr { return &net.TCPAddr{} }
-
-// connection tells when the server is done with it.
-type connection struct {
-	net.Conn
-	closed chan struct{}
-	once   sync.Once
-}
-
-func (c *connection) Close() error {
-	err := net.ErrClosed
-	c.once.Do(func() {
-		err = c.Conn.Close()
-		close(c.closed)
-	})
-	return err
 }
 
 // ParseUpstream reads a base URL. Its error does not repeat the text, which may hold a password.

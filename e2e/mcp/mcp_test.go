@@ -1,0 +1,226 @@
+// Package mcp_test calls the host's MCP servers from a sandbox whose network is denied.
+package mcp_test
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/pem"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/tools"
+	"github.com/paddock-run/paddock/internal/testrig/world"
+)
+
+const secret = "tool-secret-0123456789"
+
+// adapter's task is a shell script, which can use `rpc METHOD PARAMS` and `call TOOL TEXT`. What it prints goes into out.txt.
+const adapter = `apiVersion: swarmkit/v1
+kind: ExecutorAdapter
+metadata: {id: caller, name: Caller, description: Calls tools from a shell script.}
+provenance: {authored_by: human, version: 1.0.0}
+spec:
+  launch:
+    command:
+      - sh
+      - -c
+      - |
+        rpc() {
+          busybox wget -Y off -qO- --header 'Content-Type: application/json' --header 'Accept: application/json, text/event-stream' \
+            --post-data '{"jsonrpc":"2.0","id":1,"method":"'$1'","params":'"$2"'}' "$URL"
+          echo
+        }
+        call() { rpc tools/call '{"name":"'$1'","arguments":{"text":"'$2'"}}'; }
+        eval "$(cat)" > out.txt 2>&1
+        echo '{"type":"done"}'
+      - sh
+    stdin: "{task.statement}"
+    env: {URL: "{task.mcp_url}", CONFIG: "{task.mcp_config}"}
+    mcp_tool_name: "{gateway}/{tool}"
+  grant: {arg: ["{grant.capabilities}"], separator: ","}
+  stream: {format: jsonl}
+  event_map:
+    - when: {type: done}
+      emit: [{event: result, with: {status: success, output: done}}]
+  sandbox: {kind: container, image: %s, network: deny}
+`
+
+// setUp returns the arguments of a run with these servers.
+func setUp(t *testing.T, servers string) (*world.World, []string) {
+	t.Parallel()
+	w := world.New(t)
+	w.Env["TOOLSERVER"], w.Env["MY_SECRET"] = testrig.Binary(t, "toolserver"), secret
+	file := w.Write(w.Home, "mcp.json", "\ufeff{\"mcpServers\": {"+servers+"}}\r\n")
+	return w, []string{"--mcp", file, w.Approve(fmt.Sprintf(adapter, testrig.BusyboxImage(t)))}
+}
+
+const stdio = `"host": {"type": "stdio", "command": "${TOOLSERVER}", "env": {"API_TOKEN": "${MY_SECRET}", "COLOUR": "${UNSET:-green}"}}`
+
+func wantText(t *testing.T, text string, present []string, absent ...string) {
+	t.Helper()
+	for _, want := range present {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+	for _, unwanted := range absent {
+		if strings.Contains(text, unwanted) {
+			t.Errorf("%q is in:\n%s", unwanted, text)
+		}
+	}
+}
+
+// wantCalls checks each call's tool and outcome, and that it started after the harness did.
+func wantCalls(t *testing.T, run *world.Run, want ...string) {
+	t.Helper()
+	var got []string
+	open, started := map[string]string{}, false
+	for _, e := range run.Events {
+		started = started || e.Body.Type() == "started"
+		call, ok := e.Body.(*event.ToolCall)
+		if !ok || e.Source != event.FromPaddock || !started {
+			continue
+		}
+		if call.Status == "" {
+			open[call.ID] = call.Tool
+		} else {
+			got = append(got, open[call.ID]+" "+call.Status)
+		}
+	}
+	if !slices.Equal(got, want) || len(open) != len(want) {
+		t.Errorf("calls %q, want %q\n%s", got, want, run)
+	}
+}
+
+func wantNotStored(t *testing.T, w *world.World, texts ...string) {
+	t.Helper()
+	err := filepath.WalkDir(w.State, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		for _, text := range texts {
+			if bytes.Contains(data, []byte(text)) || bytes.Contains(data, []byte(hex.EncodeToString([]byte(text)))) {
+				t.Errorf("%q is in %s", text, path)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestStdioServer(t *testing.T) {
+	w, args := setUp(t, stdio)
+	w.Env["OTHER_API_KEY"] = "not-for-the-server"
+	file := filepath.Join(w.Home, "made")
+	run := w.Run(append(args, "--mcp-grant", "host__write", "--mcp-grant", "host__wirte", fmt.Sprintf(`
+		echo "granted $1"; cat "$CONFIG"; rpc tools/list {}
+		call host__echo hello; call host__env; call host__fail oops; call host__write %s; call host__erase %[1]s
+		{ env; cat "$CONFIG"; } | od -An -vtx1 | tr -d ' \n'`, file))...).Want(event.Success, "")
+	wantText(t, run.Diff(), []string{
+		"granted paddock/host__echo,paddock/host__env,paddock/host__fail,paddock/host__wait,paddock/host__write\n",
+		`{"mcpServers":{"paddock":{"type":"http","url":"http://127.0.0.1:`, `"name":"host__write"`,
+		"echoed: hello", "API_TOKEN=[redacted]", "COLOUR=green", "HOME=" + w.Home, "oops", "refused: no such tool",
+	}, "host__erase", "not-for-the-server", "PADDOCK_HOME")
+	wantCalls(t, run, "host__echo ok", "host__env ok", "host__fail error", "host__write ok", "host__erase error")
+	if _, err := os.Stat(file); err != nil {
+		t.Errorf("the granted tool should make the file, and the withheld one leave it: %v", err)
+	}
+	if !run.Warned("host__wirte matches no tool") {
+		t.Errorf("no warning of the misspelt grant\n%s", run)
+	}
+	wantNotStored(t, w, secret, w.Env["TOOLSERVER"])
+}
+
+func TestHTTPServer(t *testing.T) {
+	upstream := tools.NewServer()
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return upstream }, nil)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+secret {
+			http.Error(w, "who?", http.StatusUnauthorized)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	w, args := setUp(t, fmt.Sprintf(`"web": {"type": "http", "url": %q, "headers": {"Authorization": "Bearer ${MY_SECRET}"}}`, server.URL))
+	file := filepath.Join(w.Home, "made")
+	args = append(args, "call web__echo hello; call web__write "+file)
+
+	untrusted := w.Run(args...).Want(event.Failure, event.ReasonMCP)
+	wantText(t, untrusted.Result.Detail, []string{"web", "certificate"})
+
+	ca := w.Write(w.Home, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	run := w.Run(append(args, "--ca-file", ca)...).Want(event.Success, "")
+	wantText(t, run.Diff(), []string{"echoed: hello", "refused"})
+	wantCalls(t, run, "web__echo ok", "web__write error")
+	if _, err := os.Stat(file); err == nil {
+		t.Error("the unmarked tool was called")
+	}
+	wantNotStored(t, w, secret, server.Listener.Addr().String())
+}
+
+func TestCancelEndsACallBeforeTheResult(t *testing.T) {
+	w, args := setUp(t, stdio)
+	run := w.Start(append(args, "--grace", "1ms", "call host__wait")...)
+	run.Await(`"tool":"host__wait"`)
+	w.Must("cancel", run.ID)
+	wantCalls(t, run.Wait().Want(event.Cancelled, event.ReasonCancelled), "host__wait error")
+}
+
+func TestServerThatDoesNotStart(t *testing.T) {
+	w, args := setUp(t, `"broken": {"command": "sh", "args": ["-c", "echo the token $API_TOKEN has expired >&2"], "env": {"API_TOKEN": "${MY_SECRET}"}}`)
+	want := []string{"the MCP server broken did not start", "the token [redacted] has expired"}
+	wantText(t, w.Run(append(args, "true")...).Want(event.Failure, event.ReasonMCP).Result.Detail, want)
+	preflight := w.Paddock(append([]string{"preflight"}, args...)...)
+	if wantText(t, preflight.Stdout+preflight.Stderr, want); preflight.Code == 0 {
+		t.Error("the preflight passed")
+	}
+}
+
+func TestOnTheHost(t *testing.T) {
+	w, args := setUp(t, stdio)
+	run := w.Run(append(args, "--runtime", "host", `cat "$CONFIG" | cut -c1-60; call host__echo hello; URL=${URL%/*/mcp}/mcp; call host__echo guessed`)...).Want(event.Success, "")
+	wantText(t, run.Diff(), []string{"mcpServers", "echoed: hello", "404"}, "guessed")
+	wantCalls(t, run, "host__echo ok")
+}
+
+func TestWorkdirAroundAServerWarns(t *testing.T) {
+	w, args := setUp(t, stdio)
+	if run := w.Run(append(args, "--workdir", w.Repo, "true")...).Want(event.Success, ""); !run.Warned("inside --workdir") {
+		t.Errorf("no warning\n%s", run)
+	}
+}
+
+func TestInvalidRequests(t *testing.T) {
+	w := world.WithoutEngine(t)
+	shell := w.Shell("")
+	for file, want := range map[string]string{
+		`{"mcpServers": {"a": {"command": "x"}}}`:                     "use {task.mcp_config} or {task.mcp_url}",
+		`{"mcpServers": {"a__b": {"command": "x"}}}`:                  "cannot go in <server>__<tool>",
+		`{"mcpServers": {"a": {"command": "x", "disabled": true}}}`:   `unknown field "disabled"`,
+		`{"mcpServers": {"a": {"type": "sse", "url": "http://x"}}}`:   "streamable HTTP",
+		`{"mcpServers": {"a": {"type": "stdio", "url": "http://x"}}}`: "stdio with a command",
+		`{"mcpServers": {"a": {"command": "${NOT_SET}"}}}`:            "export NOT_SET",
+		`{"mcpServers": {"a": {"command": "${input:token}"}}}`:        "neither ${NAME}",
+		`{"mcpServers": {}} {}`:                                       "not one JSON object",
+		`{}`:                                                          "not one JSON object",
+	} {
+		if output := w.Paddock("run", "--mcp", w.Write(w.Home, "mcp.json", file), shell, "true"); output.Code != 2 || !strings.Contains(output.Stderr, want) {
+			t.Errorf("%s: exit %d, want 2 and %q in %s", file, output.Code, want, output.Stderr)
+		}
+	}
+}

@@ -1,0 +1,169 @@
+// Package mcpgate offers the tools of MCP servers on the host as one server, and withholds
+// those that are neither marked read-only nor granted.
+package mcpgate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/handed"
+	"github.com/paddock-run/paddock/internal/redact"
+)
+
+// Name is what a harness calls the gateway.
+const Name = "paddock"
+
+const (
+	startTimeout    = 2 * time.Minute // a package runner may have to fetch the server first
+	maxHeaderBytes  = 64 << 10
+	maxRequestBytes = 4 << 20
+	maxReplyBytes   = 16 << 20
+	maxCalls        = 32
+	// maxRequests bounds the bodies in memory. More wait their turn.
+	maxRequests = 2 * maxCalls
+)
+
+var identity = &mcp.Implementation{Name: Name, Version: "1"}
+
+// Config is one run's gateway. Its servers and grants have passed [Check].
+type Config struct {
+	Servers map[string]request.MCPServer
+	Grants  []string
+	Path    string // the only one that is served
+	CACerts []byte // PEM, trusted beside the system's roots
+	Proxy   request.Proxy
+	Secrets *redact.Set // masked in all that comes from a server
+
+	Warn func(format string, args ...any)
+	// Begin reports a call, and returns what reports its outcome.
+	Begin func(call event.ToolCall, refused bool) (end func(status string))
+}
+
+// Gateway serves connections from one sandbox.
+type Gateway struct {
+	config    Config
+	upstreams []*upstream
+	tools     map[string]offer // by the name that the harness sees
+	listing   []*mcp.Tool
+	server    *handed.Server
+	requests  chan struct{}
+	calls     chan struct{}
+	lastID    atomic.Int64
+
+	// ctx ends when the gateway closes, and every call with it.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	mu       sync.Mutex
+	handlers sync.WaitGroup
+}
+
+// Open starts or reaches every server and learns its tools, which are then fixed. ctx bounds only that.
+func Open(ctx context.Context, config Config) (*Gateway, error) {
+	g := &Gateway{config: config, requests: make(chan struct{}, maxRequests), calls: make(chan struct{}, maxCalls)}
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("no answer after %v", startTimeout))
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, name := range slices.Sorted(maps.Keys(config.Servers)) {
+		u := &upstream{name: name, spec: config.Servers[name]}
+		g.upstreams = append(g.upstreams, u)
+		group.Go(func() error { return u.open(ctx, config) })
+	}
+	if err := group.Wait(); err != nil {
+		g.closeUpstreams()
+		return nil, err
+	}
+	g.chooseTools()
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	g.server = handed.NewServer(g.handler(), maxHeaderBytes)
+	return g, nil
+}
+
+// Tools names those that are offered, in order.
+func (g *Gateway) Tools() []string { return slices.Sorted(maps.Keys(g.tools)) }
+
+// Serve speaks streamable HTTP on conn until it is closed or ctx ends.
+func (g *Gateway) Serve(ctx context.Context, conn net.Conn) { g.server.Serve(ctx, conn) }
+
+// Close ends the servers, and returns once every call has reported its outcome.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	g.cancel()
+	g.mu.Unlock()
+	g.server.Close()
+	g.closeUpstreams()
+	g.handlers.Wait()
+}
+
+func (g *Gateway) closeUpstreams() {
+	var all sync.WaitGroup
+	for _, u := range g.upstreams {
+		all.Go(u.close)
+	}
+	all.Wait()
+}
+
+// enter counts a call in, unless the gateway is closed.
+func (g *Gateway) enter() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ctx.Err() != nil {
+		return false
+	}
+	g.handlers.Add(1)
+	return true
+}
+
+// callerKey holds the HTTP request's context, whose end the SDK does not pass on.
+type callerKey struct{}
+
+// handler keeps no sessions, so a harness cannot pile them up.
+func (g *Gateway) handler() http.Handler {
+	server := mcp.NewServer(identity, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
+	server.AddReceivingMiddleware(g.route)
+	streamable := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxRequestBytes})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != g.config.Path {
+			http.NotFound(w, r)
+			return
+		}
+		select {
+		case g.requests <- struct{}{}:
+			defer func() { <-g.requests }()
+			streamable.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, r.Context())))
+		case <-r.Context().Done():
+		}
+	})
+}
+
+// route answers for the tools itself: the SDK's registry would hide a refusal, and panics on a schema that it dislikes.
+func (g *Gateway) route(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if call, ok := req.(*mcp.CallToolRequest); ok && call.Params != nil {
+			return g.call(ctx, call.Params), nil
+		}
+		if !slices.Contains([]string{"initialize", "server/discover", "ping", "tools/list"}, method) && !strings.HasPrefix(method, "notifications/") {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this gateway offers only tools"}
+		}
+		result, err := next(ctx, method, req)
+		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
+			list.Tools = g.listing
+		}
+		return result, err
+	}
+}
