@@ -14,6 +14,7 @@ func (d *document) check(s *Spec) {
 	d.checkConfig(s)
 	d.checkVariables(s)
 	d.checkFiles(&s.Launch)
+	d.checkStreamLines(s.Interaction.HoldStream)
 	d.checkAuth(s.Auth)
 	d.checkProviders(s)
 	d.checkBrokers(s)

@@ -32,6 +32,7 @@ type Inputs struct {
 	WallClock  time.Duration
 	Config     map[string]string
 	OnHost     bool
+	HoldStream bool // stdin stays open for answers
 	// Broker is used if the mode has one. Credential then goes nowhere.
 	Broker *BrokerAccess
 }
@@ -143,6 +144,11 @@ func (a *Adapter) launch(in Inputs, modeName string) (*Launch, error) {
 		return nil, err
 	}
 	l.Stdin = vars.expand(s.Launch.Stdin)
+	if start := s.Interaction.HoldStream.Start; in.HoldStream && start != "" {
+		if l.Stdin, err = vars.jsonLine(start); err != nil {
+			return nil, fmt.Errorf("interaction.hold_stream.start: %w", err)
+		}
+	}
 	for name, content := range s.Launch.Files {
 		if isJSONFile(name) {
 			l.Files[name] = vars.expandJSON(content)
@@ -206,6 +212,9 @@ func (s *Spec) argvTemplates(in Inputs, mode AuthMode, provider Provider, vars v
 		if vars.holds(group.When, group.Equals) && vars.allSet(group.Args...) {
 			argv = append(argv, group.Args...)
 		}
+	}
+	if in.HoldStream {
+		argv = append(argv, s.Interaction.HoldStream.Args...)
 	}
 	if !in.OnHost {
 		argv = append(argv, s.Launch.ContainerArgs...)

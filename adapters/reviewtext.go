@@ -142,6 +142,7 @@ func (p *page) command(s *Spec) {
 	s.Auth.eachProvider(func(label, _ string, provider Provider) { p.words("+ "+label, provider.Args...) })
 	p.words("+ last", s.Launch.FinalArgs...)
 	p.words("on stdin", s.Launch.Stdin)
+	p.streamLines(s.Interaction.HoldStream)
 	p.words("to learn its version", s.Launch.VersionCommand...)
 }
 

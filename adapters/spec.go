@@ -135,12 +135,6 @@ type SuccessWhen struct {
 	ExitCode int `yaml:"exit_code"`
 }
 
-// Interaction says how a relayed question is answered.
-type Interaction struct {
-	Driver                 string  `yaml:"driver"` // empty, hold-stream or park-resume
-	MaxApprovalWaitSeconds float64 `yaml:"max_approval_wait_seconds"`
-}
-
 // Artifacts says what a successful run has to show.
 type Artifacts struct {
 	Profile string `yaml:"profile"` // files, structured or media

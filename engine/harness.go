@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/adapters/interpret"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/link"
@@ -18,15 +19,16 @@ type harness struct {
 	ending
 	// stoppedBy is set if it did not end of its own accord.
 	stoppedBy *outcome
+
+	dialogue    *dialogue // with its latest process
+	questionIDs map[string]bool
 }
 
 // runHarness returns an error only if nothing was launched.
 func (r *run) runHarness() (*harness, error) {
 	r.noteSession(nil)
 	r.egressGate.Lock()
-	p, err := r.startProcess(link.Exec{
-		Argv: r.launch.Argv, Env: r.environment(r.launch.Env, true), Dir: r.inputs.Root, Stdin: []byte(r.launch.Stdin),
-	})
+	p, err := r.launchHarness()
 	if err == nil {
 		r.emit(event.FromPaddock, r.started())
 		if r.launch.SessionID != "" {
@@ -38,17 +40,49 @@ func (r *run) runHarness() (*harness, error) {
 		return nil, r.blameBinary(err)
 	}
 
-	h := &harness{}
+	h := &harness{questionIDs: map[string]bool{}}
 	h.Interpreter = r.adapter.Program().New(interpret.Options{
-		Carried: r.session.Carry,
-		Emit:    func(source event.Source, body event.Body) { r.hear(h, source, body) },
+		Carried: r.session.Carry, AskAgain: r.driver == adapters.ParkResume,
+		Emit: func(source event.Source, body event.Body) { r.hear(h, source, body) },
 	})
-	raw := r.openRawLog()
-	h.ending = p.wait(io.MultiWriter(raw, h), r.stderrWarner())
+	raw, warner := r.openRawLog(), r.stderrWarner()
+	for p != nil {
+		h.dialogue = r.openDialogue(h, p)
+		h.ending = p.wait(io.MultiWriter(raw, h.dialogue), warner)
+		_ = h.Close()
+		h.dialogue.close(h.ending)
+		if p = r.launchAgain(h); p != nil {
+			raw.endLine()
+		}
+	}
 	raw.close()
-	_ = h.Close()
 	h.stoppedBy = r.stopped()
 	return h, nil
+}
+
+func (r *run) launchHarness() (*process, error) {
+	return r.startProcess(link.Exec{
+		Argv: r.launch.Argv, Env: r.environment(r.launch.Env, true), Dir: r.inputs.Root, Stdin: []byte(r.launch.Stdin),
+	})
+}
+
+// launchAgain returns nil unless a parked session goes on.
+func (r *run) launchAgain(h *harness) (p *process) {
+	if !h.dialogue.resumes || h.lost != nil || r.stopped() != nil {
+		return nil
+	}
+	err := r.unpark(h, h.dialogue.grants, h.dialogue.texts)
+	if err == nil {
+		p, err = r.launchHarness()
+	}
+	if why, known := errors.AsType[*outcome](err); known {
+		r.stop(why)
+	} else if err != nil {
+		r.stop(needsApproval("the harness could not be resumed with its answer: %v", err))
+	} else {
+		h.NextProcess()
+	}
+	return p
 }
 
 // hear takes each event that the interpreter makes.
@@ -64,8 +98,9 @@ func (r *run) hear(h *harness, source event.Source, body event.Body) {
 			return // the wire has counted it
 		}
 	}
-	r.emit(source, body)
-	r.answer(body)
+	if !h.dialogue.take(body) {
+		r.emit(source, body)
+	}
 	if over := r.overBudget(h); over != nil {
 		r.stop(over)
 	}
@@ -103,24 +138,4 @@ func (r *run) blameBinary(err error) error {
 		return failed(event.ReasonBinary, fmt.Errorf("%w: install it, or leave out --runtime host", err))
 	}
 	return failed(event.ReasonBinary, fmt.Errorf("in the image, %w: use an image that has it, or correct the adapter's launch.command", err))
-}
-
-// answer deals with a question from the harness, which has no one to ask and must not hang.
-func (r *run) answer(body event.Body) {
-	const responder = "policy"
-	var response event.Body
-	var wanted string
-	switch question := body.(type) {
-	case *event.ApprovalRequested:
-		response, wanted = &event.ApprovalResponse{ID: question.ID, Responder: responder}, "approval for "+question.Capability
-	case *event.InputRequested:
-		response, wanted = &event.InputResponse{ID: question.ID, Responder: responder}, "an answer to: "+question.Question
-	default:
-		return
-	}
-	if r.adapter.Spec.OnUnanswerable == "deny" {
-		r.emit(event.FromPaddock, response)
-	} else {
-		r.stop(&outcome{event.NeedsApproval, event.ReasonApproval, "the harness needs " + wanted})
-	}
 }

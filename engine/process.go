@@ -23,6 +23,8 @@ type process struct {
 	stream *link.Stream
 	ended  chan struct{}
 	keeper sync.WaitGroup
+
+	holdsStdin bool // feed closes it, and wait does not
 }
 
 // ending is how a process ended.
@@ -78,7 +80,9 @@ func (p *process) wait(stdout io.Writer, stderrLine func(string)) ending {
 	r, limit := p.run, time.Duration(p.run.IdleTimeout)
 	idle := time.NewTimer(limit)
 	p.keeper.Go(func() { p.stopWhenIdle(idle, limit) })
-	_ = p.stream.CloseWrite()
+	if !p.holdsStdin {
+		_ = p.stream.CloseWrite()
+	}
 
 	var stderr tail
 	lines := lineWriter{each: stderrLine}
@@ -106,6 +110,49 @@ func (p *process) wait(stdout io.Writer, stderrLine func(string)) ending {
 		end.lost = r.explainLoss(err)
 	}
 	return end
+}
+
+// feed writes lines to stdin, and closes it after the last.
+func (p *process) feed(lines <-chan string) {
+	for {
+		select {
+		case <-p.ended:
+			return
+		case line, more := <-lines:
+			if !more {
+				_ = p.stream.CloseWrite()
+				return
+			}
+			_, _ = p.stream.Write([]byte(line)) // a harness that has stopped reading goes without
+		}
+	}
+}
+
+// stopWhenParked ends a process that outstays its answers, so that its session can be resumed with them.
+func (p *process) stopWhenParked(parked <-chan struct{}) {
+	r := p.run
+	select {
+	case <-p.ended:
+		return
+	case <-parked:
+	}
+	for _, signal := range []syscall.Signal{r.stopSignal(), syscall.SIGKILL} {
+		select {
+		case <-p.ended:
+			return
+		case <-r.ctx.Done():
+			return
+		case <-time.After(time.Duration(r.Grace)):
+			r.signallers.Go(func() { _ = r.link.Notify(link.Header{Kind: link.KindSignal, Signal: int(signal)}) })
+		}
+	}
+}
+
+func (p *plan) stopSignal() syscall.Signal {
+	if p.adapter.Spec.Launch.StopSignal == "SIGINT" {
+		return syscall.SIGINT
+	}
+	return syscall.SIGTERM
 }
 
 // stopWhenIdle does not count time spent waiting for the caller.
@@ -140,11 +187,7 @@ func (p *process) stopWithRun(launched <-chan struct{}) {
 			_ = r.link.Notify(link.Header{Kind: link.KindSignal, Signal: int(signal)})
 		})
 	}
-	if r.adapter.Spec.Launch.StopSignal == "SIGINT" {
-		send(syscall.SIGINT)
-	} else {
-		send(syscall.SIGTERM)
-	}
+	send(r.stopSignal())
 	select {
 	case <-p.ended:
 		return

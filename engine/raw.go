@@ -11,10 +11,11 @@ const maxRawBytes = 32_000_000
 
 // rawLog keeps the harness's stdout as it was, but for secrets. Trouble with it only warns.
 type rawLog struct {
-	run    *run
-	file   *os.File // nil when nothing more is kept
-	masked redact.Stream
-	room   int64
+	run     *run
+	file    *os.File // nil when nothing more is kept
+	masked  redact.Stream
+	room    int64
+	midLine bool
 }
 
 func (r *run) openRawLog() *rawLog {
@@ -30,10 +31,18 @@ func (r *run) openRawLog() *rawLog {
 }
 
 func (l *rawLog) Write(p []byte) (int, error) {
-	if l.file != nil {
+	if l.file != nil && len(p) > 0 {
+		l.midLine = p[len(p)-1] != '\n'
 		l.keep(l.masked.Next(string(p)))
 	}
 	return len(p), nil
+}
+
+// endLine keeps one launch's last line apart from the next one's first.
+func (l *rawLog) endLine() {
+	if l.midLine {
+		_, _ = l.Write([]byte("\n"))
+	}
 }
 
 func (l *rawLog) keep(text string) {

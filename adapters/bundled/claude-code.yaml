@@ -32,7 +32,7 @@ spec:
     base_url:
       description: A gateway to use instead of Anthropic's API.
     permission_mode:
-      description: What Claude Code may do without asking. Anything else is denied.
+      description: What Claude Code may do without asking. Anything else is denied, or relayed.
       values: [bypassPermissions, acceptEdits, manual, plan]
       default: bypassPermissions
       host_default: acceptEdits
@@ -65,6 +65,22 @@ spec:
     new_arg: [--session-id, "{session.id}"]
     arg: [--resume, "{resume.token}"]
     paths: [~/.claude/projects]
+    prompt: The tool calls that were denied have now been approved. Make them again, unchanged, and carry on with the task.
+  grant:
+    arg: [--allowedTools, "{grant.capabilities}"]
+
+  # Used only if the request has --on-unanswerable or --driver.
+  interaction:
+    driver: hold-stream
+    hold_stream:
+      args: [--input-format, stream-json, --permission-prompt-tool, stdio]
+      start: '{"type": "user", "message": {"role": "user", "content": "{task.statement}"}}'
+      grant: >-
+        {"type": "control_response", "response": {"subtype": "success", "request_id": "{request.id}",
+        "response": {"behavior": "allow"}}}
+      refuse: >-
+        {"type": "control_response", "response": {"subtype": "success", "request_id": "{request.id}",
+        "response": {"behavior": "deny", "message": "{answer.text}"}}}
 
   sandbox:
     kind: container
@@ -115,6 +131,36 @@ spec:
           event: tool_call
           with: {id: $.tool_use_id, status: {from: $.is_error, map: tool_error_map}}
 
+    # hold-stream: a grant is for this one call.
+    - when: {type: control_request, request.subtype: can_use_tool}
+      emit:
+        - event: approval_requested
+          with: {id: $.request_id, capability: $.request.tool_name, rationale: $.request.input}
+    # park-resume: the capability is the rule that --allowedTools gets. Text that a
+    # rule would read as a pattern cannot be named exactly, so the wide rule is asked for.
+    - when: {type: result}
+      for_each: $.permission_denials
+      emit:
+        - when: {tool_name: Bash}
+          event: approval_requested
+          with:
+            already_refused: true
+            capability: {first: [{from: $.tool_input.command, contains: wide_bash_map}, {join: ["Bash(", $.tool_input.command, ")"]}]}
+            rationale: &denied {join: ["For the rest of the run. It was denied: ", $.tool_name, " ", $.tool_input]}
+        - when: {tool_name: Write}
+          event: approval_requested
+          with: &edit
+            already_refused: true
+            capability: {first: [{from: $.tool_input.file_path, contains: wide_edit_map}, {join: ["Edit(/", $.tool_input.file_path, ")"]}]}
+            rationale: *denied
+        - {when: {tool_name: Edit}, event: approval_requested, with: *edit}
+        - event: approval_requested
+          with:
+            already_refused: true
+            skip: {from: $.tool_name, map: has_own_rule_map}
+            capability: $.tool_name
+            rationale: {join: ["Every call of this tool, for the rest of the run. It was denied: ", $.tool_input]}
+
     - when: {type: rate_limit_event, rate_limit_info.status: rejected}
       set: {retry_at: $.rate_limit_info.resetsAt}
 
@@ -150,6 +196,9 @@ spec:
           event: result
           with: {status: success, output: $.result}
 
+  has_own_rule_map: {Bash: "true", Write: "true", Edit: "true"}
+  wide_bash_map: {"*": Bash(*), "(": Bash(*), ")": Bash(*), '\': Bash(*)}
+  wide_edit_map: {"*": Edit(//**), "?": Edit(//**), "[": Edit(//**), "(": Edit(//**), ")": Edit(//**), '\': Edit(//**)}
   tool_error_map: {"true": error, "false": ok, "null": ok}
   stop_status_map:
     max_turns: budget_exceeded

@@ -11,6 +11,15 @@ spec:
     stdin: "{task.statement}"
   resume:
     arg: ["{resume.token}"]
+  on_unanswerable: relay
+  interaction:
+    driver: hold-stream
+    hold_stream:
+      args: [--live]
+      start: '{"text": "{task.statement}"}'
+      grant: '{"ok": true}'
+      refuse: '{"ok": false, "text": "{answer.text}"}'
+      answer: '{"ok": true, "text": "{answer.text}"}'
   stream:
     format: jsonl
   event_map:
@@ -31,6 +40,14 @@ spec:
             id: "$.id"
             tool: "$.name"
             status: { from: "$.ok", map: tool_status_map }
+    - when: { type: ask }
+      emit:
+        - event: approval_requested
+          with: { capability: "$.text" }
+    - when: { type: question }
+      emit:
+        - event: input_requested
+          with: { question: "$.text" }
     - when: { type: usage }
       emit:
         - event: usage

@@ -28,7 +28,7 @@ var kinds = map[string]struct {
 		"unit", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens", "total_tokens",
 		"amount", "cost_usd", "input_includes_cache", "output_includes_reasoning", "running_total",
 	}},
-	"approval_requested": {emit: (*Interpreter).approval, keys: []string{"id", "capability", "rationale"}},
+	"approval_requested": {emit: (*Interpreter).approval, keys: []string{"id", "capability", "rationale", "already_refused", "skip"}},
 	"input_requested": {
 		emit: (*Interpreter).question, keys: []string{"id", "question", "options", "question_class"},
 		unused: []string{"free_text_allowed"},
@@ -44,13 +44,15 @@ var kinds = map[string]struct {
 
 // choices holds the literals that a field allows, by event and key.
 var choices = map[string][]string{
-	"result.status":                   {"success", "failure", "budget_exceeded", "cancelled", "needs_approval", "stalled"},
-	"result.last_message":             {"true", "false"},
-	"result.retryable":                {"true", "false"},
-	"message.delta":                   {"true", "false"},
-	"usage.input_includes_cache":      {"true", "false"},
-	"usage.output_includes_reasoning": {"true", "false"},
-	"usage.running_total":             {"session", "process"},
+	"result.status":                      {"success", "failure", "budget_exceeded", "cancelled", "needs_approval", "stalled"},
+	"result.last_message":                {"true", "false"},
+	"result.retryable":                   {"true", "false"},
+	"approval_requested.already_refused": {"true", "false"},
+	"approval_requested.skip":            {"true", "false"},
+	"message.delta":                      {"true", "false"},
+	"usage.input_includes_cache":         {"true", "false"},
+	"usage.output_includes_reasoning":    {"true", "false"},
+	"usage.running_total":                {"session", "process"},
 }
 
 // Program is a checked [Spec]. It is safe for concurrent use.
@@ -159,6 +161,9 @@ func (c *compiler) rule(at place, r Rule) rule {
 func (c *compiler) emitter(at place, e Emit) emitter {
 	if !c.oneOf(at.key("event"), e.Event, sortedKeys(kinds)) {
 		return emitter{}
+	}
+	if c.inReport && (e.Event == "approval_requested" || e.Event == "input_requested") {
+		c.fail(at.key("event"), "a report is read when no answer can be given any more; ask in spec.event_map")
 	}
 	kind := kinds[e.Event]
 	out := emitter{at: at, when: c.conditions(at.key("when"), e.When), emit: kind.emit, with: map[string]value{}}

@@ -138,6 +138,9 @@ func (in *Interpreter) artifact(f fields) {
 }
 
 func (in *Interpreter) approval(f fields) {
+	if f.flag("skip") || f.flag("already_refused") && !in.asksAgain {
+		return
+	}
 	in.emit(&event.ApprovalRequested{ID: in.requestID(f), Capability: f.text("capability"), Rationale: f.text("rationale")})
 }
 

@@ -39,6 +39,8 @@ type Options struct {
 	Emit func(event.Source, event.Body)
 	// Carried is the [Interpreter.Carry] of the process whose session this one resumes.
 	Carried Carry
+	// AskAgain emits the approvals marked already_refused, which only a relaunch can grant.
+	AskAgain bool
 	// Explain keeps what [Interpreter.Explanation] needs, which is slower.
 	Explain bool
 }
@@ -58,6 +60,7 @@ type Interpreter struct {
 	badSession bool // was warned about
 	retryAt    float64
 	requests   int
+	asksAgain  bool
 	turns      turns
 	calls      calls
 	answer     answer
@@ -69,7 +72,7 @@ type Interpreter struct {
 
 // New returns an interpreter for one process.
 func (p *Program) New(opts Options) *Interpreter {
-	in := &Interpreter{program: p, send: opts.Emit}
+	in := &Interpreter{program: p, send: opts.Emit, asksAgain: opts.AskAgain}
 	if in.send == nil {
 		in.send = func(event.Source, event.Body) {}
 	}
@@ -80,6 +83,14 @@ func (p *Program) New(opts Options) *Interpreter {
 		in.notes = newNotes(p)
 	}
 	return in
+}
+
+// NextProcess goes on, after Close, to a process that continues the session.
+// Usage, turns and artifacts add up, and the earlier result no longer counts.
+func (in *Interpreter) NextProcess() {
+	in.held, in.answer, in.meter.process = nil, answer{}, gauge{}
+	in.turns.id, in.calls.unnamed = "", 0
+	in.turns.endReply()
 }
 
 // SessionID returns the last session id that the harness gave.

@@ -81,7 +81,15 @@ spec:
     separator: ","
   success_when: { exit_code: 3 }
   on_unanswerable: relay
-  interaction: { driver: park-resume, max_approval_wait_seconds: 60 }
+  interaction:
+    driver: park-resume
+    max_approval_wait_seconds: 60
+    hold_stream:
+      args: [--live]
+      start: '{"task": "{task.statement}"}'
+      grant: '{"yes": "{request.id}"}'
+      refuse: '{"no": "{request.id}", "why": "{answer.text}"}'
+      answer: '{"to": "{request.id}", "text": {answer.text}}'
   telemetry_grade: opaque
   requires: code
   artifacts: { profile: structured }

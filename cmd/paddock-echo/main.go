@@ -6,12 +6,15 @@
 //	append PATH TEXT   add a line to a file
 //	get URL            fetch a page
 //	sleep DURATION     wait
+//	ask CAPABILITY     wait for approval
+//	question TEXT      wait for an answer, and say it
 //	fail TEXT          give up
 //
 // Any other line is said back.
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -49,16 +52,21 @@ func main() {
 }
 
 func work(ctx context.Context) (answer string, ok bool) {
-	task, err := io.ReadAll(os.Stdin)
+	args := os.Args[1:]
+	live := len(args) > 0 && args[0] == "--live"
+	if live {
+		args = args[1:]
+	}
+	task, err := readTask(live)
 	if err != nil {
 		return err.Error(), false
 	}
 	session := strings.ToLower(rand.Text())
-	if len(os.Args) > 1 {
-		session = os.Args[1]
+	if len(args) > 0 {
+		session = args[0]
 	}
 	emit(line{"type": "session", "id": session})
-	for index, step := range strings.Split(string(task), "\n") {
+	for index, step := range strings.Split(task, "\n") {
 		step = strings.TrimSpace(step)
 		name, input, _ := strings.Cut(step, " ")
 		switch tool := tools[name]; {
@@ -68,6 +76,11 @@ func work(ctx context.Context) (answer string, ok bool) {
 			continue
 		case name == "fail":
 			return input, false
+		case name == "ask" || name == "question":
+			emit(line{"type": name, "text": input})
+			if answer, ok = awaitReply(ctx, input); !ok {
+				return answer, false
+			}
 		case tool == nil:
 			answer = step
 		default:
@@ -81,6 +94,41 @@ func work(ctx context.Context) (answer string, ok bool) {
 		emit(line{"type": "say", "text": answer})
 	}
 	return answer, ctx.Err() == nil
+}
+
+// message is a line of stdin under --live: first the task, then each reply.
+type message struct {
+	OK   bool   `json:"ok"`
+	Text string `json:"text"`
+}
+
+var messages = json.NewDecoder(os.Stdin)
+
+func readTask(live bool) (string, error) {
+	if live {
+		var task message
+		err := messages.Decode(&task)
+		return task.Text, err
+	}
+	task, err := io.ReadAll(os.Stdin)
+	return string(task), err
+}
+
+func awaitReply(ctx context.Context, asked string) (text string, ok bool) {
+	replies := make(chan message, 1)
+	go func() {
+		var reply message
+		if messages.Decode(&reply) != nil {
+			reply = message{Text: "No answer came."}
+		}
+		replies <- reply
+	}()
+	select {
+	case <-ctx.Done():
+		return "Stopped by a signal.", false
+	case reply := <-replies:
+		return cmp.Or(reply.Text, "Approved: "+asked), reply.OK
+	}
 }
 
 func save(input string, mode int) (string, error) {

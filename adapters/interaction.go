@@ -1,0 +1,98 @@
+package adapters
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+)
+
+// What may be done about a harness's question, and how an answer reaches it.
+const (
+	Abort = "abort"
+	Deny  = "deny"
+	Relay = "relay"
+
+	HoldStream = "hold-stream"
+	ParkResume = "park-resume"
+)
+
+// The variables of a reply.
+const (
+	varRequestID = "request.id"
+	varAnswer    = "answer.text"
+)
+
+// Interaction says how a question is answered.
+type Interaction struct {
+	Driver                 string      `yaml:"driver"` // empty, hold-stream or park-resume
+	MaxApprovalWaitSeconds float64     `yaml:"max_approval_wait_seconds"`
+	HoldStream             StreamLines `yaml:"hold_stream"`
+}
+
+// StreamLines is what hold-stream adds to a launch, and the JSON that it writes to stdin.
+type StreamLines struct {
+	Args   []string `yaml:"args"`
+	Start  string   `yaml:"start"` // replaces launch.stdin
+	Grant  string   `yaml:"grant"`
+	Refuse string   `yaml:"refuse"`
+	Answer string   `yaml:"answer"`
+}
+
+// Reply fills in the Grant, Refuse or Answer of a [StreamLines]. The line ends in its only line break.
+func Reply(template, requestID, text string) string {
+	line, _ := variables{varRequestID: requestID, varAnswer: text}.jsonLine(template) // checked at load
+	return line
+}
+
+func (v variables) jsonLine(template string) (string, error) {
+	var line bytes.Buffer
+	if err := json.Compact(&line, []byte(v.expandJSON(template))); err != nil {
+		return "", err
+	}
+	return line.String() + "\n", nil
+}
+
+// CheckDriver says what the adapter lacks for a driver, if anything.
+func (a *Adapter) CheckDriver(driver string) error {
+	switch {
+	case driver == "":
+		return errors.New("it names no driver: add spec.interaction")
+	case driver == HoldStream && a.Spec.Interaction.HoldStream.Refuse == "":
+		return errors.New("hold-stream needs the lines to write to the harness's stdin: add spec.interaction.hold_stream")
+	case driver == ParkResume && !a.CanResume():
+		return errors.New("park-resume needs a way to continue the session: add spec.resume.arg")
+	}
+	return nil
+}
+
+// CanGrant reports whether the adapter has a use for Inputs.Grant.
+func (a *Adapter) CanGrant() bool { return a.Spec.usedVariables()[varGrant] }
+
+func (d *document) checkStreamLines(lines StreamLines) {
+	for key, template := range map[string]string{"start": lines.Start, "grant": lines.Grant, "refuse": lines.Refuse, "answer": lines.Answer} {
+		if template == "" {
+			continue
+		}
+		f, sample := at("spec.interaction.hold_stream").child(key), variables{}
+		for _, name := range variablesIn(template) {
+			sample[name] = "1"
+			if key != "start" && name != varRequestID && name != varAnswer {
+				d.failf(f, "unknown variable {%s}: %s", name, choices(name, []string{varRequestID, varAnswer}))
+			}
+		}
+		for _, vars := range []variables{nil, sample} {
+			if _, err := vars.jsonLine(template); err != nil {
+				d.failf(f, "not valid JSON (%v): correct it, with each variable inside a string or as a whole value", err)
+				break
+			}
+		}
+	}
+}
+
+func (p *page) streamLines(lines StreamLines) {
+	p.words("+ under hold-stream", lines.Args...)
+	p.words("on stdin under hold-stream", lines.Start)
+	p.words("on stdin to grant", lines.Grant)
+	p.words("on stdin to refuse", lines.Refuse)
+	p.words("on stdin to answer", lines.Answer)
+}

@@ -1,0 +1,260 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/termtext"
+)
+
+const (
+	maxOpenQuestions = 64
+	maxQuestions     = 1000 // in a run, over all its launches
+	// refusalPause lets a harness read a refusal before it is stopped.
+	refusalPause   = time.Second
+	defaultRefusal = "The operator did not allow this."
+)
+
+// question is one of the harness's, as it was before scrubbing.
+type question struct {
+	id         string // by which the caller knows it
+	ownID      string // by which the harness does
+	isApproval bool
+	capability string
+	wanted     string // for a result's detail
+}
+
+// dialogue deals with the questions of one harness process. None of it blocks the reading of output.
+type dialogue struct {
+	run     *run
+	harness *harness
+	process *process
+	ctx     context.Context // ends when no answer can be used any more
+	giveUp  context.CancelFunc
+	workers sync.WaitGroup
+	parked  chan struct{} // holds a value once every question so far has its answer
+
+	mu       sync.Mutex
+	stdin    chan string // nil unless it is held open
+	open     int
+	finished bool     // the harness has printed a result
+	unheard  *outcome // set if it ended before an answer came
+	// What the next launch is given, under park-resume.
+	resumes       bool
+	grants, texts []string
+}
+
+func (r *run) openDialogue(h *harness, p *process) *dialogue {
+	d := &dialogue{run: r, harness: h, process: p, parked: make(chan struct{}, 1)}
+	d.ctx, d.giveUp = context.WithCancel(context.Background())
+	switch r.driver {
+	case adapters.HoldStream:
+		lines := make(chan string, maxQuestions) // never full
+		d.stdin, p.holdsStdin = lines, true
+		d.workers.Go(func() { p.feed(lines) })
+	case adapters.ParkResume:
+		p.keeper.Go(func() { p.stopWhenParked(d.parked) })
+	}
+	return d
+}
+
+// Write passes output to the interpreter, and notices a result.
+func (d *dialogue) Write(output []byte) (int, error) {
+	if _, _ = d.harness.Write(output); d.harness.HasResult() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.finished = true
+		d.closeStdinIfDone()
+	}
+	return len(output), nil
+}
+
+func (d *dialogue) closeStdinIfDone() {
+	if d.stdin != nil && d.finished && d.open == 0 {
+		close(d.stdin)
+		d.stdin = nil
+	}
+}
+
+// close waits, once the process has ended, until each question has its response.
+func (d *dialogue) close(end ending) {
+	defer d.giveUp()
+	if d.run.driver != adapters.ParkResume || end.lost != nil {
+		d.giveUp()
+	}
+	d.workers.Wait()
+	// A crash is a better explanation than the question that it cut short.
+	if d.unheard != nil && end.lost == nil && end.Code == d.run.adapter.Spec.SuccessWhen.ExitCode {
+		d.run.stop(d.unheard)
+	}
+}
+
+// take emits body and reports true, if it is a question.
+func (d *dialogue) take(body event.Body) bool {
+	var q question
+	var id *string
+	var waitSeconds *float64
+	switch b := body.(type) {
+	case *event.ApprovalRequested:
+		q = question{isApproval: true, capability: b.Capability, wanted: "approval for " + b.Capability}
+		id, waitSeconds = &b.ID, &b.WaitSeconds
+	case *event.InputRequested:
+		q = question{wanted: "an answer to: " + b.Question}
+		id, waitSeconds = &b.ID, &b.WaitSeconds
+	default:
+		return false
+	}
+	r := d.run
+	q.wanted = termtext.Line(r.secrets.Text(q.wanted), 500)
+	q.ownID, q.id = *id, d.uniqueID(*id)
+	*id = q.id
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	obstacle := d.obstacle(q)
+	if obstacle == nil && r.onQuestion == adapters.Relay {
+		*waitSeconds = r.approvalWait.Seconds()
+		reply := r.pose(q.id, event.FromHarness, body)
+		d.open++
+		d.workers.Go(func() { d.conclude(q, r.await(d.ctx, q.id, reply, r.approvalWait)) })
+		return true
+	}
+	r.emit(event.FromHarness, body)
+	refusal := request.Answer{Responder: byPolicy}
+	d.respond(q, refusal)
+	if obstacle != nil {
+		r.stop(obstacle)
+	} else {
+		d.tell(q, refusal)
+	}
+	return true
+}
+
+// uniqueID keeps the harness's id unless an answer that names it could be meant for another question.
+func (d *dialogue) uniqueID(id string) string {
+	h := d.harness
+	if id == "" || h.questionIDs[id] || strings.HasPrefix(id, egressIDPrefix) || d.run.secrets.Text(id) != id {
+		id = "question-" + uuid.NewString()
+	}
+	if len(h.questionIDs) <= maxQuestions {
+		h.questionIDs[id] = true
+	}
+	return id
+}
+
+// obstacle is why a question ends the run at once, or nil.
+func (d *dialogue) obstacle(q question) *outcome {
+	r := d.run
+	holds, lines := r.driver == adapters.HoldStream, r.adapter.Spec.Interaction.HoldStream
+	var why string
+	switch {
+	case r.stopped() != nil:
+		return r.stopped()
+	case r.onQuestion == adapters.Abort:
+	case len(d.harness.questionIDs) > maxQuestions:
+		why = fmt.Sprintf(", and has asked more than %d questions", maxQuestions)
+	case r.onQuestion == adapters.Deny:
+		return nil
+	case d.open == maxOpenQuestions:
+		why = fmt.Sprintf(", and has %d questions open already", maxOpenQuestions)
+	case holds && d.stdin == nil:
+		why = ", but asked after its result, when its stdin had been closed"
+	case holds && !q.isApproval && lines.Answer == "":
+		why = ", and its adapter has no interaction.hold_stream.answer"
+	case !holds && q.isApproval && !r.adapter.CanGrant():
+		why = ", and its adapter has no grant.arg"
+	default:
+		return nil
+	}
+	return needsApproval("the harness needs %s%s", q.wanted, why)
+}
+
+func (q question) isMetBy(answer request.Answer) bool {
+	return answer.Granted || !q.isApproval && answer.Text != ""
+}
+
+func (d *dialogue) respond(q question, answer request.Answer) {
+	if q.isApproval {
+		d.run.emit(event.FromPaddock, &event.ApprovalResponse{ID: q.id, Granted: answer.Granted, Responder: answer.Responder})
+	} else {
+		d.run.emit(event.FromPaddock, &event.InputResponse{ID: q.id, Answer: answer.Text, Responder: answer.Responder})
+	}
+}
+
+// tell writes an answer to stdin, and reports whether that is held open.
+func (d *dialogue) tell(q question, answer request.Answer) bool {
+	if d.stdin == nil {
+		return false
+	}
+	r, lines := d.run, d.run.adapter.Spec.Interaction.HoldStream
+	template, text := lines.Answer, answer.Text
+	if !q.isMetBy(answer) {
+		template, text = lines.Refuse, cmp.Or(text, defaultRefusal)
+	} else if q.isApproval {
+		template = lines.Grant
+	}
+	if b := r.brokered; b != nil && r.secrets.Text(b.key) != b.key {
+		text = strings.ReplaceAll(text, b.key, r.inputs.Broker.Token)
+	}
+	d.stdin <- adapters.Reply(template, q.ownID, text)
+	return true
+}
+
+// conclude acts on how a relayed question closed.
+func (d *dialogue) conclude(q question, answer request.Answer) {
+	r := d.run
+	d.respond(q, answer)
+	told := d.record(q, answer)
+	if q.isMetBy(answer) || answer.Responder == byRunEnd && d.ctx.Err() != nil {
+		return
+	}
+	if told {
+		select {
+		case <-d.process.ended:
+		case <-r.ctx.Done():
+		case <-time.After(refusalPause):
+		}
+	}
+	if answer.Responder == byTimeout {
+		r.stop(needsApproval("the harness needs %s, and no answer came in %v; --max-approval-wait sets the limit", q.wanted, r.approvalWait))
+	} else {
+		r.stop(needsApproval("the harness needs %s, which was refused", q.wanted))
+	}
+}
+
+// record gives an answer to the harness, or keeps it for the next launch.
+func (d *dialogue) record(q question, answer request.Answer) (told bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.open--
+	told = d.tell(q, answer)
+	switch {
+	case !q.isMetBy(answer):
+		d.unheard = needsApproval("the harness needs %s, and ended without waiting for it", q.wanted)
+		if told { // the run is about to stop, and nothing more may be granted
+			close(d.stdin)
+			d.stdin = nil
+		}
+	case d.run.driver == adapters.ParkResume:
+		d.resumes = true
+		if q.isApproval {
+			d.grants = append(d.grants, q.capability)
+		} else if answer.Text != "" {
+			d.texts = append(d.texts, answer.Text)
+		}
+		if d.open == 0 && len(d.parked) == 0 {
+			d.parked <- struct{}{}
+		}
+	}
+	d.closeStdinIfDone()
+	return told
+}
