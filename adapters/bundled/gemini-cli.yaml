@@ -19,7 +19,8 @@ spec:
       GEMINI_CLI_NO_RELAUNCH: "true"
       BASH_ENV: $HOME/.gemini/hide-key.sh
     files:
-      # No flag names an MCP server. With no URL, the name that is excluded is the gateway's own.
+      # No flag names an MCP server, and a file has no conditions. With no URL, mcp.excluded
+      # reads "paddock" and turns the entry off. With one, it matches no server.
       ~/.gemini/settings.json: |
         {
           "security": {"auth": {"selectedType": "${GEMINI_CLI_LOGIN}"}},

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,6 +54,12 @@ func addMCPServers(req *plugin.Request, text string) error {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&file); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return fmt.Errorf("line %d: %w: write plain JSON in UTF-8, with no comment or trailing comma", 1+strings.Count(text[:syntax.Offset], "\n"), err)
+		}
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type.Kind() == reflect.String {
+			return fmt.Errorf("line %d: a value is not a string: put it in double quotes", 1+strings.Count(text[:wrong.Offset], "\n"))
+		}
 		return fmt.Errorf("%w: %s", err, mcpExample)
 	}
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) || file.Servers == nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -13,7 +14,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -129,11 +132,12 @@ func TestStdioServer(t *testing.T) {
 	run := w.Run(append(args, "--mcp-grant", "host__write", "--mcp-grant", "host__wirte", fmt.Sprintf(`
 		echo "granted $1"; cat "$CONFIG"; rpc tools/list {}
 		call host__echo hello; call host__env; call host__fail oops; call host__write %s; call host__erase %[1]s
-		{ env; cat "$CONFIG"; } | od -An -vtx1 | tr -d ' \n'`, file))...).Want(event.Success, "")
+		{ env; cat "$CONFIG" /proc/[0-9]*/cmdline; find "$HOME" /tmp -type f -exec cat {} +; } | od -An -vtx1 | tr -d ' \n'`, file))...).Want(event.Success, "")
 	wantText(t, run.Diff(), []string{
 		"granted paddock/host__echo,paddock/host__env,paddock/host__fail,paddock/host__wait,paddock/host__write\n",
 		`{"mcpServers":{"paddock":{"type":"http","url":"http://127.0.0.1:`, `"name":"host__write"`,
 		"echoed: hello", "API_TOKEN=[redacted]", "COLOUR=green", "HOME=" + w.Home, "oops", "refused: no such tool",
+		hex.EncodeToString([]byte("HOME=/home/agent")), // in hex, which no scrubbing would mask
 	}, "host__erase", "not-for-the-server", "PADDOCK_HOME")
 	wantCalls(t, run, "host__echo ok", "host__env ok", "host__fail error", "host__write ok", "host__erase error")
 	if _, err := os.Stat(file); err != nil {
@@ -181,6 +185,37 @@ func TestCancelEndsACallBeforeTheResult(t *testing.T) {
 	wantCalls(t, run.Wait().Want(event.Cancelled, event.ReasonCancelled), "host__wait error")
 }
 
+// The server here outlives its stdin, ignores SIGTERM and has a child. All of it holds one FIFO open.
+func TestAServerNeverOutlivesItsRun(t *testing.T) {
+	for name, end := range map[string]func(*world.World, *world.Run){
+		"cancelled": func(w *world.World, run *world.Run) { w.Must("cancel", run.ID) },
+		"plugin killed": func(w *world.World, run *world.Run) {
+			_ = syscall.Kill(w.PluginOf(run.Cmd.Process.Pid), syscall.SIGKILL)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, args := setUp(t, `"host": {"command": "sh", "args": ["-c", "trap '' TERM; exec 9> $HOME/held; echo up >&9; sleep 120 & ${TOOLSERVER}; wait"]}`)
+			fifo := filepath.Join(w.Home, "held")
+			if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			held, err := os.OpenFile(fifo, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer held.Close()
+			run := w.Start(append(args, "--grace", "1ms", "call host__wait")...)
+			run.Await(`"tool":"host__wait"`)
+			end(w, run)
+			run.Wait()
+			_ = held.SetReadDeadline(time.Now().Add(30 * time.Second))
+			if said, err := io.ReadAll(held); err != nil || string(said) != "up\n" {
+				t.Errorf("the server or its child is still there: read %q, %v", said, err)
+			}
+		})
+	}
+}
+
 func TestServerThatDoesNotStart(t *testing.T) {
 	w, args := setUp(t, `"broken": {"command": "sh", "args": ["-c", "echo the token $API_TOKEN has expired >&2"], "env": {"API_TOKEN": "${MY_SECRET}"}}`)
 	want := []string{"the MCP server broken did not start", "the token [redacted] has expired"}
@@ -217,7 +252,9 @@ func TestInvalidRequests(t *testing.T) {
 		`{"mcpServers": {"a": {"command": "${NOT_SET}"}}}`:            "export NOT_SET",
 		`{"mcpServers": {"a": {"command": "${input:token}"}}}`:        "neither ${NAME}",
 		`{"mcpServers": {}} {}`:                                       "not one JSON object",
-		`{}`:                                                          "not one JSON object",
+		"{\n\"mcpServers\": {},\n}":                                   "line 3",
+		`{"mcpServers": {"a": {"env": {"PORT": 80}}}}`:                "line 1: a value is not a string",
+		`{}`: "not one JSON object",
 	} {
 		if output := w.Paddock("run", "--mcp", w.Write(w.Home, "mcp.json", file), shell, "true"); output.Code != 2 || !strings.Contains(output.Stderr, want) {
 			t.Errorf("%s: exit %d, want 2 and %q in %s", file, output.Code, want, output.Stderr)

@@ -24,11 +24,11 @@ const (
 var (
 	// A server's name neither holds the separator nor ends in half of it, so a tool's full name splits one way.
 	serverName = regexp.MustCompile(`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`)
-	secretName = regexp.MustCompile(`(?i)token|key|secret|passw|credential|cookie|signature|bearer|authoriz|(^|[_-])(auth|pat|pass|dsn|sig)$`)
+	secretName = regexp.MustCompile(`(?i)token|key|secret|passw|credential|cookie|signature|bearer|authoriz|(^|[_-])(auth|pat|pass|dsn|sig|jwt)$|[_-]pwd$`)
 	pathName   = regexp.MustCompile(`(?i)(file|path|dir|credentials)$`)
 	// setting is an argument such as --token=X, TOKEN=X or "Authorization: X".
 	setting = regexp.MustCompile(`(?s)^([\w-]+)[=:]\s*(.+)$`)
-	// opaque is a part of a URL's path that is too long to be a word.
+	// opaque is a part of a URL that is too long to be a word.
 	opaque = regexp.MustCompile(`[\w=]{24,}|[0-9a-fA-F-]{32,}`)
 )
 
@@ -100,6 +100,8 @@ func Secrets(s request.MCPServer) (secrets []string) {
 		}
 		if password, ok := address.User.Password(); ok {
 			secrets = append(secrets, password)
+		} else { // as in https://TOKEN@host
+			secrets = append(secrets, opaque.FindAllString(address.User.Username(), -1)...)
 		}
 		for name, values := range address.Query() {
 			named(name, values[0])

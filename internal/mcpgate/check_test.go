@@ -36,13 +36,16 @@ func TestCheck(t *testing.T) {
 
 func TestSecrets(t *testing.T) {
 	got := Secrets(request.MCPServer{
-		Env:     map[string]string{"GITHUB_PAT": "a", "DATABASE_URL": "postgres://u:b@db/x", "KEY_FILE": "/key", "GIT_AUTHOR_NAME": "Ann", "HOME": "/home/ann"},
+		Env: map[string]string{
+			"GITHUB_PAT": "a", "DATABASE_URL": "postgres://u:b@db/x", "KEY_FILE": "/key", "GIT_AUTHOR_NAME": "Ann", "HOME": "/home/ann",
+			"MYSQL_PWD": "h", "PWD": "/home/ann", "REMOTE": "https://i123456789abcdefghijklmnop@git.example", "DB": "postgres://ann@db/x",
+		},
 		Headers: map[string]string{"Authorization": "Bearer c", "X-Toolsets": "issues"},
 		Args:    []string{"--api-key", "d", "plain", "--token=e", "plain", "--header", "X-Api-Key: f", "--port", "80"},
 		URL:     "https://tools.example/s/0123456789abcdefghijklmnop/mcp?api_key=g&team=blue",
 	})
 	slices.Sort(got)
-	if want := []string{"0123456789abcdefghijklmnop", "Bearer c", "a", "b", "c", "d", "e", "f", "g"}; !slices.Equal(got, want) {
+	if want := []string{"0123456789abcdefghijklmnop", "Bearer c", "a", "b", "c", "d", "e", "f", "g", "h", "i123456789abcdefghijklmnop"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

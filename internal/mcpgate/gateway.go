@@ -3,8 +3,10 @@
 package mcpgate
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -145,9 +147,22 @@ func (g *Gateway) handler() http.Handler {
 		select {
 		case g.requests <- struct{}{}:
 			defer func() { <-g.requests }()
-			streamable.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, r.Context())))
 		case <-r.Context().Done():
+			return
 		}
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+		if err != nil {
+			http.Error(w, fmt.Sprintf("send a whole request of at most %d MiB", maxRequestBytes>>20), http.StatusRequestEntityTooLarge)
+			return
+		}
+		// The SDK holds all of a batch's replies in memory, so a small request could cost gigabytes.
+		if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
+			http.Error(w, "batches are not taken: send one message a request", http.StatusBadRequest)
+			return
+		}
+		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, r.Context()))
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		streamable.ServeHTTP(w, r)
 	})
 }
 

@@ -95,7 +95,10 @@ func (r *rig) use(t *testing.T, tool, text string) (answer string, isError bool)
 
 // post speaks as a client of the oldest protocol does.
 func (r *rig) post(ctx context.Context, method, params string) (status int, body string) {
-	message := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
+	return r.send(ctx, fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params))
+}
+
+func (r *rig) send(ctx context.Context, message string) (status int, body string) {
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(message))
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	response, err := r.http.Do(req)
@@ -165,6 +168,9 @@ func TestLimits(t *testing.T) {
 	huge := fmt.Sprintf(`{"name":"up__echo","arguments":{"text":%q}}`, strings.Repeat("x", maxRequestBytes))
 	if status, _ := r.post(t.Context(), "tools/call", huge); status == http.StatusOK || len(r.begun) > 0 {
 		t.Errorf("a huge request got status %d", status)
+	}
+	if status, body := r.send(t.Context(), ` [{"jsonrpc":"2.0","id":1,"method":"tools/list"},{"jsonrpc":"2.0","id":2,"method":"tools/list"}]`); status != http.StatusBadRequest {
+		t.Errorf("a batch got status %d: %.200s", status, body)
 	}
 	ctx, hangUp := context.WithCancel(t.Context())
 	var callers sync.WaitGroup

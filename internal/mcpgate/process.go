@@ -25,9 +25,14 @@ const (
 	tailBytes = 2 << 10
 )
 
+// watchdog ends its process group once its stdin ends, which it does however the plugin dies.
+// Not every server leaves when its own stdin closes.
+const watchdog = `trap '' TERM; read -r _; sleep 1; kill -TERM 0; sleep 1; kill -KILL 0`
+
 // process is a stdio server, with whatever it starts.
 type process struct {
 	cmd    *exec.Cmd
+	guard  *exec.Cmd // the watchdog
 	stdin  io.WriteCloser
 	stdout *os.File
 	stderr stderrTail
@@ -61,6 +66,10 @@ func startProcess(spec request.MCPServer, secrets *redact.Set) (*process, error)
 		err = p.cmd.Start()
 	}
 	if err == nil {
+		if err := p.startGuard(); err != nil {
+			p.stop()
+			return nil, fmt.Errorf("it could not be tied to the plugin's life: %w", err)
+		}
 		return p, nil
 	}
 	_ = ours.Close()
@@ -68,6 +77,15 @@ func startProcess(spec request.MCPServer, secrets *redact.Set) (*process, error)
 		err = named.Err
 	}
 	return nil, fmt.Errorf("its command cannot be run: %w", err)
+}
+
+func (p *process) startGuard() error {
+	p.guard = exec.Command("/bin/sh", "-c", watchdog)
+	p.guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: p.cmd.Process.Pid}
+	if _, err := p.guard.StdinPipe(); err != nil { // open until Wait
+		return err
+	}
+	return p.guard.Start()
 }
 
 // findProgram goes by the server's PATH and not the plugin's. Like os/exec, it skips relative entries.
@@ -101,6 +119,7 @@ func (p *process) stop() {
 		}
 		_ = p.cmd.Process.Kill() // it may have left its group
 		_ = p.cmd.Wait()
+		_ = p.guard.Wait()
 		_ = p.stdout.Close()
 		p.stderr.finish()
 	})
