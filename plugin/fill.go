@@ -50,6 +50,14 @@ func (c *Client) fill(ctx context.Context, req *Request) error {
 	if caller.Variables != nil {
 		return nil
 	}
+	err := c.fillVariables(ctx, req)
+	if req.IdempotencyKey != "" && (errors.Is(err, ErrInvalid) || errors.Is(err, ErrNotFound)) {
+		return nil // a repeat needs neither its adapter nor its parent, and the plugin refuses any other request alike
+	}
+	return err
+}
+
+func (c *Client) fillVariables(ctx context.Context, req *Request) error {
 	dir := cmp.Or(req.Workdir, req.Repo)
 	if req.Resume != "" {
 		parent, err := c.Get(ctx, req.Resume)
@@ -68,10 +76,10 @@ func (c *Client) fill(ctx context.Context, req *Request) error {
 	if req.Runtime == "host" {
 		names = append(names, request.HostVariables()...)
 	}
-	caller.Variables = map[string]string{}
+	req.Caller.Variables = map[string]string{}
 	for _, name := range names {
 		if value, ok := os.LookupEnv(name); ok {
-			caller.Variables[name] = value
+			req.Caller.Variables[name] = value
 		}
 	}
 	return nil
@@ -83,6 +91,8 @@ func checkAndResolve(req *Request) (err error) {
 		return errors.New("no adapter was named: `paddock adapters list` shows them")
 	case !utf8.ValidString(req.Task):
 		return errors.New("the task is not UTF-8: save it in that encoding")
+	case !utf8.ValidString(req.IdempotencyKey): // in JSON, two such keys could become one
+		return errors.New("the idempotency key is not UTF-8: encode it, in hex say")
 	case req.OutputSchema != nil && !json.Valid(req.OutputSchema):
 		return errors.New(`the output schema is not JSON: give a JSON Schema, such as {"type": "object"}`)
 	}

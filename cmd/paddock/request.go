@@ -3,11 +3,13 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"strings"
 	"unicode/utf8"
 
@@ -17,6 +19,9 @@ import (
 )
 
 const maxRequestBytes = 64 << 20
+
+// errNotUTF8 is for what the JSON decoder would replace without a word.
+var errNotUTF8 = errors.New("it is not UTF-8: save it in that encoding")
 
 // checkRequestAlone keeps a flag from being ignored, or from overruling the file unnoticed.
 func checkRequestAlone(flags *pflag.FlagSet, args []string) (err error) {
@@ -67,16 +72,35 @@ func readRequest(path string) (req plugin.Request, rest io.Reader, err error) {
 }
 
 func decodeRequest(text []byte, req *plugin.Request) error {
-	if !utf8.Valid(text) { // the decoder would replace the bytes without a word
-		return errors.New("it is not UTF-8: save it in that encoding")
+	if !utf8.Valid(text) {
+		return errNotUTF8
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(req)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%q cannot be a JSON %s: write a value of type %s", wrong.Field, wrong.Value, wrong.Type)
+		return fmt.Errorf("%s: found a JSON %s: write %s", cmp.Or(wrong.Field, "the request"), wrong.Value, jsonKind(wrong.Type))
 	} else if err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
+}
+
+// jsonKind names a type for someone who writes no Go.
+func jsonKind(t reflect.Type) string {
+	switch kind := t.Kind(); {
+	case t == reflect.TypeOf(plugin.Request{}.Timeout):
+		return `a string with a unit, such as "90s"`
+	case kind == reflect.String:
+		return "a string"
+	case kind == reflect.Bool:
+		return "true or false"
+	case kind == reflect.Slice:
+		return "a list"
+	case kind == reflect.Struct, kind == reflect.Map:
+		return "an object"
+	case kind == reflect.Float64:
+		return "a number"
+	}
+	return "a whole number"
 }

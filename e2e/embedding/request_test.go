@@ -49,6 +49,17 @@ func TestHostsThatRepeatAKeyShareOneRun(t *testing.T) {
 	if again := w.Run(append([]string{"--base-ref", "deleted-since"}, args...)...); again.ID != first || len(listed(t, w)) != 1 {
 		t.Errorf("a repeat that is no longer valid got %q of the runs %q, want %s alone", again.ID, listed(t, w), first)
 	}
+	for _, gone := range [][]string{{"./deleted-since.yaml", args[3]}, {"--resume", "0123456789ab", args[2], args[3]}} {
+		if again := w.Run(append(args[:2:2], gone...)...); again.ID != first {
+			t.Errorf("%q: a repeat got no run, or another\n%s", gone, again)
+		}
+		if out := w.Paddock(append([]string{"run", "--idempotency-key", "new"}, gone...)...); out.Code != 2 || !strings.Contains(out.Stderr, "no such") {
+			t.Errorf("%q: with a new key, got %+v", gone, out)
+		}
+	}
+	if out := w.Paddock("run", "--idempotency-key", "\xff", args[2], args[3]); out.Code != 2 || !strings.Contains(out.Stderr, "not UTF-8") {
+		t.Errorf("a key that JSON would change got %+v", out)
+	}
 	if other := w.Run("--idempotency-key", "ticket-7/attempt-2", args[2], args[3]); other.ID == first {
 		t.Error("another key got the same run")
 	}
@@ -95,14 +106,30 @@ func TestARequestFileAsWindowsSavesIt(t *testing.T) {
 	}
 }
 
+func TestAWrongTypeIsExplainedInJSONsTerms(t *testing.T) {
+	w := world.WithoutEngine(t)
+	for request, want := range map[string]string{
+		`{"timeout": 90}`: `timeout: found a JSON number: write a string with a unit, such as "90s"`,
+		`{"inputs": {}}`:  "inputs: found a JSON object: write a list",
+		`[]`:              "the request: found a JSON array: write an object",
+	} {
+		if out := w.Paddock("run", "--request", w.Write(w.Home, "request.json", request)); out.Code != 2 || !strings.Contains(out.Stderr, want) {
+			t.Errorf("%s: want %q, got %+v", request, want, out)
+		}
+	}
+}
+
 func TestExampleOrchestrator(t *testing.T) {
 	w := newHost(t)
 	w.Env["PATH"] = filepath.Dir(testrig.Binary(t, "paddock")) + string(os.PathListSeparator) + w.Env["PATH"]
+	interrupted := w.Start("--idempotency-key", "batch-1/changelog/1", w.Shell(""), "say ready; exec sleep 600")
+	w.Must("cancel", interrupted.Await(`"ready"`).RunID)
+	interrupted.Wait()
 	for range 2 { // the second time it finds its runs, and starts none
 		example := exec.Command(testrig.Binary(t, "orchestrator"), "batch-1")
 		example.Dir, example.Env = w.Repo, w.Command().Env
 		output, err := example.CombinedOutput()
-		for _, want := range []string{"changelog: accepted", "release: accepted", "greeting: sent back", "greeting: accepted", "+hello, world"} {
+		for _, want := range []string{"changelog: cut short", "changelog: accepted", "release: accepted", "greeting: sent back", "greeting: accepted", "+hello, world"} {
 			if err != nil || !strings.Contains(string(output), want) {
 				t.Fatalf("no %q: %v\n%s", want, err, output)
 			}

@@ -4,7 +4,8 @@
 //	orchestrator BATCH
 //
 // It uses the scripted echo harness, so it needs no key. Run again with the
-// same batch, it finds the runs that it made and starts none.
+// same batch, it finds the runs that it made and repeats only those that were
+// cut short.
 package main
 
 import (
@@ -22,7 +23,9 @@ import (
 	"github.com/paddock-run/paddock/plugin"
 )
 
-const maxAttempts = 2
+const maxAttempts = 3
+
+var errCutShort = errors.New("cut short")
 
 type task struct {
 	name, statement string
@@ -77,7 +80,10 @@ func (o orchestrator) complete(ctx context.Context, t task) error {
 		if err = o.follow(ctx, run); err == nil {
 			err = o.client.Diff(ctx, run.ID, &diff)
 		}
-		if err != nil {
+		if errors.Is(err, errCutShort) && ctx.Err() == nil {
+			fmt.Printf("%s: %v, run %s\n", t.name, err, run.ID)
+			continue // its key would only find it again
+		} else if err != nil {
 			return fmt.Errorf("%s: run %s: %w", t.name, run.ID, err)
 		}
 		if strings.Contains(diff.String(), t.want) {
@@ -104,7 +110,9 @@ func (o orchestrator) follow(ctx context.Context, run *plugin.Run) error {
 				return err
 			}
 		case *event.Result:
-			if body.Status != event.Success {
+			if body.Status == event.Cancelled || body.Retryable {
+				return fmt.Errorf("%w (%s): %q", errCutShort, body.Reason, body.Detail)
+			} else if body.Status != event.Success {
 				return fmt.Errorf("%s (%s): %q", body.Status, body.Reason, body.Detail)
 			}
 		}
