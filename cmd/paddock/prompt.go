@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
@@ -46,6 +47,8 @@ func readContext(path string) (items []plugin.ContextItem, err error) {
 		return nil, err
 	} else if len(data) > maxContextFileBytes {
 		return nil, fmt.Errorf("it is over %d MiB: give it with --input instead", maxContextFileBytes>>20)
+	} else if !utf8.Valid(data) {
+		return nil, errNotUTF8
 	}
 	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(string(data), "\uFEFF")))
 	decoder.DisallowUnknownFields()

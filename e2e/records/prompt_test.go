@@ -85,6 +85,7 @@ func TestBadRequestsMakeNoRun(t *testing.T) {
 		"exposes your home":   {"--input", "k=" + u.Home},
 		"the inputs are at":   {"--input", "k=README.md", "--mount", u.Repo + ":/inputs/k"},
 		"give a key and a":    {"--input", "README.md"},
+		"it is not UTF-8":     {"--context", u.Write(u.Home, "latin.json", "[{\"text\":\"caf\xe9\"}]")},
 		`unknown field "txt"`: {"--context", u.Write(u.Home, "context.json", `[{"txt":"a"}]`)},
 	} {
 		if out := u.Paddock(append([]string{"run"}, u.args("true", flags...)...)...); out.Code != 2 || !strings.Contains(out.Stderr, want) {
