@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/paddock-run/paddock/engine/event"
@@ -47,8 +48,19 @@ func (r *recorder) emit(source event.Source, body event.Body) {
 		}
 	case *event.ToolCall:
 		r.flushDeltas()
+		b.InputSummary = r.trimCut(b.InputSummary)
+	case *event.Warning:
+		b.Text = r.trimCut(b.Text)
 	}
 	r.append(source, body)
+}
+
+// trimCut drops the start of a secret from the end of a text that the interpreter cut, which knows no secrets.
+func (r *recorder) trimCut(text string) string {
+	if kept, isCut := strings.CutSuffix(text, "…"); isCut {
+		return (&redact.Stream{Set: r.scrub}).Next(kept) + "…"
+	}
+	return text
 }
 
 func (r *recorder) warn(format string, args ...any) {
@@ -88,6 +100,7 @@ func (r *recorder) finish(result *event.Result) {
 	if r.fault != nil && result.Status == event.Success {
 		r.fault.apply(result) // it came too late to stop the harness
 	}
+	result.Detail = r.trimCut(result.Detail)
 	r.scrub.Value(result)
 	r.trace.Observe(event.FromPaddock, result)
 	_ = r.journal.Append(event.FromPaddock, result)

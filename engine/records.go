@@ -61,6 +61,13 @@ func (r *run) origin() origin {
 	if r.parent != nil { // the conversation goes on, and may recall them
 		maps.Copy(o.Paths, r.engine.loadOrigin(r.parent).Paths)
 	}
+	for _, server := range r.MCPServers { // whose answers name the files that they work on
+		for _, path := range append([]string{server.Dir}, server.Args...) {
+			if filepath.IsAbs(path) && !holds(r.source.Repo, path) {
+				o.addPath("mcp", path)
+			}
+		}
+	}
 	for _, mount := range r.mounts {
 		o.addPath("mount", mount.Source)
 	}

@@ -36,6 +36,14 @@ func TestRecordsHoldNoHostPathOrCredential(t *testing.T) {
 	}
 }
 
+func TestACutSummaryHoldsNoStartOfASecret(t *testing.T) {
+	u := newUser(t)
+	run := u.Run(u.args(`echo '{"type":"tool","input":"`+strings.Repeat(".", 2030)+`'$MY_TOKEN'"}'; echo | answer`, "--env", "MY_TOKEN=not-a-real-key-0123456789")...)
+	transcript := u.Must("show", "--transcript", run.Want(event.Success, "").ID)
+	inOrder(t, transcript, "...…")
+	lacks(t, run.Stdout+transcript, "not-a-real")
+}
+
 func TestABlockedRunKeepsItsWorkAndResumes(t *testing.T) {
 	u := newUser(t)
 	run := u.Run(u.args(`echo half >work; echo "I need $MY_TOKEN and `+u.Repo+`" >$PADDOCK_BLOCKED_FILE; echo | answer`, "--env", "MY_TOKEN=not-a-real-key")...)

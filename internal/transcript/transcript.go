@@ -18,6 +18,8 @@ const (
 	halfBytes = 128 << 10
 	// entryBytes stands for an entry's keys, time and status.
 	entryBytes = 160
+	// maxOpenCalls is how many calls may await an outcome before one that was left out is forgotten.
+	maxOpenCalls = 1000
 )
 
 // Entry is one step of a transcript. Its type is that of its events, or "left_out".
@@ -131,8 +133,7 @@ func (b *Builder) toolCall(e event.Event, call *event.ToolCall) {
 		b.report.ToolErrors++
 	}
 	key := callKey{e.Source, clip(call.ID, maxLabelBytes)}
-	// With no id, an outcome belongs to the last call if that was to the same tool.
-	if open := b.calls[key]; open != nil && (call.ID != "" || call.Status != "" && cmp.Or(call.Tool, open.Name) == open.Name) {
+	if open := b.calls[key]; open != nil && continues(open, call) {
 		if open == b.latest { // the others have been measured
 			open.Text = cmp.Or(open.Text, clip(call.InputSummary, maxTextBytes))
 		}
@@ -152,6 +153,15 @@ func (b *Builder) toolCall(e event.Event, call *event.ToolCall) {
 		}
 		b.calls[key] = b.latest
 	}
+}
+
+// continues tells more word of an open call from a new one.
+func continues(open *Entry, call *event.ToolCall) bool {
+	if call.ID == "" { // an outcome belongs to the last call if that was to the same tool
+		return call.Status != "" && cmp.Or(call.Tool, open.Name) == open.Name
+	}
+	// A harness that is launched again may start its ids anew.
+	return call.Status != "" || call.InputSummary == "" || open.Text == "" || open.Text == clip(call.InputSummary, maxTextBytes)
 }
 
 func outcome(status string) string {
@@ -186,7 +196,8 @@ func (b *Builder) settle() {
 		oldest := b.tail[0]
 		b.tail, b.tailSize = b.tail[1:], b.tailSize-oldest.size()
 		b.leftOut++
-		if key := (callKey{oldest.Source, oldest.ID}); b.calls[key] == oldest {
+		oldest.Text = "" // a call stays open, so that its outcome does not count as another
+		if key := (callKey{oldest.Source, oldest.ID}); b.calls[key] == oldest && len(b.calls) > maxOpenCalls {
 			delete(b.calls, key)
 		}
 	}

@@ -94,3 +94,19 @@ func TestALongRunKeepsItsStartAndItsEnd(t *testing.T) {
 		t.Errorf("from %q to %q, %d calls, a summary of %d bytes", entries[0].ID, entries[len(entries)-2].ID, report.ToolCalls, len(report.Summary))
 	}
 }
+
+func TestEachCallCountsOnce(t *testing.T) {
+	var b Builder
+	chatter := slices.Repeat([]event.Body{&event.Message{Text: strings.Repeat("x ", maxTextBytes/2)}}, 20)
+	add(&b, event.FromHarness, &event.ToolCall{ID: "1", InputSummary: "ls"}, &event.ToolCall{ID: "1", InputSummary: "ls"}, &event.ToolCall{ID: "1", InputSummary: "rm"})
+	if b.report.ToolCalls != 2 {
+		t.Fatalf("a call, its repeat and another with its id count as %d", b.report.ToolCalls)
+	}
+	add(&b, event.FromHarness, chatter...)
+	add(&b, event.FromHarness, &event.ToolCall{Tool: "subagent", ID: "2"})
+	add(&b, event.FromHarness, chatter...)
+	add(&b, event.FromHarness, &event.ToolCall{ID: "2", Status: "ok"})
+	if b.report.ToolCalls != 3 || b.leftOut == 0 {
+		t.Errorf("%d calls, with the outcome of one among the %d entries left out", b.report.ToolCalls, b.leftOut)
+	}
+}
