@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"regexp"
+	"strings"
 )
 
 // What may be done about a harness's question, and how an answer reaches it.
@@ -65,8 +67,21 @@ func (a *Adapter) CheckDriver(driver string) error {
 	return nil
 }
 
-// CanGrant reports whether the adapter has a use for Inputs.Grant.
-func (a *Adapter) CanGrant() bool { return a.Spec.usedVariables()[varGrant] }
+// The argument of a rule such as Bash(ls -l) may hold the separator.
+var ruleArgument = regexp.MustCompile(`\([^()]*\)`)
+
+// CheckGrant says why a harness's capability cannot be one item of [Inputs].Grant, if it cannot.
+func (a *Adapter) CheckGrant(capability string) error {
+	switch bare := ruleArgument.ReplaceAllString(capability, ""); {
+	case !a.Spec.usedVariables()[varGrant]:
+		return errors.New("its adapter has no grant.arg")
+	case capability == "" || capability[0] == '-':
+		return errors.New("that is empty or would be read as a flag")
+	case strings.Contains(bare, a.Spec.Grant.Separator) || strings.ContainsAny(bare, "()"):
+		return errors.New("that could be read as more than one capability")
+	}
+	return nil
+}
 
 func (d *document) checkStreamLines(lines StreamLines) {
 	for key, template := range map[string]string{"start": lines.Start, "grant": lines.Grant, "refuse": lines.Refuse, "answer": lines.Answer} {

@@ -148,6 +148,8 @@ func (a *Adapter) launch(in Inputs, modeName string) (*Launch, error) {
 		if l.Stdin, err = vars.jsonLine(start); err != nil {
 			return nil, fmt.Errorf("interaction.hold_stream.start: %w", err)
 		}
+	} else if in.HoldStream && l.Stdin != "" && !strings.HasSuffix(l.Stdin, "\n") {
+		l.Stdin += "\n" // or the first answer would be part of its last line
 	}
 	for name, content := range s.Launch.Files {
 		if isJSONFile(name) {

@@ -48,6 +48,7 @@ type dialogue struct {
 	open     int
 	finished bool     // the harness has printed a result
 	unheard  *outcome // set if it ended before an answer came
+	refused  *outcome // set once an answer has doomed the run, which may be before it is stopped
 	// What the next launch is given, under park-resume.
 	resumes       bool
 	grants, texts []string
@@ -78,8 +79,9 @@ func (d *dialogue) Write(output []byte) (int, error) {
 	return len(output), nil
 }
 
+// closeStdinIfDone also sees to it that nothing is granted after a refusal.
 func (d *dialogue) closeStdinIfDone() {
-	if d.stdin != nil && d.finished && d.open == 0 {
+	if d.stdin != nil && (d.refused != nil || d.finished && d.open == 0) {
 		close(d.stdin)
 		d.stdin = nil
 	}
@@ -159,6 +161,8 @@ func (d *dialogue) obstacle(q question) *outcome {
 	switch {
 	case r.stopped() != nil:
 		return r.stopped()
+	case d.refused != nil:
+		return d.refused
 	case r.onQuestion == adapters.Abort:
 	case len(d.harness.questionIDs) > maxQuestions:
 		why = fmt.Sprintf(", and has asked more than %d questions", maxQuestions)
@@ -170,8 +174,12 @@ func (d *dialogue) obstacle(q question) *outcome {
 		why = ", but asked after its result, when its stdin had been closed"
 	case holds && !q.isApproval && lines.Answer == "":
 		why = ", and its adapter has no interaction.hold_stream.answer"
-	case !holds && q.isApproval && !r.adapter.CanGrant():
-		why = ", and its adapter has no grant.arg"
+	case !holds && q.isApproval:
+		err := r.checkGrant(q.capability)
+		if err == nil {
+			return nil
+		}
+		why = ", but " + err.Error()
 	default:
 		return nil
 	}
@@ -211,50 +219,53 @@ func (d *dialogue) tell(q question, answer request.Answer) bool {
 
 // conclude acts on how a relayed question closed.
 func (d *dialogue) conclude(q question, answer request.Answer) {
-	r := d.run
 	d.respond(q, answer)
-	told := d.record(q, answer)
-	if q.isMetBy(answer) || answer.Responder == byRunEnd && d.ctx.Err() != nil {
+	refused, told := d.record(q, answer)
+	if refused == nil {
 		return
 	}
 	if told {
 		select {
 		case <-d.process.ended:
-		case <-r.ctx.Done():
+		case <-d.run.ctx.Done():
 		case <-time.After(refusalPause):
 		}
 	}
-	if answer.Responder == byTimeout {
-		r.stop(needsApproval("the harness needs %s, and no answer came in %v; --max-approval-wait sets the limit", q.wanted, r.approvalWait))
-	} else {
-		r.stop(needsApproval("the harness needs %s, which was refused", q.wanted))
-	}
+	d.run.stop(refused)
 }
 
 // record gives an answer to the harness, or keeps it for the next launch.
-func (d *dialogue) record(q question, answer request.Answer) (told bool) {
+func (d *dialogue) record(q question, answer request.Answer) (refused *outcome, told bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.open--
 	told = d.tell(q, answer)
 	switch {
-	case !q.isMetBy(answer):
+	case q.isMetBy(answer):
+		d.keepForNextLaunch(q, answer)
+	case answer.Responder == byRunEnd && d.ctx.Err() != nil:
 		d.unheard = needsApproval("the harness needs %s, and ended without waiting for it", q.wanted)
-		if told { // the run is about to stop, and nothing more may be granted
-			close(d.stdin)
-			d.stdin = nil
-		}
-	case d.run.driver == adapters.ParkResume:
-		d.resumes = true
-		if q.isApproval {
-			d.grants = append(d.grants, q.capability)
-		} else if answer.Text != "" {
-			d.texts = append(d.texts, answer.Text)
-		}
-		if d.open == 0 && len(d.parked) == 0 {
-			d.parked <- struct{}{}
-		}
+	case answer.Responder == byTimeout:
+		refused = needsApproval("the harness needs %s, and no answer came in %v; --max-approval-wait sets the limit", q.wanted, d.run.approvalWait)
+	default:
+		refused = needsApproval("the harness needs %s, which was refused", q.wanted)
 	}
+	d.refused = cmp.Or(d.refused, refused)
 	d.closeStdinIfDone()
-	return told
+	return d.refused, told
+}
+
+func (d *dialogue) keepForNextLaunch(q question, answer request.Answer) {
+	if d.run.driver != adapters.ParkResume {
+		return
+	}
+	d.resumes = true
+	if q.isApproval {
+		d.grants = append(d.grants, q.capability)
+	} else if answer.Text != "" {
+		d.texts = append(d.texts, answer.Text)
+	}
+	if d.open == 0 && len(d.parked) == 0 {
+		d.parked <- struct{}{}
+	}
 }

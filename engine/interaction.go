@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -54,6 +55,17 @@ func (p *plan) planInteraction() error {
 	return nil
 }
 
+// checkGrant says why a relaunch with the capability would be of no use, or would grant what the caller did not see.
+func (r *run) checkGrant(capability string) error {
+	switch {
+	case slices.Contains(r.inputs.Grant, capability):
+		return errors.New("it was launched with that grant already")
+	case r.secrets.Text(capability) != capability:
+		return errors.New("that holds a secret, so it cannot be shown whole")
+	}
+	return r.adapter.CheckGrant(capability)
+}
+
 // unpark readies the launch that continues the session with what the caller said.
 func (r *run) unpark(h *harness, grants, texts []string) error {
 	if r.session.ID == "" {
@@ -72,7 +84,14 @@ func (r *run) unpark(h *harness, grants, texts []string) error {
 	if over := cmp.Or(r.overBudget(h), r.shareOutBudget(h)); over != nil {
 		return over
 	}
-	return r.relaunch()
+	written := r.launch.Files
+	if err := r.relaunch(); err != nil {
+		return err
+	}
+	if !maps.Equal(written, r.launch.Files) {
+		return errors.New("its launch.files would change, and they are written only once: pass the task, budget and grants another way")
+	}
+	return nil
 }
 
 // shareOutBudget tells a harness that enforces its own caps only what is left of them.

@@ -81,6 +81,10 @@ spec:
       refuse: >-
         {"type": "control_response", "response": {"subtype": "success", "request_id": "{request.id}",
         "response": {"behavior": "deny", "message": "{answer.text}"}}}
+      # A denial's message is the one way to hand the model free text.
+      answer: >-
+        {"type": "control_response", "response": {"subtype": "success", "request_id": "{request.id}",
+        "response": {"behavior": "deny", "message": "The user answered: {answer.text}"}}}
 
   sandbox:
     kind: container
@@ -135,7 +139,14 @@ spec:
     - when: {type: control_request, request.subtype: can_use_tool}
       emit:
         - event: approval_requested
-          with: {id: $.request_id, capability: $.request.tool_name, rationale: $.request.input}
+          with:
+            id: $.request_id
+            skip: {from: $.request.tool_name, map: is_question_map}
+            capability: $.request.tool_name
+            rationale: $.request.input
+        - when: {request.tool_name: AskUserQuestion}
+          event: input_requested
+          with: {id: $.request_id, question: $.request.input.questions}
     # park-resume: the capability is the rule that --allowedTools gets. Text that a
     # rule would read as a pattern cannot be named exactly, so the wide rule is asked for.
     - when: {type: result}
@@ -196,6 +207,7 @@ spec:
           event: result
           with: {status: success, output: $.result}
 
+  is_question_map: {AskUserQuestion: "true"}
   has_own_rule_map: {Bash: "true", Write: "true", Edit: "true"}
   wide_bash_map: {"*": Bash(*), "(": Bash(*), ")": Bash(*), '\': Bash(*)}
   wide_edit_map: {"*": Edit(//**), "?": Edit(//**), "[": Edit(//**), "(": Edit(//**), ")": Edit(//**), '\': Edit(//**)}
