@@ -1,9 +1,11 @@
 package harnesses_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,12 +20,13 @@ func TestMCP(t *testing.T) {
 	for _, c := range []struct {
 		harness
 		namespace, prefix string
+		refusal           string // what the model hears of the withheld tool
 	}{
-		{claudeCode, "", "mcp__paddock__"},
-		{codex, "mcp__paddock", ""},
-		{openCode, "", "paddock_"},
-		{geminiCLI, "", "mcp_paddock_"},
-		{copilot, "", "paddock-"},
+		{claudeCode, "", "mcp__paddock__", "No such tool available"},
+		{codex, "mcp__paddock", "", "unsupported call"},
+		{openCode, "", "paddock_", "unavailable tool"},
+		{geminiCLI, "", "mcp_paddock_", "not found"},
+		{copilot, "", "paddock-", "does not exist"},
 	} {
 		t.Run(c.id, func(t *testing.T) {
 			t.Parallel()
@@ -48,10 +51,11 @@ func TestMCP(t *testing.T) {
 			if _, err := os.Stat(file); err != nil {
 				t.Errorf("the granted tool should make the file, and the withheld one leave it: %v", err)
 			}
-			if strings.Contains(string(s.model.Requests()[0].Body), "host__erase") {
-				t.Error("the model was told of the withheld tool")
+			// A harness with namespaces names only those until the model looks inside one.
+			if first := string(s.model.Requests()[0].Body); !strings.Contains(first, cmp.Or(c.namespace, "host__echo")) || strings.Contains(first, "host__erase") {
+				t.Errorf("the model should be told of the offered tools, and not of the withheld one: %q", regexp.MustCompile(`host__\w+`).FindAllString(first, -1))
 			}
-			s.wantConversation(t, "echoed: hello", "written", "host__erase")
+			s.wantConversation(t, "echoed: hello", "written", "host__erase", c.refusal)
 		})
 	}
 }
