@@ -175,7 +175,7 @@ func (r *run) prepare() error {
 		group.Go(func() error { return r.trace.Phase("image", func() error { return r.prepareImage(groupCtx) }) })
 	}
 	group.Go(func() error {
-		return blame(event.ReasonWorkspace, r.trace.Phase("workspace", func() error { return r.prepareFiles(groupCtx) }))
+		return blame(event.ReasonWorkspace, r.trace.Phase("workspace", func() error { return r.prepareWorkspace(groupCtx) }))
 	})
 	if err := group.Wait(); err != nil {
 		return err
@@ -186,6 +186,9 @@ func (r *run) prepare() error {
 		}
 	}
 	return blame(event.ReasonSandbox, r.trace.Phase("sandbox", func() error {
+		if err := r.prepareLaunch(ctx); err != nil {
+			return blame(event.ReasonWorkspace, err)
+		}
 		if r.onHost() {
 			return r.startOnHost(ctx)
 		}
@@ -204,7 +207,7 @@ func (r *run) prepareImage(ctx context.Context) (err error) {
 	return blame(event.ReasonImage, err)
 }
 
-func (r *run) prepareFiles(ctx context.Context) (err error) {
+func (r *run) prepareWorkspace(ctx context.Context) (err error) {
 	options := worktree.Options{
 		Dir: r.journal.WorkspaceDir(), CacheDir: r.engine.store.Path("cache"), Depth: r.Depth, OnHost: r.onHost(),
 	}
@@ -216,9 +219,11 @@ func (r *run) prepareFiles(ctx context.Context) (err error) {
 	} else {
 		r.workspace, err = worktree.Create(ctx, r.source, options)
 	}
-	if err != nil {
-		return err
-	}
+	return err
+}
+
+// prepareLaunch changes the plan, so nothing runs beside it. A login is also fresher for being copied after a long build.
+func (r *run) prepareLaunch(ctx context.Context) error {
 	if r.onHost() {
 		r.inputs.Root = r.workspace.Root() // only now is it known what {sandbox.root} stands for
 	}
