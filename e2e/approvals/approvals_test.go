@@ -50,7 +50,7 @@ func TestHoldStreamAnswersEachQuestion(t *testing.T) {
 
 func TestARefusalIsHeardAndStopsTheRun(t *testing.T) {
 	u := newUser(t)
-	run := u.converse(`ask a deploy; hear; ask b again; hear; finish went on`)
+	run := u.converse(`trap "" TERM; ask a deploy; hear; ask b again; hear; finish went on`)
 	run.Send(plugin.Answer{ID: nextApproval(run).ID, Text: "Not today."})
 	u.wantStopped(run, "approval for deploy, which was refused")
 	u.wantHeard(run, "refused a: Not today.")
@@ -59,7 +59,8 @@ func TestARefusalIsHeardAndStopsTheRun(t *testing.T) {
 func TestParkResumeAddsUpGrants(t *testing.T) {
 	u := newUser(t)
 	// The second launch does not exit by itself.
-	run := u.converse(`case $3 in "") ask a read; finish parked;; read) ask a "run(a,b)"; exec sleep 600;; *) finish "$1 $2 $3";; esac`, "--driver", "park-resume")
+	run := u.converse(`case $3 in "") ask a read; finish parked;; read) ask a "run(a,b)"; exec sleep 600;; *) finish "$1 $2 $3";; esac`,
+		"--driver", "park-resume", "--grace", "2s")
 	for range 2 {
 		run.Send(plugin.Answer{ID: nextApproval(run).ID, Granted: true})
 	}
@@ -134,7 +135,7 @@ func TestAHarnessCannotAnswerItself(t *testing.T) {
 
 func TestAnAnswerFitsOnlyTheQuestionShown(t *testing.T) {
 	u := newUser(t)
-	run := u.converse(`ask a read; ask a deploy; ask egress-1 egress:a.test:443; hear; hear; finish done`)
+	run := u.converse(`trap "" TERM; ask a read; ask a deploy; ask egress-1 egress:a.test:443; hear; hear; finish done`)
 	first, second, third := nextApproval(run), nextApproval(run), nextApproval(run)
 	if second.ID == first.ID || strings.HasPrefix(third.ID, "egress-") {
 		t.Fatalf("the harness chose the ids %s, %s and %s", first.ID, second.ID, third.ID)

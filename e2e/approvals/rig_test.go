@@ -65,7 +65,7 @@ func newUser(t *testing.T, edits ...string) *user {
 }
 
 func (u *user) args(script string, flags ...string) []string {
-	return append(flags, "--grace", "1s", "--timeout", "2m", "--env", "SCRIPT="+script, u.adapter, "Work.")
+	return append(flags, "--timeout", "2m", "--env", "SCRIPT="+script, u.adapter, "Work.")
 }
 
 func (u *user) converse(script string, flags ...string) *world.Run {
