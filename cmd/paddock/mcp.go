@@ -48,6 +48,9 @@ type mcpEntry struct {
 }
 
 func addMCPServers(req *plugin.Request, text string) error {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("the file is empty: " + mcpExample)
+	}
 	var file struct {
 		Servers map[string]mcpEntry `json:"mcpServers"`
 	}

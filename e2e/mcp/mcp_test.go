@@ -254,7 +254,8 @@ func TestInvalidRequests(t *testing.T) {
 		`{"mcpServers": {}} {}`:                                       "not one JSON object",
 		"{\n\"mcpServers\": {},\n}":                                   "line 3",
 		`{"mcpServers": {"a": {"env": {"PORT": 80}}}}`:                "line 1: a value is not a string",
-		`{}`: "not one JSON object",
+		"\r\n": "the file is empty",
+		`{}`:   "not one JSON object",
 	} {
 		if output := w.Paddock("run", "--mcp", w.Write(w.Home, "mcp.json", file), shell, "true"); output.Code != 2 || !strings.Contains(output.Stderr, want) {
 			t.Errorf("%s: exit %d, want 2 and %q in %s", file, output.Code, want, output.Stderr)

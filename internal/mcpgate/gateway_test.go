@@ -139,7 +139,7 @@ func TestOnlyReadOnlyAndGrantedToolsAreOffered(t *testing.T) {
 		}
 	}
 	for session := range server.Sessions() {
-		if has := session.InitializeParams(); has != nil && (has.Capabilities.RootsV2 != nil || has.Capabilities.Sampling != nil) {
+		if has := session.InitializeParams(); has != nil && (has.Capabilities.RootsV2 != nil || has.Capabilities.Sampling != nil) { //nolint:staticcheck // servers still ask for both
 			t.Errorf("the server was offered %+v", has.Capabilities)
 		}
 	}
