@@ -41,7 +41,8 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	create := func(ctx context.Context) (launch.Created, error) {
 		var resp struct{ ID string }
 		request := r.createRequest(spec, image.Config.Env, mounts, r.rlimits())
-		if err := r.call(ctx, http.MethodPost, "/containers/create", nil, request, &resp); err != nil {
+		err := despiteSubIDRace(func() error { return r.call(ctx, http.MethodPost, "/containers/create", nil, request, &resp) })
+		if err != nil {
 			return nil, fmt.Errorf("create the container: %w", err)
 		}
 		return &created{Runtime: r, id: resp.ID, mounts: mounts, ociRuntime: spec.OCIRuntime}, nil
