@@ -59,7 +59,7 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 	}
 
 	w := work{
-		changes:   &event.Changes{Files: len(summary.Files), Commits: summary.Commits, LeftOut: summary.LeftOut},
+		changes:   &event.Changes{Files: len(summary.Files), Commits: summary.Commits, LeftOut: summary.LeftOut, Largest: largestChanges(summary.Files)},
 		artifacts: []event.Artifact{{Kind: event.FileChange, Ref: refDiff, MIME: "text/x-diff"}},
 	}
 	if _, err := os.Stat(commitsFile); err == nil {

@@ -2,8 +2,10 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/paddock-run/paddock/adapters/interpret"
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/worktree"
 )
 
 // outcome is paddock's own word on why a run did not succeed. It overrules the harness's.
@@ -78,6 +81,8 @@ func (r *run) conclude(h *harness) *event.Result {
 	}
 	if h.lost != nil {
 		result.ExitCode = nil
+	} else if r.hasOwnCgroup() {
+		result.PeakMemoryBytes = max(0, h.PeakMemoryBytes)
 	}
 
 	// A harness that has a reason of its own, a quota say, was not stopped by a limit that it brushed against.
@@ -129,6 +134,28 @@ func (r *run) limitsHit(end ending) (hits []*outcome) {
 		hits = append(hits, failed(event.ReasonPids, fmt.Errorf("the limit of %d processes and threads was reached; --pids sets it", r.limits().Pids)))
 	}
 	return hits
+}
+
+// hasOwnCgroup is false where init may have read the cgroup of the user's whole login.
+func (r *run) hasOwnCgroup() bool {
+	if r.held == nil || !r.held.Memory.Enforced {
+		return false
+	}
+	info := r.backend.Info()
+	return !info.Rootless || info.CgroupVersion != 1
+}
+
+// largestChanges picks the files that a summary names.
+func largestChanges(files []worktree.FileChange) (largest []event.FileStat) {
+	const most = 20
+	bySize := slices.SortedStableFunc(slices.Values(files), func(a, b worktree.FileChange) int {
+		return cmp.Compare(b.Insertions+b.Deletions, a.Insertions+a.Deletions)
+	})
+	for _, file := range bySize[:min(len(files), most)] {
+		largest = append(largest, event.FileStat(file))
+	}
+	slices.SortFunc(largest, func(a, b event.FileStat) int { return strings.Compare(a.Path, b.Path) })
+	return largest
 }
 
 func (r *run) outOfMemory() *outcome {

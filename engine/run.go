@@ -91,6 +91,7 @@ func (r *run) execute() {
 	}
 	r.cancel(nil)
 	watcher.Wait()
+	result.Duration = max(0, time.Since(r.journal.Created)).Round(time.Millisecond).Seconds()
 	r.finish(result)
 }
 

@@ -79,6 +79,9 @@ type Result struct {
 	Retryable   bool       `json:"retryable"`
 	RetryAfter  float64    `json:"retry_after,omitempty"` // seconds
 
+	Duration        float64 `json:"duration,omitempty"`          // seconds, from the request to the saved diff
+	PeakMemoryBytes int64   `json:"peak_memory_bytes,omitempty"` // of the whole sandbox; 0 when not known
+
 	CredentialClass CredentialClass `json:"credential_class,omitempty"`
 	Brokered        bool            `json:"brokered,omitempty"` // model calls went through the key broker
 }
@@ -104,6 +107,16 @@ type Changes struct {
 	Commits    int       `json:"commits,omitempty"` // made by the harness
 	LeftOut    []LeftOut `json:"left_out,omitempty"`
 	Flagged    []Flagged `json:"flagged,omitempty"`
+	// Largest are the files with the most changed lines, at most 20, in the order of their paths.
+	Largest []FileStat `json:"largest,omitempty"`
+}
+
+// FileStat is one file of a diff. A binary file has no lines.
+type FileStat struct {
+	Path       string `json:"path"`
+	Kind       string `json:"kind"` // added, modified or deleted
+	Insertions int    `json:"insertions"`
+	Deletions  int    `json:"deletions"`
 }
 
 // Flagged is a changed file that a tool on the host may run without asking. Read it before applying the diff.

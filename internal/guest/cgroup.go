@@ -109,6 +109,11 @@ func (c cgroup) counters() counters {
 	}
 }
 
+// peakMemory counts the page cache too. Cgroup v2 has had the file since Linux 5.19.
+func (c cgroup) peakMemory() int64 {
+	return max(number(c.read("memory.peak")), number(c.read("memory.max_usage_in_bytes")))
+}
+
 // number reads a limit, with zero for "max", -1 and anything else that is not one.
 func number(text string) int64 {
 	n, err := strconv.ParseInt(text, 10, 64)

@@ -79,3 +79,16 @@ func TestCgroup(t *testing.T) {
 		})
 	}
 }
+
+func TestPeakMemory(t *testing.T) {
+	root := fstest.MapFS{"v1/memory.max_usage_in_bytes": {Data: []byte("4096\n")}, "v2/memory.peak": {Data: []byte("8192\n")}}
+	for want, c := range map[int64]cgroup{
+		4096: {root: root, v1: map[string]string{"memory": "v1"}, v2: "v2"},
+		8192: {root: root, v2: "v2"},
+		0:    {root: root, v2: "before-5.19"},
+	} {
+		if got := c.peakMemory(); got != want {
+			t.Errorf("got %d, want %d", got, want)
+		}
+	}
+}

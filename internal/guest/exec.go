@@ -91,6 +91,8 @@ func (g *guest) exec(exec link.Exec, s *link.Stream) {
 		Code:         status.ExitStatus(),
 		OOMKills:     after.oomKills - before.oomKills,
 		RefusedForks: after.refusedForks - before.refusedForks,
+
+		PeakMemoryBytes: g.cgroup.peakMemory(),
 	}
 	if status.Signaled() {
 		exit.Code = 128 + int(status.Signal())

@@ -103,4 +103,6 @@ type Exit struct {
 	// The cgroup's counters, since the process started.
 	OOMKills     int64 `json:"oom_kills"`
 	RefusedForks int64 `json:"refused_forks"`
+	// PeakMemoryBytes is the most that the cgroup has held since it was made, or 0 if the kernel does not say.
+	PeakMemoryBytes int64 `json:"peak_memory_bytes,omitempty"`
 }
