@@ -9,12 +9,21 @@ LINT_DIR      := bin/tools/lint-$(GOLANGCI_LINT_VERSION)
 PROTO_DIR     := bin/tools/proto-$(PROTOC_GEN_GO_VERSION)-$(PROTOC_GEN_GO_GRPC_VERSION)
 GOLANGCI_LINT ?= $(LINT_DIR)/golangci-lint
 
-.PHONY: build demo test test-harnesses lint proto clean
+# Root installs for everyone, and anyone else for themselves.
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+
+.PHONY: build install uninstall dist demo test test-harnesses test-install lint proto clean
 
 # paddock-init and paddock-echo run inside containers: static, and for Linux on any host.
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/paddock
 	CGO_ENABLED=0 GOOS=linux go build -ldflags='-s -w' -o bin/ ./cmd/paddock-init ./cmd/paddock-echo
+
+install uninstall:
+	scripts/package $@ "$(DESTDIR)$(PREFIX)"
+
+dist:
+	scripts/package dist dist $(PLATFORMS)
 
 demo: build
 	CGO_ENABLED=0 go build -o bin/ ./examples/demo
@@ -25,6 +34,9 @@ test:
 
 test-harnesses:
 	scripts/test harnesses
+
+test-install:
+	scripts/with-engine scripts/test-install
 
 lint: $(filter $(LINT_DIR)/%,$(GOLANGCI_LINT))
 	go vet ./...

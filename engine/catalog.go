@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
 
 	"github.com/paddock-run/paddock/adapters"
@@ -43,7 +44,7 @@ func (e *Engine) candidate(adapter *adapters.Adapter) (*Candidate, error) {
 	}
 	c.recipe, err = images.NewRecipe(images.Source{
 		Base: build.Base, Install: build.Install, Inline: build.DockerfileInline,
-		Dockerfile: dockerfile.Path, Bundled: dockerfile.Recipe, HelperDir: e.config.HelperDir,
+		Dockerfile: dockerfile.Path, Bundled: dockerfile.Recipe, HelperDir: helperDir(e.config.HelperDir, runtime.GOARCH, "paddock-echo"),
 	})
 	return c, err
 }

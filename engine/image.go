@@ -2,12 +2,7 @@ package engine
 
 import (
 	"context"
-	"debug/elf"
 	"errors"
-	"fmt"
-	"io/fs"
-	"path/filepath"
-	"slices"
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
@@ -62,33 +57,4 @@ func (e *Engine) ensureImage(ctx context.Context, p *plan, engine backend, repor
 		return images.Pull(ctx, engine, p.Image, options)
 	}
 	return images.Build(ctx, engine, p.adapter.ID, p.adapter.recipe, options)
-}
-
-var elfMachines = map[string]elf.Machine{
-	"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64, "riscv64": elf.EM_RISCV, "ppc64le": elf.EM_PPC64, "s390x": elf.EM_S390,
-}
-
-// findInit returns paddock-init, provided that it can run in any image on that architecture.
-func findInit(dir, arch string) (string, error) {
-	path := filepath.Join(dir, "paddock-init")
-	refuse := func(problem string) (string, error) {
-		return "", fmt.Errorf("%s %s: build it with `CGO_ENABLED=0 GOOS=linux GOARCH=%s go build ./cmd/paddock-init` and put it beside paddock", path, problem, arch)
-	}
-	file, err := elf.Open(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return refuse("is missing")
-	case errors.Is(err, fs.ErrPermission):
-		return refuse("cannot be read")
-	case err != nil:
-		return refuse("is not a Linux program")
-	}
-	defer file.Close()
-	if slices.ContainsFunc(file.Progs, func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP }) {
-		return refuse("is linked dynamically, and an image need not have its C library")
-	}
-	if want, known := elfMachines[arch]; known && file.Machine != want {
-		return refuse("is not built for the engine's architecture, " + arch)
-	}
-	return path, nil
 }

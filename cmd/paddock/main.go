@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -124,6 +125,9 @@ func pluginCommands() []*cobra.Command {
 	}}
 }
 
+// version is set by the linker for a release. `go install` records its own.
+var version string
+
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
@@ -131,7 +135,7 @@ func versionCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
 			if build, ok := debug.ReadBuildInfo(); ok {
-				fmt.Println("paddock", build.Main.Version, build.GoVersion)
+				fmt.Println("paddock", cmp.Or(version, build.Main.Version), build.GoVersion)
 			}
 		},
 	}
