@@ -45,9 +45,7 @@ func (p *plan) noteSecrets() {
 		}
 	}
 	for name, value := range p.Env {
-		// KEY_FILE=/a/path is no secret, but a key in base64 can start with a slash too.
-		isPath := pathName.MatchString(name) && strings.HasPrefix(value, "/")
-		if secretName.MatchString(name) && !isPath {
+		if looksSecret(name, value) {
 			p.hide(value)
 		}
 	}
@@ -59,6 +57,12 @@ func (p *plan) noteSecrets() {
 			}
 		}
 	}
+}
+
+func looksSecret(name, value string) bool {
+	// KEY_FILE=/a/path is no secret, but a key in base64 can start with a slash too.
+	isPath := pathName.MatchString(name) && strings.HasPrefix(value, "/")
+	return secretName.MatchString(name) && !isPath
 }
 
 // credential is how a run logs in.

@@ -57,6 +57,7 @@ func (p *plan) planPolicy(adapterRules []string) (err error) {
 			return fmt.Errorf("--add-host %s:%s: %[2]q is not an IP address", name, address)
 		}
 	}
+	p.rules = config
 	if p.policy, err = netpolicy.NewPolicy(config); err != nil {
 		return err
 	}
@@ -68,14 +69,18 @@ func (p *plan) planPolicy(adapterRules []string) (err error) {
 
 func (p *plan) noteProxyPasswords(proxies ...string) {
 	for _, proxy := range proxies {
-		if proxy = strings.TrimSpace(proxy); !strings.Contains(proxy, "://") {
-			proxy = "//" + proxy
-		}
-		if address, err := url.Parse(proxy); err == nil {
+		if address, err := parseProxy(proxy); err == nil {
 			password, _ := address.User.Password()
 			p.secrets.Add(password)
 		}
 	}
+}
+
+func parseProxy(proxy string) (*url.URL, error) {
+	if proxy = strings.TrimSpace(proxy); !strings.Contains(proxy, "://") {
+		proxy = "//" + proxy
+	}
+	return url.Parse(proxy)
 }
 
 func (r *run) offerEgress() {

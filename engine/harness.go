@@ -60,10 +60,10 @@ func (r *run) runHarness() (*harness, error) {
 	return h, nil
 }
 
-func (r *run) launchHarness() (*process, error) {
-	return r.startProcess(link.Exec{
-		Argv: r.launch.Argv, Env: r.environment(r.launch.Env, true), Dir: r.inputs.Root, Stdin: []byte(r.launch.Stdin),
-	})
+func (r *run) launchHarness() (*process, error) { return r.startProcess(r.harnessExec()) }
+
+func (r *run) harnessExec() link.Exec {
+	return link.Exec{Argv: r.launch.Argv, Env: r.environment(r.launch.Env, true), Dir: r.inputs.Root, Stdin: []byte(r.launch.Stdin)}
 }
 
 // launchAgain returns nil unless a parked session goes on.

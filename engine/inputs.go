@@ -41,8 +41,8 @@ func (p *plan) checkInputs() error {
 }
 
 // copyInputs makes copies, since those can be opened to the harness's uid and relabelled, and hold no socket.
-// They go with the scratch directory.
-func (r *run) copyInputs() (listed []prompt.Input, err error) {
+// They go with the scratch directory. A dry run only lists them.
+func (r *run) copyInputs(warn func(string, ...any)) (listed []prompt.Input, err error) {
 	if len(r.Inputs) == 0 {
 		return nil, nil
 	}
@@ -50,11 +50,13 @@ func (r *run) copyInputs() (listed []prompt.Input, err error) {
 	if r.onHost() {
 		shown = dir
 	}
-	if err := errors.Join(os.MkdirAll(r.scratch(), 0o700), makeOpenDir(dir)); err != nil {
-		return nil, err
+	if !r.dry {
+		if err := errors.Join(os.MkdirAll(r.scratch(), 0o700), makeOpenDir(dir)); err != nil {
+			return nil, err
+		}
 	}
 	var places prompt.Places
-	copier := inputCopier{ctx: r.ctx, untrusted: r.untrustedDirs(), bytes: maxInputBytes, files: maxInputFiles}
+	copier := inputCopier{ctx: r.ctx, dry: r.dry, untrusted: r.untrustedDirs(), bytes: maxInputBytes, files: maxInputFiles}
 	for _, input := range r.Inputs {
 		place := places.Next(input.Key, cmp.Or(input.Name, filepath.Base(input.Path)))
 		target, attempt := filepath.Join(dir, place), copier
@@ -63,13 +65,13 @@ func (r *run) copyInputs() (listed []prompt.Input, err error) {
 			return nil, context.Cause(r.ctx)
 		}
 		if err != nil {
-			r.warn("the input %s is missing, and the prompt says so: %s: %v", place, input.Path, err)
+			warn("the input %s is missing, and the prompt says so: %s: %v", place, input.Path, err)
 			state = "missing: " + whyMissing(err)
 			if err := safefs.RemoveAll(target); err != nil {
 				return nil, err
 			}
 		} else if copier.bytes, copier.files = attempt.bytes, attempt.files; attempt.skipped > 0 {
-			r.warn("the input %s lacks %d sockets, FIFOs or devices, which are not copied", place, attempt.skipped)
+			warn("the input %s lacks %d sockets, FIFOs or devices, which are not copied", place, attempt.skipped)
 		}
 		listed = append(listed, prompt.Input{Path: path.Join(shown, place), State: state, Description: input.Description})
 	}
@@ -97,6 +99,7 @@ func makeOpenDir(name string) error {
 
 type inputCopier struct {
 	ctx          context.Context
+	dry          bool
 	untrusted    []string
 	bytes, files int64 // how many more may be copied
 	skipped      int
@@ -110,16 +113,20 @@ func (c *inputCopier) copyInput(source, target string) (string, error) {
 	}
 	defer root.Close()
 	info, err := root.Lstat(name)
-	if err == nil {
-		err = makeOpenDir(filepath.Dir(target))
-	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case info.IsDir():
-		return "a directory", c.copyDir(root, name, target)
 	}
-	return fmt.Sprintf("a file of %d bytes", info.Size()), c.copyFile(root, name, target)
+	state, copyIt := fmt.Sprintf("a file of %d bytes", info.Size()), c.copyFile
+	if info.IsDir() {
+		state, copyIt = "a directory", c.copyDir
+	}
+	if c.dry {
+		return state, nil
+	}
+	if err := makeOpenDir(filepath.Dir(target)); err != nil {
+		return "", err
+	}
+	return state, copyIt(root, name, target)
 }
 
 func (c *inputCopier) copyDir(root *os.Root, name, target string) error {

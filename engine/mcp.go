@@ -74,7 +74,11 @@ func (r *run) prepareMCP(ctx context.Context) (err error) {
 	}
 	tools := r.gateway.Tools()
 	r.passed("mcp", fmt.Sprintf("tools offered: %d", len(tools)))
-	r.inputs.MCPURL, r.inputs.MCPConfig = "http://"+address+config.Path, filepath.Join(home, mcpConfigName)
+	return r.pointAtGateway("http://"+address+config.Path, home, tools)
+}
+
+func (r *run) pointAtGateway(url, home string, tools []string) (err error) {
+	r.inputs.MCPURL, r.inputs.MCPConfig = url, filepath.Join(home, mcpConfigName)
 	r.inputs.Grant = append(r.inputs.Grant, r.adapter.MCPGrant(mcpgate.Name, tools)...)
 	r.mcpConfig, err = json.Marshal(map[string]any{
 		"mcpServers": map[string]any{mcpgate.Name: map[string]string{"type": "http", "url": r.inputs.MCPURL}},

@@ -45,6 +45,7 @@ type plan struct {
 	inputs   adapters.Inputs
 	launch   *adapters.Launch
 	brokered *brokering // nil if the harness holds its own credential
+	rules    netpolicy.Config
 	policy   *netpolicy.Policy
 	mounts   []container.Mount
 	declared container.Limits
@@ -60,6 +61,7 @@ type plan struct {
 	session    runstore.Session
 	planned    runstore.Session // as it was stored when this was planned
 	preflight  bool
+	dry        bool // it is only described
 
 	prompting
 	tooling
@@ -111,6 +113,10 @@ func (p *plan) refuse(err error) error {
 		}
 	}
 	return errclass.Mark(class, errors.New(p.secrets.Text(err.Error())))
+}
+
+func (p *plan) note(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
 }
 
 func (p *plan) onHost() bool { return p.Runtime == runtimeHost }

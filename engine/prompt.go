@@ -60,20 +60,24 @@ func (p *plan) promptParts(cleaner *transcript.Cleaner) prompt.Parts {
 }
 
 // preparePrompt copies the inputs, reads the conventions and sets the final statement.
-func (r *run) preparePrompt() (err error) {
+func (r *run) preparePrompt() error {
 	r.onTeardown(r.readBlocked) // before the container's removal is added, so it runs after that
 	origin := r.origin()
 	if err := origin.save(r.journal.Run); err != nil || r.isBareStatement() {
 		return err
 	}
+	return r.composePrompt(origin, r.warn)
+}
+
+func (r *run) composePrompt(origin origin, warn func(string, ...any)) (err error) {
 	parts := r.promptParts(transcript.NewCleaner(&r.secrets, origin.Paths))
 	parts.BlockedFile = r.blockedFile()
-	if parts.Inputs, err = r.copyInputs(); err != nil {
+	if parts.Inputs, err = r.copyInputs(warn); err != nil {
 		return err
 	}
 	if r.Conventions != "" {
 		if parts.Conventions, err = r.readConventions(); err != nil {
-			r.warn("the conventions file %s is left out of the prompt: %v", r.Conventions, err)
+			warn("the conventions file %s is left out of the prompt: %v", r.Conventions, err)
 		}
 	}
 	r.inputs.Statement = prompt.Build(parts)

@@ -82,6 +82,26 @@ func (r *run) ownMounts(initFile string, inside user) ([]container.Mount, error)
 	if err := copyProgram(r.scratch("init"), initFile); err != nil {
 		return nil, err
 	}
+	for target, content := range r.ownFiles(inside) {
+		source := r.scratch(path.Base(target))
+		// Chmod, since the umask could keep the harness's uid out.
+		if err := errors.Join(os.WriteFile(source, []byte(content), 0o600), os.Chmod(source, 0o644)); err != nil {
+			return nil, err
+		}
+	}
+	return r.listOwnMounts(), nil
+}
+
+// ownFiles are by their paths inside.
+func (r *run) ownFiles(inside user) map[string]string {
+	contents := etcFiles(inside)
+	if r.CACerts != "" {
+		contents[caPath] = r.CACerts
+	}
+	return contents
+}
+
+func (r *run) listOwnMounts() []container.Mount {
 	mounts := []container.Mount{
 		{Source: r.scratch("init"), Target: initPath, ReadOnly: true, Relabel: true},
 		{Source: r.scratch("home"), Target: homePath, Relabel: true},
@@ -90,22 +110,13 @@ func (r *run) ownMounts(initFile string, inside user) ([]container.Mount, error)
 	if len(r.Inputs) > 0 {
 		mounts = append(mounts, container.Mount{Source: r.scratch("inputs"), Target: inputsPath, ReadOnly: true, Relabel: true})
 	}
-	contents := etcFiles(inside)
-	if r.CACerts != "" {
-		contents[caPath] = r.CACerts
-	}
-	for _, target := range slices.Sorted(maps.Keys(contents)) {
-		source := r.scratch(path.Base(target))
-		// Chmod, since the umask could keep the harness's uid out.
-		if err := errors.Join(os.WriteFile(source, []byte(contents[target]), 0o600), os.Chmod(source, 0o644)); err != nil {
-			return nil, err
-		}
-		mounts = append(mounts, container.Mount{Source: source, Target: target, ReadOnly: true, Relabel: true})
+	for _, target := range slices.Sorted(maps.Keys(r.ownFiles(user{}))) {
+		mounts = append(mounts, container.Mount{Source: r.scratch(path.Base(target)), Target: target, ReadOnly: true, Relabel: true})
 	}
 	for _, mount := range r.workspace.Mounts() {
 		mounts = append(mounts, container.Mount{Source: mount.Source, Target: mount.Target, ReadOnly: mount.ReadOnly, Relabel: mount.Private})
 	}
-	return mounts, nil
+	return mounts
 }
 
 func copyProgram(target, source string) error {

@@ -4,7 +4,7 @@ import "github.com/paddock-run/paddock/internal/tracing"
 
 func (r *run) beginTrace() *tracing.Run {
 	provider := r.engine.tracing
-	if r.preflight {
+	if r.preflight || r.dry {
 		provider = nil // which makes no spans
 	}
 	return provider.Begin(tracing.Subject{
