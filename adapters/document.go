@@ -44,6 +44,19 @@ type document struct {
 }
 
 func parseDocument(file string, source []byte) (*document, error) {
+	root, err := ParseYAML(file, source, "one adapter in each file")
+	if err != nil {
+		return nil, err
+	}
+	if root == nil || root.Kind != yaml.MappingNode {
+		return nil, &Error{File: file, Line: 1, Message: `this is not an adapter: start with "apiVersion: swarmkit/v1"; "paddock adapters show echo" prints an example`}
+	}
+	return &document{file: file, root: root}, nil
+}
+
+// ParseYAML returns an untrusted file's only document, with aliases expanded within bounds, or nil if it has none.
+// keep ends the advice that a file with several gets.
+func ParseYAML(file string, source []byte, keep string) (*yaml.Node, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(source))
 	var root *yaml.Node
 	for {
@@ -57,19 +70,14 @@ func parseDocument(file string, source []byte) (*document, error) {
 			continue // a stray "---"
 		}
 		if root != nil {
-			return nil, &Error{File: file, Line: next.Line, Message: "a second YAML document starts here: keep one adapter in each file"}
+			return nil, &Error{File: file, Line: next.Line, Message: "a second YAML document starts here: keep " + keep}
 		}
 		root = next.Content[0]
 	}
-	if root == nil || root.Kind != yaml.MappingNode {
-		return nil, &Error{File: file, Line: 1, Message: `this is not an adapter: start with "apiVersion: swarmkit/v1"; "paddock adapters show echo" prints an example`}
+	if root == nil {
+		return nil, nil
 	}
-	d := &document{file: file}
-	var err error
-	if d.root, err = d.expand(root, "", 0); err != nil {
-		return nil, err
-	}
-	return d, nil
+	return (&document{file: file}).expand(root, "", 0)
 }
 
 var syntaxPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)

@@ -57,6 +57,15 @@ func visible(s string) string {
 	return b.String()
 }
 
+// Visible is how a review or an error shows text from an untrusted file.
+func Visible(s string) string { return visible(s) }
+
+// Nearest returns the known word that word may be a typo of, or "".
+func Nearest(word string, known ...string) string { return nearest(word, known) }
+
+// Choices is the fix for a word that is not among known.
+func Choices(word string, known []string) string { return choices(word, known) }
+
 // choices is the fix for a word that is not among known.
 func choices(word string, known []string) string {
 	if near := nearest(word, known); near != "" {

@@ -17,10 +17,26 @@ import (
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
-// Gate remembers, for each adapter file, the review that was last approved.
+// Gate remembers, for each untrusted file, the review that was last approved.
 type Gate struct {
 	// Dir is an absolute path in the user's state, never in a repository.
 	Dir string
+}
+
+// Gated is a file that needs approval: an [Adapter], or a repository's settings.
+type Gated interface{ Subject() Subject }
+
+// Subject is what a [Gate] knows of a file.
+type Subject struct {
+	Name    string // for messages
+	Path    string // absolute; the approval is kept under it
+	Command string // reviews and approves it, ready for a shell
+	Trusted bool   // it needs no approval
+}
+
+// Subject implements [Gated].
+func (a *Adapter) Subject() Subject {
+	return Subject{Name: "adapter " + a.ID, Path: a.Path, Command: a.approveCommand(), Trusted: a.Bundled}
 }
 
 const approvalFormat = 1
@@ -32,13 +48,14 @@ type approval struct {
 	Text        string `json:"text"`
 }
 
-// Check returns nil if a is bundled or r is what was approved for its file.
+// Check returns nil if f is trusted or r is what was approved for it.
 // Any other outcome wraps ErrNotApproved and gives the command to type.
-func (g Gate) Check(a *Adapter, r Review) error {
-	if a.Bundled {
+func (g Gate) Check(f Gated, r Review) error {
+	s := f.Subject()
+	if s.Trusted {
 		return nil
 	}
-	last, err := g.read(a)
+	last, err := g.read(f)
 	var why string
 	switch {
 	case err != nil:
@@ -49,13 +66,13 @@ func (g Gate) Check(a *Adapter, r Review) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("adapter %s is %w%s: review it with: %s", a.ID, ErrNotApproved, why, visible(a.approveCommand()))
+	return fmt.Errorf("%s is %w%s: review it with: %s", visible(s.Name), ErrNotApproved, why, visible(s.Command))
 }
 
-// Changes returns a line diff from the review last approved for a's file to r.
+// Changes returns a line diff from the review last approved for f to r.
 // It is empty if none was approved, or nothing has changed.
-func (g Gate) Changes(a *Adapter, r Review) (string, error) {
-	last, err := g.read(a)
+func (g Gate) Changes(f Gated, r Review) (string, error) {
+	last, err := g.read(f)
 	if errors.Is(err, errDamaged) {
 		return "", nil // approving again is the repair, so do not stand in its way
 	}
@@ -69,44 +86,45 @@ func (g Gate) Changes(a *Adapter, r Review) (string, error) {
 	return changes, nil
 }
 
-// Approve records r as approved for a's file, in place of any earlier review.
-// For a bundled adapter it does nothing.
-func (g Gate) Approve(a *Adapter, r Review) error {
-	if a.Bundled {
+// Approve records r as approved for f, in place of any earlier review.
+// For a trusted file it does nothing.
+func (g Gate) Approve(f Gated, r Review) error {
+	s := f.Subject()
+	if s.Trusted {
 		return nil
 	}
 	if r.Fingerprint == "" {
-		return fmt.Errorf("approve adapter %s: the review is empty", a.ID)
+		return fmt.Errorf("approve %s: the review is empty", s.Name)
 	}
-	if _, err := g.read(a); err != nil && !errors.Is(err, errDamaged) {
-		return fmt.Errorf("approve adapter %s: %w", a.ID, err)
+	if _, err := g.read(f); err != nil && !errors.Is(err, errDamaged) {
+		return fmt.Errorf("approve %s: %w", s.Name, err)
 	}
-	data, err := json.MarshalIndent(approval{approvalFormat, realPath(a.Path), r.Fingerprint, r.Text}, "", "  ")
+	data, err := json.MarshalIndent(approval{approvalFormat, realPath(s.Path), r.Fingerprint, r.Text}, "", "  ")
 	if err == nil {
 		err = os.MkdirAll(g.Dir, 0o700)
 	}
 	if err == nil {
-		err = safefs.WriteAtomic(g.file(a), append(data, '\n'), 0o600)
+		err = safefs.WriteAtomic(g.file(f), append(data, '\n'), 0o600)
 	}
 	if err != nil {
-		return fmt.Errorf("approve adapter %s: %w", a.ID, err)
+		return fmt.Errorf("approve %s: %w", s.Name, err)
 	}
 	return nil
 }
 
-func (g Gate) file(a *Adapter) string {
-	return filepath.Join(g.Dir, fmt.Sprintf("%x.json", sha256.Sum256([]byte(realPath(a.Path)))))
+func (g Gate) file(f Gated) string {
+	return filepath.Join(g.Dir, fmt.Sprintf("%x.json", sha256.Sum256([]byte(realPath(f.Subject().Path)))))
 }
 
 var errDamaged = errors.New("its stored approval is damaged")
 
-// read returns nil if a's file was never approved.
-func (g Gate) read(a *Adapter) (*approval, error) {
+// read returns nil if f was never approved.
+func (g Gate) read(f Gated) (*approval, error) {
 	// A relative directory could lie in a repository, which could then approve itself.
 	if !filepath.IsAbs(g.Dir) {
 		return nil, fmt.Errorf("the directory for approvals, %q, is not an absolute path", g.Dir)
 	}
-	data, err := os.ReadFile(g.file(a))
+	data, err := os.ReadFile(g.file(f))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -115,7 +133,7 @@ func (g Gate) read(a *Adapter) (*approval, error) {
 	var last approval
 	err = json.Unmarshal(data, &last)
 	if last.Format > approvalFormat {
-		return nil, fmt.Errorf("a newer paddock wrote its approval: upgrade, or remove %s", g.file(a))
+		return nil, fmt.Errorf("a newer paddock wrote its approval: upgrade, or remove %s", g.file(f))
 	}
 	if err != nil || last.Format != approvalFormat || last.Fingerprint == "" {
 		return nil, errDamaged
@@ -125,19 +143,20 @@ func (g Gate) read(a *Adapter) (*approval, error) {
 
 // approveCommand starts in the workspace if that changes what is approved.
 func (a *Adapter) approveCommand() string {
-	command := "paddock adapters approve " + shellQuote(a.Path)
+	command := "paddock adapters approve " + ShellQuote(a.Path)
 	dockerfile := a.Spec.Sandbox.Build.Dockerfile
 	usesWorkspace := dockerfile != "" && !strings.HasPrefix(dockerfile, recipePrefix) ||
 		slices.ContainsFunc(a.Spec.Sandbox.Mounts, func(m Mount) bool { return !filepath.IsAbs(m.Source) })
 	if usesWorkspace && a.Workspace != "" {
-		return "cd " + shellQuote(a.Workspace) + " && " + command
+		return "cd " + ShellQuote(a.Workspace) + " && " + command
 	}
 	return command
 }
 
 var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-func shellQuote(s string) string {
+// ShellQuote makes s one word of a command that a person can paste.
+func ShellQuote(s string) string {
 	if shellWord.MatchString(s) {
 		return s
 	}
