@@ -77,6 +77,9 @@ func NewRecipe(source Source) (*Recipe, error) {
 // Dockerfile returns the Dockerfile's text, with LF line ends and no byte-order mark.
 func (r *Recipe) Dockerfile() string { return r.dockerfile }
 
+// FromScratch says that the result is built on no image.
+func (r *Recipe) FromScratch() bool { return r.plan.base == "" }
+
 // Files maps each context path that the build uses to a digest of its type, mode and content or link target.
 func (r *Recipe) Files() map[string]string {
 	files := make(map[string]string, len(r.files))
