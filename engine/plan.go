@@ -61,7 +61,8 @@ type plan struct {
 	session    runstore.Session
 	planned    runstore.Session // as it was stored when this was planned
 	preflight  bool
-	dry        bool // it is only described
+	dry        bool   // it is only described
+	shell      *Shell // nil if the harness is to run
 
 	prompting
 	tooling

@@ -149,6 +149,9 @@ func (p *process) stopWhenParked(parked <-chan struct{}) {
 }
 
 func (p *plan) stopSignal() syscall.Signal {
+	if p.shell != nil {
+		return syscall.SIGHUP // an interactive one ignores the other two
+	}
 	if p.adapter.Spec.Launch.StopSignal == "SIGINT" {
 		return syscall.SIGINT
 	}

@@ -105,6 +105,7 @@ func (r *run) collect(h *harness, err error) *event.Result {
 	var result *event.Result
 	if h == nil {
 		result = r.abandon(err)
+		r.addShellEnding(result)
 	} else {
 		result = r.conclude(h)
 	}
@@ -134,6 +135,9 @@ func (r *run) work() (h *harness, err error) {
 		if err := r.trace.SandboxPhase("setup", r.runSetup); err != nil {
 			return nil, err
 		}
+	}
+	if r.shell != nil {
+		return nil, r.trace.SandboxPhase("shell", r.runShell)
 	}
 	err = r.trace.SandboxPhase("harness", func() error {
 		h, err = r.runHarness()
@@ -166,6 +170,8 @@ func (r *run) prepare() error {
 		r.passed("credential", found)
 	case r.preflight: // which goes on, to say all that is wrong at once
 		r.checks = append(r.checks, request.Check{Name: "credential", Detail: err.Error()})
+	case r.shell != nil: // which may be for something else than the harness
+		r.warn("%v. The shell opens without one", err)
 	default:
 		return failed(event.ReasonAuth, err)
 	}
@@ -268,7 +274,7 @@ func (r *run) abandon(err error) *event.Result {
 	}
 	why := r.stopped()
 	if why == nil && err == nil {
-		result.Status = event.Success // a preflight that passed
+		result.Status = event.Success // a preflight that passed, or a shell that ended well
 		return result
 	} else if why == nil {
 		why = failed(event.ReasonSandbox, err)

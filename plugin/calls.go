@@ -36,6 +36,12 @@ func (c *Client) Preflight(ctx context.Context, req Request) (checks []Check, er
 	return checks, err
 }
 
+// DryRun describes what a run of req would get, with secrets masked. It needs no engine, and starts and stores nothing.
+func (c *Client) DryRun(ctx context.Context, req Request) (described DryRun, err error) {
+	err = c.ask(ctx, paddockpb.PaddockClient.DryRun, req, func(answer *json.Decoder) error { return answer.Decode(&described) })
+	return described, err
+}
+
 // PrepareImage pulls or builds the image that req would run in. The last progress holds the image's id.
 func (c *Client) PrepareImage(ctx context.Context, req Request, progress func(*event.Progress)) error {
 	return c.ask(ctx, paddockpb.PaddockClient.PrepareImage, req, func(lines *json.Decoder) error {

@@ -57,6 +57,14 @@ type (
 	RunInfo = request.RunInfo
 	// Check is one finding of a preflight.
 	Check = request.Check
+	// DryRun describes a run that was not made.
+	DryRun = request.DryRun
+	// ShellOptions says what to start in place of the harness.
+	ShellOptions = request.Shell
+	// Terminal describes the caller's, for a shell.
+	Terminal = request.Terminal
+	// WindowSize is a terminal's, in characters.
+	WindowSize = request.WindowSize
 )
 
 // The errors that a host can act on, with errors.Is. Package request says what each means.

@@ -40,15 +40,7 @@ func (g *guest) exec(exec link.Exec, s *link.Stream) {
 		_ = s.Send(answer)
 		return
 	}
-	var ours, theirs [3]*os.File
-	var err error
-	for fd := range ours {
-		r, w, pipeErr := os.Pipe()
-		err = errors.Join(err, pipeErr)
-		if ours[fd], theirs[fd] = r, w; fd == 0 {
-			ours[fd], theirs[fd] = w, r
-		}
-	}
+	ours, theirs, err := g.openStdio(exec)
 	// Some harnesses give up on a stdin that is empty when they first look.
 	ready := min(len(exec.Stdin), pipeMinimum)
 	if err == nil {
@@ -76,7 +68,9 @@ func (g *guest) exec(exec link.Exec, s *link.Stream) {
 	output := link.NewOutput(s)
 	var pumps sync.WaitGroup
 	pumps.Go(func() { pump(ours[1], output, link.Stdout) })
-	pumps.Go(func() { pump(ours[2], output, link.Stderr) })
+	if ours[2] != nil {
+		pumps.Go(func() { pump(ours[2], output, link.Stderr) })
+	}
 
 	status := <-p.status
 	if !exec.KeepChildren {
@@ -130,7 +124,7 @@ func (g *guest) start(exec link.Exec, stdio [3]*os.File) (*process, error) {
 			Dir:   exec.Dir,
 			Env:   exec.Env,
 			Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
-			Sys:   &syscall.SysProcAttr{Setsid: true},
+			Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: exec.Terminal != nil},
 		})
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,7 @@ type guest struct {
 	shield      *shield
 	cgroup      cgroup
 	connections chan struct{} // a semaphore
+	terminal    atomic.Pointer[os.File]
 
 	listenMu  sync.Mutex
 	listening map[string]bool
@@ -81,6 +83,10 @@ func (g *guest) handle(header link.Header, s *link.Stream) {
 		}
 	case link.KindSignal:
 		g.signal(syscall.Signal(header.Signal))
+	case link.KindResize:
+		for size := (link.Size{}); s.Receive(&size) == nil; {
+			_ = g.resize(size)
+		}
 	}
 }
 
@@ -119,18 +125,8 @@ func (s stdio) Read(p []byte) (int, error)  { return s.in.Read(p) }
 func (s stdio) Write(p []byte) (int, error) { return s.out.Write(p) }
 func (s stdio) Close() error                { return errors.Join(s.in.Close(), s.out.Close()) }
 
-// takeStdio moves the link onto Go's poller, where waiting needs no thread and Close wakes a reader.
 func takeStdio() (stdio, error) {
-	var files [2]*os.File
-	for fd := range files {
-		own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3)
-		if err == nil {
-			err = unix.SetNonblock(own, true)
-		}
-		if err != nil {
-			return stdio{}, fmt.Errorf("descriptor %d: %w", fd, err)
-		}
-		files[fd] = os.NewFile(uintptr(own), "link")
-	}
-	return stdio{files[0], files[1]}, nil
+	in, inErr := pollable(0)
+	out, outErr := pollable(1)
+	return stdio{in, out}, errors.Join(inErr, outErr)
 }

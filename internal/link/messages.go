@@ -1,7 +1,7 @@
 package link
 
 // Version changes with any message here. Both ends come from one release.
-const Version = 2
+const Version = 3
 
 // Kind says what a stream is for.
 type Kind string
@@ -11,6 +11,7 @@ const (
 	KindPrepare Kind = "prepare" // a Prepare, answered by a Ready
 	KindExec    Kind = "exec"    // an Exec, answered by a Launched; then stdin one way and Output the other
 	KindSignal  Kind = "signal"  // Header.Signal, for the running process
+	KindResize  Kind = "resize"  // any number of Sizes, for its terminal
 )
 
 // The streams that init opens.
@@ -90,6 +91,14 @@ type Exec struct {
 	KeepChildren bool `json:"keep_children"`
 	// FindOnly answers whether the program is there, and starts nothing.
 	FindOnly bool `json:"find_only"`
+	// Terminal gives it a controlling terminal of this size in place of pipes. All its output is then Stdout.
+	Terminal *Size `json:"terminal,omitempty"`
+}
+
+// Size is that of a terminal's window.
+type Size struct {
+	Rows    uint16 `json:"rows"`
+	Columns uint16 `json:"columns"`
 }
 
 // Launched answers an [Exec].

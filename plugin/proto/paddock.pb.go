@@ -102,6 +102,314 @@ func (x *Chunk) GetData() []byte {
 	return nil
 }
 
+type ShellInput struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Input:
+	//
+	//	*ShellInput_Start
+	//	*ShellInput_Request
+	//	*ShellInput_Stdin
+	//	*ShellInput_EndOfStdin
+	//	*ShellInput_Resize
+	Input         isShellInput_Input `protobuf_oneof:"input"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShellInput) Reset() {
+	*x = ShellInput{}
+	mi := &file_paddock_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShellInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShellInput) ProtoMessage() {}
+
+func (x *ShellInput) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShellInput.ProtoReflect.Descriptor instead.
+func (*ShellInput) Descriptor() ([]byte, []int) {
+	return file_paddock_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ShellInput) GetInput() isShellInput_Input {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+func (x *ShellInput) GetStart() *ShellStart {
+	if x != nil {
+		if x, ok := x.Input.(*ShellInput_Start); ok {
+			return x.Start
+		}
+	}
+	return nil
+}
+
+func (x *ShellInput) GetRequest() *Chunk {
+	if x != nil {
+		if x, ok := x.Input.(*ShellInput_Request); ok {
+			return x.Request
+		}
+	}
+	return nil
+}
+
+func (x *ShellInput) GetStdin() []byte {
+	if x != nil {
+		if x, ok := x.Input.(*ShellInput_Stdin); ok {
+			return x.Stdin
+		}
+	}
+	return nil
+}
+
+func (x *ShellInput) GetEndOfStdin() *Empty {
+	if x != nil {
+		if x, ok := x.Input.(*ShellInput_EndOfStdin); ok {
+			return x.EndOfStdin
+		}
+	}
+	return nil
+}
+
+func (x *ShellInput) GetResize() *WindowSize {
+	if x != nil {
+		if x, ok := x.Input.(*ShellInput_Resize); ok {
+			return x.Resize
+		}
+	}
+	return nil
+}
+
+type isShellInput_Input interface {
+	isShellInput_Input()
+}
+
+type ShellInput_Start struct {
+	Start *ShellStart `protobuf:"bytes,1,opt,name=start,proto3,oneof"`
+}
+
+type ShellInput_Request struct {
+	Request *Chunk `protobuf:"bytes,2,opt,name=request,proto3,oneof"`
+}
+
+type ShellInput_Stdin struct {
+	// At most 1 MiB.
+	Stdin []byte `protobuf:"bytes,3,opt,name=stdin,proto3,oneof"`
+}
+
+type ShellInput_EndOfStdin struct {
+	EndOfStdin *Empty `protobuf:"bytes,4,opt,name=end_of_stdin,json=endOfStdin,proto3,oneof"`
+}
+
+type ShellInput_Resize struct {
+	Resize *WindowSize `protobuf:"bytes,5,opt,name=resize,proto3,oneof"`
+}
+
+func (*ShellInput_Start) isShellInput_Input() {}
+
+func (*ShellInput_Request) isShellInput_Input() {}
+
+func (*ShellInput_Stdin) isShellInput_Input() {}
+
+func (*ShellInput_EndOfStdin) isShellInput_Input() {}
+
+func (*ShellInput_Resize) isShellInput_Input() {}
+
+type ShellStart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An argv. Empty means bash, or else sh.
+	Command []string `protobuf:"bytes,1,rep,name=command,proto3" json:"command,omitempty"`
+	// If it is set, the shell has a pseudo-terminal of this size, whose output is all stdout.
+	Terminal *WindowSize `protobuf:"bytes,2,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// That terminal's TERM.
+	Term          string `protobuf:"bytes,3,opt,name=term,proto3" json:"term,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShellStart) Reset() {
+	*x = ShellStart{}
+	mi := &file_paddock_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShellStart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShellStart) ProtoMessage() {}
+
+func (x *ShellStart) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShellStart.ProtoReflect.Descriptor instead.
+func (*ShellStart) Descriptor() ([]byte, []int) {
+	return file_paddock_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ShellStart) GetCommand() []string {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *ShellStart) GetTerminal() *WindowSize {
+	if x != nil {
+		return x.Terminal
+	}
+	return nil
+}
+
+func (x *ShellStart) GetTerm() string {
+	if x != nil {
+		return x.Term
+	}
+	return ""
+}
+
+// WindowSize is in characters, of which 65535 is the most.
+type WindowSize struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rows          uint32                 `protobuf:"varint,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	Columns       uint32                 `protobuf:"varint,2,opt,name=columns,proto3" json:"columns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WindowSize) Reset() {
+	*x = WindowSize{}
+	mi := &file_paddock_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WindowSize) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WindowSize) ProtoMessage() {}
+
+func (x *WindowSize) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WindowSize.ProtoReflect.Descriptor instead.
+func (*WindowSize) Descriptor() ([]byte, []int) {
+	return file_paddock_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *WindowSize) GetRows() uint32 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *WindowSize) GetColumns() uint32 {
+	if x != nil {
+		return x.Columns
+	}
+	return 0
+}
+
+// ShellOutput has one of its fields set. The first has the run's id.
+type ShellOutput struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	Stdout        []byte                 `protobuf:"bytes,2,opt,name=stdout,proto3" json:"stdout,omitempty"`
+	Stderr        []byte                 `protobuf:"bytes,3,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShellOutput) Reset() {
+	*x = ShellOutput{}
+	mi := &file_paddock_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShellOutput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShellOutput) ProtoMessage() {}
+
+func (x *ShellOutput) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShellOutput.ProtoReflect.Descriptor instead.
+func (*ShellOutput) Descriptor() ([]byte, []int) {
+	return file_paddock_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ShellOutput) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *ShellOutput) GetStdout() []byte {
+	if x != nil {
+		return x.Stdout
+	}
+	return nil
+}
+
+func (x *ShellOutput) GetStderr() []byte {
+	if x != nil {
+		return x.Stderr
+	}
+	return nil
+}
+
 type AdapterQuery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An id or an absolute path. Empty means every adapter.
@@ -114,7 +422,7 @@ type AdapterQuery struct {
 
 func (x *AdapterQuery) Reset() {
 	*x = AdapterQuery{}
-	mi := &file_paddock_proto_msgTypes[2]
+	mi := &file_paddock_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -126,7 +434,7 @@ func (x *AdapterQuery) String() string {
 func (*AdapterQuery) ProtoMessage() {}
 
 func (x *AdapterQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_proto_msgTypes[2]
+	mi := &file_paddock_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -139,7 +447,7 @@ func (x *AdapterQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdapterQuery.ProtoReflect.Descriptor instead.
 func (*AdapterQuery) Descriptor() ([]byte, []int) {
-	return file_paddock_proto_rawDescGZIP(), []int{2}
+	return file_paddock_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AdapterQuery) GetAdapter() string {
@@ -166,7 +474,7 @@ type RunRef struct {
 
 func (x *RunRef) Reset() {
 	*x = RunRef{}
-	mi := &file_paddock_proto_msgTypes[3]
+	mi := &file_paddock_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -178,7 +486,7 @@ func (x *RunRef) String() string {
 func (*RunRef) ProtoMessage() {}
 
 func (x *RunRef) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_proto_msgTypes[3]
+	mi := &file_paddock_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -191,7 +499,7 @@ func (x *RunRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRef.ProtoReflect.Descriptor instead.
 func (*RunRef) Descriptor() ([]byte, []int) {
-	return file_paddock_proto_rawDescGZIP(), []int{3}
+	return file_paddock_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RunRef) GetRun() string {
@@ -212,7 +520,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_paddock_proto_msgTypes[4]
+	mi := &file_paddock_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -224,7 +532,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_proto_msgTypes[4]
+	mi := &file_paddock_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -237,7 +545,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_paddock_proto_rawDescGZIP(), []int{4}
+	return file_paddock_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Cancellation) GetRun() string {
@@ -270,7 +578,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_paddock_proto_msgTypes[5]
+	mi := &file_paddock_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -282,7 +590,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_proto_msgTypes[5]
+	mi := &file_paddock_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -295,7 +603,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_paddock_proto_rawDescGZIP(), []int{5}
+	return file_paddock_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Reply) GetRun() string {
@@ -345,7 +653,7 @@ type RunQuery struct {
 
 func (x *RunQuery) Reset() {
 	*x = RunQuery{}
-	mi := &file_paddock_proto_msgTypes[6]
+	mi := &file_paddock_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -357,7 +665,7 @@ func (x *RunQuery) String() string {
 func (*RunQuery) ProtoMessage() {}
 
 func (x *RunQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_proto_msgTypes[6]
+	mi := &file_paddock_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -370,7 +678,7 @@ func (x *RunQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunQuery.ProtoReflect.Descriptor instead.
 func (*RunQuery) Descriptor() ([]byte, []int) {
-	return file_paddock_proto_rawDescGZIP(), []int{6}
+	return file_paddock_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RunQuery) GetRun() string {
@@ -398,7 +706,7 @@ type EventsQuery struct {
 
 func (x *EventsQuery) Reset() {
 	*x = EventsQuery{}
-	mi := &file_paddock_proto_msgTypes[7]
+	mi := &file_paddock_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +718,7 @@ func (x *EventsQuery) String() string {
 func (*EventsQuery) ProtoMessage() {}
 
 func (x *EventsQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_proto_msgTypes[7]
+	mi := &file_paddock_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +731,7 @@ func (x *EventsQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsQuery.ProtoReflect.Descriptor instead.
 func (*EventsQuery) Descriptor() ([]byte, []int) {
-	return file_paddock_proto_rawDescGZIP(), []int{7}
+	return file_paddock_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EventsQuery) GetRun() string {
@@ -451,7 +759,7 @@ type ArtifactQuery struct {
 
 func (x *ArtifactQuery) Reset() {
 	*x = ArtifactQuery{}
-	mi := &file_paddock_proto_msgTypes[8]
+	mi := &file_paddock_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -463,7 +771,7 @@ func (x *ArtifactQuery) String() string {
 func (*ArtifactQuery) ProtoMessage() {}
 
 func (x *ArtifactQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_proto_msgTypes[8]
+	mi := &file_paddock_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -476,7 +784,7 @@ func (x *ArtifactQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArtifactQuery.ProtoReflect.Descriptor instead.
 func (*ArtifactQuery) Descriptor() ([]byte, []int) {
-	return file_paddock_proto_rawDescGZIP(), []int{8}
+	return file_paddock_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ArtifactQuery) GetRun() string {
@@ -501,7 +809,29 @@ const file_paddock_proto_rawDesc = "" +
 	"paddock.v1\"\a\n" +
 	"\x05Empty\"\x1b\n" +
 	"\x05Chunk\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"F\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\xf5\x01\n" +
+	"\n" +
+	"ShellInput\x12.\n" +
+	"\x05start\x18\x01 \x01(\v2\x16.paddock.v1.ShellStartH\x00R\x05start\x12-\n" +
+	"\arequest\x18\x02 \x01(\v2\x11.paddock.v1.ChunkH\x00R\arequest\x12\x16\n" +
+	"\x05stdin\x18\x03 \x01(\fH\x00R\x05stdin\x125\n" +
+	"\fend_of_stdin\x18\x04 \x01(\v2\x11.paddock.v1.EmptyH\x00R\n" +
+	"endOfStdin\x120\n" +
+	"\x06resize\x18\x05 \x01(\v2\x16.paddock.v1.WindowSizeH\x00R\x06resizeB\a\n" +
+	"\x05input\"n\n" +
+	"\n" +
+	"ShellStart\x12\x18\n" +
+	"\acommand\x18\x01 \x03(\tR\acommand\x122\n" +
+	"\bterminal\x18\x02 \x01(\v2\x16.paddock.v1.WindowSizeR\bterminal\x12\x12\n" +
+	"\x04term\x18\x03 \x01(\tR\x04term\":\n" +
+	"\n" +
+	"WindowSize\x12\x12\n" +
+	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
+	"\acolumns\x18\x02 \x01(\rR\acolumns\"O\n" +
+	"\vShellOutput\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x16\n" +
+	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x16\n" +
+	"\x06stderr\x18\x03 \x01(\fR\x06stderr\"F\n" +
 	"\fAdapterQuery\x12\x18\n" +
 	"\aadapter\x18\x01 \x01(\tR\aadapter\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\"\x1a\n" +
@@ -527,12 +857,14 @@ const file_paddock_proto_rawDesc = "" +
 	"\bfrom_seq\x18\x02 \x01(\x04R\afromSeq\"3\n" +
 	"\rArtifactQuery\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x10\n" +
-	"\x03ref\x18\x02 \x01(\tR\x03ref2\xec\x04\n" +
+	"\x03ref\x18\x02 \x01(\tR\x03ref2\xde\x05\n" +
 	"\aPaddock\x12=\n" +
 	"\fListAdapters\x12\x18.paddock.v1.AdapterQuery\x1a\x11.paddock.v1.Chunk0\x01\x125\n" +
-	"\tPreflight\x12\x11.paddock.v1.Chunk\x1a\x11.paddock.v1.Chunk(\x010\x01\x128\n" +
+	"\tPreflight\x12\x11.paddock.v1.Chunk\x1a\x11.paddock.v1.Chunk(\x010\x01\x122\n" +
+	"\x06DryRun\x12\x11.paddock.v1.Chunk\x1a\x11.paddock.v1.Chunk(\x010\x01\x128\n" +
 	"\fPrepareImage\x12\x11.paddock.v1.Chunk\x1a\x11.paddock.v1.Chunk(\x010\x01\x123\n" +
-	"\bStartRun\x12\x11.paddock.v1.Chunk\x1a\x12.paddock.v1.RunRef(\x01\x126\n" +
+	"\bStartRun\x12\x11.paddock.v1.Chunk\x1a\x12.paddock.v1.RunRef(\x01\x12<\n" +
+	"\x05Shell\x12\x16.paddock.v1.ShellInput\x1a\x17.paddock.v1.ShellOutput(\x010\x01\x126\n" +
 	"\x06Events\x12\x17.paddock.v1.EventsQuery\x1a\x11.paddock.v1.Chunk0\x01\x12.\n" +
 	"\x06Answer\x12\x11.paddock.v1.Reply\x1a\x11.paddock.v1.Empty\x128\n" +
 	"\tCancelRun\x12\x18.paddock.v1.Cancellation\x1a\x11.paddock.v1.Empty\x125\n" +
@@ -553,48 +885,61 @@ func file_paddock_proto_rawDescGZIP() []byte {
 	return file_paddock_proto_rawDescData
 }
 
-var file_paddock_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_paddock_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_paddock_proto_goTypes = []any{
 	(*Empty)(nil),         // 0: paddock.v1.Empty
 	(*Chunk)(nil),         // 1: paddock.v1.Chunk
-	(*AdapterQuery)(nil),  // 2: paddock.v1.AdapterQuery
-	(*RunRef)(nil),        // 3: paddock.v1.RunRef
-	(*Cancellation)(nil),  // 4: paddock.v1.Cancellation
-	(*Reply)(nil),         // 5: paddock.v1.Reply
-	(*RunQuery)(nil),      // 6: paddock.v1.RunQuery
-	(*EventsQuery)(nil),   // 7: paddock.v1.EventsQuery
-	(*ArtifactQuery)(nil), // 8: paddock.v1.ArtifactQuery
-	nil,                   // 9: paddock.v1.RunQuery.LabelsEntry
+	(*ShellInput)(nil),    // 2: paddock.v1.ShellInput
+	(*ShellStart)(nil),    // 3: paddock.v1.ShellStart
+	(*WindowSize)(nil),    // 4: paddock.v1.WindowSize
+	(*ShellOutput)(nil),   // 5: paddock.v1.ShellOutput
+	(*AdapterQuery)(nil),  // 6: paddock.v1.AdapterQuery
+	(*RunRef)(nil),        // 7: paddock.v1.RunRef
+	(*Cancellation)(nil),  // 8: paddock.v1.Cancellation
+	(*Reply)(nil),         // 9: paddock.v1.Reply
+	(*RunQuery)(nil),      // 10: paddock.v1.RunQuery
+	(*EventsQuery)(nil),   // 11: paddock.v1.EventsQuery
+	(*ArtifactQuery)(nil), // 12: paddock.v1.ArtifactQuery
+	nil,                   // 13: paddock.v1.RunQuery.LabelsEntry
 }
 var file_paddock_proto_depIdxs = []int32{
-	9,  // 0: paddock.v1.RunQuery.labels:type_name -> paddock.v1.RunQuery.LabelsEntry
-	2,  // 1: paddock.v1.Paddock.ListAdapters:input_type -> paddock.v1.AdapterQuery
-	1,  // 2: paddock.v1.Paddock.Preflight:input_type -> paddock.v1.Chunk
-	1,  // 3: paddock.v1.Paddock.PrepareImage:input_type -> paddock.v1.Chunk
-	1,  // 4: paddock.v1.Paddock.StartRun:input_type -> paddock.v1.Chunk
-	7,  // 5: paddock.v1.Paddock.Events:input_type -> paddock.v1.EventsQuery
-	5,  // 6: paddock.v1.Paddock.Answer:input_type -> paddock.v1.Reply
-	4,  // 7: paddock.v1.Paddock.CancelRun:input_type -> paddock.v1.Cancellation
-	6,  // 8: paddock.v1.Paddock.ListRuns:input_type -> paddock.v1.RunQuery
-	8,  // 9: paddock.v1.Paddock.GetArtifact:input_type -> paddock.v1.ArtifactQuery
-	3,  // 10: paddock.v1.Paddock.RemoveRun:input_type -> paddock.v1.RunRef
-	0,  // 11: paddock.v1.Paddock.Shutdown:input_type -> paddock.v1.Empty
-	1,  // 12: paddock.v1.Paddock.ListAdapters:output_type -> paddock.v1.Chunk
-	1,  // 13: paddock.v1.Paddock.Preflight:output_type -> paddock.v1.Chunk
-	1,  // 14: paddock.v1.Paddock.PrepareImage:output_type -> paddock.v1.Chunk
-	3,  // 15: paddock.v1.Paddock.StartRun:output_type -> paddock.v1.RunRef
-	1,  // 16: paddock.v1.Paddock.Events:output_type -> paddock.v1.Chunk
-	0,  // 17: paddock.v1.Paddock.Answer:output_type -> paddock.v1.Empty
-	0,  // 18: paddock.v1.Paddock.CancelRun:output_type -> paddock.v1.Empty
-	1,  // 19: paddock.v1.Paddock.ListRuns:output_type -> paddock.v1.Chunk
-	1,  // 20: paddock.v1.Paddock.GetArtifact:output_type -> paddock.v1.Chunk
-	0,  // 21: paddock.v1.Paddock.RemoveRun:output_type -> paddock.v1.Empty
-	0,  // 22: paddock.v1.Paddock.Shutdown:output_type -> paddock.v1.Empty
-	12, // [12:23] is the sub-list for method output_type
-	1,  // [1:12] is the sub-list for method input_type
-	1,  // [1:1] is the sub-list for extension type_name
-	1,  // [1:1] is the sub-list for extension extendee
-	0,  // [0:1] is the sub-list for field type_name
+	3,  // 0: paddock.v1.ShellInput.start:type_name -> paddock.v1.ShellStart
+	1,  // 1: paddock.v1.ShellInput.request:type_name -> paddock.v1.Chunk
+	0,  // 2: paddock.v1.ShellInput.end_of_stdin:type_name -> paddock.v1.Empty
+	4,  // 3: paddock.v1.ShellInput.resize:type_name -> paddock.v1.WindowSize
+	4,  // 4: paddock.v1.ShellStart.terminal:type_name -> paddock.v1.WindowSize
+	13, // 5: paddock.v1.RunQuery.labels:type_name -> paddock.v1.RunQuery.LabelsEntry
+	6,  // 6: paddock.v1.Paddock.ListAdapters:input_type -> paddock.v1.AdapterQuery
+	1,  // 7: paddock.v1.Paddock.Preflight:input_type -> paddock.v1.Chunk
+	1,  // 8: paddock.v1.Paddock.DryRun:input_type -> paddock.v1.Chunk
+	1,  // 9: paddock.v1.Paddock.PrepareImage:input_type -> paddock.v1.Chunk
+	1,  // 10: paddock.v1.Paddock.StartRun:input_type -> paddock.v1.Chunk
+	2,  // 11: paddock.v1.Paddock.Shell:input_type -> paddock.v1.ShellInput
+	11, // 12: paddock.v1.Paddock.Events:input_type -> paddock.v1.EventsQuery
+	9,  // 13: paddock.v1.Paddock.Answer:input_type -> paddock.v1.Reply
+	8,  // 14: paddock.v1.Paddock.CancelRun:input_type -> paddock.v1.Cancellation
+	10, // 15: paddock.v1.Paddock.ListRuns:input_type -> paddock.v1.RunQuery
+	12, // 16: paddock.v1.Paddock.GetArtifact:input_type -> paddock.v1.ArtifactQuery
+	7,  // 17: paddock.v1.Paddock.RemoveRun:input_type -> paddock.v1.RunRef
+	0,  // 18: paddock.v1.Paddock.Shutdown:input_type -> paddock.v1.Empty
+	1,  // 19: paddock.v1.Paddock.ListAdapters:output_type -> paddock.v1.Chunk
+	1,  // 20: paddock.v1.Paddock.Preflight:output_type -> paddock.v1.Chunk
+	1,  // 21: paddock.v1.Paddock.DryRun:output_type -> paddock.v1.Chunk
+	1,  // 22: paddock.v1.Paddock.PrepareImage:output_type -> paddock.v1.Chunk
+	7,  // 23: paddock.v1.Paddock.StartRun:output_type -> paddock.v1.RunRef
+	5,  // 24: paddock.v1.Paddock.Shell:output_type -> paddock.v1.ShellOutput
+	1,  // 25: paddock.v1.Paddock.Events:output_type -> paddock.v1.Chunk
+	0,  // 26: paddock.v1.Paddock.Answer:output_type -> paddock.v1.Empty
+	0,  // 27: paddock.v1.Paddock.CancelRun:output_type -> paddock.v1.Empty
+	1,  // 28: paddock.v1.Paddock.ListRuns:output_type -> paddock.v1.Chunk
+	1,  // 29: paddock.v1.Paddock.GetArtifact:output_type -> paddock.v1.Chunk
+	0,  // 30: paddock.v1.Paddock.RemoveRun:output_type -> paddock.v1.Empty
+	0,  // 31: paddock.v1.Paddock.Shutdown:output_type -> paddock.v1.Empty
+	19, // [19:32] is the sub-list for method output_type
+	6,  // [6:19] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_paddock_proto_init() }
@@ -602,13 +947,20 @@ func file_paddock_proto_init() {
 	if File_paddock_proto != nil {
 		return
 	}
+	file_paddock_proto_msgTypes[2].OneofWrappers = []any{
+		(*ShellInput_Start)(nil),
+		(*ShellInput_Request)(nil),
+		(*ShellInput_Stdin)(nil),
+		(*ShellInput_EndOfStdin)(nil),
+		(*ShellInput_Resize)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_paddock_proto_rawDesc), len(file_paddock_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

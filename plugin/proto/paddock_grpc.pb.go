@@ -21,8 +21,10 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Paddock_ListAdapters_FullMethodName = "/paddock.v1.Paddock/ListAdapters"
 	Paddock_Preflight_FullMethodName    = "/paddock.v1.Paddock/Preflight"
+	Paddock_DryRun_FullMethodName       = "/paddock.v1.Paddock/DryRun"
 	Paddock_PrepareImage_FullMethodName = "/paddock.v1.Paddock/PrepareImage"
 	Paddock_StartRun_FullMethodName     = "/paddock.v1.Paddock/StartRun"
+	Paddock_Shell_FullMethodName        = "/paddock.v1.Paddock/Shell"
 	Paddock_Events_FullMethodName       = "/paddock.v1.Paddock/Events"
 	Paddock_Answer_FullMethodName       = "/paddock.v1.Paddock/Answer"
 	Paddock_CancelRun_FullMethodName    = "/paddock.v1.Paddock/CancelRun"
@@ -51,11 +53,17 @@ type PaddockClient interface {
 	ListAdapters(ctx context.Context, in *AdapterQuery, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error)
 	// Preflight takes a request, makes and removes its sandbox, and returns a JSON array of checks.
 	Preflight(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Chunk, Chunk], error)
+	// DryRun takes a request, and returns a JSON description of its run. It starts and stores nothing.
+	DryRun(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Chunk, Chunk], error)
 	// PrepareImage takes a request, pulls or builds its image, and returns progress events, one a line.
 	PrepareImage(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Chunk, Chunk], error)
 	// StartRun takes a request. Once it has returned an id, that run gets exactly
 	// one result, and outlives the call.
 	StartRun(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Chunk, RunRef], error)
+	// Shell starts a run with a shell in place of its harness. Send a start and the request's
+	// chunks, read the run's id, and then send input. The call ends when the run has its
+	// result, and ending it sooner cancels the run.
+	Shell(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ShellInput, ShellOutput], error)
 	// Events returns a run's events, one a line, and ends after the result. It is legal at any time.
 	Events(ctx context.Context, in *EventsQuery, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error)
 	// Answer replies to an open question of a run that this plugin started. NOT_FOUND means that it is not open.
@@ -112,9 +120,22 @@ func (c *paddockClient) Preflight(ctx context.Context, opts ...grpc.CallOption) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Paddock_PreflightClient = grpc.BidiStreamingClient[Chunk, Chunk]
 
+func (c *paddockClient) DryRun(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Chunk, Chunk], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[2], Paddock_DryRun_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Chunk, Chunk]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Paddock_DryRunClient = grpc.BidiStreamingClient[Chunk, Chunk]
+
 func (c *paddockClient) PrepareImage(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Chunk, Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[2], Paddock_PrepareImage_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[3], Paddock_PrepareImage_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +148,7 @@ type Paddock_PrepareImageClient = grpc.BidiStreamingClient[Chunk, Chunk]
 
 func (c *paddockClient) StartRun(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Chunk, RunRef], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[3], Paddock_StartRun_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[4], Paddock_StartRun_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -138,9 +159,22 @@ func (c *paddockClient) StartRun(ctx context.Context, opts ...grpc.CallOption) (
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Paddock_StartRunClient = grpc.ClientStreamingClient[Chunk, RunRef]
 
+func (c *paddockClient) Shell(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ShellInput, ShellOutput], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[5], Paddock_Shell_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ShellInput, ShellOutput]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Paddock_ShellClient = grpc.BidiStreamingClient[ShellInput, ShellOutput]
+
 func (c *paddockClient) Events(ctx context.Context, in *EventsQuery, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[4], Paddock_Events_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[6], Paddock_Events_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +213,7 @@ func (c *paddockClient) CancelRun(ctx context.Context, in *Cancellation, opts ..
 
 func (c *paddockClient) ListRuns(ctx context.Context, in *RunQuery, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[5], Paddock_ListRuns_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[7], Paddock_ListRuns_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -198,7 +232,7 @@ type Paddock_ListRunsClient = grpc.ServerStreamingClient[Chunk]
 
 func (c *paddockClient) GetArtifact(ctx context.Context, in *ArtifactQuery, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[6], Paddock_GetArtifact_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Paddock_ServiceDesc.Streams[8], Paddock_GetArtifact_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -254,11 +288,17 @@ type PaddockServer interface {
 	ListAdapters(*AdapterQuery, grpc.ServerStreamingServer[Chunk]) error
 	// Preflight takes a request, makes and removes its sandbox, and returns a JSON array of checks.
 	Preflight(grpc.BidiStreamingServer[Chunk, Chunk]) error
+	// DryRun takes a request, and returns a JSON description of its run. It starts and stores nothing.
+	DryRun(grpc.BidiStreamingServer[Chunk, Chunk]) error
 	// PrepareImage takes a request, pulls or builds its image, and returns progress events, one a line.
 	PrepareImage(grpc.BidiStreamingServer[Chunk, Chunk]) error
 	// StartRun takes a request. Once it has returned an id, that run gets exactly
 	// one result, and outlives the call.
 	StartRun(grpc.ClientStreamingServer[Chunk, RunRef]) error
+	// Shell starts a run with a shell in place of its harness. Send a start and the request's
+	// chunks, read the run's id, and then send input. The call ends when the run has its
+	// result, and ending it sooner cancels the run.
+	Shell(grpc.BidiStreamingServer[ShellInput, ShellOutput]) error
 	// Events returns a run's events, one a line, and ends after the result. It is legal at any time.
 	Events(*EventsQuery, grpc.ServerStreamingServer[Chunk]) error
 	// Answer replies to an open question of a run that this plugin started. NOT_FOUND means that it is not open.
@@ -289,11 +329,17 @@ func (UnimplementedPaddockServer) ListAdapters(*AdapterQuery, grpc.ServerStreami
 func (UnimplementedPaddockServer) Preflight(grpc.BidiStreamingServer[Chunk, Chunk]) error {
 	return status.Error(codes.Unimplemented, "method Preflight not implemented")
 }
+func (UnimplementedPaddockServer) DryRun(grpc.BidiStreamingServer[Chunk, Chunk]) error {
+	return status.Error(codes.Unimplemented, "method DryRun not implemented")
+}
 func (UnimplementedPaddockServer) PrepareImage(grpc.BidiStreamingServer[Chunk, Chunk]) error {
 	return status.Error(codes.Unimplemented, "method PrepareImage not implemented")
 }
 func (UnimplementedPaddockServer) StartRun(grpc.ClientStreamingServer[Chunk, RunRef]) error {
 	return status.Error(codes.Unimplemented, "method StartRun not implemented")
+}
+func (UnimplementedPaddockServer) Shell(grpc.BidiStreamingServer[ShellInput, ShellOutput]) error {
+	return status.Error(codes.Unimplemented, "method Shell not implemented")
 }
 func (UnimplementedPaddockServer) Events(*EventsQuery, grpc.ServerStreamingServer[Chunk]) error {
 	return status.Error(codes.Unimplemented, "method Events not implemented")
@@ -355,6 +401,13 @@ func _Paddock_Preflight_Handler(srv interface{}, stream grpc.ServerStream) error
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Paddock_PreflightServer = grpc.BidiStreamingServer[Chunk, Chunk]
 
+func _Paddock_DryRun_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PaddockServer).DryRun(&grpc.GenericServerStream[Chunk, Chunk]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Paddock_DryRunServer = grpc.BidiStreamingServer[Chunk, Chunk]
+
 func _Paddock_PrepareImage_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(PaddockServer).PrepareImage(&grpc.GenericServerStream[Chunk, Chunk]{ServerStream: stream})
 }
@@ -368,6 +421,13 @@ func _Paddock_StartRun_Handler(srv interface{}, stream grpc.ServerStream) error 
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Paddock_StartRunServer = grpc.ClientStreamingServer[Chunk, RunRef]
+
+func _Paddock_Shell_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PaddockServer).Shell(&grpc.GenericServerStream[ShellInput, ShellOutput]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Paddock_ShellServer = grpc.BidiStreamingServer[ShellInput, ShellOutput]
 
 func _Paddock_Events_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(EventsQuery)
@@ -511,6 +571,12 @@ var Paddock_ServiceDesc = grpc.ServiceDesc{
 			ClientStreams: true,
 		},
 		{
+			StreamName:    "DryRun",
+			Handler:       _Paddock_DryRun_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
 			StreamName:    "PrepareImage",
 			Handler:       _Paddock_PrepareImage_Handler,
 			ServerStreams: true,
@@ -519,6 +585,12 @@ var Paddock_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "StartRun",
 			Handler:       _Paddock_StartRun_Handler,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Shell",
+			Handler:       _Paddock_Shell_Handler,
+			ServerStreams: true,
 			ClientStreams: true,
 		},
 		{

@@ -73,6 +73,16 @@ func (s *service) Preflight(stream grpc.BidiStreamingServer[paddockpb.Chunk, pad
 	})
 }
 
+func (s *service) DryRun(stream grpc.BidiStreamingServer[paddockpb.Chunk, paddockpb.Chunk]) error {
+	return s.withRequest(stream, func(e *engine.Engine, req request.Request) error {
+		described, err := e.DryRun(stream.Context(), req)
+		if err != nil {
+			return err
+		}
+		return wire.SendJSON(stream, described)
+	})
+}
+
 func (s *service) PrepareImage(stream grpc.BidiStreamingServer[paddockpb.Chunk, paddockpb.Chunk]) error {
 	return s.withRequest(stream, func(e *engine.Engine, req request.Request) error {
 		return e.PrepareImage(stream.Context(), req, func(step *event.Progress) { _ = wire.SendJSON(stream, step) })

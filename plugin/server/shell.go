@@ -1,0 +1,73 @@
+package server
+
+import (
+	"errors"
+	"math"
+
+	"google.golang.org/grpc"
+
+	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errclass"
+	paddockpb "github.com/paddock-run/paddock/plugin/proto"
+)
+
+type shellStream = grpc.BidiStreamingServer[paddockpb.ShellInput, paddockpb.ShellOutput]
+
+func (s *service) Shell(stream shellStream) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	start := first.GetStart()
+	if start == nil {
+		return errclass.Mark(request.ErrInvalid, errors.New("the first message of a shell is its start"))
+	}
+	asked := request.Shell{Command: start.GetCommand()}
+	if size := start.GetTerminal(); size != nil {
+		asked.Terminal = &request.Terminal{Name: start.GetTerm(), Size: windowSize(size)}
+	}
+	return s.withRequest(requestChunks{stream}, func(e *engine.Engine, req request.Request) error {
+		shell, err := e.OpenShell(stream.Context(), req, asked)
+		if err != nil {
+			return err
+		}
+		_ = stream.Send(&paddockpb.ShellOutput{Run: shell.ID()}) // if the call has ended, Relay cancels the run
+		go feedShell(shell, stream)                              // it ends with the call and the run
+		return shell.Relay(stream.Context(), func(piece engine.ShellOutput) error {
+			return stream.Send(&paddockpb.ShellOutput{Stdout: piece.Stdout, Stderr: piece.Stderr})
+		})
+	})
+}
+
+func feedShell(shell *engine.Shell, stream shellStream) {
+	defer shell.EndInput()
+	for {
+		message, err := stream.Recv()
+		if err != nil {
+			return
+		}
+		switch input := message.GetInput().(type) {
+		case *paddockpb.ShellInput_Stdin:
+			shell.Input(input.Stdin)
+		case *paddockpb.ShellInput_EndOfStdin:
+			shell.EndInput()
+		case *paddockpb.ShellInput_Resize:
+			shell.Resize(windowSize(input.Resize))
+		}
+	}
+}
+
+func windowSize(size *paddockpb.WindowSize) request.WindowSize {
+	return request.WindowSize{Rows: uint16(min(size.GetRows(), math.MaxUint16)), Columns: uint16(min(size.GetColumns(), math.MaxUint16))}
+}
+
+type requestChunks struct{ stream shellStream }
+
+func (r requestChunks) Recv() (*paddockpb.Chunk, error) {
+	message, err := r.stream.Recv()
+	if err == nil && message.GetRequest() == nil {
+		err = errors.New("input came before its end")
+	}
+	return message.GetRequest(), err
+}
