@@ -76,6 +76,7 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 		}
 	}
 	w.changes.Flagged = flagChanges(r, workspace, summary)
+	w.changes.InPlace = workspace.Source.Workdir != ""
 	for _, warning := range summary.Warnings {
 		r.warn("%s", warning)
 	}

@@ -107,6 +107,7 @@ type Changes struct {
 	Commits    int       `json:"commits,omitempty"` // made by the harness
 	LeftOut    []LeftOut `json:"left_out,omitempty"`
 	Flagged    []Flagged `json:"flagged,omitempty"`
+	InPlace    bool      `json:"in_place,omitempty"` // made in the caller's own directory, so there is nothing to apply
 	// Largest are the files with the most changed lines, at most 20, in the order of their paths.
 	Largest []FileStat `json:"largest,omitempty"`
 }
