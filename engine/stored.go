@@ -2,10 +2,12 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"slices"
 	"time"
@@ -88,6 +90,34 @@ func (e *Engine) Events(ctx context.Context, name string, from uint64, w Flusher
 		case <-poll.C:
 			if err := e.recoverRun(stored); err != nil {
 				return err
+			}
+		}
+	}
+}
+
+// EventsSoFar yields the events that a run has now, from seq on, and waits for no more.
+func (e *Engine) EventsSoFar(name string, from uint64) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		stored, err := e.find(name)
+		var reader *runstore.Reader
+		if err == nil {
+			reader, err = stored.Read(from)
+		}
+		if err != nil {
+			yield(event.Event{}, err)
+			return
+		}
+		defer reader.Close()
+		for {
+			var next event.Event
+			line, err := reader.Next()
+			if line == nil && (err == nil || errors.Is(err, io.EOF)) {
+				return
+			} else if err == nil {
+				err = json.Unmarshal(line, &next)
+			}
+			if !yield(next, err) || err != nil {
+				return
 			}
 		}
 	}

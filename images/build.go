@@ -27,7 +27,12 @@ func Build(ctx context.Context, engine store.Store, name string, recipe *Recipe,
 	if err != nil {
 		return store.Image{}, err
 	}
-	return ensure(ctx, engine, tag, "build", opts, func() error {
+	if err := opts.Ledger.touch(ctx, tag); err != nil {
+		return store.Image{}, err
+	}
+	built := false
+	image, err := ensure(ctx, engine, tag, "build", opts, func() error {
+		built = true
 		for _, ref := range recipe.plan.images {
 			base, err := Pull(ctx, engine, ref, opts)
 			if err != nil {
@@ -47,6 +52,10 @@ func Build(ctx context.Context, engine store.Store, name string, recipe *Recipe,
 			return nil
 		})
 	})
+	if built && err == nil {
+		err = opts.Ledger.add(tag, image)
+	}
+	return image, err
 }
 
 func (r *Recipe) labels(name string) map[string]string {

@@ -32,6 +32,8 @@ type Options struct {
 	LockDir string
 	// TempDir is where a build's files are staged. Empty means the system's.
 	TempDir string
+	// Ledger, if set, records the images that are built, and their use.
+	Ledger Ledger
 	// AuthFiles are registry login files, the preferred one first. Missing ones are skipped.
 	AuthFiles []string
 	// Offline gives build steps no network. Base images are still pulled.

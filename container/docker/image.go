@@ -46,3 +46,12 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, 
 	defer stream.Close()
 	return store.ReadPull(stream, ref, report)
 }
+
+// RemoveImage implements [store.Store].
+func (r *Runtime) RemoveImage(ctx context.Context, ref string) error {
+	_, err := r.api.ImageRemove(ctx, ref, image.RemoveOptions{})
+	if errdefs.IsConflict(err) {
+		return fmt.Errorf("%w: %s", store.ErrInUse, ref)
+	}
+	return err
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -86,4 +87,24 @@ func onLoopbackRegistry(ref string) bool {
 	registry, _, _ := strings.Cut(ref, "/")
 	host := (&url.URL{Host: registry}).Hostname()
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+// RemoveImage implements [store.Store].
+func (r *Runtime) RemoveImage(ctx context.Context, ref string) error {
+	const exitInUse = 2 // as of `podman rmi`
+	var report struct {
+		Errors   []string
+		ExitCode int
+	}
+	// Only the call for several images has noprune, without which a base that has lost its name goes too.
+	if err := r.call(ctx, http.MethodDelete, "/images/remove", url.Values{"images": {ref}, "noprune": {"true"}}, nil, &report); err != nil {
+		return err
+	}
+	switch {
+	case report.ExitCode == exitInUse:
+		return fmt.Errorf("%w: %s", store.ErrInUse, ref)
+	case len(report.Errors) > 0:
+		return errors.New(strings.Join(report.Errors, "; "))
+	}
+	return nil
 }

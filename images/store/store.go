@@ -9,6 +9,9 @@ import (
 // ErrNotFound marks an image that the engine does not have.
 var ErrNotFound = errors.New("no such image")
 
+// ErrInUse marks an image that a container or another image needs.
+var ErrInUse = errors.New("the image is in use")
+
 // Store is an engine's images. References are fully qualified. A method makes one call to report
 // at a time, and none after it has returned.
 type Store interface {
@@ -19,6 +22,9 @@ type Store interface {
 	// BuildImage builds and tags, with no credentials, from base images that are present.
 	// The error of a failed step holds the step and its output.
 	BuildImage(ctx context.Context, build Build, report func(Progress)) error
+	// RemoveImage removes a tag, and the image with its last one. It never forces, and leaves the base.
+	// The error for an image that is needed wraps [ErrInUse].
+	RemoveImage(ctx context.Context, ref string) error
 }
 
 // Image is an image that the engine has.

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/paddock-run/paddock/internal/safefs"
 )
@@ -47,7 +48,7 @@ func loadPack(ctx context.Context, cacheDir string, src Source, depth int) (*pac
 	if err := load(filepath.Join(p.dir, "listing"), p); err != nil {
 		return nil, fmt.Errorf("the cache is damaged: remove %q: %w", p.dir, err)
 	}
-	return p, nil
+	return p, os.Chtimes(p.dir, time.Time{}, time.Now()) // its last use, for PruneCache
 }
 
 func buildPack(ctx context.Context, dir string, src Source, depth int, cut []string) (err error) {

@@ -32,6 +32,11 @@ func Create(ctx context.Context, src Source, opts Options) (_ *Workspace, err er
 	if err := keepOutOf(src.Workdir, opts.Dir, opts.CacheDir); err != nil {
 		return nil, err
 	}
+	cache, err := holdCache(ctx, opts.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	defer cache.Close()
 	if err := os.MkdirAll(filepath.Dir(opts.Dir), 0o700); err != nil {
 		return nil, err
 	}
