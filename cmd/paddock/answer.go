@@ -86,7 +86,7 @@ func (p *prompter) offer(ctx context.Context, client *plugin.Client, e event.Eve
 	if !isOpenQuestion(e) {
 		return
 	}
-	id, prompt := phrase(e)
+	id, prompt := phrase(e, styleOf(p.terminal))
 	ctx, closed := context.WithCancel(ctx)
 	defer closed()
 	go func() {
@@ -131,7 +131,7 @@ func (p *prompter) read(ctx context.Context, prompt string) (line string, typed 
 }
 
 // phrase words an open question. Nothing of the harness's is cut, since a grant covers all of it.
-func phrase(e event.Event) (id, prompt string) {
+func phrase(e event.Event, s style) (id, prompt string) {
 	switch question := e.Body.(type) {
 	case *event.ApprovalRequested:
 		if e.Source == event.FromPaddock {
@@ -139,11 +139,11 @@ func phrase(e event.Event) (id, prompt string) {
 			return question.ID, "Let the harness reach " + destination + " for the rest of this run? [y/N] "
 		}
 		return question.ID, "The harness asks for approval, in its own words:\n" +
-			quoted(question.Capability) + quoted(question.Rationale) + "Grant it? No stops the run. [y/N] "
+			quoted(s, question.Capability) + quoted(s, question.Rationale) + "Grant it? No stops the run. [y/N] "
 	case *event.InputRequested:
-		prompt = "The harness asks, in its own words:\n" + quoted(question.Question)
+		prompt = "The harness asks, in its own words:\n" + quoted(s, question.Question)
 		for i, option := range question.Options {
-			prompt += quoted(fmt.Sprintf("%d. %s", i+1, option))
+			prompt += quoted(s, fmt.Sprintf("%d. %s", i+1, option))
 		}
 		return question.ID, prompt + "Your answer (none stops the run): "
 	}
@@ -151,12 +151,12 @@ func phrase(e event.Event) (id, prompt string) {
 }
 
 // quoted puts text behind a margin, so that it cannot pass for paddock's.
-func quoted(text string) string {
-	var out strings.Builder
-	for line := range strings.Lines(termtext.Block(text)) {
-		out.WriteString("  | " + strings.TrimSuffix(line, "\n") + "\n")
+func quoted(s style, text string) string {
+	const bar = "  | "
+	if text == "" {
+		return ""
 	}
-	return out.String()
+	return bar + strings.Join(termtext.Wrap(strings.TrimSuffix(termtext.Block(text), "\n"), s.beside(len(bar))), "\n"+bar) + "\n"
 }
 
 // chosen takes a number for the option that has it, unless it is an option itself.

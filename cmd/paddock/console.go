@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/plugin"
@@ -11,11 +13,36 @@ import (
 
 // console is how a run is shown, and who answers its questions: a program on stdin, or else a person at the terminal.
 type console struct {
-	print    printer
+	view     *liveView // nil with --json
 	asJSON   bool
 	answers  io.Reader // nil if stdin held the task
 	prompter *prompter
 	asked    bool
+}
+
+// open begins to show a run of adapter.
+func (c *console) open(adapter string) (closeView func()) {
+	if c.asJSON {
+		return func() {}
+	}
+	c.view = newLiveView(os.Stdout, adapter)
+	return func() { c.view.close(false) }
+}
+
+func (c *console) print(e event.Event) error {
+	if c.view == nil {
+		return printJSON(e)
+	}
+	return c.view.print(e)
+}
+
+// interrupted never waits for a view in a pipe, whose reader may have stopped.
+func (c *console) interrupted(notice string, last bool) {
+	if c.view == nil || c.view.closed == nil {
+		fmt.Fprintln(os.Stderr, "\n"+notice)
+		return
+	}
+	c.view.interrupted(notice, last)
 }
 
 func (c *console) checkSomeoneCanAnswer() (err error) {
@@ -32,6 +59,10 @@ func (c *console) checkSomeoneCanAnswer() (err error) {
 
 // seekAnswer is the first to read any input, so a run that asks nothing leaves stdin to a shell's loop.
 func (c *console) seekAnswer(ctx context.Context, client *plugin.Client, question event.Event) {
+	if c.view != nil {
+		c.view.pause(true)
+		defer c.view.pause(false)
+	}
 	if !c.asked {
 		c.asked = true
 		if err := c.checkSomeoneCanAnswer(); err != nil {

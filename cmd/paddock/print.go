@@ -21,17 +21,12 @@ const (
 	labelWidth   = 9
 	summaryWidth = 160
 	maxWanted    = 50
+	// maxDecisions bounds the memory of hosts already shown. Past it, new ones can repeat.
+	maxDecisions = 10_000
 )
 
 // printer shows one event.
 type printer func(event.Event) error
-
-func newPrinter(asJSON bool) printer {
-	if asJSON {
-		return printJSON
-	}
-	return (&transcript{out: os.Stdout}).print
-}
 
 func printJSON(e event.Event) error {
 	line, err := e.MarshalJSON()
@@ -43,14 +38,21 @@ func printJSON(e event.Event) error {
 
 // transcript prints events for a person. A label starts each entry and nothing
 // else starts in its column, so a harness cannot pass its text off as paddock's.
+// That is why it wraps lines itself on a terminal.
 type transcript struct {
 	out      io.Writer
 	err      error
-	midLine  bool // a delta left the line open
+	adapter  string // as `paddock run` takes it
 	launched bool
-	said     string   // the last whole message
-	streamed bool     // the last message came in deltas
-	wanted   []string // --allow flags for the hosts that were refused
+	calls    openCalls
+	decided  map[string]bool // the egress entries shown
+	wanted   []string        // --allow flags for the hosts that were refused
+
+	said     string // the last whole message
+	streamed bool   // the last message came in deltas
+	// A message in deltas is open until the next entry. On a terminal its last row is held, as the next word may not fit.
+	open               bool
+	openLabel, openRow string
 }
 
 func (t *transcript) print(e event.Event) error {
@@ -58,12 +60,13 @@ func (t *transcript) print(e event.Event) error {
 	case *event.Progress:
 		t.entry(body.Phase, describeProgress(body))
 	case *event.Started:
-		t.launched = true
-		t.entry("started", fmt.Sprintf("%s on %s, run %s", body.Kind, body.Runtime, e.RunID))
+		t.launched, t.adapter = true, cmp.Or(t.adapter, body.Kind)
+		t.entry("started", fmt.Sprintf("%s%s on %s, run %s", body.Kind, aside(body.Ref), body.Runtime, e.RunID))
 	case *event.Message:
 		t.message(body)
 	case *event.ToolCall:
-		t.entry(cmp.Or(body.Status, "tool"), termtext.Line(body.Tool+" "+body.InputSummary, summaryWidth))
+		t.endMessage()
+		t.tools(t.calls.note(e.Source, *body))
 	case *event.Egress:
 		t.egress(body)
 	case *event.ApprovalRequested:
@@ -72,13 +75,12 @@ func (t *transcript) print(e event.Event) error {
 		t.entry("answer", map[bool]string{true: "granted", false: "refused"}[body.Granted]+aside(termtext.Line(body.Responder, summaryWidth)))
 	case *event.InputRequested:
 		t.entry("asks", body.Question)
-	case *event.Artifact:
-		if e.Source == event.FromPaddock {
-			t.entry("changed", termtext.Line(body.Path, summaryWidth))
-		}
+	case *event.InputResponse:
+		t.entry("answer", termtext.Line(body.Answer, summaryWidth)+aside(termtext.Line(body.Responder, summaryWidth)))
 	case *event.Warning:
 		t.entry(map[event.Source]string{event.FromPaddock: "warning", event.FromHarness: "notice"}[e.Source], body.Text)
 	case *event.Result:
+		t.tools(t.calls.takeAll())
 		// The detail of a run that never launched is the command's error, and is printed as one.
 		if t.launched || body.Status != event.Failure {
 			t.summary(e.RunID, body)
@@ -87,12 +89,32 @@ func (t *transcript) print(e event.Event) error {
 	return t.err
 }
 
+func (t *transcript) tools(calls []event.ToolCall) {
+	for _, call := range calls {
+		t.entry(cmp.Or(call.Status, "tool"), describeCall(call))
+	}
+}
+
+func describeCall(call event.ToolCall) string {
+	return termtext.Line(call.Tool+" "+call.InputSummary, summaryWidth)
+}
+
 func (t *transcript) egress(e *event.Egress) {
 	destination := e.Host
 	if e.Port != 0 {
 		destination = net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
 	}
-	t.entry(map[bool]string{true: "allowed", false: "refused"}[e.Allowed], destination+aside(e.Reason))
+	label, text := map[bool]string{true: "allowed", false: "refused"}[e.Allowed], destination+aside(e.Reason)
+	if t.decided[label+text] {
+		return
+	}
+	if t.decided == nil {
+		t.decided = map[string]bool{}
+	}
+	if len(t.decided) < maxDecisions {
+		t.decided[label+text] = true
+	}
+	t.entry(label, text)
 	if e.Reason != netpolicy.ReasonNotListed || len(t.wanted) == maxWanted {
 		return
 	}
@@ -115,62 +137,6 @@ func aside(text string) string {
 	return " (" + text + ")"
 }
 
-func (t *transcript) message(m *event.Message) {
-	if m.Role == "user" {
-		return
-	}
-	t.said, t.streamed = m.Text, m.Delta
-	switch {
-	case !m.Delta:
-		t.entry("agent", m.Text)
-	case t.midLine:
-		t.write(indent(m.Text))
-	default:
-		t.write(fmt.Sprintf("%-*s%s", labelWidth, "agent", indent(m.Text)))
-		t.midLine = true
-	}
-}
-
-func (t *transcript) summary(run string, result *event.Result) {
-	// Some harnesses give their answer only in the result.
-	if answer := strings.TrimSpace(result.Output); !t.streamed && answer != strings.TrimSpace(t.said) && answer != result.Detail {
-		t.entry("agent", answer)
-	}
-	t.entry("result", string(result.Status)+aside(string(result.Reason)))
-	t.entry("", result.Detail)
-	t.entry("stderr", result.StderrTail)
-	t.entry("usage", describeUsage(result.Usage))
-	if len(t.wanted) > 0 {
-		t.entry("refused", "to allow these hosts, if you trust them: "+strings.Join(t.wanted, " "))
-	}
-	changes := result.Changes
-	if changes == nil {
-		return
-	}
-	for _, left := range changes.LeftOut {
-		t.entry("left out", termtext.Line(left.Path, summaryWidth)+aside(left.Reason))
-	}
-	for _, flagged := range changes.Flagged {
-		t.entry("review", termtext.Line(flagged.Path, summaryWidth)+aside(flagged.Reason))
-	}
-	if changes.Files == 0 {
-		t.entry("diff", "no file changed")
-		return
-	}
-	t.entry("diff", fmt.Sprintf("%s, +%d -%d: paddock diff %s | git apply", count(changes.Files, "file"), changes.Insertions, changes.Deletions, run))
-}
-
-func describeUsage(usage event.Usage) string {
-	var parts []string
-	if in, out := usage.InputTokens+usage.CachedTokens+usage.CacheWriteTokens, usage.OutputTokens+usage.ReasoningTokens; in+out > 0 {
-		parts = append(parts, fmt.Sprintf("%d tokens in, %d out", in, out))
-	}
-	if usage.CostUSD != nil {
-		parts = append(parts, fmt.Sprintf("$%.4f", *usage.CostUSD))
-	}
-	return strings.Join(parts, ", ")
-}
-
 func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -178,20 +144,70 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// entry prints nothing for empty text.
-func (t *transcript) entry(label, text string) {
-	if text = strings.TrimSpace(text); text == "" {
+func (t *transcript) message(m *event.Message) {
+	if m.Role == "user" {
 		return
 	}
-	if t.midLine {
-		t.write("\n")
-		t.midLine = false
+	t.tools(t.calls.takeUnanswerable())
+	t.said, t.streamed = m.Text, m.Delta
+	if !m.Delta {
+		t.entry("agent", m.Text)
+		return
 	}
-	t.write(fmt.Sprintf("%-*s%s\n", labelWidth, label, indent(text)))
+	if !t.open {
+		t.open, t.openLabel = true, "agent"
+	}
+	s := styleOf(t.out)
+	if s.columns == 0 {
+		if t.openLabel != "" {
+			t.write(margin(s, t.openLabel))
+		}
+		t.openLabel = ""
+		t.write(strings.ReplaceAll(termtext.Block(m.Text), "\n", "\n"+margin(s, "")))
+		return
+	}
+	rows := termtext.Wrap(t.openRow+termtext.Block(m.Text), s.beside(labelWidth))
+	for _, row := range rows[:len(rows)-1] {
+		t.write(margin(s, t.openLabel) + row + "\n")
+		t.openLabel = ""
+	}
+	t.openRow = rows[len(rows)-1]
 }
 
-func indent(text string) string {
-	return strings.ReplaceAll(termtext.Block(text), "\n", "\n"+strings.Repeat(" ", labelWidth))
+func (t *transcript) endMessage() {
+	if !t.open {
+		return
+	}
+	row := t.openRow
+	t.open, t.openRow = false, ""
+	if s := styleOf(t.out); s.columns == 0 {
+		t.write("\n")
+	} else if row != "" {
+		t.rows(t.openLabel, termtext.Wrap(row, s.beside(labelWidth)))
+	}
+}
+
+// entry takes any text, and prints nothing if it is empty.
+func (t *transcript) entry(label, text string) {
+	if text = strings.TrimSpace(text); text != "" {
+		t.rows(label, termtext.Wrap(termtext.Block(text), styleOf(t.out).beside(labelWidth)))
+	}
+}
+
+// rows takes only text that is safe already.
+func (t *transcript) rows(label string, rows []string) {
+	t.endMessage()
+	var text strings.Builder
+	s := styleOf(t.out)
+	for _, row := range rows {
+		text.WriteString(margin(s, label) + row + "\n")
+		label = ""
+	}
+	t.write(text.String())
+}
+
+func margin(s style, label string) string {
+	return s.paint(cmp.Or(labelColors[label], faint), label) + strings.Repeat(" ", max(0, labelWidth-len(label)))
 }
 
 func (t *transcript) write(text string) {

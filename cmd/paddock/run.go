@@ -41,7 +41,7 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
   paddock run --json --request request.json`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			c := &console{print: newPrinter(asJSON), asJSON: asJSON}
+			c := &console{asJSON: asJSON}
 			if requestFile == "" {
 				c.answers, err = readArguments(&req, args)
 			} else if err = checkRequestAlone(cmd.Flags(), args); err == nil {
@@ -96,7 +96,8 @@ func runTask(client *plugin.Client, req plugin.Request, c *console) error {
 	if err != nil {
 		return err
 	}
-	watcher.Go(func() { stopOnSignal(ctx, signals, client, run.ID) })
+	defer c.open(req.Adapter)()
+	watcher.Go(func() { stopOnSignal(ctx, signals, client, run.ID, c) })
 
 	launched := false
 	var result *event.Result
@@ -128,7 +129,7 @@ func runTask(client *plugin.Client, req plugin.Request, c *console) error {
 }
 
 // stopOnSignal cancels, then kills. A third signal ends this process, and the plugin saves the work alone.
-func stopOnSignal(ctx context.Context, signals chan os.Signal, client *plugin.Client, run string) {
+func stopOnSignal(ctx context.Context, signals chan os.Signal, client *plugin.Client, run string, c *console) {
 	signalled := func() bool {
 		select {
 		case <-ctx.Done():
@@ -138,12 +139,12 @@ func stopOnSignal(ctx context.Context, signals chan os.Signal, client *plugin.Cl
 		}
 	}
 	if signalled() {
-		fmt.Fprintln(os.Stderr, "\nStopping the harness and saving its work. Ctrl-C again kills it.")
+		c.interrupted("Stopping the harness and saving its work. Ctrl-C again kills it.", false)
 		_ = client.Cancel(ctx, run)
 	}
 	if signalled() {
 		signal.Stop(signals)
-		fmt.Fprintln(os.Stderr, "\nKilling the harness and saving its work.")
+		c.interrupted("Killing the harness and saving its work.", true)
 		_ = client.Kill(ctx, run)
 	}
 }
