@@ -64,6 +64,9 @@ func adaptersCommand() *cobra.Command {
 		Use: "build ADAPTER", Short: "Build or pull an adapter's image ahead of a run", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			req.Adapter = args[0]
+			if _, err := applySettings(cmd, &req); err != nil {
+				return err
+			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
 			defer stop()
 			t := &transcript{out: os.Stdout}
@@ -73,6 +76,7 @@ func adaptersCommand() *cobra.Command {
 		},
 	}
 	addImageFlags(build.Flags(), &req)
+	addNoSettingsFlag(build.Flags())
 
 	cmd := &cobra.Command{
 		Use: "adapters", Short: "List, review and build adapters", Args: cobra.NoArgs,
@@ -132,9 +136,21 @@ func approveAdapter(candidate *engine.Candidate, yes bool) error {
 		fmt.Printf("%s is bundled with paddock and needs no approval.\n", candidate.ID)
 		return nil
 	}
+	return askApproval(candidate.ID, candidate, yes)
+}
+
+// reviewable is a file at the gate, as it was read once.
+type reviewable interface {
+	Describe() string
+	Check() error
+	Changes() (string, error)
+	Approve() error
+}
+
+func askApproval(name string, candidate reviewable, yes bool) error {
 	fmt.Print(candidate.Describe())
 	if candidate.Check() == nil {
-		fmt.Printf("\n%s is approved already.\n", candidate.ID)
+		fmt.Printf("\n%s is approved already.\n", name)
 		return nil
 	}
 	changes, err := candidate.Changes()
@@ -145,14 +161,14 @@ func approveAdapter(candidate *engine.Candidate, yes bool) error {
 		fmt.Printf("\nChanged since you approved it:\n%s", changes)
 	}
 	if !yes {
-		if err := confirm("\nApprove " + candidate.ID + "? [y/N] "); err != nil {
+		if err := confirm("\nApprove " + name + "? [y/N] "); err != nil {
 			return errclass.Mark(plugin.ErrNotApproved, err)
 		}
 	}
 	if err := candidate.Approve(); err != nil {
 		return err
 	}
-	fmt.Printf("\nApproved %s.\n", candidate.ID)
+	fmt.Printf("\nApproved %s.\n", name)
 	return nil
 }
 

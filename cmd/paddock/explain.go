@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/termtext"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -34,11 +36,15 @@ Exit status: 0 allowed, 1 refused.`,
 			if err != nil {
 				return errclass.Mark(plugin.ErrInvalid, err)
 			}
+			defaults, err := applySettings(cmd, &req)
+			if err != nil {
+				return err
+			}
 			explanation, err := explainHere(cmd.Context(), req, host, port)
 			if err != nil {
 				return err
 			}
-			return printExplanation(req.Adapter, explanation)
+			return printExplanation(req.Adapter, cmp.Or(defaults.RuleSource(explanation.Rule), "--allow"), explanation)
 		},
 	}
 	flags := cmd.Flags()
@@ -48,6 +54,7 @@ Exit status: 0 allowed, 1 refused.`,
 	flags.Func("config", "set one of the adapter's knobs, as `KEY=VALUE`", pairInto(&req.Config, "="))
 	flags.BoolVar(&req.NoBroker, "no-broker", false, "take the hosts of a run that holds its own key")
 	addRuleFlags(flags, &req)
+	addNoSettingsFlag(flags)
 	return cmd
 }
 
@@ -88,13 +95,13 @@ func explainHere(ctx context.Context, req plugin.Request, host string, port int)
 	return e.Explain(ctx, req, host, port)
 }
 
-func printExplanation(adapter string, e engine.Explanation) error {
+func printExplanation(adapter, ruleSource string, e engine.Explanation) error {
 	destination := net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
 	switch flag := allowFlag(e.Host, e.Port); {
 	case e.FromAdapter:
 		fmt.Printf("%s is allowed by the rule %s, from the adapter %s%s\n", destination, e.Rule, adapter, aside(e.AuthMode))
 	case e.Allowed:
-		fmt.Printf("%s is allowed by the rule %s, from --allow\n", destination, e.Rule)
+		fmt.Printf("%s is allowed by the rule %s, from %s\n", destination, e.Rule, termtext.Block(ruleSource))
 	case flag == "":
 		fmt.Printf("\"%s\" is refused: it is not a plain host name or IP address, so no rule can allow it\n", e.Host)
 	default:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/paddock-run/paddock/internal/settings"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -16,6 +17,7 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 	flags.Func("config", "set one of the adapter's knobs, as `KEY=VALUE`", pairInto(&req.Config, "="))
 	flags.Func("label", "label the run with `KEY=VALUE`", pairInto(&req.Labels, "="))
 	flags.StringVar(&req.IdempotencyKey, "idempotency-key", "", "follow the run that has `KEY`, if there is one, instead of starting another")
+	addNoSettingsFlag(flags)
 	addPromptFlags(flags, req)
 	addMCPFlags(flags, req)
 	addInteractionFlags(flags, req)
@@ -46,7 +48,7 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 
 	addRuleFlags(flags, req)
 	flags.Func("forward", "offer a service on the sandbox's localhost, as `PORT:HOST:PORT`", func(value string) error {
-		forward, err := parseForward(value)
+		forward, err := settings.ParseForward(value)
 		req.Forwards = append(req.Forwards, forward)
 		return err
 	})

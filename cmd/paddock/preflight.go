@@ -22,6 +22,9 @@ The image is built or pulled if it is absent. The exit status is 125 if a check 
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			req.Adapter = args[0]
+			if _, err := applySettings(cmd, &req); err != nil {
+				return err
+			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
 			defer stop()
 			return withClient(func(client *plugin.Client) error {

@@ -29,3 +29,4 @@
   anywhere: [.npmrc, .yarnrc, .yarnrc.yml, .yarn/plugins, .yarn/releases, .pnpmfile.cjs, .cargo/config, .cargo/config.toml]
 - reason: paddock takes adapters or settings from it
   top: [adapters/*.yaml, adapters/*.yml, paddock.yaml]
+  anywhere: [paddock/settings.yaml]

@@ -26,6 +26,8 @@ func TestReason(t *testing.T) {
 		{"a/not.envrc", false, ""},
 		{".claude/settings.json", false, "hooks"},
 		{"adapters/new.yaml", false, "paddock"},
+		{"paddock.yaml", false, "settings"},
+		{"dotfiles/.config/paddock/settings.yaml", false, "settings"},
 		{"adapters", true, "paddock"},
 		{"adapters/load.go", false, ""},
 		{"src/main.go", true, ""},

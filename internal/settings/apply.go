@@ -64,13 +64,8 @@ const (
 // Apply fills in what the flags in req left open. The caller has taken repo through the gate.
 func Apply(req *request.Request, user, repo *File, target Target) (Outcome, error) {
 	a := &applier{Target: target, req: req, user: user, leftOut: map[string][]string{}}
-	if a.onHost() {
-		// A variable can run code, and the user approved these for a sandbox.
-		onHost := *repo
-		onHost.Settings = slices.DeleteFunc(slices.Clone(repo.Settings), func(s Setting) bool {
-			return s.Key == keyEnv && a.HasFlag(s.flag()) && !a.leaveOut(s, whyHost)
-		})
-		repo = &onHost
+	if req.Runtime == "host" {
+		user, repo = a.forHost(user), a.forHost(repo)
 	}
 	for _, s := range Merge(user, repo) {
 		if !a.HasFlag(s.flag()) {
@@ -85,7 +80,7 @@ func Apply(req *request.Request, user, repo *File, target Target) (Outcome, erro
 	}
 	req.Setup = append(a.setup, req.Setup...)
 	for _, why := range slices.Sorted(maps.Keys(a.leftOut)) {
-		a.notef("left out of your settings, since %s: %s", why, strings.Join(a.leftOut[why], ", "))
+		a.notef("settings left out, since %s: %s", why, strings.Join(a.leftOut[why], ", "))
 	}
 	return a.Outcome, nil
 }
@@ -102,14 +97,36 @@ func (s Setting) flag() string {
 	return strings.ReplaceAll(s.Key, "_", "-")
 }
 
-func (a *applier) onHost() bool { return a.req.Runtime == "host" }
+// forHost comes before Merge, so that a setting which is left out hides no other.
+func (a *applier) forHost(f *File) *File {
+	var kept File
+	for _, s := range f.Settings {
+		if !a.needsContainer(s) {
+			kept.Settings = append(kept.Settings, s)
+		} else if a.HasFlag(s.flag()) {
+			a.leaveOut(s, whyHost)
+		}
+	}
+	return &kept
+}
+
+func (a *applier) needsContainer(s Setting) bool {
+	switch s.Key {
+	case keyBaseImage, keySetup, keyAllow, keyForward:
+		return true
+	case keyEnv:
+		return s.File.InRepo // a variable can run code, and the user approved it for a sandbox
+	case keyLimits:
+		return s.Name == "cpus" || s.Name == "memory" || s.Name == "pids"
+	case keyAdapters:
+		return a.Adapter != nil && s.Adapter == a.Adapter.ID && slices.Contains(a.Adapter.Spec.Config[s.Name].ContainerOnly, s.Value)
+	}
+	return false
+}
 
 // apply reports whether s went into the request.
 func (a *applier) apply(s Setting) bool {
 	req := a.req
-	if a.onHost() && slices.Contains([]string{keyBaseImage, keySetup, keyAllow, keyForward}, s.Key) {
-		return a.leaveOut(s, whyHost)
-	}
 	switch s.Key {
 	case keyRuntime:
 		req.Runtime = cmp.Or(req.Runtime, s.Value)
@@ -167,11 +184,8 @@ func (a *applier) applySetup(s Setting) bool {
 
 func (a *applier) applyLimit(s Setting) bool {
 	l, _ := findLimit(s.Name)
-	switch {
-	case l.get(a.req) != 0:
+	if l.get(a.req) != 0 {
 		return false
-	case a.onHost() && slices.Contains([]string{"cpus", "memory", "pids"}, s.Name):
-		return a.leaveOut(s, whyHost)
 	}
 	l.set(a.req, s.amount)
 	if own := a.user.tighter(s); own != nil {
@@ -225,8 +239,6 @@ func (a *applier) applyKnob(s Setting) bool {
 			a.notef("%s: there is no adapter %q here: did you mean %q?", s.Source(), s.Adapter, a.Adapter.ID)
 		}
 		return false
-	case a.onHost() && slices.Contains(a.Adapter.Spec.Config[s.Name].ContainerOnly, s.Value):
-		return a.leaveOut(s, whyHost)
 	}
 	return setDefault(&a.req.Config, s.Name, s.Value)
 }
