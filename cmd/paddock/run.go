@@ -53,6 +53,11 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 			if err != nil {
 				return errclass.Mark(plugin.ErrInvalid, err)
 			}
+			if requestFile == "" {
+				if _, err := applySettings(cmd, &req); err != nil {
+					return err
+				}
+			}
 			return withClient(func(client *plugin.Client) error { return runTask(client, req, c) })
 		},
 	}
