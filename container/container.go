@@ -22,6 +22,8 @@ type Runtime interface {
 	// Start creates a container, attaches to it and starts it. After an error,
 	// cancellation included, no container is left.
 	Start(ctx context.Context, spec Spec) (Container, error)
+	// RemoveContainer kills a container by its name, started or not, and returns when it is gone.
+	RemoveContainer(ctx context.Context, name string) (found bool, err error)
 	// Close releases the connection and any service that was started for it.
 	Close() error
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/runstore"
 	"github.com/paddock-run/paddock/internal/safefs"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
@@ -42,18 +43,10 @@ func (w work) addTo(result *event.Result) {
 func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
 	defer cancel()
-	patchFile, commitsFile := r.journal.Path(artifactFiles[refDiff]), r.journal.Path(artifactFiles[refCommits])
 	scan := &secretScan{Stream: redact.Stream{Set: r.scrub}, forgotten: r.forgotten}
-	var summary worktree.Summary
-	file, err := os.OpenFile(patchFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err == nil {
-		patch := bufio.NewWriterSize(io.MultiWriter(file, scan), 64<<10)
-		summary, err = workspace.Collect(ctx, worktree.CollectOptions{Patch: patch, CommitsFile: commitsFile, Exclude: r.journal.Exclude})
-		err = errors.Join(err, patch.Flush(), file.Sync(), file.Close())
-	}
+	summary, err := writeDiff(ctx, r.journal.Run, workspace, scan)
 	if err != nil {
-		_ = os.Remove(patchFile) // half a patch would still apply
-		err = fmt.Errorf("the diff could not be made: %w. The files are still in %s", err, workspace.Root())
+		err = fmt.Errorf("the diff could not be made: %w. The files are still in %s, and `paddock diff` tries again, with no search for secrets", err, workspace.Root())
 		r.warn("%v", err)
 		return work{}, err
 	}
@@ -62,7 +55,7 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 		changes:   &event.Changes{Files: len(summary.Files), Commits: summary.Commits, LeftOut: summary.LeftOut, Largest: largestChanges(summary.Files)},
 		artifacts: []event.Artifact{{Kind: event.FileChange, Ref: refDiff, MIME: "text/x-diff"}},
 	}
-	if _, err := os.Stat(commitsFile); err == nil {
+	if _, err := os.Stat(r.journal.Path(artifactFiles[refCommits])); err == nil {
 		w.artifacts = append(w.artifacts, event.Artifact{Kind: event.FileChange, Ref: refCommits, MIME: "application/x-git-bundle"})
 	}
 	for i, change := range summary.Files {
@@ -84,6 +77,22 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 		r.warn("the diff holds one of this run's secrets: take it out before you apply or share the diff")
 	}
 	return w, nil
+}
+
+// writeDiff saves the commits and the patch, which it also shows to scan.
+func writeDiff(ctx context.Context, stored *runstore.Run, workspace *worktree.Workspace, scan io.Writer) (worktree.Summary, error) {
+	name := stored.Path(artifactFiles[refDiff])
+	file, err := os.OpenFile(name+".part", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600) // half a patch would still apply
+	if err != nil {
+		return worktree.Summary{}, err
+	}
+	defer os.Remove(file.Name())
+	patch := bufio.NewWriterSize(io.MultiWriter(file, scan), 64<<10)
+	summary, err := workspace.Collect(ctx, worktree.CollectOptions{Patch: patch, CommitsFile: stored.Path(artifactFiles[refCommits]), Exclude: stored.Exclude})
+	if err = errors.Join(err, patch.Flush(), file.Sync(), file.Close()); err != nil {
+		return summary, err
+	}
+	return summary, os.Rename(file.Name(), name)
 }
 
 // secretScan notices a secret in what is written to it.

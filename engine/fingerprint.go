@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
-// fingerprintsFile is in a run's scratch directory, and is not mounted.
+// fingerprintsFile is among a run's files until its result, since the diff is made after the scratch directory has gone.
 const fingerprintsFile = "fingerprints"
 
 // fingerprint lets the recovery of a dead plugin's run recognise a secret that was never stored.
@@ -56,12 +56,12 @@ func (r *run) saveFingerprints() error {
 	if err != nil {
 		return err
 	}
-	return safefs.WriteAtomic(r.scratch(fingerprintsFile), data, 0o600)
+	return safefs.WriteAtomic(r.journal.Path(fingerprintsFile), data, 0o600)
 }
 
 // loadFingerprints returns none for a run that died before it had a sandbox.
 func loadFingerprints(stored *runstore.Run) (fingerprints []fingerprint) {
-	data, _ := os.ReadFile(stored.Path(scratchDir, fingerprintsFile))
+	data, _ := os.ReadFile(stored.Path(fingerprintsFile))
 	_ = json.Unmarshal(data, &fingerprints)
 	return fingerprints
 }

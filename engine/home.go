@@ -112,6 +112,10 @@ func (r *run) warnOfSharedLogin() {
 // leaveHome takes what may outlast the private home, marked logins and session files, and removes the rest.
 // It needs only the run's record, so it serves the recovery of a dead plugin's run too.
 func leaveHome(r *recorder, keepSession bool) {
+	// On a full disk, these make the room.
+	for _, spare := range []string{"ballast", "init"} {
+		_ = os.Remove(r.journal.Path(scratchDir, spare))
+	}
 	dir := r.journal.Path(scratchDir, "home")
 	err := inRoot(dir, func(used *os.Root) error {
 		for _, token := range home.Tokens(used, r.journal.CredentialPaths, r.journal.Logins) {

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 
@@ -103,7 +104,12 @@ func (r *recorder) finish(result *event.Result) {
 	result.Detail = r.trimCut(result.Detail)
 	r.scrub.Value(result)
 	r.trace.Observe(event.FromPaddock, result)
-	_ = r.journal.Append(event.FromPaddock, result)
+	_ = os.Remove(r.journal.Path(fingerprintsFile))
+	if err := r.journal.Append(event.FromPaddock, result); err != nil && len(result.Output) > tailBytes {
+		result.Output = ""
+		failed(event.ReasonDisk, fmt.Errorf("the harness's answer could not be stored: %w", err)).apply(result)
+		_ = r.journal.Append(event.FromPaddock, result)
+	}
 	_ = r.journal.Close()
 }
 

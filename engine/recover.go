@@ -1,14 +1,10 @@
 package engine
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/redact"
@@ -16,9 +12,6 @@ import (
 	"github.com/paddock-run/paddock/internal/safefs"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
-
-// orphanWait is how long a container gets to notice that its plugin has died.
-const orphanWait = 15 * time.Second
 
 // Sweep gives a result to every run whose plugin died. A run that fails here is tried again when it is read.
 func (e *Engine) Sweep() {
@@ -37,7 +30,7 @@ func (e *Engine) recoverRun(stored *runstore.Run) error {
 	return err
 }
 
-// adopt does what a dead owner did not: it saves the diff, removes the credentials and writes the result.
+// adopt does what a dead owner did not: it removes the container and the credentials, saves the diff and writes the result.
 func (e *Engine) adopt(stored *runstore.Run) error {
 	journal, err := stored.Adopt()
 	if journal == nil {
@@ -50,9 +43,7 @@ func (e *Engine) adopt(stored *runstore.Run) error {
 	r.forgotten = loadFingerprints(stored)
 	result, launched := recall(stored)
 	result.ParentRunID = stored.Parent
-	if !awaitInit(stored.Path(scratchDir, "init")) {
-		r.warn("the container outlived its plugin by %v, so the diff may lack its last changes", orphanWait)
-	}
+	endSandbox(r, e.removeContainer(stored.ID))
 	// Until a run has put its name to the session, its home may hold only part of the conversation.
 	session, _ := stored.Session()
 	leaveHome(r, session.Latest == stored.ID)
@@ -97,14 +88,4 @@ func recall(stored *runstore.Run) (result *event.Result, launched bool) {
 		}
 	}
 	return result, launched
-}
-
-// awaitInit waits for the lock that init holds on its own file while it lives. That needs no engine.
-func awaitInit(initFile string) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), orphanWait)
-	defer cancel()
-	lock := flock.New(initFile, flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
-	return !errors.Is(err, context.DeadlineExceeded)
 }

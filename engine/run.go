@@ -100,6 +100,7 @@ func (r *run) collect(h *harness, err error) *event.Result {
 	r.teardown()
 	r.signallers.Wait()
 	r.settleDisk(h)
+	wasFull := r.engine.stateIsFull()
 	// First, so that tokens made during the run are known when the diff is searched for secrets.
 	leaveHome(r.recorder, h != nil)
 	var result *event.Result
@@ -109,6 +110,7 @@ func (r *run) collect(h *harness, err error) *event.Result {
 	} else {
 		result = r.conclude(h)
 	}
+	blameFullDisk(result, wasFull)
 	r.addRecords(result)
 	countRaw(r.recorder) // after the report, whose usage stores the session too
 	result.Limits, result.ParentRunID = r.heldLimits(), r.journal.Parent

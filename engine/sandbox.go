@@ -38,8 +38,11 @@ func (r *run) startContainer(ctx context.Context) error {
 	}
 	r.offerEgress()
 	limits := r.limits()
+	if err := r.noteContainer(); err != nil {
+		return err
+	}
 	r.box, err = r.backend.Start(ctx, container.Spec{
-		Name:    "paddock-" + r.journal.ID,
+		Name:    containerName(r.journal.ID),
 		Labels:  map[string]string{"run.paddock.id": r.journal.ID},
 		Image:   r.image.ID,
 		Command: []string{initPath},
@@ -50,8 +53,13 @@ func (r *run) startContainer(ctx context.Context) error {
 		OCIRuntime: r.OCIRuntime,
 	})
 	if err != nil {
+		// An engine that was cut off or given up on may hold a container all the same.
+		if !errors.Is(err, container.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			r.engine.store.ForgetContainer(r.journal.ID)
+		}
 		return err
 	}
+	r.journal.ConfirmContainer()
 	ready, err := r.openLink(ctx, link.Prepare{
 		Writable: []string{workspacePath, homePath, tmpPath},
 		Listen:   slices.Sorted(maps.Keys(r.services)),
@@ -84,7 +92,13 @@ func (r *run) openLink(ctx context.Context, prepare link.Prepare) (link.Ready, e
 		r.link.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), removeTimeout)
 		defer cancel()
-		return r.box.Remove(ctx)
+		err := r.box.Remove(ctx)
+		if err == nil || r.onHost() {
+			r.engine.store.ForgetContainer(r.journal.ID)
+			return err
+		}
+		endSandbox(r.recorder, err)
+		return nil
 	})
 	defer context.AfterFunc(ctx, func() { r.link.Abort(link.ErrClosed) })()
 

@@ -195,6 +195,11 @@ func (e *Engine) Artifact(name, ref string, w io.Writer) error {
 	if !known {
 		return missing
 	}
+	if ref == refDiff {
+		if err := e.saveLateDiff(stored); err != nil {
+			return err
+		}
+	}
 	file, err := os.Open(stored.Path(base))
 	if errors.Is(err, fs.ErrNotExist) {
 		return missing

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/paddock-run/paddock/internal/litter"
 )
 
 // withStaged copies exactly the recipe's files to a private directory, which lasts until use returns.
@@ -20,11 +23,11 @@ func (r *Recipe) withStaged(ctx context.Context, tempDir string, use func(dir st
 			return err
 		}
 	}
-	private, err := os.MkdirTemp(tempDir, "paddock-build-")
+	private, remove, err := litter.MkdirTemp(cmp.Or(tempDir, os.TempDir()), "paddock-build-")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, removeStaged(private)) }()
+	defer func() { err = errors.Join(err, remove()) }()
 	dir := filepath.Join(private, "context")
 	if err := errors.Join(os.Mkdir(dir, 0o700), os.Chmod(dir, 0o755)); err != nil {
 		return err
@@ -128,14 +131,4 @@ func stageEntry(to *os.Root, from opener, name string, file entry) error {
 		return changed(name)
 	}
 	return nil
-}
-
-func removeStaged(dir string) error {
-	err := filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			return os.Chmod(name, 0o700)
-		}
-		return err
-	})
-	return errors.Join(err, os.RemoveAll(dir))
 }

@@ -255,6 +255,10 @@ func launch(options Options) (*process, error) {
 		p.kill()
 		return nil, fmt.Errorf("starting %s plugin: %w", options.Path, err)
 	}
+	// Nobody dials it again, and a killed plugin could not remove it.
+	if address := p.child.ReattachConfig().Addr; address.Network() == "unix" {
+		_ = os.Remove(address.String())
+	}
 	p.api = dispensed.(paddockpb.PaddockClient)
 	return p, nil
 }

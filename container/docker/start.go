@@ -51,6 +51,17 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	})
 }
 
+// RemoveContainer kills a container by its name, and returns when it is gone.
+func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
+	known, err := r.api.ContainerInspect(ctx, name)
+	if errdefs.IsNotFound(err) {
+		return false, nil
+	} else if err != nil {
+		return false, classify(err)
+	}
+	return true, (&created{Runtime: r, id: known.ID}).Remove(ctx)
+}
+
 type created struct {
 	*Runtime
 	id string

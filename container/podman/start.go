@@ -56,6 +56,17 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	return c, err
 }
 
+// RemoveContainer kills a container by its name, and returns when it is gone.
+func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
+	c := &created{Runtime: r, id: url.PathEscape(name)}
+	if err := r.call(ctx, http.MethodGet, c.path("/exists"), nil, nil, nil); isNotFound(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return true, c.Remove(ctx)
+}
+
 type created struct {
 	*Runtime
 	id         string

@@ -45,7 +45,7 @@ func TestSecretsAreKnownAfterThePluginIsKilled(t *testing.T) {
 			run := w.Start("--auth", mode, adapter, `(env; cat ~/`+loginFile+`) | tee leak > ~/.agent/sessions/$1; say ready; sleep 600`)
 			run.Await("ready")
 			if mode == "api_key" {
-				own, _ := os.ReadFile(filepath.Join(w.State, "runs", run.ID, "sandbox", "fingerprints"))
+				own, _ := os.ReadFile(filepath.Join(w.State, "runs", run.ID, "fingerprints"))
 				if strings.Contains(string(own), key) {
 					t.Error("paddock itself wrote the key to disk")
 				}

@@ -11,12 +11,14 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/safefs"
 )
 
 const (
 	journalFile = "events.jsonl"
 	resultFile  = "result.json"
+	// reserveFile holds room for the result from the start, then the result itself, and at last becomes resultFile.
+	reserveFile  = "result.reserve"
+	reserveBytes = 256 << 10
 	// MaxJournalBytes bounds a run's events. Only the result may pass it.
 	MaxJournalBytes = 512 << 20
 )
@@ -81,6 +83,11 @@ func (j *Journal) Append(source event.Source, body event.Body) error {
 	if !isResult && j.size+int64(len(line)) > j.limit {
 		return fmt.Errorf("%w of %d MiB", ErrFull, j.limit>>20)
 	}
+	if isResult {
+		if err := j.reserve(line); err != nil {
+			return err
+		}
+	}
 	if _, err := j.file.WriteAt(line, j.size); err != nil {
 		return errors.Join(err, j.file.Truncate(j.size))
 	}
@@ -92,6 +99,30 @@ func (j *Journal) Append(source event.Source, body event.Body) error {
 		j.wake() // readers of a result wait for Close, so that they find the run finished
 	}
 	return nil
+}
+
+// reserve writes over the room that was set aside, and frees the rest of it for the journal.
+func (j *Journal) reserve(result []byte) error {
+	file, err := os.OpenFile(j.Path(reserveFile), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(result); err == nil {
+		err = errors.Join(file.Truncate(int64(len(result))), file.Sync())
+	}
+	return errors.Join(err, file.Close())
+}
+
+// appendReserved stores the result that an earlier owner had reached and could not append.
+func (j *Journal) appendReserved() error {
+	if j.result != nil {
+		return j.reserve(j.result) // its owner may have died in Close
+	}
+	var e event.Event
+	if data, _ := os.ReadFile(j.Path(reserveFile)); json.Unmarshal(data, &e) != nil {
+		return nil //nolint:nilerr // it had reached none
+	}
+	return j.Append(e.Source, e.Body)
 }
 
 // Limit lowers the cap.
@@ -133,7 +164,7 @@ func (j *Journal) Close() error {
 	var err error
 	if j.result != nil {
 		// The copy spares a listing from reading every journal.
-		if err = errors.Join(j.file.Sync(), safefs.WriteAtomic(j.Path(resultFile), j.result, 0o600)); err == nil {
+		if err = errors.Join(j.file.Sync(), os.Rename(j.Path(reserveFile), j.Path(resultFile))); err == nil {
 			err = os.Remove(j.activePath())
 		}
 	}

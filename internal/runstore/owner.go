@@ -2,11 +2,14 @@ package runstore
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/litter"
 )
 
 // A run is active while active/ID exists. Its owner holds that file's lock, so
@@ -28,13 +31,18 @@ func (s *Store) Create(record Record) (_ *Journal, err error) {
 		run.Workspace = run.ID
 	}
 	// Locked before it has its name, so that no sweep finds it unowned.
-	lock, err := os.CreateTemp(s.Path("tmp"), "lock")
+	dir, removeDir, err := litter.MkdirTemp(s.Path("tmp"), "paddock-lock-")
+	if err != nil {
+		return nil, err
+	}
+	defer removeDir() //nolint:errcheck // the next sweep tries again
+	lock, err := os.CreateTemp(dir, "")
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			_ = errors.Join(os.Remove(lock.Name()), run.Remove(), os.Remove(run.activePath()), lock.Close())
+			_ = errors.Join(run.Remove(), os.Remove(run.activePath()), lock.Close())
 		}
 	}()
 	if err := tryLock(lock); err != nil {
@@ -44,6 +52,9 @@ func (s *Store) Create(record Record) (_ *Journal, err error) {
 		return nil, err
 	}
 	if err := os.Mkdir(run.Path(), 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(run.Path(reserveFile), make([]byte, reserveBytes), 0o600); err != nil {
 		return nil, err
 	}
 	if err := run.claimKey(); err != nil {
@@ -68,6 +79,9 @@ func (r *Run) Adopt() (*Journal, error) {
 	journal, err := openJournal(r, lock)
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
+	}
+	if err := journal.appendReserved(); err != nil {
+		return nil, errors.Join(fmt.Errorf("the result of run %s cannot be stored: %w; make room in %s", r.ID, err, r.store.dir), journal.Close())
 	}
 	return journal, nil
 }

@@ -82,7 +82,7 @@ func Open(dir string) (*Store, error) {
 }
 
 func (s *Store) makeDirs() error {
-	for _, name := range []string{"runs", "active", "work", "cache", "locks", "tmp"} {
+	for _, name := range []string{"runs", "active", "containers", "work", "cache", "locks", "tmp"} {
 		if err := os.MkdirAll(s.Path(name), 0o700); err != nil {
 			return err
 		}

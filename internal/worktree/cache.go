@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-run/paddock/internal/litter"
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
@@ -55,11 +56,11 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
-	tmp, err := os.MkdirTemp(filepath.Dir(dir), "tmp-")
+	tmp, removeTmp, err := litter.MkdirTemp(filepath.Dir(dir), "tmp-")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, safefs.RemoveAll(tmp)) }()
+	defer func() { err = errors.Join(err, removeTmp()) }()
 
 	// Borrowing the objects leaves the source's remotes, grafts and settings behind.
 	gitDir := filepath.Join(tmp, "git")

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/paddock-run/paddock/internal/safefs"
+	"github.com/paddock-run/paddock/internal/litter"
 )
 
 // Collect writes the difference between the base and the files as they are now.
@@ -31,11 +31,12 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 	if err := load(w.path("manifest"), &m); err != nil {
 		return sum, fmt.Errorf("read the workspace's manifest: %w", err)
 	}
-	tmp, err := os.MkdirTemp(w.dir, "collect-")
+	litter.Sweep(w.dir, "collect-*")
+	tmp, removeTmp, err := litter.MkdirTemp(w.dir, "collect-")
 	if err != nil {
 		return sum, err
 	}
-	defer safefs.RemoveAll(tmp) //nolint:errcheck // Remove tries again
+	defer removeTmp() //nolint:errcheck // Remove tries again
 
 	work, err := w.collectCommits(ctx, tmp, opts.CommitsFile)
 	if sum.Commits = work.count; err != nil {

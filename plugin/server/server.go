@@ -42,7 +42,7 @@ func Serve(config engine.Config) {
 			server := grpc.NewServer(append(options, grpc.UnaryInterceptor(classifyUnary), grpc.StreamInterceptor(classifyStream))...)
 			s.sweep.Go(func() {
 				if e, err := s.engine(); err == nil {
-					e.Sweep()
+					e.Tidy()
 				}
 			})
 			context.AfterFunc(ctx, func() {

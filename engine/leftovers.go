@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/url"
+	"os"
+	"path"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/litter"
+	"github.com/paddock-run/paddock/internal/runstore"
+)
+
+const (
+	// orphanWait is how long an engine gets to remove a container that has no owner, and then how long that gets to die.
+	orphanWait = 30 * time.Second
+	// createWait is how long a dead plugin's request for a container may still take effect.
+	createWait = 10 * time.Minute
+)
+
+func containerName(runID string) string { return "paddock-" + runID }
+
+// Tidy is for the start of a plugin. It finishes the runs of dead ones, and removes the containers and files that they left.
+func (e *Engine) Tidy() {
+	left := e.store.LeftContainers() // first, or an engine that fails the sweep would be waited for twice
+	e.Sweep()
+	var removals sync.WaitGroup
+	for _, id := range left {
+		removals.Go(func() { _ = e.removeContainer(id) })
+	}
+	litter.Sweep(e.store.Path("tmp"), "paddock-*")
+	litter.Sweep(e.store.Path("cache"), "tmp-*")
+	litter.Sweep(e.store.Path("locks"), "*.lock") // at worst, a run that has just opened one builds beside another
+	removals.Wait()
+}
+
+// noteContainer lets a later plugin find the container, unless that would take a password.
+func (r *run) noteContainer() error {
+	if address, err := url.Parse(r.backend.endpoint.Host); err == nil {
+		if _, has := address.User.Password(); has {
+			return nil
+		}
+	}
+	return r.journal.NoteContainer(r.backend.endpoint)
+}
+
+// removeContainer is for a run that has no other owner. The note stays for another try until the container is surely gone.
+func (e *Engine) removeContainer(id string) error {
+	note := e.store.Container(id)
+	if note == nil || note.Copied {
+		e.store.ForgetContainer(id)
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), orphanWait)
+	defer cancel()
+	engine, err := e.runtimes.connect(ctx, request.Request{Caller: request.Caller{Engine: note.Engine}})
+	if err != nil {
+		return err
+	}
+	found, err := engine.RemoveContainer(ctx, containerName(id))
+	e.runtimes.release(engine, true) // or after Shutdown nobody would close it
+	if err == nil && (found || !note.Pending || time.Since(note.Asked) > createWait) {
+		e.store.ForgetContainer(id)
+	}
+	return err
+}
+
+// endSandbox stops a container with no help from its engine. Docker's outlive the daemon, and would work on until the lease ends.
+func endSandbox(r *recorder, removal error) {
+	ctx, cancel := context.WithTimeout(context.Background(), orphanWait)
+	defer cancel()
+	if removal != nil {
+		r.warn("the engine did not remove the container, so paddock will ask again when it next starts: %v", removal)
+		for killSandbox(r.journal.ID) && ctx.Err() == nil {
+			time.Sleep(lockPoll)
+		}
+	}
+	if !awaitInit(ctx, r.journal.Run) {
+		r.warn("the container is still running, so the diff may lack its last changes")
+	}
+}
+
+const lockPoll = 20 * time.Millisecond
+
+// killSandbox kills each process that has this run's own copy of init mounted as init, and says whether there was one.
+// It finds none where the container is in a virtual machine or under gVisor.
+func killSandbox(runID string) (found bool) {
+	mount := []byte(path.Join("/", runID, scratchDir, "init") + " " + initPath + " ")
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		process, _ := os.FindProcess(pid) // first, since it holds on to the process and not to its number
+		if mounts, _ := os.ReadFile(path.Join("/proc", entry.Name(), "mountinfo")); bytes.Contains(mounts, mount) {
+			found = process.Kill() == nil || found
+		}
+		_ = process.Release()
+	}
+	return found
+}
+
+// awaitInit waits for the lock that init holds on its own file while it lives.
+func awaitInit(ctx context.Context, stored *runstore.Run) bool {
+	lock := flock.New(stored.Path(scratchDir, "init"), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	_, err := lock.TryLockContext(ctx, lockPoll)
+	return !errors.Is(err, context.DeadlineExceeded)
+}

@@ -1,0 +1,78 @@
+package runstore
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/paddock-run/paddock/container"
+)
+
+// containers/ID says that a run may have a container, and in which engine. It is written
+// before the engine is asked for one, and outlasts the run until that is known to be gone.
+
+// pendingSuffix marks a container that the engine has not yet been seen to make.
+const pendingSuffix = ".pending"
+
+// ContainerNote is such a file.
+type ContainerNote struct {
+	Engine container.Endpoint `json:"engine"`
+	State  string             `json:"state"`
+	Asked  time.Time          `json:"asked"`
+	// Pending says that a request to make the container may still be on its way.
+	Pending bool `json:"-"`
+	// Copied says that the file came from another state directory, which still answers for the container.
+	Copied bool `json:"-"`
+}
+
+// NoteContainer comes before the request to make one.
+func (j *Journal) NoteContainer(engine container.Endpoint) error {
+	data, err := json.Marshal(ContainerNote{Engine: engine, State: j.store.dir, Asked: time.Now().UTC()})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(j.store.Path("containers", j.ID+pendingSuffix), data, 0o600)
+}
+
+// ConfirmContainer follows that request. If it fails, the note is only kept for longer.
+func (j *Journal) ConfirmContainer() {
+	name := j.store.Path("containers", j.ID)
+	_ = os.Rename(name+pendingSuffix, name)
+}
+
+// ForgetContainer drops a run's note.
+func (s *Store) ForgetContainer(id string) {
+	_ = os.Remove(s.Path("containers", id+pendingSuffix))
+	_ = os.Remove(s.Path("containers", id))
+}
+
+// Container returns a run's note, or nil. Half a note means that no container was asked for.
+func (s *Store) Container(id string) *ContainerNote {
+	var note ContainerNote
+	data, err := os.ReadFile(s.Path("containers", id))
+	if note.Pending = errors.Is(err, fs.ErrNotExist); note.Pending {
+		data, _ = os.ReadFile(s.Path("containers", id+pendingSuffix))
+	}
+	if json.Unmarshal(data, &note) != nil {
+		return nil
+	}
+	theirs, err := os.Stat(note.State)
+	ours, _ := os.Stat(s.dir)
+	note.Copied = err == nil && !os.SameFile(theirs, ours)
+	return &note
+}
+
+// LeftContainers returns the ids of the runs that have ended and still have a note.
+func (s *Store) LeftContainers() (ids []string) {
+	names, _ := s.names("containers")
+	for _, name := range names {
+		id := strings.TrimSuffix(name, pendingSuffix)
+		if _, err := os.Stat(s.Path("active", id)); errors.Is(err, fs.ErrNotExist) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
