@@ -43,7 +43,7 @@ func execute() int {
 	}
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
-	root.AddCommand(runCommand(), preflightCommand(), explainCommand(), adaptersCommand(), settingsCommand(), validateCommand(), replayCommand(), versionCommand())
+	root.AddCommand(runCommand(), shellCommand(), preflightCommand(), explainCommand(), adaptersCommand(), settingsCommand(), validateCommand(), replayCommand(), versionCommand())
 	root.AddCommand(storedCommands()...)
 	root.AddCommand(pluginCommands()...)
 

@@ -29,7 +29,7 @@ func checkRequestAlone(flags *pflag.FlagSet, args []string) (err error) {
 		err = errors.New(`--request holds the whole request: move the arguments into it, as "adapter" and "task"`)
 	}
 	flags.Visit(func(flag *pflag.Flag) {
-		if flag.Name != "request" && flag.Name != "json" && flag.Name != noSettingsFlag {
+		if flag.Name != "request" && flag.Name != "json" && flag.Name != "dry-run" && flag.Name != noSettingsFlag {
 			err = fmt.Errorf("--request holds the whole request: move --%s into it", flag.Name)
 		}
 	})

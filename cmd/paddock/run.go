@@ -24,7 +24,7 @@ const maxStdinTask = 9 << 20
 
 func runCommand() *cobra.Command {
 	var req plugin.Request
-	var asJSON bool
+	var asJSON, dryRun bool
 	var requestFile string
 	cmd := &cobra.Command{
 		Use:   "run [flags] ADAPTER [TASK]",
@@ -38,6 +38,7 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 		Example: `  paddock run echo "write hello.txt hi"
   paddock run claude-code --max-cost 2 "Make the failing test pass"
   paddock run claude-code --allow docs.example.com --memory 2g < task.md
+  paddock run claude-code --dry-run "Make the failing test pass"
   paddock run --json --request request.json`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -47,7 +48,7 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 			} else if err = checkRequestAlone(cmd.Flags(), args); err == nil {
 				req, c.answers, err = readRequest(requestFile)
 			}
-			if err == nil && (req.Ask || req.OnUnanswerable == "relay") {
+			if err == nil && !dryRun && (req.Ask || req.OnUnanswerable == "relay") {
 				err = c.checkSomeoneCanAnswer()
 			}
 			if err != nil {
@@ -58,11 +59,15 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 					return err
 				}
 			}
+			if dryRun {
+				return withClient(func(client *plugin.Client) error { return printDryRun(cmd.Context(), client, req, asJSON) })
+			}
 			return withClient(func(client *plugin.Client) error { return runTask(client, req, c) })
 		},
 	}
 	addRequestFlags(cmd.Flags(), &req)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print only events, one JSON object a line, and read answers from stdin")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print what the run would get, with secrets masked, and start nothing")
 	cmd.Flags().StringVar(&requestFile, "request", "", "take the whole request from the JSON in `FILE`, or - for stdin")
 	return cmd
 }
