@@ -69,9 +69,11 @@ func adaptersCommand() *cobra.Command {
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
 			defer stop()
-			t := &transcript{out: os.Stdout}
 			return withClient(func(client *plugin.Client) error {
-				return client.PrepareImage(ctx, req, func(step *event.Progress) { t.entry(step.Phase, describeProgress(step)) })
+				view := newLiveView(os.Stdout, "")
+				err := client.PrepareImage(ctx, req, func(step *event.Progress) { _ = view.print(event.Event{Body: step}) })
+				view.close(err == nil || ctx.Err() != nil)
+				return err
 			})
 		},
 	}
