@@ -49,6 +49,7 @@ func (e *Engine) PrepareImage(ctx context.Context, req request.Request, report f
 func (e *Engine) ensureImage(ctx context.Context, p *plan, engine backend, report func(*event.Progress)) (store.Image, error) {
 	options := images.Options{
 		LockDir: e.store.Path("locks"), TempDir: e.store.Path("tmp"), AuthFiles: p.Caller.RegistryLogins, Offline: p.OfflineBuild,
+		Ledger: e.ledger(),
 		Report: func(step store.Progress) {
 			report(&event.Progress{Phase: step.Phase, Detail: step.Detail, Current: step.Current, Total: step.Total})
 		},

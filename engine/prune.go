@@ -42,7 +42,9 @@ func (e *Engine) Prune(ctx context.Context, opts PruneOptions) error {
 	gone, runsErr := e.pruneRuns(ctx, opts)
 	packsErr := worktree.PruneCache(ctx,
 		worktree.PruneOptions{CacheDir: e.store.Path("cache"), WorkDir: e.store.Path("work"), Cutoff: opts.Cutoff, Gone: gone, DryRun: opts.DryRun},
-		func(name string, lastUsed time.Time) { opts.Report(Pruned{Kind: "pack", Name: name, LastUsed: lastUsed.UTC()}) })
+		func(name string, lastUsed time.Time) {
+			opts.Report(Pruned{Kind: "pack", Name: name, LastUsed: lastUsed.UTC()})
+		})
 	if packsErr != nil {
 		packsErr = fmt.Errorf("pruning packs: %w", packsErr)
 	}

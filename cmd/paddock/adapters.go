@@ -35,6 +35,7 @@ func adaptersCommand() *cobra.Command {
 	}
 	list := &cobra.Command{
 		Use: "list", Short: "List the bundled adapters and the repository's", Args: cobra.NoArgs,
+		Example: "  paddock adapters list --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withClient(func(client *plugin.Client) error { return listAdapters(cmd.Context(), client, req.Repo, asJSON) })
 		},
@@ -42,6 +43,7 @@ func adaptersCommand() *cobra.Command {
 	list.Flags().BoolVar(&asJSON, "json", false, "print JSON, one object a line")
 	show := &cobra.Command{
 		Use: "show ADAPTER", Short: "Say what an adapter runs, mounts and reaches", Args: cobra.ExactArgs(1),
+		Example: "  paddock adapters show claude-code\n  paddock adapters show --yaml echo > my-agent.yaml",
 		RunE: onCandidate(func(candidate *engine.Candidate) error {
 			switch {
 			case !asYAML:
@@ -57,11 +59,13 @@ func adaptersCommand() *cobra.Command {
 	show.Flags().BoolVar(&asYAML, "yaml", false, "print the adapter's file, to start your own from")
 	approve := &cobra.Command{
 		Use: "approve [--yes] ADAPTER", Short: "Review an adapter, and let it run until it changes", Args: cobra.ExactArgs(1),
-		RunE: onCandidate(func(candidate *engine.Candidate) error { return approveAdapter(candidate, yes) }),
+		Example: "  paddock adapters approve ./my-agent.yaml",
+		RunE:    onCandidate(func(candidate *engine.Candidate) error { return approveAdapter(candidate, yes) }),
 	}
 	approve.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	build := &cobra.Command{
 		Use: "build ADAPTER", Short: "Build or pull an adapter's image ahead of a run", Args: cobra.ExactArgs(1),
+		Example: "  paddock adapters build claude-code --base-image golang:1.26",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			req.Adapter = args[0]
 			if _, err := applySettings(cmd, &req); err != nil {
@@ -82,7 +86,8 @@ func adaptersCommand() *cobra.Command {
 
 	cmd := &cobra.Command{
 		Use: "adapters", Short: "List, review and build adapters", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: "  paddock adapters list\n  paddock adapters show echo",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.PersistentFlags().StringVar(&req.Repo, "repo", "", "look in the repository around `DIR` (default: the current directory)")
 	cmd.AddCommand(list, show, approve, build)

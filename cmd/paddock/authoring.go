@@ -22,9 +22,10 @@ import (
 func validateCommand() *cobra.Command {
 	var strict bool
 	cmd := &cobra.Command{
-		Use:   "validate [--strict] FILE...",
-		Short: "Check adapter files",
-		Args:  cobra.MinimumNArgs(1),
+		Use:     "validate [--strict] FILE...",
+		Short:   "Check adapter files",
+		Example: "  paddock validate --strict adapters/*.yaml",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, files []string) (failed error) {
 			for _, file := range files {
 				adapter, err := adapters.Load(file, strict)
@@ -54,8 +55,9 @@ type replayOptions struct {
 func replayCommand() *cobra.Command {
 	var opts replayOptions
 	cmd := &cobra.Command{
-		Use:   "replay [flags] ADAPTER STREAM.jsonl",
-		Short: "Turn a harness's saved output into events",
+		Use:     "replay [flags] ADAPTER STREAM.jsonl",
+		Short:   "Turn a harness's saved output into events",
+		Example: "  paddock logs --raw last | paddock replay ./my-agent.yaml -",
 		Long: `Turn a harness's saved output into events, printed as JSON. "-" reads stdin.
 
 Nothing is launched, so the adapter needs no approval. There is no diff either: a

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"text/tabwriter"
 	"time"
 
@@ -17,71 +18,147 @@ import (
 	"golang.org/x/term"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/apply"
 	"github.com/paddock-run/paddock/internal/termtext"
 	"github.com/paddock-run/paddock/plugin"
 )
 
+const aboutRun = "RUN is an id, a unique prefix of one, or \"last\"."
+
 // storedCommands are those that work on runs already made.
 func storedCommands() []*cobra.Command {
-	var asJSON, raw, report, entries bool
-	withJSON := func(cmd *cobra.Command) *cobra.Command {
-		cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one object a line")
-		return cmd
-	}
-	logsCommand := withJSON(onRun("logs", "Print a run's events, and follow it to its end", func(ctx context.Context, client *plugin.Client, run string) error {
-		if raw {
-			return printArtifact(ctx, client, run, "raw")
-		}
-		return logs(ctx, client, run, asJSON)
-	}))
-	logsCommand.Flags().BoolVar(&raw, "raw", false, "print the harness's own output, with secrets masked")
-	logsCommand.MarkFlagsMutuallyExclusive("raw", "json")
-	showCommand := withJSON(onRun("show", "Say how a run ended", func(ctx context.Context, client *plugin.Client, run string) error {
-		switch {
-		case report:
-			return printArtifact(ctx, client, run, "report")
-		case entries:
-			return printArtifact(ctx, client, run, "transcript")
-		}
-		return show(ctx, client, run, asJSON)
-	}))
-	showCommand.Flags().BoolVar(&report, "report", false, "print the harness's summary and the run's counters, as JSON")
-	showCommand.Flags().BoolVar(&entries, "transcript", false, "print the messages, tool calls and approvals, as JSON")
-	showCommand.MarkFlagsMutuallyExclusive("report", "transcript", "json")
-	var labels map[string]string
-	listCommand := withJSON(&cobra.Command{
-		Use: "ls", Short: "List runs, newest first", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withClient(func(client *plugin.Client) error { return list(cmd.Context(), client, labels, asJSON) })
-		},
-	})
-	listCommand.Flags().Func("label", "list only runs labelled `KEY=VALUE`", pairInto(&labels, "="))
 	return []*cobra.Command{
-		listCommand,
-		showCommand,
-		logsCommand,
-		onRun("diff", "Print a run's diff, for git apply", func(ctx context.Context, client *plugin.Client, run string) error {
-			return printArtifact(ctx, client, run, "diff")
+		listCommand(), showCommand(), logsCommand(), diffCommand(), applyCommand(), pruneCommand(),
+		onEachRun((*plugin.Client).Cancel, &cobra.Command{
+			Use: "cancel RUN...", Short: "Stop runs, keeping their work",
+			Example: "  paddock cancel last\n  paddock cancel 3f9a 77c0",
 		}),
-		onRun("cancel", "Stop a run, keeping its work", func(ctx context.Context, client *plugin.Client, run string) error {
-			return client.Cancel(ctx, run)
-		}),
-		onRun("rm", "Delete a run, with its diff and checkout", func(ctx context.Context, client *plugin.Client, run string) error {
-			return client.Remove(ctx, run)
+		onEachRun((*plugin.Client).Remove, &cobra.Command{
+			Use: "rm RUN...", Short: "Delete runs, with their diffs and checkouts",
+			Example: "  paddock rm last\n  paddock rm 3f9a 77c0",
 		}),
 	}
 }
 
-func onRun(name, short string, act func(context.Context, *plugin.Client, string) error) *cobra.Command {
-	return &cobra.Command{
-		Use:   name + " RUN",
-		Short: short,
-		Long:  short + ".\n\nRUN is an id, a unique prefix of one, or \"last\".",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return withClient(func(client *plugin.Client) error { return act(cmd.Context(), client, args[0]) })
+func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON, one object a line")
+}
+
+func listCommand() *cobra.Command {
+	var labels map[string]string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "ls", Short: "List runs, newest first", Args: cobra.NoArgs,
+		Example: "  paddock ls\n  paddock ls --json --label ticket=7",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withClient(func(client *plugin.Client) error { return list(cmd.Context(), client, labels, asJSON) })
 		},
 	}
+	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().Func("label", "list only runs labelled `KEY=VALUE`", pairInto(&labels, "="))
+	return cmd
+}
+
+func showCommand() *cobra.Command {
+	var asJSON, report, entries bool
+	cmd := &cobra.Command{
+		Use: "show RUN", Short: "Say how a run ended", Long: "Say how a run ended.\n\n" + aboutRun, Args: cobra.ExactArgs(1),
+		Example: "  paddock show last\n  paddock show --json 3f9a",
+		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
+			switch {
+			case report:
+				return printArtifact(ctx, client, run, "report")
+			case entries:
+				return printArtifact(ctx, client, run, "transcript")
+			}
+			return show(ctx, client, run, asJSON)
+		}),
+	}
+	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().BoolVar(&report, "report", false, "print the harness's summary and the run's counters, as JSON")
+	cmd.Flags().BoolVar(&entries, "transcript", false, "print the messages, tool calls and approvals, as JSON")
+	cmd.MarkFlagsMutuallyExclusive("report", "transcript", "json")
+	return cmd
+}
+
+func logsCommand() *cobra.Command {
+	var asJSON, raw, follow bool
+	from := 1
+	cmd := &cobra.Command{
+		Use: "logs RUN", Short: "Print a run's events so far", Args: cobra.ExactArgs(1),
+		Long:    "Print a run's events so far or, with -f, follow it to its end. Ctrl-C leaves the run going.\n\n" + aboutRun,
+		Example: "  paddock logs -f last\n  paddock logs --json --from 120 3f9a",
+		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
+			if raw {
+				return printArtifact(ctx, client, run, "raw")
+			}
+			t := &transcript{out: os.Stdout, launched: true}
+			defer t.endMessage()
+			out := printer(t.print)
+			if asJSON {
+				out = printJSON
+			}
+			if follow {
+				return printAll(client.Events(ctx, run, uint64(from)), out)
+			}
+			e, err := openEngine() // the plugin's replay always follows
+			if err != nil {
+				return err
+			}
+			return printAll(e.EventsSoFar(run, uint64(from)), out)
+		}),
+	}
+	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "wait for more, until the result")
+	cmd.Flags().Func("from", "start at the event whose seq is `SEQ` (default 1)", countInto(&from))
+	cmd.Flags().BoolVar(&raw, "raw", false, "print the harness's own output, with secrets masked")
+	for _, other := range []string{"json", "follow", "from"} {
+		cmd.MarkFlagsMutuallyExclusive("raw", other)
+	}
+	return cmd
+}
+
+func diffCommand() *cobra.Command {
+	var stat bool
+	cmd := &cobra.Command{
+		Use: "diff RUN", Short: "Print a run's diff", Args: cobra.ExactArgs(1),
+		Long:    "Print a run's diff, as a patch that git can apply.\n\n" + aboutRun,
+		Example: "  paddock diff last\n  paddock diff --stat 3f9a",
+		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
+			if !stat {
+				return printArtifact(ctx, client, run, "diff")
+			}
+			patch := readArtifact(ctx, client, run, "diff")
+			defer patch.Close()
+			return apply.Stat(ctx, patch, os.Stdout)
+		}),
+	}
+	cmd.Flags().BoolVar(&stat, "stat", false, "print only each file's count of changed lines")
+	return cmd
+}
+
+func onRun(act func(context.Context, *plugin.Client, string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return withClient(func(client *plugin.Client) error { return act(cmd.Context(), client, args[0]) })
+	}
+}
+
+// onEachRun goes on after a run that fails.
+func onEachRun(act func(*plugin.Client, context.Context, string) error, cmd *cobra.Command) *cobra.Command {
+	cmd.Long, cmd.Args = cmd.Short+".\n\n"+aboutRun, cobra.MinimumNArgs(1)
+	cmd.RunE = func(cmd *cobra.Command, runs []string) error {
+		// First and once, since a removal changes which run is the last.
+		if slices.Contains(runs, "last") {
+			runs = append([]string{"last"}, slices.DeleteFunc(runs, func(run string) bool { return run == "last" })...)
+		}
+		return withClient(func(client *plugin.Client) (err error) {
+			for _, run := range runs {
+				err = errors.Join(err, act(client, cmd.Context(), run))
+			}
+			return err
+		})
+	}
+	return cmd
 }
 
 func list(ctx context.Context, client *plugin.Client, labels map[string]string, asJSON bool) error {
@@ -134,19 +211,11 @@ func show(ctx context.Context, client *plugin.Client, name string, asJSON bool) 
 	t.entry("run", fmt.Sprintf("%s, %s, started %s", run.ID, run.Adapter, run.Created.Local().Format(time.DateTime)))
 	t.entry("task", run.Title)
 	if run.Result == nil {
-		t.entry("result", "none yet: paddock logs "+run.ID)
+		t.entry("result", "none yet: paddock logs -f "+run.ID)
 		return t.err
 	}
 	t.summary(run.ID, run.Result)
 	return t.err
-}
-
-func logs(ctx context.Context, client *plugin.Client, run string, asJSON bool) error {
-	out := printer(printJSON)
-	if !asJSON {
-		out = (&transcript{out: os.Stdout, launched: true}).print
-	}
-	return printAll(client.Events(ctx, run, 1), out)
 }
 
 func printAll(events func(func(event.Event, error) bool), out printer) error {
@@ -166,9 +235,7 @@ func printArtifact(ctx context.Context, client *plugin.Client, run, ref string) 
 	if !term.IsTerminal(int(os.Stdout.Fd())) {
 		return client.Artifact(ctx, run, ref, os.Stdout)
 	}
-	r, w := io.Pipe()
-	go func() { _ = w.CloseWithError(client.Artifact(ctx, run, ref, w)) }()
-	for lines := bufio.NewReader(r); ; {
+	for lines := bufio.NewReader(readArtifact(ctx, client, run, ref)); ; {
 		line, err := lines.ReadString('\n')
 		fmt.Print(termtext.Block(line))
 		if errors.Is(err, io.EOF) {
@@ -177,4 +244,10 @@ func printArtifact(ctx context.Context, client *plugin.Client, run, ref string) 
 			return err
 		}
 	}
+}
+
+func readArtifact(ctx context.Context, client *plugin.Client, run, ref string) io.ReadCloser {
+	r, w := io.Pipe()
+	go func() { _ = w.CloseWithError(client.Artifact(ctx, run, ref, w)) }()
+	return r
 }

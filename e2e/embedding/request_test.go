@@ -82,7 +82,7 @@ func TestARestartedHostFindsItsRunsByLabel(t *testing.T) {
 	if len(found) != 1 || found[0] != killed.ID || len(listed(t, w, "--label", "queue=mine", "--label", "ticket=8")) != 0 {
 		t.Fatalf("found %q, want %s", found, killed.ID)
 	}
-	if events := w.Paddock("logs", "--json", found[0]).Stdout; !strings.Contains(events, `"status":"cancelled"`) || !strings.Contains(killed.Diff(), "+half") {
+	if events := w.Paddock("logs", "-f", "--json", found[0]).Stdout; !strings.Contains(events, `"status":"cancelled"`) || !strings.Contains(killed.Diff(), "+half") {
 		t.Errorf("the run that was found has no result or no diff:\n%s", events)
 	}
 }

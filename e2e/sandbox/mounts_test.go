@@ -89,7 +89,7 @@ func TestFlaggedFilesOfARecoveredRun(t *testing.T) {
 	run.Await(`"text":"written"`)
 	check(t, syscall.Kill(u.PluginOf(run.Cmd.Process.Pid), syscall.SIGKILL))
 	run.Wait()
-	holds(t, u.Paddock("logs", "--json", run.ID).Stdout, "plugin_lost", `"flagged":[{"path":".envrc"`)
+	holds(t, u.Paddock("logs", "-f", "--json", run.ID).Stdout, "plugin_lost", `"flagged":[{"path":".envrc"`)
 }
 
 func flaggedPaths(run *world.Run) string {

@@ -115,7 +115,7 @@ func TestResumeAfterAnInterruption(t *testing.T) {
 			run := w.Start(adapter, `echo one > a; echo hello > ~/.agent/sessions/$1; total 100; say ready; sleep 600`)
 			run.Await("ready")
 			interrupt(w, run.Cmd.Process.Pid)
-			w.Must("logs", run.ID) // to its end
+			w.Must("logs", "-f", run.ID)
 			resumed := succeed(t, w.Run("--resume", run.ID, adapter, `total 150; finish $0 $(cat a ~/.agent/sessions/$1)`), "resume one hello")
 			if resumed.Result.Usage.InputTokens != 50 {
 				t.Errorf("usage %+v, want 50 new tokens", resumed.Result.Usage)

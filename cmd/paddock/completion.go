@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/statedir"
+	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/internal/worktree"
+)
+
+// addCompletion comes after the last command is added. It goes by the words of each Use and by flags' names,
+// so a new command needs nothing more.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	script, _, _ := root.Find([]string{"completion"})
+	script.Example = "  source <(paddock completion bash)"
+	for _, shell := range script.Commands() {
+		shell.Example = "  paddock completion " + shell.Name()
+	}
+	eachCommand(root, func(cmd *cobra.Command) {
+		if cmd.ValidArgsFunction == nil && !cmd.HasSubCommands() {
+			cmd.ValidArgsFunction = completeArgument
+		}
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if complete := completionOf(cmd, flag); complete != nil {
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // a command's own comes first
+			}
+		})
+	})
+}
+
+func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, sub := range cmd.Commands() {
+		eachCommand(sub, visit)
+	}
+}
+
+func completionOf(cmd *cobra.Command, flag *pflag.Flag) cobra.CompletionFunc {
+	oneOf := func(values ...string) cobra.CompletionFunc {
+		return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+	}
+	switch flag.Name {
+	case "runtime":
+		if strings.Contains(flag.Usage, "host") && cmd.Name() != "build" {
+			return oneOf("docker", "podman", "host")
+		}
+		return oneOf("docker", "podman")
+	case "auth":
+		return oneOf("api_key", "subscription")
+	case "on-unanswerable":
+		return oneOf("deny", "abort", "relay")
+	case "driver":
+		return oneOf("hold-stream", "park-resume")
+	}
+	switch placeholder, _ := pflag.UnquoteUsage(flag); placeholder {
+	case "RUN":
+		return completeRun
+	case "DIR":
+		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	}
+	return nil
+}
+
+func completeArgument(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	words := slices.DeleteFunc(strings.Fields(cmd.Use)[1:], func(word string) bool { return word == "[flags]" || strings.HasPrefix(word, "[--") })
+	word := ""
+	if len(args) < len(words) {
+		word = words[len(args)]
+	} else if len(words) > 0 && strings.HasSuffix(words[len(words)-1], "...") {
+		word = words[len(words)-1]
+	}
+	switch strings.Trim(word, "[].") {
+	case "RUN":
+		return completeRun(cmd, args, typed)
+	case "ADAPTER":
+		return completeAdapter(cmd, typed)
+	case "FILE", "STREAM.jsonl":
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeRun reads the store itself: a plugin would first finish any crashed run, which takes too long for a key press.
+func completeRun(cmd *cobra.Command, args []string, typed string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+	var runs []*runstore.Run
+	if dir, err := statedir.Find(""); err == nil {
+		if store, err := runstore.Open(dir); err == nil {
+			runs, _ = store.List()
+		}
+	}
+	offer := func(name string, run *runstore.Run) {
+		if strings.HasPrefix(name, typed) && !slices.Contains(args, name) && (cmd.Name() != "cancel" || run.Active()) {
+			found = append(found, cobra.CompletionWithDesc(name, termtext.Line(run.Adapter+": "+run.Title, 60)))
+		}
+	}
+	for i, run := range runs {
+		if i == 0 {
+			offer("last", run)
+		}
+		offer(run.ID, run)
+	}
+	return found, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+func completeAdapter(cmd *cobra.Command, typed string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+	if request.IsPath(typed) || strings.HasPrefix(typed, ".") {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	repo, _ := cmd.Flags().GetString("repo")
+	workdir, _ := cmd.Flags().GetString("workdir")
+	dir, _ := filepath.Abs(cmp.Or(workdir, repo))
+	listed, _ := adapters.List(worktree.Around(cmd.Context(), dir))
+	for _, adapter := range listed {
+		if strings.HasPrefix(adapter.ID, typed) {
+			found = append(found, cobra.CompletionWithDesc(adapter.ID, termtext.Line(adapter.Description, 60)))
+		}
+	}
+	return found, cobra.ShellCompDirectiveNoFileComp
+}

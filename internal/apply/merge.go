@@ -1,0 +1,88 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+// sniffBytes is how far git looks for the NUL that makes a file binary.
+const sniffBytes = 8000
+
+// A merge is the outcome for one path.
+type merge struct {
+	version         // what the work tree is to hold
+	conflict string // why the two sides do not go together
+	marked   bool   // version holds both, between conflict markers
+}
+
+// merge joins the user's change of base with the run's. An opaque file is never merged by lines.
+func (s *scratch) merge(ctx context.Context, base, ours, theirs version, opaque bool) (merge, error) {
+	switch {
+	case ours == theirs, base == theirs:
+		return merge{version: ours}, nil
+	case ours == base:
+		return merge{version: theirs}, nil
+	case ours.absent():
+		return merge{version: ours, conflict: "the run changed it, and you no longer have it"}, nil
+	case theirs.absent():
+		return merge{version: ours, conflict: "you changed it, and the run deleted it"}, nil
+	case !ours.regular() || !theirs.regular() || base.mode == modeSymlink:
+		return merge{version: ours, conflict: "you both changed it, and it is or was a symbolic link"}, nil
+	}
+	mode := ours.mode
+	if mode == base.mode || base.absent() && theirs.mode == modeExecutable {
+		mode = theirs.mode
+	}
+	switch {
+	case ours.id == theirs.id, base.id == theirs.id:
+		return merge{version: version{mode, ours.id}}, nil
+	case ours.id == base.id:
+		return merge{version: version{mode, theirs.id}}, nil
+	}
+	return s.mergeLines(ctx, mode, base, ours, theirs, opaque)
+}
+
+func (s *scratch) mergeLines(ctx context.Context, mode string, base, ours, theirs version, opaque bool) (merge, error) {
+	for name, v := range map[string]version{"yours": ours, "base": base, "run": theirs} {
+		content, err := s.blob(ctx, v)
+		if err != nil {
+			return merge{}, err
+		}
+		if opaque || strings.Contains(content[:min(len(content), sniffBytes)], "\x00") {
+			return merge{version: ours, conflict: "you and the run have different versions, and it is not text"}, nil
+		}
+		if err := os.WriteFile(s.path(name), []byte(content), 0o600); err != nil {
+			return merge{}, err
+		}
+	}
+	merged := merge{version: version{mode: mode}}
+	_, err := s.ask(ctx, "merge-file", "yours", "base", "run")
+	// Its status counts the conflicts, up to 127.
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 && exit.ExitCode() < 128 {
+		merged.marked, merged.conflict = true, "you and the run changed the same lines"
+		if base.absent() {
+			merged.conflict = "the run added it, and you have another file of that name"
+		}
+	} else if err != nil {
+		return merge{}, err
+	}
+	merged.id, err = s.ask(ctx, "hash-object", "-w", "--no-filters", "yours")
+	return merged, err
+}
+
+// startingPoint is the newest earlier version whose change ours already has, or else base. Against base
+// alone, a resume would conflict with the run before it, and could not take back what that one did.
+func (s *scratch) startingPoint(ctx context.Context, base, ours version, earlier []version, opaque bool) (version, error) {
+	for _, v := range earlier {
+		if v == base {
+			continue
+		}
+		if merged, err := s.merge(ctx, base, ours, v, opaque); err != nil || merged == (merge{version: ours}) {
+			return v, err
+		}
+	}
+	return base, nil
+}
