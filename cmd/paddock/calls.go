@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/paddock-run/paddock/engine/event"
 )
 
@@ -25,6 +27,9 @@ type openCall struct {
 }
 
 func (o *openCalls) note(source event.Source, call event.ToolCall) []event.ToolCall {
+	if source == event.FromHarness {
+		call.InputSummary = mainArgument(call.InputSummary)
+	}
 	at := slices.IndexFunc(o.waiting, func(open openCall) bool {
 		if call.ID == "" && (call.Status == "" || call.Tool != "" && call.Tool != open.Tool) {
 			return false
@@ -44,6 +49,19 @@ func (o *openCalls) note(source event.Source, call event.ToolCall) []event.ToolC
 	}
 	o.waiting = append(o.waiting, openCall{ToolCall: call, source: source})
 	return o.take(func(i int) bool { return i < len(o.waiting)-maxOpenCalls })
+}
+
+// mainArgument picks what a person looks for from a tool's JSON arguments, which may have been cut short.
+func mainArgument(input string) string {
+	if !strings.HasPrefix(input, "{") {
+		return input
+	}
+	for _, value := range gjson.GetMany(input, "command", "file_path", "filePath", "pattern", "url", "query", "path") {
+		if value.Type == gjson.String && value.Str != "" {
+			return value.Str
+		}
+	}
+	return input
 }
 
 // cover finds the harness's own word of a gateway's call. Each harness puts a prefix of its own before the name.

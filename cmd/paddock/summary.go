@@ -38,7 +38,10 @@ func (t *transcript) summary(run string, result *event.Result) {
 }
 
 func (t *transcript) verdict(result *event.Result) {
-	text := termtext.Line(string(result.Status)+aside(string(result.Reason)), summaryWidth)
+	text := string(result.Status)
+	if string(result.Reason) != text {
+		text += aside(termtext.Line(string(result.Reason), summaryWidth))
+	}
 	if result.Duration > 0 {
 		took, step := time.Duration(result.Duration*float64(time.Second)), time.Second
 		if took < 10*time.Second {
@@ -91,7 +94,7 @@ func describeHeld(result *event.Result) string {
 		if result.PeakMemoryBytes == 0 {
 			return "memory " + units.BytesSize(bytes)
 		}
-		return fmt.Sprintf("memory %s (peak %s)", units.BytesSize(bytes), units.BytesSize(float64(result.PeakMemoryBytes)))
+		return fmt.Sprintf("memory %s (peak %dMiB)", units.BytesSize(bytes), (result.PeakMemoryBytes+units.MiB/2)/units.MiB)
 	})
 	note(result.Limits.CPUs, func(cpus float64) string { return fmt.Sprintf("cpus %g", cpus) })
 	note(result.Limits.Pids, func(pids float64) string { return fmt.Sprintf("pids %.0f", pids) })

@@ -1,6 +1,7 @@
 package hostile
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -20,11 +21,15 @@ func TestEscapesAreShownAndNotObeyed(t *testing.T) {
 		printf '{"type":"done","status":"failure","reason":"%s","text":"%s","detail":"why %s"}\n' "$JSON" "$JSON" "$JSON"`
 	live := v.AtTerminal(append([]string{"run"}, v.arguments(script, "--workdir", v.Repo)...)...).Wait()
 	equal(t, "exit status", live.Code, 1)
-	holds(t, live.Stdout, "agent    begin", "tool     begin", "notice   begin", "changed  begin", "refused  begin", "stderr   begin", "left out fifo-begin", "why begin")
+	holds(t, live.Stdout, "agent    begin", "tool     begin", "notice   begin", "changed  .github/workflows/begin", "refused  begin", "stderr   begin", "left out fifo-begin", "why begin")
 	screens := map[string]string{"run": live.Stdout}
 	for _, command := range []string{"ls", "show last", "logs last", "logs --raw last", "diff last"} {
 		screens[command] = v.AtTerminal(strings.Fields(command)...).Wait().Stdout
 	}
+	v.Env["TERM"] = "xterm"
+	colored := v.AtTerminal("logs", "last").Wait().Stdout
+	holds(t, colored, "\x1b[36magent\x1b[m    begin")
+	screens["logs in colour"] = regexp.MustCompile("\x1b\\[[0-9]*m").ReplaceAllString(colored, "")
 	screens["logs in a pipe"] = v.Must("logs", "last")
 	for command, screen := range screens {
 		harmless(t, command, screen)

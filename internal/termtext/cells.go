@@ -7,6 +7,9 @@ import (
 	"golang.org/x/text/width"
 )
 
+// emojiStyle widens the character before it.
+const emojiStyle = '\ufe0f'
+
 // Width is how many cells safe text takes. Terminals differ over emoji that join, and this is the most they take.
 func Width(text string) (total int) {
 	for _, r := range text {
@@ -16,7 +19,6 @@ func Width(text string) (total int) {
 }
 
 func cells(r rune) int {
-	const emojiStyle = '\ufe0f' // widens the character before it
 	switch kind := width.LookupRune(r).Kind(); {
 	case r != emojiStyle && unicode.In(r, unicode.Mn, unicode.Me):
 		return 0
@@ -29,10 +31,15 @@ func cells(r rune) int {
 // fitting is the length in bytes of the start of text that fits in columns.
 func fitting(text string, columns int) int {
 	const maxBytes = 16 << 10 // or marks with no width would make a row without end
+	previous := 0
 	for at, r := range text {
-		if columns -= cells(r); columns < 0 || at > maxBytes {
+		columns -= cells(r)
+		if columns < 0 && r == emojiStyle && previous > 0 {
+			return previous
+		} else if columns < 0 || at > maxBytes {
 			return at
 		}
+		previous = at
 	}
 	return len(text)
 }
