@@ -45,6 +45,7 @@ func execute() int {
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.AddCommand(runCommand(), shellCommand(), preflightCommand(), explainCommand(), adaptersCommand(), settingsCommand(), validateCommand(), replayCommand(), versionCommand())
 	root.AddCommand(storedCommands()...)
+	root.AddCommand(doctorCommand())
 	root.AddCommand(pluginCommands()...)
 
 	cmd, err := root.ExecuteC()

@@ -25,10 +25,21 @@ const pingTime = 20 * time.Second
 // another. A unix socket counts only if an engine answers on it, and when that is
 // Podman the endpoint says so, whatever was asked for.
 //
-// With no engine, the error wraps [container.ErrUnavailable] and lists what was tried.
+// With no engine, the error wraps [container.ErrUnavailable]. It is a [*NotFound] unless a configuration file is at fault.
 func Find(name string, getenv func(string) string) (container.Endpoint, error) {
 	return finder{getenv: getenv, root: "/", uid: os.Geteuid(), linux: runtime.GOOS == "linux"}.find(name)
 }
+
+// NotFound is an error that lists what was tried.
+type NotFound struct {
+	// Nearest is the engine that a variable named, or else the first that is there and did not answer. It may be zero.
+	Nearest container.Endpoint
+	Named   bool
+	Why     error // of Nearest
+	error
+}
+
+func (e *NotFound) Unwrap() error { return e.error }
 
 type finder struct {
 	getenv func(string) string
@@ -57,7 +68,7 @@ func (f finder) find(name string) (container.Endpoint, error) {
 	}
 
 	var tried []string
-	var fix string
+	var failure NotFound
 	for i, list := range append(named, usual...) {
 		candidates, err := list()
 		if err != nil {
@@ -69,17 +80,19 @@ func (f finder) find(name string) (container.Endpoint, error) {
 			case err == nil:
 				return found, nil
 			case i < len(named):
-				return container.Endpoint{}, reach.Unavailable(candidate.Runtime, candidate.Host, err)
-			case fix == "" && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errNotOnPath):
-				fix = reach.Fix(candidate.Runtime, err)
+				return container.Endpoint{}, &NotFound{candidate, true, err, reach.Unavailable(candidate.Runtime, candidate.Host, err)}
+			case failure.Why == nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errNotOnPath):
+				failure.Nearest, failure.Why = candidate, err
 			}
 			tried = append(tried, fmt.Sprintf("%s%s (%s)", candidate.Host, candidate.Binary, reach.Why(err)))
 		}
 	}
-	if fix == "" {
-		fix = install
+	fix := install
+	if failure.Why != nil {
+		fix = reach.Fix(failure.Nearest.Runtime, failure.Why)
 	}
-	return container.Endpoint{}, fmt.Errorf("%w: tried %s; %s", container.ErrUnavailable, strings.Join(tried, ", "), fix)
+	failure.error = fmt.Errorf("%w: tried %s; %s", container.ErrUnavailable, strings.Join(tried, ", "), fix)
+	return container.Endpoint{}, &failure
 }
 
 func (f finder) try(endpoint container.Endpoint) (container.Endpoint, error) {

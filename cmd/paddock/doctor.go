@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-run/paddock/internal/doctor"
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+func doctorCommand() *cobra.Command {
+	var options doctor.Options
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check that this machine can run a sandbox, and say how to mend it",
+		Long: `Run a small task in a real container, and report on the engine, the limits, file ownership, egress and
+each bundled adapter's credential. It needs no registry, key or network, and keeps no run.
+
+Each fault comes with its fix, which doctor never applies. The exit status is 1 if there is a fault.`,
+		Example: `  paddock doctor
+  paddock doctor --runtime podman --json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if options.Runtime != "" && options.Runtime != "docker" && options.Runtime != "podman" {
+				return errclass.Mark(plugin.ErrInvalid, fmt.Errorf("doctor examines a container engine, and %q is none: use --runtime docker or podman", options.Runtime))
+			}
+			if options.Config, err = engineConfig(); err != nil {
+				return err
+			}
+			if options.Program, err = os.Executable(); err != nil {
+				return err
+			}
+			return examine(cmd, options, asJSON)
+		},
+	}
+	cmd.Flags().StringVar(&options.Runtime, "runtime", "", "examine this `ENGINE`, docker or podman (default: the one a run would use)")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one finding a line")
+	_ = cmd.RegisterFlagCompletionFunc("runtime", cobra.FixedCompletions([]string{"docker", "podman"}, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func examine(cmd *cobra.Command, options doctor.Options, asJSON bool) (err error) {
+	// The plugin would send this run's spans to the user's collector.
+	if err := os.Setenv("OTEL_SDK_DISABLED", "true"); err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	faults := 0
+	doctor.Examine(ctx, options, func(finding doctor.Finding) {
+		if finding.Status == doctor.Fault {
+			faults++
+		}
+		switch err = cmp.Or(err, ctx.Err()); {
+		case err != nil: // what fails after an interrupt is no fault of the machine
+		case asJSON:
+			err = printLines(finding)
+		default:
+			_, err = fmt.Print(describeFinding(finding))
+		}
+	})
+	if err == nil && !asJSON {
+		_, err = fmt.Printf("\n%s\n", cmp.Or(map[int]string{0: "No faults.", 1: "1 fault."}[faults], fmt.Sprint(faults, " faults.")))
+	}
+	if ctx.Err() != nil || err == nil && faults > 0 {
+		return exitStatus(exitFailed)
+	}
+	return err
+}
+
+// describeFinding puts each command on a line of its own, with no prompt, so that it can be pasted.
+func describeFinding(f doctor.Finding) string {
+	const margin = "\n         "
+	status := string(f.Status)
+	if f.Status == doctor.Fault {
+		status = "FAULT"
+	}
+	text := fmt.Sprintf("%-8s %-12s %s", status, f.Name, strings.ReplaceAll(f.Detail, "\n", margin))
+	if len(f.Commands) > 0 {
+		text += margin + "To fix it:" + margin + "    " + strings.Join(f.Commands, margin+"    ")
+	}
+	if f.Advice != "" {
+		text += margin + f.Advice
+	}
+	return termtext.Block(text) + "\n"
+}
