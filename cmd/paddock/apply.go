@@ -101,7 +101,7 @@ func (a *application) apply(ctx context.Context, title string) error {
 		return err
 	}
 	if a.into, err = worktree.Resolve(ctx, dir, "", ""); err != nil {
-		return errclass.Mark(apply.ErrRefused, fmt.Errorf("%q is not a git repository with a commit: name one with --repo", dir))
+		return errclass.Mark(apply.ErrRefused, fmt.Errorf("git finds no commit checked out in %q: `git log` there says why, and --repo names another repository", dir))
 	}
 	if a.into.SHA256 != source.SHA256 {
 		return errclass.Mark(apply.ErrRefused, fmt.Errorf("%q and the run's repository differ in their object format: pipe `paddock diff %s` to `git apply`", dir, a.work.RunID))

@@ -34,20 +34,25 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() { os.Exit(execute()) }
 
-func execute() int {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "paddock",
 		Short:         "Run a coding agent, with its permission prompts off, in a container it cannot leave",
+		Example:       "  paddock doctor\n  paddock run echo \"write hello.txt hi\"\n  paddock diff last\n  paddock apply last",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	parsed := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.AddCommand(runCommand(), shellCommand(), preflightCommand(), explainCommand(), adaptersCommand(), settingsCommand(), validateCommand(), replayCommand(), versionCommand())
 	root.AddCommand(storedCommands()...)
 	root.AddCommand(doctorCommand())
 	root.AddCommand(pluginCommands()...)
+	addCompletion(root)
+	return root
+}
 
+func execute() int {
+	root, parsed := rootCommand(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return 0
@@ -107,9 +112,10 @@ func openEngine() (*engine.Engine, error) {
 
 func pluginCommands() []*cobra.Command {
 	return []*cobra.Command{{
-		Use:   "plugin",
-		Short: "Serve a go-plugin host (started by the host, not by hand)",
-		Args:  cobra.NoArgs,
+		Use:     "plugin",
+		Short:   "Serve a go-plugin host (started by the host, not by hand)",
+		Example: `  plugin.Start(plugin.Options{Path: "/usr/bin/paddock"})    // in Go: runs paddock plugin`,
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			config, err := engineConfig()
 			if err == nil {
@@ -131,9 +137,10 @@ var version string
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print paddock's version",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print paddock's version",
+		Example: "  paddock version",
+		Args:    cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
 			if build, ok := debug.ReadBuildInfo(); ok {
 				fmt.Println("paddock", cmp.Or(version, build.Main.Version), build.GoVersion)
