@@ -16,6 +16,9 @@ func (e *Engine) Work(name string) (apply.Work, error) {
 	if err != nil {
 		return apply.Work{}, err
 	}
+	if err := e.saveLateDiff(stored); err != nil {
+		return apply.Work{}, err
+	}
 	work := apply.Work{
 		RunID: stored.ID, Patch: stored.Path(artifactFiles[refDiff]), Bundle: stored.Path(artifactFiles[refCommits]), TempDir: e.store.Path("tmp"),
 	}

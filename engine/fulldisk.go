@@ -45,7 +45,7 @@ func (e *Engine) saveLateDiff(stored *runstore.Run) error {
 	defer cancel()
 	return e.store.Exclusively(ctx, func() error {
 		workspace, err := worktree.Open(stored.WorkspaceDir())
-		if err != nil || isSaved() || e.wasResumed(stored) {
+		if err != nil || isSaved() || e.wasResumed(stored) || checkDotGits(workspace) != nil {
 			return nil //nolint:nilerr // the run has no diff, which the caller finds
 		}
 		if _, err := writeDiff(ctx, stored, workspace, io.Discard); err != nil {
