@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -44,6 +45,7 @@ Each fault comes with its fix, which doctor never applies. The exit status is 1 
 	}
 	cmd.Flags().StringVar(&options.Runtime, "runtime", "", "examine this `ENGINE`, docker or podman (default: the one a run would use)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one finding a line")
+	addNoSettingsFlag(cmd.Flags())
 	_ = cmd.RegisterFlagCompletionFunc("runtime", cobra.FixedCompletions([]string{"docker", "podman"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -56,7 +58,7 @@ func examine(cmd *cobra.Command, options doctor.Options, asJSON bool) (err error
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	faults := 0
-	doctor.Examine(ctx, options, func(finding doctor.Finding) {
+	report := func(finding doctor.Finding) {
 		if finding.Status == doctor.Fault {
 			faults++
 		}
@@ -67,7 +69,9 @@ func examine(cmd *cobra.Command, options doctor.Options, asJSON bool) (err error
 		default:
 			_, err = fmt.Print(describeFinding(finding))
 		}
-	})
+	}
+	options.Runtime = runtimeFromSettings(cmd, options.Runtime, report)
+	doctor.Examine(ctx, options, report)
 	if err == nil && !asJSON {
 		_, err = fmt.Printf("\n%s\n", cmp.Or(map[int]string{0: "No faults.", 1: "1 fault."}[faults], fmt.Sprint(faults, " faults.")))
 	}
@@ -75,6 +79,21 @@ func examine(cmd *cobra.Command, options doctor.Options, asJSON bool) (err error
 		return exitStatus(exitFailed)
 	}
 	return err
+}
+
+// runtimeFromSettings is the engine that a run started here would use. Examine reports a bad state directory itself.
+func runtimeFromSettings(cmd *cobra.Command, flag string, report func(doctor.Finding)) string {
+	req := plugin.Request{Runtime: flag}
+	switch _, err := applySettings(cmd, &req); {
+	case errors.Is(err, plugin.ErrNotApproved):
+		report(doctor.Finding{Name: "settings", Status: doctor.Note, Detail: err.Error()})
+	case errors.Is(err, plugin.ErrInvalid):
+		report(doctor.Finding{Name: "settings", Status: doctor.Fault, Detail: err.Error()})
+	}
+	if req.Runtime == "host" {
+		return ""
+	}
+	return req.Runtime
 }
 
 // describeFinding puts each command on a line of its own, with no prompt, so that it can be pasted.

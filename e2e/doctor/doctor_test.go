@@ -81,6 +81,7 @@ func TestHealthyMachine(t *testing.T) {
 		r.want("files", "ok", fmt.Sprintf("yours (uid %d)", os.Getuid()))
 	}
 	r.want("claude-code", "ok", "from ANTHROPIC_API_KEY")
+	r.want("codex", "ok", "from ~/.codex/auth.json")
 	r.want("gemini-cli", "note", "set GEMINI_API_KEY")
 	if strings.Contains(r.Stdout, key) {
 		t.Error("the key was printed")
@@ -136,6 +137,15 @@ func TestSeveralFaultsAtOnce(t *testing.T) {
 	r = examine(t, w)
 	r.want("state", "ok", "")
 	r.want("git", "fault", "2.32 or later")
+}
+
+func TestSettingsChooseTheEngine(t *testing.T) {
+	w := world.WithoutEngine(t)
+	examine(t, w).want("engine", "fault", "docker at ")
+	w.Write(w.Home, ".config/paddock/settings.yaml", "runtime: podman\n")
+	examine(t, w).want("engine", "fault", "podman at ")
+	w.Write(w.Home, ".config/paddock/settings.yaml", "runtim: podman\n")
+	examine(t, w).want("settings", "fault", "runtim")
 }
 
 func TestMissingHelpers(t *testing.T) {
