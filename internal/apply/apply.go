@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-run/paddock/internal/litter"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
 
@@ -57,11 +58,11 @@ type scratch struct {
 
 // withScratch removes the repository after use.
 func withScratch(ctx context.Context, work Work, use func(*scratch) error) error {
-	dir, err := os.MkdirTemp(work.TempDir, "apply-")
+	dir, removeDir, err := litter.MkdirTemp(work.TempDir, "paddock-apply-")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer removeDir() //nolint:errcheck // the next sweep tries again
 	s := &scratch{git: plainGit(dir, dir).with("GIT_ALLOC_LIMIT=2g"), base: files{}, gitlinks: files{}}
 	if err := s.load(ctx, work.Workspace); err != nil {
 		return fmt.Errorf("reading the run's base: %w", err)
