@@ -207,7 +207,7 @@ func show(ctx context.Context, client *plugin.Client, name string, asJSON bool) 
 	if asJSON {
 		return printLines(run)
 	}
-	t := &transcript{out: os.Stdout}
+	t := &transcript{out: os.Stdout, adapter: run.Adapter}
 	t.entry("run", fmt.Sprintf("%s, %s, started %s", run.ID, run.Adapter, run.Created.Local().Format(time.DateTime)))
 	t.entry("task", run.Title)
 	if run.Result == nil {
