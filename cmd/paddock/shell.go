@@ -141,7 +141,7 @@ type shellView struct {
 
 func (v *shellView) opened(started *event.Started) {
 	if v.launched = true; v.screen.interactive {
-		v.screen.say(fmt.Sprintf("the sandbox of %s on %s, run %s. Edits are kept when you leave.", started.Kind, started.Runtime, v.run))
+		v.screen.say(fmt.Sprintf("a shell in place of %s, on %s, run %s. Edits are kept when you leave.", started.Kind, started.Runtime, v.run))
 	}
 }
 
@@ -179,11 +179,15 @@ func (v *shellView) refused(e *event.Egress, when time.Time) {
 
 // conclude returns the command's exit status. copyErr is why the shell's streams broke off, if they did.
 func (v *shellView) conclude(result *event.Result, copyErr error) error {
+	cutShort := result.Status != event.Success && result.Reason != event.ReasonExitCode
+	if cutShort && v.launched && v.screen.interactive {
+		fmt.Println() // past its prompt
+	}
 	switch {
 	case errors.Is(copyErr, syscall.EPIPE): // as under `| head`, which is no news
 	case copyErr != nil && result.Status == event.Cancelled:
 		v.screen.say("the shell was closed: " + copyErr.Error())
-	case result.Status != event.Success && result.Reason != event.ReasonExitCode:
+	case cutShort:
 		v.screen.say(strings.TrimSpace(result.Detail + "\n" + result.StderrTail))
 	}
 	if len(v.wanted) > 0 {
