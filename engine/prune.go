@@ -51,7 +51,7 @@ func (e *Engine) Prune(ctx context.Context, opts PruneOptions) error {
 	return errors.Join(runsErr, packsErr, e.pruneImages(ctx, opts))
 }
 
-// pruneRuns takes a run together with its resumes, and returns their workspaces.
+// pruneRuns takes a run together with its resumes, and returns the workspaces that a dry run would remove.
 func (e *Engine) pruneRuns(ctx context.Context, opts PruneOptions) (gone []string, err error) {
 	listed, err := e.store.List()
 	var workspaces []string
@@ -67,7 +67,7 @@ func (e *Engine) pruneRuns(ctx context.Context, opts PruneOptions) (gone []strin
 			return gone, ctx.Err()
 		}
 		pruned, failed := e.pruneFamily(families[workspace], opts)
-		if pruned {
+		if pruned && opts.DryRun { // otherwise the disk says, since a resume may have kept it
 			gone = append(gone, workspace)
 		}
 		err = errors.Join(err, failed)

@@ -13,13 +13,14 @@ import (
 )
 
 // TestScripts runs testdata/*.txtar. In them, `paddock STATUS ARGS...` wants that exit status.
+// $PADDOCK is the program, to run in the background.
 func TestScripts(t *testing.T) {
 	program := testrig.Binary(t, "paddock")
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			absent := "unix://" + filepath.Join(env.WorkDir, "absent.sock")
-			env.Vars = append(env.Vars, "DOCKER_HOST="+absent, "CONTAINER_HOST="+absent, "GIT_CONFIG_NOSYSTEM=1",
+			env.Vars = append(env.Vars, "DOCKER_HOST="+absent, "CONTAINER_HOST="+absent, "GIT_CONFIG_NOSYSTEM=1", "PADDOCK="+program,
 				"PADDOCK_HOME="+filepath.Join(env.WorkDir, "state"), "TMPDIR="+testrig.TempDir(t))
 			return nil
 		},
