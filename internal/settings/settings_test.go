@@ -47,7 +47,7 @@ func TestMistakes(t *testing.T) {
 		{"limits:\n  max-cost: 1", `f:2: limits.max-cost: unknown key: did you mean "max_cost"?`},
 		{"max-cost: 1", `write "max_cost" below "limits:"`},
 		{"model: big", "for each adapter"},
-		{"adapters: {a: {modle: big}}", `did you mean "model"?`},
+		{"adapters: {a: {mdel: big}}", `did you mean "model"?`},
 		{"adapters: {a: {base_url: x}}", `below "config:"`},
 		{"adapters: {a: {model: x, config: {model: y}}}", "line 1 sets this too"},
 		{"adapters: {My_Agent: {model: x}}", "not an adapter's id"},
