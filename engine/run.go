@@ -213,6 +213,12 @@ func (r *run) prepareImage(ctx context.Context) (err error) {
 		return failed(event.ReasonSandbox, err)
 	}
 	r.image, err = r.engine.ensureImage(ctx, r.plan, r.backend, func(step *event.Progress) { r.emit(event.FromPaddock, step) })
+	if err != nil && ctx.Err() == nil {
+		// A pull or build does not tell a dead engine from a bad image. Any other question does.
+		if _, gone := r.backend.InspectImage(ctx, "localhost/paddock/none:none"); errors.Is(gone, container.ErrUnavailable) {
+			return failed(event.ReasonEngine, err)
+		}
+	}
 	return blame(event.ReasonImage, err)
 }
 

@@ -19,7 +19,7 @@ func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, er
 	if errdefs.IsNotFound(err) {
 		return store.Image{}, fmt.Errorf("%w: %s", store.ErrNotFound, ref)
 	} else if err != nil {
-		return store.Image{}, fmt.Errorf("inspecting image %s: %w", ref, err)
+		return store.Image{}, fmt.Errorf("inspecting image %s: %w", ref, classify(err))
 	}
 	result := store.Image{ID: found.ID, Arch: found.Architecture}
 	if config := found.Config; config != nil {

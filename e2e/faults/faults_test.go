@@ -1,0 +1,191 @@
+//go:build linux
+
+package faults
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/world"
+)
+
+// A fault breaks a run in one phase, and says how the run must end.
+type fault func(*user, phase) (event.Status, event.Reason)
+
+func TestFaults(t *testing.T) {
+	// These wait out the real lease. As parallel tests they would keep the others from their turn.
+	var leases sync.WaitGroup
+	defer leases.Wait()
+	leases.Go(func() { t.Run("link frozen", func(t *testing.T) { try(t, freezeLink, harness) }) })
+	leases.Go(func() { t.Run("link frozen, asking", func(t *testing.T) { try(t, freezeLink, asking) }) })
+	leases.Go(func() { t.Run("plugin frozen", func(t *testing.T) { try(t, freezePlugin, setup) }) })
+
+	t.Run("at", func(t *testing.T) {
+		for name, fault := range map[string]fault{
+			"host killed": killHost, "plugin killed": killPlugin, "both killed": killBoth,
+			"engine killed": killEngine, "disk full": fillDisk, "reader stopped": stopReader,
+		} {
+			for _, p := range phases {
+				t.Run(p.name+"/"+name, func(t *testing.T) {
+					t.Parallel()
+					try(t, fault, p)
+				})
+			}
+		}
+	})
+}
+
+func try(t *testing.T, breakRun fault, p phase) {
+	u := newUser(t)
+	status, reason := breakRun(u, p)
+	u.check(u.onlyRun(), ending{status: status, reason: reason, edited: p.edited || status == event.Success, talked: p.talked || status == event.Success})
+}
+
+func killHost(u *user, p phase) (event.Status, event.Reason) {
+	run, release := p.reach(u)
+	child := u.PluginOf(run.Cmd.Process.Pid)
+	must(u.t, run.Cmd.Process.Kill())
+	awaitExit(u.t, run.Cmd.Process.Pid)
+	release()
+	awaitExit(u.t, child)
+	u.wantNothingAtRisk()
+	if p.name == collecting.name {
+		return event.Success, ""
+	}
+	return event.Cancelled, event.ReasonCancelled
+}
+
+func killPlugin(u *user, p phase) (event.Status, event.Reason) {
+	run, release := p.reach(u)
+	if p.name == harness.name && (len(u.filesWithSecret()) == 0 || len(processesOf(run.ID)) == 0 || !u.hasContainer(run.ID) || len(u.litter()) == 0) {
+		u.t.Fatal("the checks do not see the secret, the processes, the container or the files of a live run")
+	}
+	// A host that has not been told the run's id has no run to follow.
+	if len(run.Events) == 0 {
+		eventually(u.t, "the host follows the run", func() bool { return hasReader(u.PluginOf(run.Cmd.Process.Pid)) })
+	}
+	must(u.t, syscall.Kill(u.PluginOf(run.Cmd.Process.Pid), syscall.SIGKILL))
+	release()
+	run.Wait().Want(event.Failure, event.ReasonPluginLost)
+	u.wantNothingAtRisk()
+	return event.Failure, event.ReasonPluginLost
+}
+
+// hasReader says whether a plugin has the journal open a second time.
+func hasReader(plugin int) bool {
+	open := 0
+	for _, name := range descriptors(plugin) {
+		if filepath.Base(name) == "events.jsonl" {
+			open++
+		}
+	}
+	return open > 1
+}
+
+func killBoth(u *user, p phase) (event.Status, event.Reason) {
+	run, release := p.reach(u)
+	u.crash(run)
+	if p.edited { // it ends with no paddock to end it
+		eventually(u.t, "the sandbox has stopped", func() bool { return len(processesOf(u.onlyRun())) == 0 })
+	}
+	release()
+	return event.Failure, event.ReasonPluginLost
+}
+
+func killEngine(u *user, p phase) (event.Status, event.Reason) {
+	engine := u.useOwnEngine()
+	run, release := p.reach(u)
+	engine.kill()
+	release()
+	run.Wait()
+	if p.name != starting.name { // where Podman has a process waiting to become init
+		u.wantNothingAtRisk()
+	}
+	engine.start()
+	switch {
+	case p.name == collecting.name:
+		return event.Success, ""
+	case p.edited:
+		return event.Failure, event.ReasonEngineLost
+	}
+	return event.Failure, event.ReasonEngine
+}
+
+func fillDisk(u *user, p phase) (event.Status, event.Reason) {
+	disk := u.useSmallDisk()
+	run, release := p.reach(u)
+	filler := filepath.Join(disk, "filler")
+	if err := os.WriteFile(filler, make([]byte, 32<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		u.t.Fatalf("the disk did not fill: %v", err)
+	}
+	release()
+	u.proceed()
+	run.Wait().Want(event.Failure, event.ReasonDisk)
+	u.wantNothingAtRisk()
+	must(u.t, os.Remove(filler))
+	return event.Failure, event.ReasonDisk
+}
+
+func stopReader(u *user, p phase) (event.Status, event.Reason) {
+	run, release := p.reach(u)
+	must(u.t, run.Cmd.Process.Signal(syscall.SIGSTOP))
+	release()
+	u.proceed()
+	eventually(u.t, "the run has ended unread", func() bool { return !exists(filepath.Join(u.State, "active", u.onlyRun())) })
+	u.wantNothingAtRisk()
+	must(u.t, run.Cmd.Process.Signal(syscall.SIGCONT))
+	run.Wait().Want(event.Success, "")
+	return event.Success, ""
+}
+
+func freezeLink(u *user, p phase) (event.Status, event.Reason) {
+	run, _ := p.reach(u)
+	u.relay.frozen.Store(true)
+	run.Wait().Want(event.Failure, event.ReasonLinkLost)
+	u.wantNothingAtRisk()
+	u.relay.frozen.Store(false)
+	return event.Failure, event.ReasonLinkLost
+}
+
+// freezePlugin shows init's half of the lease.
+func freezePlugin(u *user, p phase) (event.Status, event.Reason) {
+	run, _ := p.reach(u)
+	child := u.PluginOf(run.Cmd.Process.Pid)
+	must(u.t, syscall.Kill(child, syscall.SIGSTOP))
+	thaw := sync.OnceFunc(func() { _ = syscall.Kill(child, syscall.SIGCONT) })
+	defer thaw()
+	u.Must("ls") // a plugin that is only stopped still owns its run
+	if len(processesOf(run.ID)) == 0 {
+		u.t.Error("the sweep took the container of a stopped plugin")
+	}
+	eventually(u.t, "init gives up", func() bool {
+		time.Sleep(time.Second) // two minutes of asking, which should not keep the engine busy
+		return !u.hasContainer(run.ID)
+	})
+	thaw()
+	run.Wait().Want(event.Failure, event.ReasonLinkLost)
+	return event.Failure, event.ReasonLinkLost
+}
+
+// wantNothingAtRisk is for a fault that paddock must deal with at once.
+func (u *user) wantNothingAtRisk() {
+	u.t.Helper()
+	if pids, files := processesOf(u.onlyRun()), u.filesWithSecret(); len(pids)+len(files) > 0 {
+		u.t.Errorf("left until paddock next starts: the processes %v, and the secret in %q", pids, files)
+	}
+}
+
+// crash kills the host and the plugin, and lets neither see the other die.
+func (u *user) crash(run *world.Run) {
+	host := run.Cmd.Process.Pid
+	child := u.PluginOf(host)
+	must(u.t, errors.Join(syscall.Kill(host, syscall.SIGSTOP), syscall.Kill(child, syscall.SIGKILL), syscall.Kill(host, syscall.SIGKILL)))
+	awaitExit(u.t, child)
+	awaitExit(u.t, host)
+}

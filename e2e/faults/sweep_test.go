@@ -1,0 +1,131 @@
+//go:build linux
+
+package faults
+
+import (
+	"crypto/rand"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+var lost = ending{status: event.Failure, reason: event.ReasonPluginLost}
+
+func TestSweepSparesWhatHasAnOwner(t *testing.T) {
+	for _, live := range []phase{building, checkout, starting, harness} {
+		t.Run(live.name, func(t *testing.T) {
+			t.Parallel()
+			owner := newUser(t)
+			run, release := live.reach(owner)
+			id := owner.onlyRun()
+
+			for _, sharesState := range []bool{true, false} {
+				if !sharesState && live.name != harness.name {
+					break // only a container is within the reach of another state directory
+				}
+				other := newUser(t)
+				if sharesState {
+					other.State, other.Env["PADDOCK_HOME"] = owner.State, owner.State
+				}
+				other.relay.hold("/start")
+				dead := other.Start(other.args("finish never")...)
+				other.awaitPhase(dead, other.relay.held.Load)
+				deadID := other.latestRun()
+				other.crash(dead)
+				if !sharesState {
+					if owner.Must("ls"); !other.hasContainer(deadID) {
+						t.Error("a container of another state directory was removed")
+					}
+				}
+				if other.Must("ls"); other.hasContainer(deadID) {
+					t.Error("the ownerless container was left")
+				}
+			}
+			release()
+			owner.proceed()
+			run.Wait().Want(event.Success, "")
+			owner.check(id, ending{status: event.Success})
+		})
+	}
+}
+
+// In the copy, nobody holds the run's lock.
+func TestSweepOfACopiedStateDirectorySparesTheOriginal(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	run, _ := harness.reach(u)
+	u.Env["PADDOCK_HOME"] = filepath.Join(testrig.TempDir(t), "copy")
+	must(t, exec.Command("cp", "-a", u.State, u.Env["PADDOCK_HOME"]).Run())
+	u.Must("ls")
+	u.proceed()
+	run.Wait().Want(event.Success, "")
+}
+
+func TestContainerMadeAfterItsRunHasEnded(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	run, release := u.reachRequest("/containers/create")
+	id := u.onlyRun()
+	u.crash(run)
+	u.Must("ls")
+	release()
+	eventually(t, "the engine makes the container", func() bool { return u.hasContainer(id) })
+	u.check(id, lost)
+}
+
+func TestEverythingKilled(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	engine := u.useOwnEngine()
+	run, _ := harness.reach(u)
+	must(t, syscall.Kill(u.PluginOf(run.Cmd.Process.Pid), syscall.SIGSTOP))
+	engine.kill()
+	u.crash(run)
+	u.Must("ls")
+	u.wantNothingAtRisk()
+	engine.start()
+	u.check(run.ID, ending{status: event.Failure, reason: event.ReasonPluginLost, edited: true, talked: true})
+}
+
+func TestSecretInTheDiffIsNoticedAfterACrashWhileCollecting(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	run, release := u.reachGit("diff-tree", "cp ~/.agent/login.json leak; finish done")
+	must(t, syscall.Kill(u.PluginOf(run.Cmd.Process.Pid), syscall.SIGKILL))
+	release()
+	if !run.Wait().Warned("holds one of this run's secrets") {
+		t.Errorf("no warning\n%s", run)
+	}
+}
+
+func TestBuildStepEndsWithItsPlugin(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	if u.Engine.Runtime == "podman" {
+		t.Skip("Podman 4.3 lets a step run to its end, as docs/crashes.md says")
+	}
+	mark := rand.Text()
+	u.approveBuild("RUN echo $((6*7))ready; for i in $(seq 600); do sleep 1; done; : " + mark)
+	run := u.Start(u.args("finish never")...)
+	run.Await("42ready")
+	if len(processesWith("cmdline", mark)) == 0 {
+		t.Fatal("the step cannot be seen")
+	}
+	u.crash(run)
+	eventually(t, "the step ends", func() bool { return len(processesWith("cmdline", mark)) == 0 })
+	u.check(run.ID, lost)
+}
+
+func (u *user) latestRun() (id string) {
+	u.withClient(func(client *plugin.Client) {
+		info, err := client.Get(u.t.Context(), "last")
+		must(u.t, err)
+		id = info.ID
+	})
+	return id
+}
