@@ -130,7 +130,8 @@ func diffCommand() *cobra.Command {
 			}
 			patch := readArtifact(ctx, client, run, "diff")
 			defer patch.Close()
-			return apply.Stat(ctx, patch, os.Stdout)
+			// Not the file itself: a closed pipe then ends paddock quietly, and is no failure of git's.
+			return apply.Stat(ctx, patch, struct{ io.Writer }{os.Stdout})
 		}),
 	}
 	cmd.Flags().BoolVar(&stat, "stat", false, "print only each file's count of changed lines")
