@@ -104,9 +104,10 @@ func (t *tree) remove(name string) error {
 	}
 	here, _ := os.Stat(".") // without it, nothing is the same file
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if info, _ := t.Lstat(dir); os.SameFile(info, here) || t.Remove(dir) != nil {
+		if info, _ := t.Lstat(dir); os.SameFile(info, here) {
 			break
 		}
+		_ = t.Remove(dir) // one that holds anything stays
 	}
 	return nil
 }
