@@ -70,10 +70,10 @@ func loadAfter(t *testing.T, w *world.World, runs int) (l load) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	must(t, err)
 	l.descriptors, l.residentMiB = len(descriptors(pid)), numbers(`VmRSS:\s*(\d+)`, status)[0]>>10
-	// Listing runs makes garbage, until a collection has begun and ended with no run going.
+	// Listing adapters makes garbage, until a collection has begun and ended with no run going.
 	liveHeaps := func() []int { return numbers(`->(\d+) MB, \d+ MB goal`, stderr.bytes()) }
 	for seen := len(liveHeaps()); len(liveHeaps()) < seen+3; {
-		_, err := client.List(t.Context(), nil)
+		_, err := client.Adapters(t.Context(), w.Repo)
 		must(t, err)
 	}
 	heaps := liveHeaps()

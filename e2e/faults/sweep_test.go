@@ -4,6 +4,7 @@ package faults
 
 import (
 	"crypto/rand"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
@@ -72,9 +73,14 @@ func TestContainerMadeAfterItsRunHasEnded(t *testing.T) {
 	run, release := u.reachRequest("/containers/create")
 	id := u.onlyRun()
 	u.crash(run)
+	// The sweep removes the sources of the mounts. A slow engine would have checked them before that.
+	sources, kept := filepath.Join(u.State, "runs", id, "sandbox"), filepath.Join(testrig.TempDir(t), "kept")
+	must(t, exec.Command("cp", "-a", sources, kept).Run())
 	u.Must("ls")
+	must(t, os.Rename(kept, sources))
 	release()
 	eventually(t, "the engine makes the container", func() bool { return u.hasContainer(id) })
+	must(t, os.RemoveAll(sources))
 	u.check(id, lost)
 }
 
