@@ -81,8 +81,10 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
+var subdirs = []string{"runs", "active", "containers", "work", "cache", "locks", "tmp"}
+
 func (s *Store) makeDirs() error {
-	for _, name := range []string{"runs", "active", "containers", "work", "cache", "locks", "tmp"} {
+	for _, name := range subdirs {
 		if err := os.MkdirAll(s.Path(name), 0o700); err != nil {
 			return err
 		}
@@ -90,7 +92,16 @@ func (s *Store) makeDirs() error {
 	return nil
 }
 
+// initialise takes over no directory that holds anything, since the sweep and prune would delete from it.
 func (s *Store) initialise() error {
+	for _, name := range subdirs {
+		if found, _ := s.names(name); len(found) == 0 {
+			continue
+		}
+		if _, err := os.Stat(s.Path("format")); err != nil { // or another process has just come first
+			return fmt.Errorf("it is not paddock's, and paddock would delete from its %s/: use a new or empty one", name)
+		}
+	}
 	if err := s.makeDirs(); err != nil {
 		return err
 	}
