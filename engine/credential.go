@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/redact"
 )
 
 const authAPIKey = "api_key"
@@ -51,8 +51,7 @@ func (p *plan) noteSecrets() {
 	}
 	for _, values := range []map[string]string{p.Env, p.Config} {
 		for _, value := range values {
-			if address, err := url.Parse(value); err == nil {
-				password, _ := address.User.Password()
+			for _, password := range redact.URLPasswords(value) {
 				p.hide(password)
 			}
 		}

@@ -115,7 +115,7 @@ func (r *run) describeContainer(d *request.DryRun) {
 		d.Egress.AddHosts = append(d.Egress.AddHosts, name+":"+r.rules.Hosts[name].String())
 	}
 	for _, proxy := range []string{r.rules.Upstream.HTTPS, r.rules.Upstream.HTTP} {
-		if address, err := parseProxy(proxy); err == nil && address.Host != "" && !slices.Contains(d.Egress.Proxies, address.Host) {
+		if address, err := url.Parse(proxyURL(proxy)); err == nil && address.Host != "" && !slices.Contains(d.Egress.Proxies, address.Host) {
 			d.Egress.Proxies = append(d.Egress.Proxies, address.Host)
 		}
 	}
@@ -127,10 +127,8 @@ func (r *run) describeEnv(entries []string) (shown []string) {
 		name, value, _ := strings.Cut(entry, "=")
 		if _, given := r.Env[name]; value != "" && (value == r.auth.value || given && looksSecret(name, value)) {
 			entry = name + "=" + redact.Mask
-		} else if address, err := url.Parse(value); err == nil {
-			if password, _ := address.User.Password(); password != "" {
-				entry = strings.Replace(entry, ":"+password+"@", ":"+redact.Mask+"@", 1)
-			}
+		} else if passwords := redact.URLPasswords(value); passwords != nil {
+			entry = strings.Replace(entry, ":"+passwords[0]+"@", ":"+redact.Mask+"@", 1)
 		}
 		if entry != imagesPath {
 			shown = append(shown, entry)

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/redact"
 	"github.com/paddock-run/paddock/netpolicy"
 )
 
@@ -69,18 +69,17 @@ func (p *plan) planPolicy(adapterRules []string) (err error) {
 
 func (p *plan) noteProxyPasswords(proxies ...string) {
 	for _, proxy := range proxies {
-		if address, err := parseProxy(proxy); err == nil {
-			password, _ := address.User.Password()
+		for _, password := range redact.URLPasswords(proxyURL(proxy)) {
 			p.secrets.Add(password)
 		}
 	}
 }
 
-func parseProxy(proxy string) (*url.URL, error) {
+func proxyURL(proxy string) string {
 	if proxy = strings.TrimSpace(proxy); !strings.Contains(proxy, "://") {
 		proxy = "//" + proxy
 	}
-	return url.Parse(proxy)
+	return proxy
 }
 
 func (r *run) offerEgress() {

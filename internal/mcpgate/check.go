@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/redact"
 )
 
 const (
@@ -98,8 +99,8 @@ func Secrets(s request.MCPServer) (secrets []string) {
 		if err != nil || address.Host == "" {
 			return
 		}
-		if password, ok := address.User.Password(); ok {
-			secrets = append(secrets, password)
+		if passwords := redact.URLPasswords(value); passwords != nil {
+			secrets = append(secrets, passwords...)
 		} else { // as in https://TOKEN@host
 			secrets = append(secrets, opaque.FindAllString(address.User.Username(), -1)...)
 		}

@@ -61,6 +61,23 @@ func spellings(secret string) []string {
 	return forms
 }
 
+// URLPasswords returns the password in a URL, if it has one: as it is written there, and as it is meant.
+func URLPasswords(text string) []string {
+	address, err := url.Parse(text)
+	if err != nil {
+		return nil
+	}
+	meant, _ := address.User.Password()
+	if meant == "" {
+		return nil
+	}
+	// Package url keeps no record of which characters were escaped, or how.
+	_, authority, _ := strings.Cut(text, "//")
+	authority = authority[:strings.IndexAny(authority+"/", "/?#")]
+	_, written, _ := strings.Cut(authority[:strings.LastIndex(authority, "@")], ":")
+	return slices.Compact([]string{written, meant})
+}
+
 func (s *Set) snapshot() []string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
