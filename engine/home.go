@@ -64,7 +64,7 @@ func (r *run) copyLogins(private *home.Home) error {
 		return nil
 	}
 	if len(r.launch.WriteBack) > 0 {
-		r.engine.Sweep() // a dead plugin's run may hold the only login that still works
+		r.engine.sweep() // a dead plugin's run may hold the only login that still works
 	}
 	found, err := private.CopyIn(r.Caller.Home, r.launch.CredentialPaths)
 	if err != nil {

@@ -23,6 +23,9 @@ const (
 	orphanWait = 30 * time.Second
 	// createWait is how long a dead plugin's request for a container may still take effect.
 	createWait = 10 * time.Minute
+	// An engine that takes slowFailure to fail is left alone for retryWait, since every command waits for the try.
+	slowFailure = 5 * time.Second
+	retryWait   = time.Hour
 )
 
 func containerName(runID string) string { return "paddock-" + runID }
@@ -30,7 +33,7 @@ func containerName(runID string) string { return "paddock-" + runID }
 // Tidy is for the start of a plugin. It finishes the runs of dead ones, and removes the containers and files that they left.
 func (e *Engine) Tidy() {
 	left := e.store.LeftContainers() // first, or an engine that fails the sweep would be waited for twice
-	e.Sweep()
+	e.sweep()
 	var removals sync.WaitGroup
 	for _, id := range left {
 		removals.Go(func() { _ = e.removeContainer(id) })
@@ -52,12 +55,17 @@ func (r *run) noteContainer() error {
 }
 
 // removeContainer is for a run that has no other owner. The note stays for another try until the container is surely gone.
-func (e *Engine) removeContainer(id string) error {
+func (e *Engine) removeContainer(id string) (err error) {
 	note := e.store.Container(id)
 	if note == nil || note.Copied {
 		e.store.ForgetContainer(id)
 		return nil
 	}
+	defer func(began time.Time) {
+		if err != nil && time.Since(began) >= slowFailure {
+			e.store.PostponeContainer(id, retryWait)
+		}
+	}(time.Now())
 	ctx, cancel := context.WithTimeout(context.Background(), orphanWait)
 	defer cancel()
 	engine, err := e.runtimes.connect(ctx, request.Request{Caller: request.Caller{Engine: note.Engine}})
@@ -77,7 +85,7 @@ func endSandbox(r *recorder, removal error) {
 	ctx, cancel := context.WithTimeout(context.Background(), orphanWait)
 	defer cancel()
 	if removal != nil {
-		r.warn("the engine did not remove the container, so paddock will ask again when it next starts: %v", removal)
+		r.warn("the engine did not remove the container, so paddock will ask again at a later start: %v", removal)
 		for killSandbox(r.journal.ID) && ctx.Err() == nil {
 			time.Sleep(lockPoll)
 		}

@@ -38,7 +38,7 @@ func (e *Engine) ledger() images.Ledger { return images.Ledger(e.store.Path("ima
 // Prune removes ended runs, the packs that no other run needs, and the images built from this state
 // directory. A failure with one kind does not keep the others.
 func (e *Engine) Prune(ctx context.Context, opts PruneOptions) error {
-	e.Sweep()
+	e.sweep()
 	gone, runsErr := e.pruneRuns(ctx, opts)
 	packsErr := worktree.PruneCache(ctx,
 		worktree.PruneOptions{CacheDir: e.store.Path("cache"), WorkDir: e.store.Path("work"), Cutoff: opts.Cutoff, Gone: gone, DryRun: opts.DryRun},

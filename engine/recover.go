@@ -13,8 +13,8 @@ import (
 	"github.com/paddock-run/paddock/internal/worktree"
 )
 
-// Sweep gives a result to every run whose plugin died. A run that fails here is tried again when it is read.
-func (e *Engine) Sweep() {
+// sweep gives a result to every run whose plugin died. A run that fails here is tried again when it is read.
+func (e *Engine) sweep() {
 	unfinished, _ := e.store.Unfinished()
 	for _, stored := range unfinished {
 		_ = e.recoverRun(stored)

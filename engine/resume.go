@@ -29,7 +29,7 @@ func (p *plan) planResume(e *Engine) (err error) {
 	if p.parent, err = e.find(p.Resume); err != nil {
 		return err
 	}
-	e.Sweep() // an earlier resume may have died
+	e.sweep() // an earlier resume may have died
 	if err := e.checkIdle(p.parent); err != nil {
 		return err
 	}

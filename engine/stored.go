@@ -143,7 +143,7 @@ func (e *Engine) Runs(name string, labels map[string]string) ([]request.RunInfo,
 	var stored []*runstore.Run
 	var err error
 	if name == "" {
-		e.Sweep()
+		e.sweep()
 		stored, err = e.store.List()
 	} else {
 		stored = make([]*runstore.Run, 1)

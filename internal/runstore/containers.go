@@ -65,10 +65,20 @@ func (s *Store) Container(id string) *ContainerNote {
 	return &note
 }
 
-// LeftContainers returns the ids of the runs that have ended and still have a note.
+// PostponeContainer keeps a run's note out of [Store.LeftContainers] for a while, by dating it ahead.
+func (s *Store) PostponeContainer(id string, delay time.Duration) {
+	for _, name := range []string{id, id + pendingSuffix} {
+		_ = os.Chtimes(s.Path("containers", name), time.Time{}, time.Now().Add(delay))
+	}
+}
+
+// LeftContainers returns the ids of the runs that have ended and still have a note that is due.
 func (s *Store) LeftContainers() (ids []string) {
 	names, _ := s.names("containers")
 	for _, name := range names {
+		if info, err := os.Stat(s.Path("containers", name)); err != nil || info.ModTime().After(time.Now()) {
+			continue
+		}
 		id := strings.TrimSuffix(name, pendingSuffix)
 		if _, err := os.Stat(s.Path("active", id)); errors.Is(err, fs.ErrNotExist) {
 			ids = append(ids, id)
