@@ -34,7 +34,7 @@ func (u *user) useOwnEngine() *ownEngine {
 	if _, err := exec.LookPath(program); err != nil || program == "dockerd" && os.Getuid() != 0 {
 		t.Skipf("this user cannot start a %s to kill", program)
 	}
-	dir, err := os.MkdirTemp("/tmp", "pf") //nolint:usetesting // Podman's runroot has 50 characters at most.
+	dir, err := os.MkdirTemp("/tmp", "pf") // Podman's runroot has 50 characters at most.
 	must(t, err)
 	e := &ownEngine{user: u, dir: dir, env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}}
 	t.Cleanup(e.remove)

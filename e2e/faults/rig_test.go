@@ -242,8 +242,8 @@ func ask(socket, method, path string) (status int, err error) {
 	return resp.StatusCode, resp.Body.Close()
 }
 
-// processesOf finds a run's processes by their home, with no engine.
-func processesOf(id string) []int { return processesWith("mountinfo", id+"/sandbox/home /home/agent ") }
+// processesOf finds a run's processes by their mounts, whose sources may have been renamed or deleted.
+func processesOf(id string) []int { return processesWith("mountinfo", id+"/sandbox/") }
 
 func processesWith(file, text string) (pids []int) {
 	entries, _ := os.ReadDir("/proc")

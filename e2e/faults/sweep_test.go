@@ -135,3 +135,17 @@ func (u *user) latestRun() (id string) {
 	})
 	return id
 }
+
+func TestContainerIsEndedWithoutItsEngine(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	run, _ := harness.reach(u)
+	u.relay.frozen.Store(true) // so that init does not hear its plugin die
+	u.crash(run)
+	must(t, os.Rename(u.relay.socket, u.relay.socket+".away"))
+	u.Must("ls")
+	u.wantNothingAtRisk()
+	must(t, os.Rename(u.relay.socket+".away", u.relay.socket))
+	u.relay.frozen.Store(false)
+	u.check(run.ID, ending{status: event.Failure, reason: event.ReasonPluginLost, edited: true, talked: true})
+}
