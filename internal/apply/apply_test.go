@@ -206,6 +206,16 @@ func TestAnEditDuringApplyIsKept(t *testing.T) {
 	r.want("cat a; test ! -e b", "saved")
 }
 
+func TestWhatACleanFilterDropsIsKept(t *testing.T) {
+	r := newRig(t, "echo '[abc] filter=strip' > .gitattributes; seq 9 > b; seq 9 > c")
+	r.run("edit s/1/run/ a; rm b; edit s/1/run/ c")
+	r.user(`git config filter.strip.clean 'sed /private/d'; git config core.autocrlf true; echo private | tee -a a >> b`)
+	if changed, conflicts := r.toFiles(true); changed != 1 || conflicts != "a b" {
+		t.Errorf("%d files changed, with conflicts in %q", changed, conflicts)
+	}
+	r.want("cat a b | grep private; head -1 c", `private private run\r`)
+}
+
 func TestResume(t *testing.T) {
 	for _, firstApplied := range []bool{true, false} {
 		t.Run(fmt.Sprint(firstApplied), func(t *testing.T) {

@@ -169,7 +169,35 @@ func (p *plan) mergeIn(ctx context.Context, dir string, names []string, runs []f
 			return err
 		}
 	}
-	return p.keepModes(ctx, dir, names)
+	if err := p.keepModes(ctx, dir, names); err != nil {
+		return err
+	}
+	return p.keepFiltered(ctx, dir, names)
+}
+
+// keepFiltered spares a file of which the user's clean filter drops a part, such as a notebook's output. The merge never saw that part.
+func (p *plan) keepFiltered(ctx context.Context, dir string, names []string) error {
+	user := p.userIn(dir)
+	lossless, err := having(ctx, user, names, "filter", "unspecified", "unset", "lfs")
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		full := path.Join(dir, name)
+		ours := p.ours[full]
+		if lossless[name] || !ours.regular() || p.merges[full].version == ours {
+			continue
+		}
+		onDisk, readErr := p.tree.ReadFile(full)
+		restored, err := user.feed(ctx, "", "cat-file", "--filters", "--path="+name, ours.id)
+		if err := errors.Join(readErr, err); err != nil {
+			return err
+		}
+		if strings.ReplaceAll(string(onDisk), "\r\n", "\n") != strings.ReplaceAll(restored, "\r\n", "\n") {
+			p.merges[full] = merge{version: ours, conflict: "your git filter leaves out a part of it, which would be lost"}
+		}
+	}
+	return nil
 }
 
 // keepModes takes back a change of mode alone where the user's git sees none, or it would be made every time.
