@@ -42,7 +42,7 @@ func adaptersCommand() *cobra.Command {
 	}
 	list.Flags().BoolVar(&asJSON, "json", false, "print JSON, one object a line")
 	show := &cobra.Command{
-		Use: "show ADAPTER", Short: "Say what an adapter runs, mounts and reaches", Args: cobra.ExactArgs(1),
+		Use: "show ADAPTER", Short: "Say what an adapter runs, mounts and reaches", Args: argumentsOfUse,
 		Example: "  paddock adapters show claude-code\n  paddock adapters show --yaml echo > my-agent.yaml",
 		RunE: onCandidate(func(candidate *engine.Candidate) error {
 			switch {
@@ -58,13 +58,13 @@ func adaptersCommand() *cobra.Command {
 	}
 	show.Flags().BoolVar(&asYAML, "yaml", false, "print the adapter's file, to start your own from")
 	approve := &cobra.Command{
-		Use: "approve [--yes] ADAPTER", Short: "Review an adapter, and let it run until it changes", Args: cobra.ExactArgs(1),
+		Use: "approve [--yes] ADAPTER", Short: "Review an adapter, and let it run until it changes", Args: argumentsOfUse,
 		Example: "  paddock adapters approve ./my-agent.yaml",
 		RunE:    onCandidate(func(candidate *engine.Candidate) error { return approveAdapter(candidate, yes) }),
 	}
 	approve.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	build := &cobra.Command{
-		Use: "build ADAPTER", Short: "Build or pull an adapter's image ahead of a run", Args: cobra.ExactArgs(1),
+		Use: "build ADAPTER", Short: "Build or pull an adapter's image ahead of a run", Args: argumentsOfUse,
 		Example: "  paddock adapters build claude-code --base-image golang:1.26",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			req.Adapter = args[0]

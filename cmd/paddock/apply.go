@@ -34,7 +34,7 @@ type application struct {
 func applyCommand() *cobra.Command {
 	a := &application{transcript: transcript{out: os.Stdout}}
 	cmd := &cobra.Command{
-		Use: "apply RUN", Short: "Merge a run's work into your files, or make a branch of it", Args: cobra.ExactArgs(1),
+		Use: "apply RUN", Short: "Merge a run's work into your files, or make a branch of it", Args: argumentsOfUse,
 		Long: `Merge a run's diff into the files of its repository, three-way. Your commits since and your
 uncommitted edits are kept, and nothing is staged. If any file conflicts, none is changed.
 

@@ -25,7 +25,7 @@ func validateCommand() *cobra.Command {
 		Use:     "validate [--strict] FILE...",
 		Short:   "Check adapter files",
 		Example: "  paddock validate --strict adapters/*.yaml",
-		Args:    cobra.MinimumNArgs(1),
+		Args:    argumentsOfUse,
 		RunE: func(_ *cobra.Command, files []string) (failed error) {
 			for _, file := range files {
 				adapter, err := adapters.Load(file, strict)
@@ -63,7 +63,7 @@ func replayCommand() *cobra.Command {
 Nothing is launched, so the adapter needs no approval. There is no diff either: a
 run that would succeed on its diff alone replays as empty_result. The exit status
 is that of a run with this result.`,
-		Args: cobra.ExactArgs(2),
+		Args: argumentsOfUse,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name, dir, err := resolveAdapter(args[0], "")
 			if err != nil {

@@ -23,6 +23,8 @@ func addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	script, _, _ := root.Find([]string{"completion"})
 	script.Example = "  source <(paddock completion bash)"
+	// Without it a misspelt shell gets the help, on stdout, where it would be sourced.
+	script.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	for _, shell := range script.Commands() {
 		shell.Example = "  paddock completion " + shell.Name()
 	}
@@ -67,12 +69,18 @@ func completionOf(cmd *cobra.Command, flag *pflag.Flag) cobra.CompletionFunc {
 		return completeRun
 	case "DIR":
 		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	case "ADAPTER":
+		return func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			return completeAdapter(cmd, typed)
+		}
+	case "", "FILE", "CMD", "KEY=PATH", "SRC:DST[:ro|rw]": // a switch, or the shell's own file names
+		return nil
 	}
-	return nil
+	return cobra.NoFileCompletions
 }
 
 func completeArgument(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	words := slices.DeleteFunc(strings.Fields(cmd.Use)[1:], func(word string) bool { return word == "[flags]" || strings.HasPrefix(word, "[--") })
+	words := argumentWords(cmd)
 	word := ""
 	if len(args) < len(words) {
 		word = words[len(args)]

@@ -20,12 +20,13 @@ type console struct {
 	asked    bool
 }
 
-// open begins to show a run of adapter.
-func (c *console) open(adapter string) (closeView func()) {
+// open begins to show a run of adapter in dir.
+func (c *console) open(adapter, dir string) (closeView func()) {
 	if c.asJSON {
 		return func() {}
 	}
 	c.view = newLiveView(os.Stdout, adapter)
+	c.view.transcript.dir = dir
 	return func() { c.view.close(false) }
 }
 

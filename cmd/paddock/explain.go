@@ -30,7 +30,7 @@ Nothing is looked up: a run still refuses an allowed name that leads to a privat
 Exit status: 0 allowed, 1 refused.`,
 		Example: `  paddock explain --allow '*.example.com' docs.example.com
   paddock explain --adapter codex --auth subscription chatgpt.com`,
-		Args: cobra.ExactArgs(1),
+		Args: argumentsOfUse,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			host, port, err := parseDestination(args[0])
 			if err != nil {

@@ -39,9 +39,11 @@ func rootCommand() *cobra.Command {
 		Use:           "paddock",
 		Short:         "Run a coding agent, with its permission prompts off, in a container it cannot leave",
 		Example:       "  paddock doctor\n  paddock run echo \"write hello.txt hi\"\n  paddock diff last\n  paddock apply last",
+		Version:       describeVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(runCommand(), shellCommand(), preflightCommand(), explainCommand(), adaptersCommand(), settingsCommand(), validateCommand(), replayCommand(), versionCommand())
 	root.AddCommand(storedCommands()...)
 	root.AddCommand(doctorCommand())
@@ -141,10 +143,14 @@ func versionCommand() *cobra.Command {
 		Short:   "Print paddock's version",
 		Example: "  paddock version",
 		Args:    cobra.NoArgs,
-		Run: func(*cobra.Command, []string) {
-			if build, ok := debug.ReadBuildInfo(); ok {
-				fmt.Println("paddock", cmp.Or(version, build.Main.Version), build.GoVersion)
-			}
-		},
+		Run:     func(*cobra.Command, []string) { fmt.Println(describeVersion()) },
 	}
+}
+
+func describeVersion() string {
+	build, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "paddock " + version
+	}
+	return fmt.Sprintf("paddock %s %s", cmp.Or(version, build.Main.Version), build.GoVersion)
 }

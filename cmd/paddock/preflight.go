@@ -19,7 +19,7 @@ func preflightCommand() *cobra.Command {
 		Long: `Check all that a run with these flags would need: credential, engine, image, limits, binary and version.
 The image is built or pulled if it is absent. The exit status is 125 if a check fails.`,
 		Example: "  paddock preflight claude-code --memory 2g --version-constraint '>=2.1'",
-		Args:    cobra.ExactArgs(1),
+		Args:    argumentsOfUse,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			req.Adapter = args[0]
 			if _, err := applySettings(cmd, &req); err != nil {

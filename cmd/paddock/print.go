@@ -43,6 +43,7 @@ type transcript struct {
 	out      io.Writer
 	err      error
 	adapter  string // as `paddock run` takes it
+	dir      string // where the adapter is looked for; empty for the current directory
 	launched bool
 	calls    openCalls
 	decided  map[string]bool // the egress entries shown

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/event"
 )
 
@@ -113,6 +117,24 @@ func TestTheNextCommandFitsTheOutcome(t *testing.T) {
 	} {
 		if got := strings.Join((&transcript{adapter: "my agent.yaml"}).nextCommands("r1", result), "; "); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestNoResumeIsOfferedThatWouldBeRefused(t *testing.T) {
+	echo, err := adapters.Find("echo", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for resume, want := range map[string]int{`resume: {arg: ["{resume.token}"]}`: 1, "": 0} {
+		path := filepath.Join(t.TempDir(), "agent.yaml")
+		source := regexp.MustCompile(`resume:\n.*`).ReplaceAllLiteral(echo.Source, []byte(resume))
+		if err := os.WriteFile(path, source, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		failed := &event.Result{Status: event.Failure, SessionID: "s", Changes: &event.Changes{}}
+		if got := (&transcript{adapter: path}).nextCommands("r1", failed); len(got) != want {
+			t.Errorf("with %q: got %q", resume, got)
 		}
 	}
 }

@@ -14,11 +14,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
+	"github.com/tidwall/gjson"
 
 	"github.com/paddock-run/paddock/plugin"
 )
 
-const maxRequestBytes = 64 << 20
+const (
+	maxRequestBytes = 64 << 20
+	// maxCheckedDepth covers every field of a request. Only an output schema can go deeper.
+	maxCheckedDepth = 8
+)
 
 // errNotUTF8 is for what the JSON decoder would replace without a word.
 var errNotUTF8 = errors.New("it is not UTF-8: save it in that encoding")
@@ -55,8 +60,10 @@ func readRequest(path string) (req plugin.Request, rest io.Reader, err error) {
 	switch err = values.Decode(&text); {
 	case err != nil && limited.N == 0:
 		err = fmt.Errorf("it is over %d MiB: put the bulk in an input", maxRequestBytes>>20)
+	case errors.Is(err, io.EOF):
+		err = errors.New("it is empty")
 	case err != nil:
-		err = fmt.Errorf("it is not JSON in UTF-8: %w", err)
+		err = describeSyntax(err, values.Buffered())
 	case path != "-" && values.More():
 		err = errors.New("it holds more than one request: run each by itself")
 	default:
@@ -71,6 +78,35 @@ func readRequest(path string) (req plugin.Request, rest io.Reader, err error) {
 	return req, io.MultiReader(values.Buffered(), source), nil
 }
 
+// describeSyntax takes the text that the decoder has read, from its start.
+func describeSyntax(err error, read io.Reader) error {
+	text, _ := io.ReadAll(read)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		text = text[:min(int64(len(text)), syntax.Offset)]
+	}
+	return fmt.Errorf("it is not JSON in UTF-8: line %d: %w", 1+bytes.Count(bytes.TrimRight(text, "\n"), []byte("\n")), err)
+}
+
+// checkRepeats refuses a key that is set twice, of which the decoder would keep the last.
+// It would also take a field of the request in any case.
+func checkRepeats(value gjson.Result, depth int) (err error) {
+	seen := map[string]bool{}
+	value.ForEach(func(key, child gjson.Result) bool {
+		name := key.Str
+		if depth == 0 {
+			name = strings.ToLower(name)
+		}
+		if value.IsObject() && seen[name] {
+			err = fmt.Errorf("%q is set twice: remove one", key.Str)
+		} else if child.Type == gjson.JSON && depth < maxCheckedDepth {
+			err = checkRepeats(child, depth+1)
+		}
+		seen[name] = true
+		return err == nil
+	})
+	return err
+}
+
 func decodeRequest(text []byte, req *plugin.Request) error {
 	if !utf8.Valid(text) {
 		return errNotUTF8
@@ -83,7 +119,7 @@ func decodeRequest(text []byte, req *plugin.Request) error {
 	} else if err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 	}
-	return nil
+	return checkRepeats(gjson.ParseBytes(text), 0)
 }
 
 // jsonKind names a type for someone who writes no Go.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,12 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
   paddock run claude-code --allow docs.example.com --memory 2g < task.md
   paddock run claude-code --dry-run "Make the failing test pass"
   paddock run --json --request request.json`,
-		Args: cobra.MaximumNArgs(2),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 2 {
+				return errors.New("the task is one argument: put quotes around it")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			c := &console{asJSON: asJSON}
 			if requestFile == "" {
@@ -106,7 +112,7 @@ func runTask(client *plugin.Client, req plugin.Request, c *console) error {
 	if err != nil {
 		return err
 	}
-	defer c.open(req.Adapter)()
+	defer c.open(req.Adapter, cmp.Or(req.Workdir, req.Repo))()
 	watcher.Go(func() { stopOnSignal(ctx, signals, client, run.ID, c) })
 
 	launched := false

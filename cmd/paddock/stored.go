@@ -62,7 +62,7 @@ func listCommand() *cobra.Command {
 func showCommand() *cobra.Command {
 	var asJSON, report, entries bool
 	cmd := &cobra.Command{
-		Use: "show RUN", Short: "Say how a run ended", Long: "Say how a run ended.\n\n" + aboutRun, Args: cobra.ExactArgs(1),
+		Use: "show RUN", Short: "Say how a run ended", Long: "Say how a run ended.\n\n" + aboutRun, Args: argumentsOfUse,
 		Example: "  paddock show last\n  paddock show --json 3f9a",
 		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
 			switch {
@@ -85,14 +85,19 @@ func logsCommand() *cobra.Command {
 	var asJSON, raw, follow bool
 	from := 1
 	cmd := &cobra.Command{
-		Use: "logs RUN", Short: "Print a run's events so far", Args: cobra.ExactArgs(1),
+		Use: "logs RUN", Short: "Print a run's events so far", Args: argumentsOfUse,
 		Long:    "Print a run's events so far or, with -f, follow it to its end. Ctrl-C leaves the run going.\n\n" + aboutRun,
 		Example: "  paddock logs -f last\n  paddock logs --json --from 120 3f9a",
 		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
 			if raw {
 				return printArtifact(ctx, client, run, "raw")
 			}
-			t := &transcript{out: os.Stdout, launched: true}
+			info, err := client.Get(ctx, run)
+			if err != nil {
+				return err
+			}
+			run = info.ID
+			t := &transcript{out: os.Stdout, dir: info.Dir, launched: true}
 			defer t.endMessage()
 			out := printer(t.print)
 			if asJSON {
@@ -121,7 +126,7 @@ func logsCommand() *cobra.Command {
 func diffCommand() *cobra.Command {
 	var stat bool
 	cmd := &cobra.Command{
-		Use: "diff RUN", Short: "Print a run's diff", Args: cobra.ExactArgs(1),
+		Use: "diff RUN", Short: "Print a run's diff", Args: argumentsOfUse,
 		Long:    "Print a run's diff, as a patch that git can apply.\n\n" + aboutRun,
 		Example: "  paddock diff last\n  paddock diff --stat 3f9a",
 		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
@@ -146,7 +151,7 @@ func onRun(act func(context.Context, *plugin.Client, string) error) func(*cobra.
 
 // onEachRun goes on after a run that fails.
 func onEachRun(act func(*plugin.Client, context.Context, string) error, cmd *cobra.Command) *cobra.Command {
-	cmd.Long, cmd.Args = cmd.Short+".\n\n"+aboutRun, cobra.MinimumNArgs(1)
+	cmd.Long, cmd.Args = cmd.Short+".\n\n"+aboutRun, argumentsOfUse
 	cmd.RunE = func(cmd *cobra.Command, runs []string) error {
 		// First and once, since a removal changes which run is the last.
 		if slices.Contains(runs, "last") {
@@ -208,7 +213,7 @@ func show(ctx context.Context, client *plugin.Client, name string, asJSON bool) 
 	if asJSON {
 		return printLines(run)
 	}
-	t := &transcript{out: os.Stdout, adapter: run.Adapter}
+	t := &transcript{out: os.Stdout, adapter: run.Adapter, dir: run.Dir}
 	t.entry("run", fmt.Sprintf("%s, %s, started %s", run.ID, run.Adapter, run.Created.Local().Format(time.DateTime)))
 	t.entry("task", run.Title)
 	if run.Result == nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -11,11 +12,12 @@ import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/internal/worktree"
 )
 
 func (t *transcript) summary(run string, result *event.Result) {
 	// Some harnesses give their answer only in the result.
-	if answer := strings.TrimSpace(result.Output); !t.streamed && answer != strings.TrimSpace(t.said) && answer != result.Detail {
+	if answer := strings.TrimSpace(result.Output); !t.streamed && answer != strings.TrimSpace(t.said) && answer != strings.TrimSpace(result.Detail) {
 		t.entry("agent", answer)
 	}
 	t.endMessage()
@@ -174,9 +176,19 @@ func (t *transcript) nextCommands(run string, result *event.Result) (commands []
 			commands = append(commands, "paddock apply "+run)
 		}
 	}
-	if result.SessionID != "" && (!succeeded || changes.Files == 0 && len(t.wanted) > 0) {
+	if result.SessionID != "" && (!succeeded || changes.Files == 0 && len(t.wanted) > 0) && t.mayResume() {
 		adapter := termtext.Block(adapters.ShellQuote(cmp.Or(t.adapter, "ADAPTER")))
 		commands = append(commands, fmt.Sprintf(`paddock run --resume %s %s "Carry on"`, run, adapter))
 	}
 	return commands
+}
+
+// mayResume is true of an adapter that is not found, since a stored run has only the id of one that came from a path.
+func (t *transcript) mayResume() bool {
+	name, dir, err := resolveAdapter(t.adapter, t.dir)
+	if err != nil {
+		return true
+	}
+	adapter, err := adapters.Find(name, worktree.Around(context.Background(), dir))
+	return err != nil || adapter.CanResume()
 }
