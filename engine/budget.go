@@ -31,6 +31,9 @@ func (p *plan) planBudget() error {
 		}
 		return nil
 	}
+	if _, missing := p.findCredential(); missing != nil {
+		return nil //nolint:nilerr // the run ends on that, and a key would bring the broker
+	}
 	if p.MaxCostUSD > 0 {
 		p.noteUnmetered("--max-cost", "cost", p.adapter.Reports("cost_usd"))
 	}
