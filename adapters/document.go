@@ -90,12 +90,21 @@ func syntaxError(file string, source []byte, err error) error {
 		cause = cause[len(m[0]):]
 	}
 	e.Message = "not valid YAML (" + cause + `): check the indentation, and quote text that has ": ", brackets or a leading symbol`
-	// The parser may blame the line above a tab, and does not always name it.
+	// The parser may blame a line next to the cause, and does not always name it.
 	for i, line := range strings.Split(string(source), "\n") {
-		if (i+1 == e.Line || i == e.Line) && strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
-			e.Line, e.Message = i+1, "this line is indented with a tab, which YAML forbids: use spaces"
-			break
+		here, above, below := i+1 == e.Line, i+2 == e.Line, i == e.Line
+		switch {
+		case (here || below) && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			e.Message = "this line is indented with a tab, which YAML forbids: use spaces"
+		case (here || below) && strings.HasPrefix(line, "```"):
+			e.Message = "this line is a Markdown fence: keep only what is between the fences"
+		case (here || above) && strings.Contains(line, ":\u00a0"):
+			e.Message = "a no-break space follows the colon, as in text from a web page: type a plain space"
+		default:
+			continue
 		}
+		e.Line = i + 1
+		break
 	}
 	return e
 }
