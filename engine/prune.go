@@ -87,6 +87,12 @@ func (e *Engine) pruneFamily(family []*runstore.Run, opts PruneOptions) (bool, e
 		return false, nil
 	}
 	for _, run := range family {
+		if why := checkEvicted(run); why != nil {
+			opts.Report(Pruned{Kind: "run", Name: run.ID, LastUsed: last.Time, Kept: why.Error()})
+			return false, nil //nolint:nilerr // it has been reported
+		}
+	}
+	for _, run := range family {
 		if !opts.DryRun {
 			if err := e.remove(run); err != nil {
 				return false, fmt.Errorf("removing run %s: %w", run.ID, err)

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/worktree"
 )
 
 // pollInterval is how often a run's files are looked at for word from another process.
@@ -220,8 +221,25 @@ func (e *Engine) Remove(name string) error {
 	return e.remove(stored)
 }
 
+// checkEvicted keeps a crashed run whose recovery moved a .git out of its workdir. That can be days later, so it may be the user's.
+func checkEvicted(stored *runstore.Run) error {
+	evicted := worktree.Evicted(stored.WorkspaceDir())
+	if len(evicted) == 0 {
+		return nil
+	}
+	if last, err := stored.Result(); err == nil && last != nil {
+		if result, ok := last.Body.(*event.Result); ok && result.Reason != event.ReasonPluginLost {
+			return nil
+		}
+	}
+	return fmt.Errorf("after run %s crashed, a .git that may be yours was moved out of %s to %s: move it back or delete it first", stored.ID, stored.Dir, evicted[0])
+}
+
 // remove takes the workspace and the session with the last run that has them.
 func (e *Engine) remove(stored *runstore.Run) error {
+	if err := checkEvicted(stored); err != nil {
+		return err
+	}
 	return e.store.Exclusively(context.Background(), func() error {
 		listed, err := e.store.List()
 		unfinished, unfinishedErr := e.store.Unfinished()

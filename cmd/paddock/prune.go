@@ -71,10 +71,10 @@ A run that is still going, an image that a container uses, and an image that was
 
 func describePruned(pruned engine.Pruned, dryRun bool) string {
 	verb := "removed"
-	if dryRun {
-		verb = "would remove"
-	} else if pruned.Kept != "" {
+	if pruned.Kept != "" {
 		verb = "kept"
+	} else if dryRun {
+		verb = "would remove"
 	}
 	why := cmp.Or(pruned.Kept, "last used: "+units.HumanDuration(time.Since(pruned.LastUsed))+" ago")
 	return fmt.Sprintf("%s %s %s (%s)", verb, pruned.Kind, pruned.Name, why)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -65,6 +66,31 @@ func TestSweepOfACopiedStateDirectorySparesTheOriginal(t *testing.T) {
 	u.Must("ls")
 	u.proceed()
 	run.Wait().Want(event.Success, "")
+}
+
+// The sweep cannot tell it from one that the harness planted.
+func TestARepositoryMadeInAWorkdirAfterACrashIsNotDeleted(t *testing.T) {
+	t.Parallel()
+	u, dir := newUser(t), testrig.TempDir(t)
+	run := u.Start(u.args("say ready; "+pause+finale, "--workdir", dir)...)
+	run.Await(`"ready"`)
+	u.crash(run)
+	u.Write(dir, ".git/HEAD", "mine")
+
+	refusal := u.Paddock("rm", "last").Stderr
+	for _, dryRun := range []string{"--dry-run=true", "--dry-run=false"} {
+		if out := u.Must("prune", "--older-than", "0", dryRun); !strings.Contains(out, "kept run") {
+			t.Errorf("prune %s: %s", dryRun, out)
+		}
+	}
+	moved, _ := filepath.Glob(filepath.Join(u.State, "work", "*", "planted", "*", "git"))
+	if len(moved) != 1 || !strings.Contains(refusal, moved[0]) {
+		t.Fatalf("%q is left, and rm said %q", moved, refusal)
+	}
+	must(t, os.Rename(moved[0], filepath.Join(dir, ".git")))
+	u.Must("rm", "last")
+	_, err := os.Stat(filepath.Join(dir, ".git", "HEAD"))
+	must(t, err)
 }
 
 func TestContainerMadeAfterItsRunHasEnded(t *testing.T) {

@@ -116,6 +116,15 @@ func (w *Workspace) evictPlanted() (warnings []string, err error) {
 	return warnings, errors.Join(err, stuck)
 }
 
+// Evicted returns where the .git entries that were moved out of the workdir are kept, for the workspace in dir.
+func Evicted(dir string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), "planted/*/git") // the pattern is sound
+	for i, name := range names {
+		names[i] = filepath.Join(dir, name)
+	}
+	return names
+}
+
 func (w *Workspace) evict(dir *os.Root, name string, info fs.FileInfo) error {
 	if err := os.MkdirAll(w.path("planted"), 0o700); err != nil {
 		return err
