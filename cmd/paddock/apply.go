@@ -169,11 +169,15 @@ func (a *application) toFiles(ctx context.Context) error {
 
 // caution comes last, where it is seen.
 func (a *application) caution(result *event.Result) {
-	if result == nil || result.Changes == nil {
+	if result == nil {
 		return
 	}
 	if result.Status != event.Success {
 		a.entry("warning", "the work may be unfinished: the run ended as "+string(result.Status)+aside(termtext.Line(string(result.Reason), summaryWidth)))
+	}
+	if result.Changes == nil {
+		a.entry("warning", "the diff was made after the run, and not searched for secrets or for files that your tools run unasked: read paddock diff "+a.work.RunID)
+		return
 	}
 	if left := len(result.Changes.LeftOut); left > 0 {
 		a.entry("left out", fmt.Sprintf("%s that the diff lacks: paddock show %s", count(left, "path"), a.work.RunID))
