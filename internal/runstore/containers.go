@@ -61,7 +61,7 @@ func (s *Store) Container(id string) *ContainerNote {
 	}
 	theirs, err := os.Stat(note.State)
 	ours, _ := os.Stat(s.dir)
-	note.Copied = err == nil && !os.SameFile(theirs, ours)
+	note.Copied = !errors.Is(err, fs.ErrNotExist) && !os.SameFile(theirs, ours) // one that cannot be looked at may be in use
 	return &note
 }
 
