@@ -59,6 +59,7 @@ const (
 	whyNoBase  = "the adapter's image cannot be built on another"
 	whyOffBase = "this run is not on the base image that goes with it"
 	whyNoShell = "the adapter's image has no shell"
+	whyOwnKey  = "--credential-env names your own"
 )
 
 // Apply fills in what the flags in req left open. The caller has taken repo through the gate.
@@ -136,6 +137,9 @@ func (a *applier) apply(s Setting) bool {
 	case keySetup:
 		return a.applySetup(s)
 	case keyEnv:
+		if s.Name == req.CredentialEnv && os.Getenv(s.Name) != "" {
+			return a.leaveOut(s, whyOwnKey)
+		}
 		return setDefault(&req.Env, s.Name, s.Value)
 	case keyPassEnv:
 		value, ok := os.LookupEnv(s.Name)

@@ -203,6 +203,13 @@ func TestApply(t *testing.T) {
 				Timeout: request.Duration(time.Minute), IdleTimeout: request.Duration(2 * time.Second), Config: pairs{"model": "r", "mode": "all"},
 			},
 		},
+		"--credential-env takes the caller's variable": {
+			repo: "env: {PASSED: r}", flags: req{CredentialEnv: "PASSED"}, want: req{CredentialEnv: "PASSED"},
+			notes: []string{"--credential-env names your own: env.PASSED"},
+		},
+		"--credential-env with a variable that only a file has": {
+			user: "env: {NOT_SET_HERE: u}", flags: req{CredentialEnv: "NOT_SET_HERE"}, want: req{CredentialEnv: "NOT_SET_HERE", Env: pairs{"NOT_SET_HERE": "u"}},
+		},
 		"a looser limit is said": {
 			user: "limits: {max_cost: 1, pids: 200}", repo: "limits: {max_cost: 9}", want: req{MaxCostUSD: 9, Pids: 200},
 			notes: []string{"user:1 raises pids to 200, from the adapter's 100", "repo:1 raises max_cost to 9, from your 1"},
