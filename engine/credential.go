@@ -49,13 +49,21 @@ func (p *plan) noteSecrets() {
 			p.hide(value)
 		}
 	}
-	for _, values := range []map[string]string{p.Env, p.Config} {
-		for _, value := range values {
-			for _, password := range redact.URLPasswords(value) {
+	for _, values := range []map[string]string{p.Env, p.Config, p.Caller.Variables} {
+		for name, value := range values {
+			for _, password := range passwordsIn(name, value) {
 				p.hide(password)
 			}
 		}
 	}
+}
+
+// passwordsIn takes the value for a URL, of which a proxy's needs no scheme.
+func passwordsIn(name, value string) []string {
+	if strings.HasSuffix(strings.ToLower(name), "_proxy") {
+		value = proxyURL(value)
+	}
+	return redact.URLPasswords(value)
 }
 
 func looksSecret(name, value string) bool {

@@ -127,7 +127,7 @@ func (r *run) describeEnv(entries []string) (shown []string) {
 		name, value, _ := strings.Cut(entry, "=")
 		if _, given := r.Env[name]; value != "" && (value == r.auth.value || given && looksSecret(name, value)) {
 			entry = name + "=" + redact.Mask
-		} else if passwords := redact.URLPasswords(value); passwords != nil {
+		} else if passwords := passwordsIn(name, value); passwords != nil {
 			entry = strings.Replace(entry, ":"+passwords[0]+"@", ":"+redact.Mask+"@", 1)
 		}
 		if entry != imagesPath {
