@@ -142,7 +142,7 @@ func (r *run) explainLoss(err error) *outcome {
 		return failed(event.ReasonLinkLost, err)
 	case exit.OOM:
 		return r.outOfMemory()
-	case strings.Contains(exit.Stderr, link.ErrSilent.Error()):
+	case exit.Code == link.SilentStatus:
 		return failed(event.ReasonLinkLost, fmt.Errorf("the sandbox heard nothing from the plugin for %v", link.DefaultLease))
 	}
 	firstLine, _, _ := strings.Cut(strings.TrimSpace(exit.Stderr), "\n")

@@ -17,8 +17,5 @@ func main() {
 		fmt.Fprintln(os.Stderr, "paddock-init is started by paddock, inside a container. Try `paddock run echo hello`.")
 		os.Exit(2)
 	}
-	if err := guest.Serve(); err != nil {
-		fmt.Fprintln(os.Stderr, "paddock-init:", err)
-		os.Exit(1)
-	}
+	os.Exit(guest.Serve())
 }

@@ -130,7 +130,7 @@ func pluginCommands() []*cobra.Command {
 		Use:    "host-init",
 		Hidden: true,
 		Args:   cobra.NoArgs,
-		RunE:   func(*cobra.Command, []string) error { return guest.Serve() },
+		RunE:   func(*cobra.Command, []string) error { return exitStatus(guest.Serve()) },
 	}}
 }
 

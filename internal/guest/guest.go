@@ -33,8 +33,20 @@ type guest struct {
 	groups  []int // process groups that may still have members
 }
 
-// Serve speaks the link on stdin and stdout until it ends. The caller then exits.
-func Serve() error {
+// Serve speaks the link on stdin and stdout until it ends, and returns the status to exit with.
+func Serve() int {
+	err := serve()
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "paddock-init:", err)
+	if errors.Is(err, link.ErrSilent) {
+		return link.SilentStatus
+	}
+	return 1
+}
+
+func serve() error {
 	shield, err := raiseShield()
 	if err != nil {
 		return err

@@ -38,6 +38,9 @@ var (
 	ErrProtocol = errors.New("the link carried something that is not the protocol")
 )
 
+// SilentStatus is what init exits with after [ErrSilent]. Its last words may be lost with the stream, and this is not.
+const SilentStatus = 75
+
 // Side is which end of the link this is.
 type Side bool
 
