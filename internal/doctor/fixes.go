@@ -143,7 +143,7 @@ func hasUserBus() bool { return exists(filepath.Join(os.Getenv("XDG_RUNTIME_DIR"
 func sessionFix() Fix {
 	return Fix{
 		[]string{`sudo loginctl enable-linger "$(id -un)"`, `export XDG_RUNTIME_DIR="/run/user/$(id -u)"`},
-		"A login by ssh or at the console has a session, and one by su or sudo has none. On Debian and Ubuntu it needs the package dbus-user-session.",
+		"A login by ssh or at the console has a session, and one by su or sudo may have none. On Debian and Ubuntu it needs the package dbus-user-session.",
 	}
 }
 
