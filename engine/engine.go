@@ -7,6 +7,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"reflect"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/paddock-run/paddock/adapters"
@@ -31,6 +33,8 @@ type Config struct {
 	HelperDir string
 	// HostInit is the command that plays init's part under the host runtime.
 	HostInit []string
+	// MaxRuns is how many runs have a sandbox at once. More wait their turn. Zero means 64.
+	MaxRuns int
 	// Stderr is told of trouble with tracing. It may be nil.
 	Stderr io.Writer
 }
@@ -44,6 +48,7 @@ type Engine struct {
 	workers    sync.WaitGroup
 	recoveries singleflight.Group
 	tracing    *tracing.Provider
+	places     *semaphore.Weighted
 
 	mu      sync.Mutex
 	active  map[string]*run
@@ -58,7 +63,7 @@ func New(config Config) (*Engine, error) {
 	}
 	return &Engine{
 		config: config, store: store, gate: adapters.Gate{Dir: store.Path("approvals")}, active: map[string]*run{},
-		tracing: tracing.NewProvider(config.Stderr),
+		tracing: tracing.NewProvider(config.Stderr), places: semaphore.NewWeighted(int64(cmp.Or(config.MaxRuns, defaultMaxRuns))),
 	}, nil
 }
 

@@ -77,7 +77,11 @@ func (r *run) execute() {
 	watcher.Go(r.watchForCancel)
 
 	var h *harness
-	err := r.prepare()
+	err := r.awaitPlace()
+	if err == nil {
+		defer r.engine.places.Release(1)
+		err = r.prepare()
+	}
 	if err == nil {
 		h, err = r.work()
 	}

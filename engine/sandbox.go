@@ -38,6 +38,8 @@ func (r *run) startContainer(ctx context.Context) error {
 	}
 	r.offerEgress()
 	limits := r.limits()
+	lane := r.offerLane()
+	defer lane.withdraw()
 	if err := r.noteContainer(); err != nil {
 		return err
 	}
@@ -65,7 +67,11 @@ func (r *run) startContainer(ctx context.Context) error {
 		Listen:   slices.Sorted(maps.Keys(r.services)),
 		Resolver: dnsAddress,
 		Join:     r.trustBundle(),
+		Lane:     lane.path(),
 	})
+	if err == nil && ready.Lane {
+		err = lane.accept(r.link)
+	}
 	if err != nil {
 		return err
 	}

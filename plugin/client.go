@@ -93,6 +93,8 @@ type Options struct {
 	SHA256 []byte
 	// StateDir holds runs and approvals. By default it is $PADDOCK_HOME, or in the XDG state directory.
 	StateDir string
+	// MaxRuns is how many runs have a sandbox at once. More wait their turn. By default it is $PADDOCK_MAX_RUNS, or 64.
+	MaxRuns int
 	// Stderr gets the plugin's own, which is empty unless it crashes or tracing fails.
 	Stderr io.Writer
 }
@@ -227,6 +229,9 @@ func launch(options Options) (*process, error) {
 	cmd.Dir = "/"
 	cmd.ExtraFiles = []*os.File{theirs}
 	cmd.Env = append(os.Environ(), wire.LifelineVariable+"=3", statedir.Variable+"="+options.StateDir)
+	if options.MaxRuns != 0 {
+		cmd.Env = append(cmd.Env, fmt.Sprint(wire.MaxRunsVariable, "=", options.MaxRuns))
+	}
 	if len(os.TempDir()) > maxSocketDir || !filepath.IsAbs(os.TempDir()) {
 		cmd.Env = append(cmd.Env, goplugin.EnvUnixSocketDir+"=/tmp")
 	}

@@ -125,6 +125,13 @@ func (g *guest) prepare(prepare link.Prepare) link.Ready {
 	if prepare.Join != nil {
 		problems = append(problems, join(*prepare.Join))
 	}
+	if prepare.Lane != "" {
+		// Under another kernel, or SELinux, the socket leads nowhere, and connections stay on stdio.
+		if conn, err := net.Dial("unix", prepare.Lane); err == nil {
+			g.link.AddLane(conn)
+			ready.Lane = true
+		}
+	}
 	if err := errors.Join(problems...); err != nil {
 		ready.Problem = err.Error()
 	}

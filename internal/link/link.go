@@ -6,11 +6,13 @@
 package link
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -58,6 +60,11 @@ type Link struct {
 	workers sync.WaitGroup
 	// Semaphores. A stream keeps its place until both ends have closed it, so an honest end stays under maxStreams.
 	opened, notices chan struct{}
+	// lane carries the connections, if there is one. trunk is what a lane belongs to.
+	lane  atomic.Pointer[Link]
+	trunk *Link
+	side  Side
+	lease time.Duration
 
 	mu      sync.Mutex
 	err     error
@@ -70,7 +77,11 @@ type Link struct {
 // calls handle in a goroutine for each stream that the peer opens, and closes
 // the stream when handle returns.
 func New(transport io.ReadWriteCloser, side Side, lease time.Duration, handle func(Header, *Stream)) *Link {
-	l := &Link{handle: handle, streams: map[uint32]*Stream{}}
+	return start(&Link{handle: handle, side: side, lease: lease}, transport)
+}
+
+func start(l *Link, transport io.ReadWriteCloser) *Link {
+	l.streams = map[uint32]*Stream{}
 	l.opened, l.notices = make(chan struct{}, MaxConnections), make(chan struct{}, maxNotices)
 	l.wire = newWire(transport, l.admit, l.note)
 	config := &yamux.Config{
@@ -82,7 +93,7 @@ func New(transport io.ReadWriteCloser, side Side, lease time.Duration, handle fu
 		ConnectionWriteTimeout: 365 * 24 * time.Hour,
 	}
 	open := yamux.Server
-	if side == Host {
+	if l.side == Host {
 		open = yamux.Client
 	}
 	l.mu.Lock()
@@ -93,13 +104,20 @@ func New(transport io.ReadWriteCloser, side Side, lease time.Duration, handle fu
 		panic(err) // only an invalid configuration fails, and it is a constant
 	}
 	l.workers.Go(l.accept)
-	l.workers.Go(func() { l.watchLease(lease) })
-	l.workers.Go(func() { l.renewLease(lease) })
+	if l.trunk == nil {
+		l.workers.Go(func() { l.watchLease(l.lease) })
+		l.workers.Go(func() { l.renewLease(l.lease) })
+	}
 	return l
 }
 
 // Open starts a stream. It waits while [MaxConnections] are open.
-func (l *Link) Open(header Header) (*Stream, error) { return l.open(header, l.opened, nil) }
+func (l *Link) Open(header Header) (*Stream, error) {
+	if lane := l.lane.Load(); lane != nil && header.Kind == KindConnection {
+		return lane.open(header, l.opened, nil)
+	}
+	return l.open(header, l.opened, nil)
+}
 
 func (l *Link) open(header Header, places chan struct{}, giveUp <-chan struct{}) (*Stream, error) {
 	select {
@@ -164,12 +182,13 @@ func (l *Link) Close() {
 }
 
 // spawn runs work in a goroutine that Close waits for, or not at all once the link is closed.
-func (l *Link) spawn(work func()) {
+func (l *Link) spawn(work func()) (started bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.closing {
 		l.workers.Go(work)
 	}
+	return !l.closing
 }
 
 func (l *Link) note(cause error) {
@@ -194,13 +213,20 @@ func (l *Link) explain(err error) error {
 
 // admit is asked before the peer's new stream is given any memory.
 func (l *Link) admit() error {
-	l.mu.Lock()
-	session, open := l.session, l.live
-	l.mu.Unlock()
-	if max(open, session.NumStreams()) >= maxStreams {
+	if l.countStreams()+cmp.Or(l.trunk, l.lane.Load()).countStreams() >= maxStreams {
 		return fmt.Errorf("%w: more than %d streams", ErrProtocol, maxStreams)
 	}
 	return nil
+}
+
+func (l *Link) countStreams() int {
+	if l == nil {
+		return 0
+	}
+	l.mu.Lock()
+	session, open := l.session, l.live
+	l.mu.Unlock()
+	return max(open, session.NumStreams())
 }
 
 func (l *Link) accept() {

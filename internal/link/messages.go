@@ -40,6 +40,7 @@ type Prepare struct {
 	Listen   []string `json:"listen"`
 	Resolver string   `json:"resolver,omitempty"` // where to take DNS queries, if anywhere
 	Join     *Join    `json:"join,omitempty"`
+	Lane     string   `json:"lane,omitempty"` // a unix socket to try for [Link.AddLane]
 }
 
 // Join asks for a new file that holds those of Sources that exist.
@@ -70,6 +71,7 @@ type Ready struct {
 	Limits     Limits   `json:"limits"`
 	Interfaces []string `json:"interfaces"` // those that are up, loopback aside
 	Problem    string   `json:"problem,omitempty"`
+	Lane       bool     `json:"lane,omitempty"` // init has connected to it
 }
 
 // Limits are the values in init's own cgroup, with zero for none.

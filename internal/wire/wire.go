@@ -16,6 +16,8 @@ const (
 	Name = "paddock"
 	// LifelineVariable names a descriptor of the plugin. When reading it ends, the host has died.
 	LifelineVariable = "PADDOCK_LIFELINE_FD"
+	// MaxRunsVariable caps the runs that one plugin has going.
+	MaxRunsVariable = "PADDOCK_MAX_RUNS"
 )
 
 // Handshake keeps a host and a plugin that cannot work together apart.

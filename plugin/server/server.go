@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -22,7 +23,7 @@ import (
 func Serve(config engine.Config) {
 	config.Stderr = os.Stderr // goplugin.Serve swaps it for a pipe that the client discards
 	// A state directory that cannot be opened is told to each call, where the host will see it.
-	s := &service{engine: sync.OnceValues(func() (*engine.Engine, error) { return engine.New(config) })}
+	s := &service{engine: sync.OnceValues(func() (*engine.Engine, error) { return open(config) })}
 	shutDown := func() {
 		if e, err := s.engine(); err == nil {
 			e.Shutdown()
@@ -54,6 +55,15 @@ func Serve(config engine.Config) {
 	})
 	shutDown()
 	s.sweep.Wait()
+}
+
+func open(config engine.Config) (_ *engine.Engine, err error) {
+	if text := os.Getenv(wire.MaxRunsVariable); text != "" {
+		if config.MaxRuns, err = strconv.Atoi(text); err != nil || config.MaxRuns < 1 {
+			return nil, fmt.Errorf("%s, or Options.MaxRuns, is %q: give a whole number above 0", wire.MaxRunsVariable, text)
+		}
+	}
+	return engine.New(config)
 }
 
 // watchLifeline exists because go-plugin does not notice a dead host.

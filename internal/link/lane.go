@@ -1,0 +1,28 @@
+package link
+
+import (
+	"errors"
+	"io"
+)
+
+// AddLane moves new connections to a second, faster transport. Both ends call it, once.
+// The lane shares the link's bounds and its lease, and ends with it.
+func (l *Link) AddLane(transport io.ReadWriteCloser) {
+	lane := start(&Link{handle: l.handle, side: l.side, trunk: l}, transport)
+	l.lane.Store(lane)
+	watching := l.spawn(func() {
+		defer lane.Close()
+		select {
+		case <-l.Done():
+			lane.Abort(l.Err())
+		case <-lane.Done():
+			// A plain end is left for the link to find: its last bytes may still be on their way.
+			if err := lane.Err(); errors.Is(err, ErrProtocol) {
+				l.Abort(err)
+			}
+		}
+	})
+	if !watching {
+		lane.Close()
+	}
+}
