@@ -12,7 +12,7 @@ GOLANGCI_LINT ?= $(LINT_DIR)/golangci-lint
 # Root installs for everyone, and anyone else for themselves.
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 
-.PHONY: build install uninstall dist demo test test-harnesses test-install test-vm lint proto clean
+.PHONY: bench build install uninstall dist demo test test-harnesses test-install test-vm lint proto clean
 
 # paddock-init and paddock-echo run inside containers: static, and for Linux on any host.
 build:
@@ -34,6 +34,9 @@ test:
 
 test-harnesses:
 	scripts/test harnesses
+
+bench:
+	scripts/bench
 
 test-install:
 	scripts/with-engine scripts/test-install

@@ -54,3 +54,16 @@ enter() {
 	fi
 	enter+=(env -i)
 }
+
+# engine_variables ENGINE sets the array $variables to the environment of its daemon and its command line.
+engine_variables() {
+	local dir
+	dir=$(dir_of "$1")
+	variables=("PATH=$system_path" "HOME=$dir/home")
+	case $1 in
+	docker) variables+=("DOCKER_HOST=unix://$(socket_of docker)" DOCKER_BUILDKIT=1) ;;
+	*) variables+=("CONTAINERS_CONF=$dir/containers.conf" "CONTAINERS_STORAGE_CONF=$dir/storage.conf"
+		"CONTAINERS_REGISTRIES_CONF=$dir/registries.conf") ;;&
+	podman-rootless) variables+=("XDG_RUNTIME_DIR=$dir/run") ;;
+	esac
+}
