@@ -60,10 +60,14 @@ func costOf(b *testing.B, w *world.World, req plugin.Request, runs int, kind str
 	}
 	must(b, group.Wait())
 	c.took = time.Since(start)
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.PluginOf(os.Getpid())))
-	must(b, err)
-	c.pluginMB = megabytes(b, regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1])
+	c.pluginMB = peakMegabytes(b, w.PluginOf(os.Getpid()))
 	return c
+}
+
+func peakMegabytes(b *testing.B, pid int) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	must(b, err)
+	return megabytes(b, regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1])
 }
 
 func megabytes(b *testing.B, kibibytes string) float64 {

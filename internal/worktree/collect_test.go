@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"strings"
 	"testing"
 	"time"
 )
@@ -172,31 +171,6 @@ func TestBrokenCommitsCostOnlyAWarning(t *testing.T) {
 			r.mentions(sum.Warnings, "commits could not be saved")
 			r.equal(changed(sum), "m:a")
 			r.equal(exists(r.top+"/bundle"), false)
-		})
-	}
-}
-
-// BenchmarkCheckoutAndDiff changes ten files. The first size is a small repository's fixed cost.
-func BenchmarkCheckoutAndDiff(b *testing.B) {
-	for _, dirs := range []int{1, 50, 500} {
-		b.Run(fmt.Sprint(dirs*100, " files"), func(b *testing.B) {
-			r := newRig(b, fmt.Sprintf(`git config gc.auto 0; for d in $(seq %d); do mkdir $d; for f in $(seq 100); do echo $d $f > $d/$f; done; done`, dirs))
-			r.sh(r.src, "git gc -q")
-			r.must(r.checkout().Remove())
-			const edit = "for f in 1 2 3 4 5 6 7 8 9 10; do echo x >> 1/$f; done"
-			b.Run("paddock", func(b *testing.B) {
-				for b.Loop() {
-					w := r.checkout()
-					r.harness(w, edit)
-					r.equal(len(r.collect(w).Files), 10)
-				}
-			})
-			b.Run("git worktree", func(b *testing.B) {
-				for b.Loop() {
-					patch := r.sh(r.src, "d=$(mktemp -d $TOP/w.XXXXXX); git worktree add -q --detach $d; cd $d; "+edit+"; git add -A; git diff --cached")
-					r.equal(strings.Count(patch, "diff --git"), 10)
-				}
-			})
 		})
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -243,29 +242,19 @@ func (b *builder) handOver(dir string) error {
 	if b.opts.Owner == nil {
 		return nil
 	}
-	return filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		return os.Lchown(name, b.opts.Owner.UID, b.opts.Owner.GID)
-	})
+	return chownTree(dir, *b.opts.Owner)
 }
 
 // stampFiles comes last, since a change of owner is a change of ctime.
 func (b *builder) stampFiles() error {
-	var group errgroup.Group
-	root := b.Root()
-	for files := range slices.Chunk(b.Files, len(b.Files)/runtime.GOMAXPROCS(0)+1) {
-		group.Go(func() error {
-			for i := range files {
-				info, err := os.Lstat(root + "/" + files[i].Path)
-				if err != nil {
-					return err
-				}
-				files[i].Stamp = stampOf(info)
-			}
-			return nil
-		})
+	root, err := os.OpenRoot(b.Root())
+	if err != nil {
+		return err
 	}
-	return group.Wait()
+	defer root.Close()
+	eachInfo(root, b.Files, func(e *entry, info fs.FileInfo) { e.Stamp = stampOf(info) })
+	if i := slices.IndexFunc(b.Files, func(e entry) bool { return e.Stamp == stamp{} }); i >= 0 {
+		return fmt.Errorf("git did not write %q, or it cannot be read", b.Files[i].Path)
+	}
+	return nil
 }

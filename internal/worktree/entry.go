@@ -23,6 +23,8 @@ type entry struct {
 	LFS        lfsPointer
 	Stamp      stamp
 	Unsaved    string // why a --workdir's file has no blob
+
+	untouched bool // as found by a scan, and not stored
 }
 
 func (e *entry) isAttributes() bool {

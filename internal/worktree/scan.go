@@ -29,6 +29,7 @@ var reasonLongPath = fmt.Sprintf("path longer than %d bytes", maxPath)
 type scanner struct {
 	stage   *stage
 	ignorer *ignorer
+	files   []entry
 	base    map[string]*entry
 	forced  map[string]bool // new files that count although ignored
 	dirs    map[string]bool // directories that hold files of base or forced
@@ -46,7 +47,7 @@ type scanner struct {
 
 func newScanner(st *stage, m *manifest, forced []string) *scanner {
 	s := &scanner{
-		stage: st, ignorer: &ignorer{rules: &m.Rules, gitDir: st.gitDir, judges: map[string]*judge{}},
+		stage: st, files: m.Files, ignorer: &ignorer{rules: &m.Rules, gitDir: st.gitDir, judges: map[string]*judge{}},
 		base: make(map[string]*entry, len(m.Files)), seen: make(map[string]bool, len(m.Files)),
 		forced: setOf(forced), dirs: map[string]bool{}, skipped: map[string]bool{},
 	}
@@ -75,6 +76,8 @@ func (s *scanner) scan(ctx context.Context, top string) error {
 	if err != nil {
 		return err
 	}
+	// Nearly all of a large tree is untouched, and finding that out needs no order.
+	eachInfo(root, s.files, func(e *entry, info fs.FileInfo) { e.untouched = e.Stamp == stampOf(info) })
 	return s.walk(ctx, root, "", names)
 }
 
@@ -128,6 +131,10 @@ func (s *scanner) inspect(dir *os.Root, rel string, names []string) (infos []fs.
 		if s.skipped[name] {
 			continue
 		}
+		if old := s.base[name]; old != nil && old.untouched {
+			s.seen[name] = true
+			continue
+		}
 		info, err := dir.Lstat(base)
 		switch {
 		case err != nil:
@@ -171,10 +178,6 @@ func (s *scanner) descend(ctx context.Context, parent *os.Root, name string, inf
 
 func (s *scanner) file(dir *os.Root, name string, info fs.FileInfo) error {
 	old := s.base[name]
-	if old != nil && old.Stamp == stampOf(info) {
-		s.seen[name] = true
-		return nil
-	}
 	if !info.Mode().IsRegular() && info.Mode()&fs.ModeSymlink == 0 {
 		s.passOver(name, info, reasonSpecial) // what had its name is deleted
 		return nil

@@ -91,21 +91,23 @@ func userGitAt(gitDir, workTree string) git {
 
 // describe finds a repository's directories and its HEAD, which is empty before the first commit.
 func describe(ctx context.Context, g git) (Source, error) {
-	out, err := g.run(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir",
-		"--is-inside-work-tree", "--show-object-format", "--revs-only", "HEAD^{commit}")
-	if err != nil {
-		return Source{}, err
+	ask := func(top string) (string, error) {
+		return g.run(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir",
+			"--is-inside-work-tree", "--show-object-format", top, "--revs-only", "HEAD^{commit}")
 	}
-	lines := strings.Split(out, "\n")
-	if len(lines) < 5 || len(lines) > 6 || !filepath.IsAbs(lines[0]) || !filepath.IsAbs(lines[1]) {
-		return Source{}, errors.New("git's answer is unclear: use git 2.32 or later, and a path with no line break in it")
-	}
-	src := Source{GitDir: lines[0], CommonDir: lines[1], SHA256: lines[3] == "sha256", Commit: lines[4], Repo: lines[0]}
-	if lines[2] == "true" {
-		if out, err = g.run(ctx, "rev-parse", "--show-toplevel"); err != nil {
+	out, err := ask("--show-toplevel")
+	if err != nil { // as in a repository with no work tree
+		if out, err = ask("--git-dir"); err != nil {
 			return Source{}, err
 		}
-		src.Repo, src.AtHead = strings.TrimSuffix(out, "\n"), true
+	}
+	lines := strings.Split(out, "\n")
+	if len(lines) < 6 || len(lines) > 7 || !filepath.IsAbs(lines[0]) || !filepath.IsAbs(lines[1]) || !filepath.IsAbs(lines[4]) {
+		return Source{}, errors.New("git's answer is unclear: use git 2.32 or later, and a path with no line break in it")
+	}
+	src := Source{GitDir: lines[0], CommonDir: lines[1], SHA256: lines[3] == "sha256", Commit: lines[5], Repo: lines[0]}
+	if lines[2] == "true" {
+		src.Repo, src.AtHead = lines[4], true
 	}
 	return src, nil
 }

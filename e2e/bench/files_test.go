@@ -1,0 +1,137 @@
+//go:build linux
+
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/world"
+	"github.com/paddock-run/paddock/internal/worktree"
+)
+
+func BenchmarkReplay(b *testing.B) {
+	w := world.WithoutEngine(b)
+	capture, err := os.ReadFile(given(b, "PADDOCK_TEST_CAPTURE"))
+	must(b, err)
+	copies := 50_000_000/len(capture) + 1
+	stream := func(copies int) string {
+		name := filepath.Join(w.Home, fmt.Sprint(copies, ".jsonl"))
+		file, err := os.Create(name)
+		must(b, err)
+		for range copies {
+			_, err := file.Write(capture)
+			must(b, err)
+		}
+		must(b, file.Close())
+		return name
+	}
+	large := stream(copies)
+	m := medians(7,
+		timed(func() { must(b, w.Command("replay", "claude-code", large).Run()) }),
+		timed(func() { must(b, exec.Command("jq", "-c", ".type", large).Run()) }))
+	rateRow("`replay` of 50 MB", int64(copies*len(capture)), m[0], "`jq -c .type`", m[1], 3)
+
+	// A child's rusage would count this process's memory too, so replay is asked while it waits for more.
+	peak := func(copies int) float64 {
+		cmd := w.Command("replay", "claude-code", "-")
+		cmd.Stdin = nil
+		stdin, err := cmd.StdinPipe()
+		must(b, err)
+		must(b, cmd.Start())
+		for range copies {
+			_, err := stdin.Write(capture)
+			must(b, err)
+		}
+		defer func() { must(b, stdin.Close()); must(b, cmd.Wait()) }()
+		return peakMegabytes(b, cmd.Process.Pid)
+	}
+	once, tenfold := peak(copies), peak(10*copies)
+	row("`replay`'s memory at 500 MB", fmt.Sprintf("%.0f MB", tenfold), fmt.Sprintf("at 50 MB: %.0f MB", once), fmt.Sprintf("%.2fx, target flat", tenfold/once), tenfold < 1.25*once)
+}
+
+const changedFiles = 10
+
+func BenchmarkCheckout(b *testing.B) {
+	repo, top, made := sourceRepo(b, 50_000), testrig.TempDir(b), 0
+	// Nothing is deleted between rounds, and no round pays for writing out the one before.
+	inNewDir := func(work func(dir string) (patch string)) func() time.Duration {
+		return func() time.Duration {
+			made++
+			syscall.Sync()
+			start := time.Now()
+			patch := work(filepath.Join(top, fmt.Sprint(made)))
+			took := time.Since(start)
+			if n := strings.Count(patch, "diff --git"); n != changedFiles {
+				b.Fatalf("the diff has %d files", n)
+			}
+			return took
+		}
+	}
+	m := medians(5,
+		inNewDir(func(dir string) string { return checkOutAndDiff(b, repo, dir, filepath.Join(top, "cache")) }),
+		inNewDir(func(dir string) string { return checkOutAndDiff(b, repo, dir, dir+"-cache") }),
+		inNewDir(func(dir string) string {
+			testrig.Git(b, repo, "worktree", "add", "--quiet", "--detach", dir)
+			edit(b, dir)
+			testrig.Git(b, dir, "add", "-A")
+			return testrig.Git(b, dir, "diff", "--cached")
+		}))
+	timeRow("Checkout and diff of 50,000 files", m[0], "`git worktree`", m[2], 0.7)
+	timeRow("The same, the first time", m[1], "`git worktree`", m[2], 1.5)
+}
+
+func checkOutAndDiff(b *testing.B, repo, dir, cache string) string {
+	options := worktree.Options{Dir: dir, CacheDir: cache}
+	if os.Getuid() == 0 { // as in a run
+		options.Owner = &worktree.Owner{UID: 65532, GID: 65532}
+	}
+	source, err := worktree.Resolve(b.Context(), repo, "", "")
+	must(b, err)
+	workspace, err := worktree.Create(b.Context(), source, options)
+	must(b, err)
+	edit(b, workspace.Root())
+	var patch bytes.Buffer
+	_, err = workspace.Collect(b.Context(), worktree.CollectOptions{Patch: &patch})
+	must(b, err)
+	return patch.String()
+}
+
+func sourcePath(i int) string { return fmt.Sprintf("module%d/package%d/file%d.txt", i/1000, i/20%50, i%20) }
+
+// sourceRepo is packed, as a clone is. Its files hold 100 to 4,000 bytes of seeded words.
+func sourceRepo(b *testing.B, count int) string {
+	random, files := rand.New(rand.NewPCG(1, 2)), map[string]string{} //nolint:gosec // the same files each time
+	for i := range count {
+		var text strings.Builder
+		for size := 100 + random.IntN(3900); text.Len() < size; {
+			fmt.Fprintf(&text, "\tvalue%d := call%d(name%d)\n", random.IntN(50), random.IntN(200), random.IntN(50))
+		}
+		files[sourcePath(i)] = text.String()
+	}
+	repo := testrig.NewRepo(b, files)
+	testrig.Git(b, repo, "repack", "-adq", "--window=0")
+	time.Sleep(time.Second) // until the index can be newer than every file, so that git trusts it
+	testrig.Git(b, repo, "update-index", "--refresh", "--force-write-index")
+	return repo
+}
+
+func edit(b *testing.B, root string) {
+	for i := range changedFiles {
+		file, err := os.OpenFile(filepath.Join(root, sourcePath(i*4999)), os.O_WRONLY|os.O_APPEND, 0)
+		must(b, err)
+		_, err = io.WriteString(file, "changed\n")
+		must(b, err)
+		must(b, file.Close())
+	}
+}
