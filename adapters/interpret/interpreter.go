@@ -1,12 +1,10 @@
 package interpret
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -34,7 +32,7 @@ const MaxReport = maxReport
 
 // Options configures one [Interpreter].
 type Options struct {
-	// Emit receives each event, in order, from inside Write, Close and Report.
+	// Emit receives each event, in order, from inside Write, ReadFrom, Close and Report.
 	// It may keep the body. Nil discards events.
 	Emit func(event.Source, event.Body)
 	// Carried is the [Interpreter.Carry] of the process whose session this one resumes.
@@ -52,9 +50,9 @@ type Interpreter struct {
 	program *Program
 	send    func(event.Source, event.Body)
 
-	partial  []byte // the line so far
-	lineSize int64  // its size, counted on after it is dropped
-	line     node
+	lines splitter
+	line  parsed // this and item are kept for their slots
+	item  node
 
 	session    string
 	badSession bool // was warned about
@@ -76,7 +74,6 @@ func (p *Program) New(opts Options) *Interpreter {
 	if in.send == nil {
 		in.send = func(event.Source, event.Body) {}
 	}
-	in.line.slots = make([]gjson.Result, len(p.slots)+1)
 	in.turns.named = p.namesTurns
 	in.meter.carry(opts.Carried)
 	if opts.Explain {
@@ -98,56 +95,43 @@ func (in *Interpreter) SessionID() string { return in.session }
 
 // Write takes stdout, split anywhere. It never fails.
 func (in *Interpreter) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0; {
-		piece, after, ended := bytes.Cut(rest, []byte("\n"))
-		rest = after
-		in.lineSize += int64(len(piece))
-		switch {
-		case in.lineSize > maxLine:
-			in.partial = nil
-		case !ended || len(in.partial) > 0:
-			in.partial = append(in.partial, piece...)
-			piece = in.partial
-		}
-		if ended {
-			in.endLine(piece)
-		}
-	}
+	in.lines.split(p, in.endLine)
 	return len(p), nil
 }
 
 // Close reads a last line that has no newline. It never fails, and may be called again.
 func (in *Interpreter) Close() error {
-	in.endLine(in.partial)
+	in.lines.flush(in.endLine)
 	return nil
 }
 
-func (in *Interpreter) endLine(data []byte) {
-	size := in.lineSize
+func (in *Interpreter) endLine(data []byte, size int64) {
+	in.line.parse(in.program, data, size)
+	in.take(&in.line)
+}
+
+func (in *Interpreter) take(l *parsed) {
+	defer l.forget()
 	if in.notes != nil {
 		in.notes.line++
 	}
-	in.lineSize, in.partial = 0, in.partial[:0]
-	if cap(in.partial) > keptBuffer {
-		in.partial = nil
-	}
-	if size > maxLine {
-		in.warn("dropped a line of %d bytes from the harness; the limit is %d MiB", size, maxLine>>20)
+	if l.size > maxLine {
+		in.warn("dropped a line of %d bytes from the harness; the limit is %d MiB", l.size, maxLine>>20)
 		return
 	}
-	line := clean(data)
-	if strings.TrimSpace(line) == "" {
+	if strings.TrimSpace(l.text) == "" {
 		return
 	}
 	if in.program.retainRaw {
-		in.emit(&event.Raw{Line: line})
+		in.emit(&event.Raw{Line: l.text})
 	}
-	err := in.apply(in.program.stream, line)
-	if err != nil && in.notes != nil {
-		in.notes.notJSON.add(in.notes.line, line)
+	if l.err == nil {
+		in.apply(in.program.stream, &l.node)
+	} else if in.notes != nil {
+		in.notes.notJSON.add(in.notes.line, l.text)
 	}
-	if errors.Is(err, errTooDeep) {
-		in.warn("dropped a line of %d bytes from the harness: %v", size, err)
+	if errors.Is(l.err, errTooDeep) {
+		in.warn("dropped a line of %d bytes from the harness: %v", l.size, l.err)
 	}
 }
 
@@ -160,42 +144,15 @@ func (in *Interpreter) Report(data []byte) error {
 	if in.notes != nil {
 		in.notes.inReport = true
 	}
-	if err := in.apply(in.program.report, clean(data)); err != nil {
-		return fmt.Errorf("reading the report: %w", err)
+	var report parsed
+	if report.parse(in.program, data, int64(len(data))); report.err != nil {
+		return fmt.Errorf("reading the report: %w", report.err)
 	}
+	in.apply(in.program.report, &report.node)
 	return nil
 }
 
-func clean(data []byte) string {
-	data = bytes.TrimSuffix(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r"))
-	if !utf8.Valid(data) {
-		data = bytes.ToValidUTF8(data, []byte("\ufffd"))
-	}
-	return string(data)
-}
-
-var (
-	errNotObject = errors.New("it is not a JSON object")
-	errTooDeep   = fmt.Errorf("it nests more than %d levels deep", maxDepth)
-)
-
-func (in *Interpreter) apply(rules []rule, doc string) error {
-	line := &in.line
-	defer func() { line.Result = gjson.Result{}; clear(line.slots) }()
-	switch line.Result = gjson.Parse(doc); {
-	case !line.IsObject():
-		return errNotObject
-	case tooDeep(doc):
-		return errTooDeep
-	case !gjson.Valid(doc):
-		return errNotObject
-	}
-	line.ForEach(func(key, v gjson.Result) bool {
-		if slot := in.program.slots[key.Str]; slot > 0 && !line.slots[slot].Exists() {
-			line.slots[slot] = v
-		}
-		return true
-	})
+func (in *Interpreter) apply(rules []rule, line *node) {
 	if in.notes != nil {
 		in.notes.observe(rules, line)
 	}
@@ -211,28 +168,6 @@ func (in *Interpreter) apply(rules []rule, doc string) error {
 		in.turns.skippedLine()
 	}
 	in.settleTotals()
-	return nil
-}
-
-func tooDeep(doc string) bool {
-	if len(doc) <= maxDepth || strings.Count(doc, "{")+strings.Count(doc, "[") <= maxDepth {
-		return false
-	}
-	depth, quoted := 0, false
-	for i := 0; i < len(doc) && depth <= maxDepth; i++ {
-		switch c := doc[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted && c == '\\':
-			i++
-		case quoted:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return depth > maxDepth
 }
 
 func (in *Interpreter) fire(r *rule, line *node) {
@@ -247,10 +182,10 @@ func (in *Interpreter) fire(r *rule, line *node) {
 	if r.forEach == nil {
 		in.emitAll(r.emits, line)
 	} else if items := r.forEach.eval(line); items.Type == gjson.JSON {
-		var item node
 		items.ForEach(func(_, v gjson.Result) bool {
-			item.Result = v
-			in.emitAll(r.emits, &item)
+			in.item.fill(in.program, v)
+			in.emitAll(r.emits, &in.item)
+			in.item.forget()
 			return true
 		})
 	}

@@ -12,7 +12,33 @@ import (
 // node is what paths start from: a line, or an item of a for_each.
 type node struct {
 	gjson.Result
-	slots []gjson.Result // a line's top-level values, found in one pass; nil for an item
+	slots []gjson.Result // an object's values that rules read, found in one pass
+}
+
+// fill needs a node that is new or forgotten.
+func (n *node) fill(p *Program, value gjson.Result) {
+	if n.Result = value; !value.IsObject() {
+		return
+	}
+	if n.slots == nil {
+		n.slots = make([]gjson.Result, len(p.slots)+1)
+	}
+	value.ForEach(func(key, v gjson.Result) bool {
+		if slot := p.slots[key.Str]; slot > 0 && !n.slots[slot].Exists() {
+			n.slots[slot] = v
+		}
+		return true
+	})
+}
+
+// forget lets go of the line, which may be large.
+func (n *node) forget() {
+	n.Result = gjson.Result{}
+	for i := range n.slots {
+		if n.slots[i].Raw != "" {
+			n.slots[i] = gjson.Result{}
+		}
+	}
 }
 
 // path is walked step by step. It is never given to gjson as a query, in which
@@ -54,7 +80,7 @@ func parsePath(source string) (p *path, ok bool) {
 
 func (p *path) eval(n *node) gjson.Result {
 	v, steps := n.Result, p.steps
-	if n.slots != nil && len(steps) > 0 {
+	if n.slots != nil && len(steps) > 0 && n.IsObject() {
 		v, steps = n.slots[p.slot], steps[1:]
 	}
 	for _, s := range steps {

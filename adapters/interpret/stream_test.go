@@ -2,9 +2,11 @@ package interpret_test
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/paddock-run/paddock/adapters/interpret"
 	"github.com/paddock-run/paddock/engine/event"
@@ -92,6 +94,18 @@ func TestAnySplitGivesTheSameEvents(t *testing.T) {
 		}
 		same(t, "outcome", record(p, interpret.Carry{}).feed(t, pieces...).outcome(), whole.outcome())
 	}
+}
+
+func TestReadFromGivesTheEventsOfWrite(t *testing.T) {
+	spec := parse(t, read(t, claudeAdapter))
+	spec.RetainRaw = true
+	p, err := interpret.Compile(spec)
+	must(t, err)
+	stream := strings.Repeat(read(t, claudeCapture)+strings.Repeat("{}\nnoise\n\n", 200), 30) + `{"type":"system","session_id":"last"}`
+	r := record(p, interpret.Carry{})
+	n, err := r.ReadFrom(io.MultiReader(strings.NewReader(stream), iotest.ErrReader(io.ErrUnexpectedEOF)))
+	same(t, "count and error", fmt.Sprint(n, err), fmt.Sprint(len(stream), io.ErrUnexpectedEOF))
+	same(t, "outcome", r.feed(t).outcome(), record(p, interpret.Carry{}).feed(t, stream).outcome())
 }
 
 func FuzzStream(f *testing.F) {
