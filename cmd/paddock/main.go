@@ -79,15 +79,24 @@ func complain(message string) { fmt.Fprintln(os.Stderr, "paddock:", termtext.Blo
 
 // withClient starts this same program as the plugin.
 func withClient(use func(*plugin.Client) error) error {
+	return withClientAfter(func() error { return nil }, use)
+}
+
+// withClientAfter calls prepare while the plugin starts.
+func withClientAfter(prepare func() error, use func(*plugin.Client) error) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
+	prepared := make(chan error, 1)
+	go func() { prepared <- prepare() }()
 	client, err := plugin.Start(plugin.Options{Path: self, Stderr: os.Stderr})
-	if err != nil {
+	if err == nil {
+		defer client.Close()
+	}
+	if err = cmp.Or(<-prepared, err); err != nil {
 		return err
 	}
-	defer client.Close()
 	return use(client)
 }
 

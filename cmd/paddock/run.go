@@ -60,15 +60,18 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 			if err != nil {
 				return errclass.Mark(plugin.ErrInvalid, err)
 			}
-			if requestFile == "" {
-				if _, err := applySettings(cmd, &req); err != nil {
-					return err
+			addDefaults := func() (err error) {
+				if requestFile == "" {
+					_, err = applySettings(cmd, &req)
 				}
+				return err
 			}
-			if dryRun {
-				return withClient(func(client *plugin.Client) error { return printDryRun(cmd.Context(), client, req, asJSON) })
-			}
-			return withClient(func(client *plugin.Client) error { return runTask(client, req, c) })
+			return withClientAfter(addDefaults, func(client *plugin.Client) error {
+				if dryRun {
+					return printDryRun(cmd.Context(), client, req, asJSON)
+				}
+				return runTask(client, req, c)
+			})
 		},
 	}
 	addRequestFlags(cmd.Flags(), &req)

@@ -198,7 +198,8 @@ func (b *builder) populate(ctx context.Context, i int, src Source, p *pack) erro
 	g := ownGit(gitDir, filepath.Dir(gitDir)).with("GIT_OBJECT_DIRECTORY=" + r.Objects)
 	args := []string{"read-tree", r.Commit}
 	if !b.inPlace() {
-		args = []string{"-c", "checkout.workers=0", "read-tree", "--reset", "-u", r.Commit} // a worker per core
+		// A worker per core, where there are files enough to pay for starting them.
+		args = []string{"-c", "checkout.workers=0", "-c", "checkout.thresholdForParallelism=1000", "read-tree", "--reset", "-u", r.Commit}
 	}
 	if _, err := g.run(ctx, args...); err != nil {
 		return fmt.Errorf("check out %.12s: %w", r.Commit, err)
