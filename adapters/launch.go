@@ -72,7 +72,10 @@ const (
 )
 
 // A harness chooses session ids, so one must not read as a flag or as syntax.
-var sessionPattern = regexp.MustCompile(`^\w[\w.:=+/@-]{0,511}$`)
+var sessionPattern = regexp.MustCompile(`^\w[\w.:=+/@-]*$`)
+
+// maxSessionBytes is not in the pattern, which would then take milliseconds to compile at every start.
+const maxSessionBytes = 512
 
 // CanResume reports whether the adapter has a use for Inputs.ResumeToken.
 func (a *Adapter) CanResume() bool {
@@ -171,7 +174,7 @@ func (s Sandbox) allowed() []string {
 // check refuses what came from a harness and could be read as a flag.
 func (in Inputs) check() error {
 	for _, id := range []string{in.ResumeToken, in.SessionID} {
-		if id != "" && !sessionPattern.MatchString(id) {
+		if len(id) > maxSessionBytes || id != "" && !sessionPattern.MatchString(id) {
 			return fmt.Errorf("the session id %.80q is not safe on a command line (at most 512 letters, digits and _.:=+/@-, starting with a letter, digit or _): start a new run", id)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 
 // Reach connects to a container engine and describes it.
 func Reach(ctx context.Context, endpoint container.Endpoint) (container.Info, error) {
-	engine, err := dial(ctx, endpoint)
+	engine, err := dial(ctx, endpoint, "")
 	if err != nil {
 		return container.Info{}, err
 	}

@@ -91,7 +91,7 @@ func (r *run) execute() {
 		return nil
 	})
 	if r.backend != nil {
-		r.engine.runtimes.release(r.backend, result.Reason == event.ReasonEngine || result.Reason == event.ReasonEngineLost)
+		r.releaseEngine(result.Reason)
 	}
 	r.cancel(nil)
 	watcher.Wait()

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/docker"
 	"github.com/paddock-run/paddock/container/podman"
+	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/errclass"
@@ -24,6 +25,8 @@ type backend interface {
 
 // runtimes shares one connection to each engine between runs.
 type runtimes struct {
+	factsDir string
+
 	mu          sync.Mutex
 	connections []*connection
 }
@@ -44,7 +47,7 @@ func (rs *runtimes) connect(ctx context.Context, req request.Request) (*connecti
 	if c := rs.share(endpoint, nil); c != nil {
 		return c, nil
 	}
-	fresh, err := dial(ctx, endpoint)
+	fresh, err := dial(ctx, endpoint, rs.factsDir)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +102,7 @@ func (rs *runtimes) close() {
 	}
 }
 
-func dial(ctx context.Context, endpoint container.Endpoint) (backend, error) {
+func dial(ctx context.Context, endpoint container.Endpoint, factsDir string) (backend, error) {
 	switch endpoint.Runtime {
 	case "docker":
 		if runtime, err := docker.Connect(ctx, endpoint); !errors.Is(err, docker.ErrPodman) {
@@ -107,7 +110,20 @@ func dial(ctx context.Context, endpoint container.Endpoint) (backend, error) {
 		}
 		fallthrough
 	case "podman":
-		return podman.Connect(ctx, endpoint)
+		return podman.ConnectRemembering(ctx, endpoint, factsDir)
 	}
 	return nil, errclass.Mark(container.ErrUnavailable, fmt.Errorf("caller.engine.runtime is %q: use docker or podman", endpoint.Runtime))
+}
+
+// releaseEngine has the next run connect and ask anew if the engine, or what was known of it, may be at fault.
+func (r *run) releaseEngine(why event.Reason) {
+	lacksLimit := r.held != nil && slices.ContainsFunc([]*event.Limit{r.held.CPUs, r.held.Memory, r.held.Pids},
+		func(limit *event.Limit) bool { return limit != nil && !limit.Enforced })
+	// On cgroup v1 only a reboot brings a limit that is missing.
+	doubtful := lacksLimit && r.backend.Info().CgroupVersion != 1 ||
+		slices.Contains([]event.Reason{event.ReasonEngine, event.ReasonEngineLost, event.ReasonSandbox}, why)
+	if remembering, ok := r.backend.backend.(*podman.Runtime); ok && doubtful {
+		remembering.Forget()
+	}
+	r.engine.runtimes.release(r.backend, doubtful)
 }

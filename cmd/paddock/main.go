@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/internal/guest"
+	_ "github.com/paddock-run/paddock/internal/headstart"
 	"github.com/paddock-run/paddock/internal/statedir"
 	"github.com/paddock-run/paddock/internal/termtext"
 	"github.com/paddock-run/paddock/plugin"

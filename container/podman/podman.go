@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -23,36 +22,38 @@ type Runtime struct {
 	service *service // nil unless Connect started it
 	info    container.Info
 	host    hostInfo
+
+	factsFile string // empty if they are not kept
 }
 
 var _ container.Runtime = (*Runtime)(nil)
 
-type hostInfo struct {
-	Arch              string
-	CPUs              int
-	CgroupVersion     string
-	CgroupControllers []string
-	Security          struct{ Rootless, SeccompEnabled bool }
-}
-
 // Connect connects to the service at the endpoint. If that has only a Binary, it
 // starts a service that ends with Close, or with this process. ctx bounds only the connecting.
 func Connect(ctx context.Context, endpoint container.Endpoint) (*Runtime, error) {
+	return ConnectRemembering(ctx, endpoint, "")
+}
+
+// ConnectRemembering is [Connect], and keeps a local service's slow description of itself in dir, which holds nothing else.
+func ConnectRemembering(ctx context.Context, endpoint container.Endpoint, dir string) (*Runtime, error) {
 	r := &Runtime{}
 	if endpoint.Host == "" {
 		var err error
 		if r.service, err = startService(ctx, endpoint.Binary); err != nil {
 			return nil, cmp.Or(ctx.Err(), err)
 		}
-		endpoint.Host = "unix://" + r.service.socket
 	}
-	if err := r.connect(ctx, endpoint); err != nil {
+	if err := r.connect(ctx, endpoint, dir); err != nil {
 		return nil, errors.Join(cmp.Or(ctx.Err(), err), r.Close())
 	}
 	return r, nil
 }
 
-func (r *Runtime) connect(ctx context.Context, endpoint container.Endpoint) error {
+func (r *Runtime) connect(ctx context.Context, asked container.Endpoint, factsDir string) error {
+	endpoint := asked
+	if r.service != nil {
+		endpoint.Host = "unix://" + r.service.socket
+	}
 	uri, socket := endpoint.Host, reach.Socket(endpoint.Host)
 	if socket != "" {
 		uri = (&url.URL{Scheme: "unix", Path: socket}).String()
@@ -77,12 +78,9 @@ func (r *Runtime) connect(ctx context.Context, endpoint container.Endpoint) erro
 		return fmt.Errorf("%w: podman at %s is version %s; upgrade to 4.3 or later", container.ErrUnavailable, endpoint.Host, v)
 	}
 
-	var info struct {
-		Host    hostInfo
-		Store   struct{ GraphDriverName string }
-		Version struct{ Version string }
-	}
-	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &info); err != nil {
+	r.factsFile = factsFile(factsDir, asked, socket, bindings.ServiceVersion(connected).String())
+	info, err := r.learn(ctx)
+	if err != nil {
 		return fmt.Errorf("%w: podman at %s: %w; see what `podman info` says", container.ErrUnavailable, endpoint.Host, err)
 	}
 	cgroupVersion, _ := strconv.Atoi(strings.TrimPrefix(info.Host.CgroupVersion, "v")) // zero when not known

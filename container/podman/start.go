@@ -158,7 +158,7 @@ func (c *created) Remove(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
+		case <-time.After(time.Duration(attempt) * 2 * time.Millisecond):
 		}
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
@@ -27,11 +29,18 @@ func BenchmarkStart(b *testing.B) {
 	args := []string{"run", "--json", "--allow", "example.test", w.Shell(""), "say hello; finish done"}
 	cli, srt, sidecarImage := strings.Split(given(b, "PADDOCK_TEST_CLI"), "\n"), given(b, "PADDOCK_TEST_SRT"), tinyproxyImage(b)
 	engine := func(args ...string) { output(b, exec.Command(cli[0], append(cli[1:], args...)...)) }
+	noBridge := error(nil)
+	if w.Engine.Rootless { // which reaches a bridge through a tap device
+		noBridge = unix.Access("/dev/net/tun", unix.R_OK|unix.W_OK)
+	}
 
 	m := medians(15,
 		timed(func() { w.Must(args...) }),
 		timed(func() { engine("run", "--rm", "--network", "none", image, "true") }),
 		timed(func() {
+			if noBridge != nil {
+				return
+			}
 			name := "bench-" + strings.ToLower(rand.Text())
 			engine("network", "create", "--internal", name)
 			engine("run", "--detach", "--name", name, "--network", map[string]string{"docker": "bridge", "podman": "podman"}[w.Engine.Runtime], sidecarImage)
@@ -48,7 +57,11 @@ func BenchmarkStart(b *testing.B) {
 		}),
 	)
 	timeRow("A whole run", m[0], "`run --rm --network none`", m[1], map[string]float64{"docker": 1, "podman": 1.5}[w.Engine.Runtime])
-	timeRow("A whole run", m[0], "tinyproxy sidecar", m[2], 0.25)
+	if noBridge == nil {
+		timeRow("A whole run", m[0], "tinyproxy sidecar", m[2], 0.25)
+	} else {
+		fmt.Printf("| A whole run | | tinyproxy sidecar | /dev/net/tun: %v | not measured |\n", noBridge)
+	}
 	timeRow("To the harness's first line", m[3], "`srt true`", m[4], 0.6)
 }
 

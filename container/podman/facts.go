@@ -1,0 +1,84 @@
+package podman
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/paddock-run/paddock/container"
+)
+
+// factsLife bounds how long a change that nothing else reveals, such as more CPUs, goes unseen.
+const factsLife = 24 * time.Hour
+
+// facts are the part of the service's /info that is used. That takes longer
+// than starting a container, since it asks the package manager about each helper.
+type facts struct {
+	Host    hostInfo
+	Store   struct{ GraphDriverName string }
+	Version struct{ Version string }
+}
+
+type hostInfo struct {
+	Arch              string
+	CPUs              int
+	CgroupVersion     string
+	CgroupControllers []string
+	Security          struct{ Rootless, SeccompEnabled bool }
+}
+
+// factsFile is another after a reboot or an upgrade, and for a socket made anew. It is empty for an engine elsewhere.
+func factsFile(dir string, endpoint container.Endpoint, socket, version string) string {
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if dir == "" || err != nil || endpoint.Machine {
+		return ""
+	}
+	identity := socket
+	if endpoint.Host == "" {
+		identity, _ = exec.LookPath(endpoint.Binary)
+	}
+	info, err := os.Stat(identity)
+	if err != nil {
+		return ""
+	}
+	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %d %s %d", boot, identity, info.ModTime().UnixNano(), version, os.Getuid()))
+	return filepath.Join(dir, fmt.Sprintf("podman-%x.json", key[:12]))
+}
+
+func (r *Runtime) learn(ctx context.Context) (f facts, err error) {
+	if isFresh(r.factsFile) {
+		if data, err := os.ReadFile(r.factsFile); err == nil && json.Unmarshal(data, &f) == nil {
+			return f, nil
+		}
+	}
+	f = facts{}
+	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &f); err != nil || r.factsFile == "" {
+		return f, err
+	}
+	dir := filepath.Dir(r.factsFile)
+	others, _ := os.ReadDir(dir)
+	for _, other := range others {
+		if name := filepath.Join(dir, other.Name()); !isFresh(name) {
+			_ = os.Remove(name)
+		}
+	}
+	// Half a file is no JSON, so at worst the service is asked again.
+	data, _ := json.Marshal(f)
+	_ = os.MkdirAll(dir, 0o700)
+	_ = os.WriteFile(r.factsFile, data, 0o600)
+	return f, nil
+}
+
+func isFresh(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && time.Since(info.ModTime()).Abs() < factsLife
+}
+
+// Forget makes the next [ConnectRemembering] ask the service afresh.
+func (r *Runtime) Forget() { _ = os.Remove(r.factsFile) }
