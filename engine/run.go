@@ -188,17 +188,14 @@ func (r *run) prepare() error {
 		group.Go(func() error { return r.trace.Phase("image", func() error { return r.prepareImage(groupCtx) }) })
 	}
 	group.Go(func() error {
-		return blame(event.ReasonWorkspace, r.trace.Phase("workspace", func() error { return r.prepareWorkspace(groupCtx) }))
+		// Not groupCtx, which ends before the workspace has its warnings.
+		defer context.AfterFunc(groupCtx, cancel)()
+		return blame(event.ReasonWorkspace, r.trace.Phase("workspace", func() error { return r.prepareWorkspace(ctx) }))
 	})
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if r.parent == nil {
-		for _, warning := range r.workspace.Warnings() {
-			r.warn("%s", warning)
-		}
-	}
-	return blame(event.ReasonSandbox, r.trace.Phase("sandbox", func() error {
+	err := blame(event.ReasonSandbox, r.trace.Phase("sandbox", func() error {
 		if err := r.prepareLaunch(ctx); err != nil {
 			return blame(event.ReasonWorkspace, err)
 		}
@@ -207,6 +204,12 @@ func (r *run) prepare() error {
 		}
 		return r.startContainer(ctx)
 	}))
+	if err == nil && r.parent == nil {
+		for _, warning := range r.workspace.Warnings() {
+			r.warn("%s", warning)
+		}
+	}
+	return err
 }
 
 func (r *run) prepareImage(ctx context.Context) (err error) {

@@ -100,6 +100,9 @@ func checkOutAndDiff(b *testing.B, repo, dir, cache string) string {
 	must(b, err)
 	workspace, err := worktree.Create(b.Context(), source, options)
 	must(b, err)
+	if warnings := workspace.Warnings(); len(warnings) > 0 {
+		b.Fatal(warnings)
+	}
 	edit(b, workspace.Root())
 	var patch bytes.Buffer
 	_, err = workspace.Collect(b.Context(), worktree.CollectOptions{Patch: &patch})
@@ -111,16 +114,19 @@ func sourcePath(i int) string { return fmt.Sprintf("module%d/package%d/file%d.tx
 
 // sourceRepo is packed, as a clone is. Its files hold 100 to 4,000 bytes of seeded words.
 func sourceRepo(b *testing.B, count int) string {
-	random, files := rand.New(rand.NewPCG(1, 2)), map[string]string{} //nolint:gosec // the same files each time
+	random, repo := rand.New(rand.NewPCG(1, 2)), testrig.NewRepo(b, nil) //nolint:gosec // the same files each time
+	stream := bytes.NewBufferString("commit refs/heads/files\ncommitter test <test@example.com> 1 +0000\ndata 0\n")
 	for i := range count {
 		var text strings.Builder
 		for size := 100 + random.IntN(3900); text.Len() < size; {
 			fmt.Fprintf(&text, "\tvalue%d := call%d(name%d)\n", random.IntN(50), random.IntN(200), random.IntN(50))
 		}
-		files[sourcePath(i)] = text.String()
+		fmt.Fprintf(stream, "M 644 inline %s\ndata %d\n%s\n", sourcePath(i), text.Len(), &text)
 	}
-	repo := testrig.NewRepo(b, files)
-	testrig.Git(b, repo, "repack", "-adq", "--window=0")
+	cmd := exec.Command("git", "-C", repo, "fast-import", "--quiet", "--depth=0")
+	cmd.Stdin = stream
+	output(b, cmd)
+	testrig.Git(b, repo, "checkout", "--quiet", "files")
 	time.Sleep(time.Second) // until the index can be newer than every file, so that git trusts it
 	testrig.Git(b, repo, "update-index", "--refresh", "--force-write-index")
 	return repo

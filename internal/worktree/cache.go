@@ -26,6 +26,7 @@ type pack struct {
 
 	Shallow    string // the content of git's shallow file
 	Files      []entry
+	Index      []byte            // git's, with no times or sizes
 	Ignores    map[string]string // each .gitignore, by path
 	Submodules []gitlink
 }
@@ -39,7 +40,7 @@ func loadPack(ctx context.Context, cacheDir string, src Source, depth int) (*pac
 		return nil, err
 	}
 	// A shallow clone that is later deepened must not find its shorter history.
-	key := sha256.Sum256(fmt.Appendf(nil, "%d %d %s", formatVersion, depth, cut))
+	key := sha256.Sum256(fmt.Appendf(nil, "%d indexed %d %s", formatVersion, depth, cut))
 	p := &pack{dir: filepath.Join(cacheDir, fmt.Sprintf("%s-%x", src.Commit, key[:6]))}
 	if !exists(p.dir) {
 		if err := buildPack(ctx, p.dir, src, depth, strings.Fields(string(cut))); err != nil {
@@ -90,6 +91,11 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 		"--window=0", "--delta-base-offset", filepath.Join(packDir, "pack")); err != nil {
 		return fmt.Errorf("%w: %w", errIncomplete, err)
 	}
+	index, err := os.ReadFile(filepath.Join(gitDir, "index"))
+	if err != nil {
+		return err
+	}
+	p.Index = index
 	if err := errors.Join(shareReadOnly(p.objects()), save(filepath.Join(p.dir, "listing"), p, safefs.WriteAtomic)); err != nil {
 		return err
 	}

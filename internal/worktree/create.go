@@ -5,18 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // Create makes a workspace from what Resolve returned. After an error nothing
-// is left in opts.Dir.
+// is left in opts.Dir. ctx must last until [Workspace.Warnings] has returned.
 func Create(ctx context.Context, src Source, opts Options) (_ *Workspace, err error) {
 	if !filepath.IsAbs(opts.Dir) || !filepath.IsAbs(opts.CacheDir) {
 		return nil, errors.New("a workspace and its cache need absolute paths")
@@ -73,8 +70,6 @@ type builder struct {
 	manifest
 	opts Options
 
-	probes      errgroup.Group
-	uncommitted []*[]string // each filled by one of the probes
 	missingLFS  []string
 	missingSubs []string
 }
@@ -86,16 +81,6 @@ func (b *builder) checkOut(ctx context.Context) error {
 	}
 	if err == nil {
 		err = b.stampFiles()
-	}
-	if failed := b.probes.Wait(); failed != nil {
-		b.note("could not check the repository for uncommitted changes, which are never in the workspace: %v", failed)
-	}
-	var uncommitted []string
-	for _, found := range b.uncommitted {
-		uncommitted = append(uncommitted, *found...)
-	}
-	if len(uncommitted) > 0 {
-		b.note("uncommitted changes are not in the workspace (%s): commit them, or use --workdir", some(uncommitted))
 	}
 	if len(b.missingSubs) > 0 {
 		b.note("submodules that the host lacks are empty (%s): run git submodule update --init --recursive", some(b.missingSubs))
@@ -131,22 +116,12 @@ func (b *builder) pack(ctx context.Context, src Source) (*pack, error) {
 // addRepo sets up the repository at dir, a path from the root, and then its submodules.
 func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) error {
 	if src.AtHead && !b.inPlace() {
-		found := new([]string)
-		b.uncommitted = append(b.uncommitted, found)
-		b.probes.Go(func() (err error) {
-			*found, err = uncommitted(ctx, src, dir, p.Files)
-			return err
-		})
+		b.probe.start(ctx, src, dir, p.Files)
 	}
 	exclude, _ := os.ReadFile(filepath.Join(src.CommonDir, "info", "exclude")) // it is optional
 	b.Rules.Excludes[dir] = string(exclude)
 	for name, content := range p.Ignores {
 		b.Rules.Files[join(dir, name)] = content
-	}
-	b.Files = slices.Grow(b.Files, len(p.Files))
-	for _, e := range p.Files {
-		e.Path = join(dir, e.Path)
-		b.Files = append(b.Files, e)
 	}
 
 	r := repo{Path: dir, Commit: src.Commit, Shallow: p.Shallow}
@@ -156,6 +131,11 @@ func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) 
 	b.Repos = append(b.Repos, r)
 	if err := b.populate(ctx, len(b.Repos)-1, src, p); err != nil {
 		return err
+	}
+	b.Files = slices.Grow(b.Files, len(p.Files))
+	for _, e := range p.Files {
+		e.Path = join(dir, e.Path)
+		b.Files = append(b.Files, e)
 	}
 	for _, link := range p.Submodules {
 		if err := b.addSubmodule(ctx, dir, src, link); err != nil {
@@ -196,15 +176,40 @@ func (b *builder) populate(ctx context.Context, i int, src Source, p *pack) erro
 	}
 
 	g := ownGit(gitDir, filepath.Dir(gitDir)).with("GIT_OBJECT_DIRECTORY=" + r.Objects)
-	args := []string{"read-tree", r.Commit}
-	if !b.inPlace() {
-		// A worker per core, where there are files enough to pay for starting them.
-		args = []string{"-c", "checkout.workers=0", "-c", "checkout.thresholdForParallelism=1000", "read-tree", "--reset", "-u", r.Commit}
+	var err error
+	if b.inPlace() {
+		err = writeFile(gitDir, "index", string(p.Index))
+	} else {
+		err = b.writeTree(ctx, g, gitDir, p)
 	}
-	if _, err := g.run(ctx, args...); err != nil {
+	if err != nil {
 		return fmt.Errorf("check out %.12s: %w", r.Commit, err)
 	}
 	return b.addLFS(ctx, g, r.Path, src, p.Files)
+}
+
+// writeTree writes the files and the index, and stamps in p the files that are finished.
+func (b *builder) writeTree(ctx context.Context, g git, gitDir string, p *pack) error {
+	if err := writePlainFiles(ctx, g, p.Files, b.opts.Owner); err != nil {
+		return err
+	}
+	if err := errors.Join(stampIndex(p.Index, p.Files, b.Source.SHA256), writeFile(gitDir, "index", string(p.Index))); err != nil {
+		return err
+	}
+	var rest strings.Builder
+	for _, e := range p.Files {
+		if e.Stamp == (stamp{}) {
+			rest.WriteString(e.Path + "\x00")
+		}
+	}
+	for _, link := range p.Submodules {
+		rest.WriteString(link.Path + "\x00")
+	}
+	if rest.Len() == 0 {
+		return nil
+	}
+	_, err := g.feed(ctx, rest.String(), "checkout-index", "--force", "--index", "-z", "--stdin")
+	return err
 }
 
 // addLFS fills in LFS content, and tells the sandbox's git, which has no filter
@@ -243,19 +248,30 @@ func (b *builder) handOver(dir string) error {
 	if b.opts.Owner == nil {
 		return nil
 	}
-	return chownTree(dir, *b.opts.Owner)
+	done := make(map[string]bool, len(b.Files))
+	for _, e := range b.Files {
+		if e.Stamp != (stamp{}) {
+			done[e.Path] = true
+		}
+	}
+	return chownTree(dir, *b.opts.Owner, done)
 }
 
-// stampFiles comes last, since a change of owner is a change of ctime.
+// stampFiles is for those that git wrote. It comes last, since a change of owner is a change of ctime.
 func (b *builder) stampFiles() error {
 	root, err := os.OpenRoot(b.Root())
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	eachInfo(root, b.Files, func(e *entry, info fs.FileInfo) { e.Stamp = stampOf(info) })
-	if i := slices.IndexFunc(b.Files, func(e entry) bool { return e.Stamp == stamp{} }); i >= 0 {
-		return fmt.Errorf("git did not write %q, or it cannot be read", b.Files[i].Path)
+	for i := range b.Files {
+		if e := &b.Files[i]; e.Stamp == (stamp{}) {
+			info, err := root.Lstat(e.Path)
+			if err != nil {
+				return err
+			}
+			e.Stamp = stampOf(info)
+		}
 	}
 	return nil
 }

@@ -21,11 +21,14 @@ type entry struct {
 	ID         string // its blob
 	Size       int64  // of the blob
 	LFS        lfsPointer
+	Converted  bool // an attribute makes the file differ from its blob
 	Stamp      stamp
 	Unsaved    string // why a --workdir's file has no blob
 
 	untouched bool // as found by a scan, and not stored
 }
+
+func (e *entry) isPlain() bool { return e.Mode != modeSymlink && !e.Converted && e.LFS.ID == "" }
 
 func (e *entry) isAttributes() bool {
 	return path.Base(e.Path) == ".gitattributes" && e.Mode != modeSymlink && e.Unsaved == ""

@@ -23,10 +23,7 @@ const maxPointerSize = 1024
 var pointerSyntax = regexp.MustCompile(`^version https://git-lfs\.github\.com/spec/v1\noid sha256:([0-9a-f]{64})\nsize (\d{1,18})\n`)
 
 // findLFS marks the files that both have the lfs filter and are pointers.
-func (p *pack) findLFS(ctx context.Context, g git, objects *dialogue, commit string) error {
-	if _, err := g.run(ctx, "read-tree", commit); err != nil {
-		return err
-	}
+func (p *pack) findLFS(ctx context.Context, g git, objects *dialogue) error {
 	out, err := g.run(ctx, "ls-files", "-z", ":(attr:filter=lfs)")
 	if err != nil {
 		return err

@@ -62,8 +62,26 @@ func (p *pack) list(ctx context.Context, g git, objects *dialogue, commit string
 	if len(p.Submodules) > 0 {
 		p.nameSubmodules(ctx, g, commit)
 	}
-	if hasAttributes {
-		return p.findLFS(ctx, g, objects, commit)
+	if _, err := g.run(ctx, "read-tree", commit); err != nil || !hasAttributes {
+		return err
+	}
+	if err := p.findConverted(ctx, g); err != nil {
+		return err
+	}
+	return p.findLFS(ctx, g, objects)
+}
+
+// findConverted goes by the three attributes that act at checkout where no filter is defined and lines end in LF.
+func (p *pack) findConverted(ctx context.Context, g git) error {
+	for _, pathspecs := range [][]string{{":(attr:eol=crlf)", ":(attr:ident)"}, {":(exclude,attr:!working-tree-encoding)"}} {
+		out, err := g.run(ctx, append([]string{"ls-files", "-z"}, pathspecs...)...)
+		if err != nil {
+			return err
+		}
+		converted := setOf(records(out))
+		for i := range p.Files {
+			p.Files[i].Converted = p.Files[i].Converted || converted[p.Files[i].Path]
+		}
 	}
 	return nil
 }

@@ -53,29 +53,25 @@ func visitSiblings(dir *os.Root, prefix string, files []entry, visit func(*entry
 	}
 }
 
-// chownTree is for a directory that no sandbox has seen.
-func chownTree(top string, owner Owner) error {
+// chownTree is for a directory that no sandbox has seen. It passes over the files that are done.
+func chownTree(top string, owner Owner, done map[string]bool) error {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	var walk func(dir string) error
 	walk = func(dir string) error {
-		root, err := os.OpenRoot(dir)
-		if err != nil {
-			return err
-		}
-		defer root.Close()
-		entries, err := os.ReadDir(dir)
+		entries, err := os.ReadDir(top + "/" + dir)
 		for _, e := range entries {
-			if err == nil {
-				err = root.Lchown(e.Name(), owner.UID, owner.GID)
+			name := join(dir, e.Name())
+			if err == nil && !done[name] {
+				err = os.Lchown(top+"/"+name, owner.UID, owner.GID)
 			}
-			if child := dir + "/" + e.Name(); err == nil && e.IsDir() && !group.TryGo(func() error { return walk(child) }) {
-				err = walk(child)
+			if err == nil && e.IsDir() && !group.TryGo(func() error { return walk(name) }) {
+				err = walk(name)
 			}
 		}
 		return err
 	}
-	group.Go(func() error { return walk(top) })
+	group.Go(func() error { return walk("") })
 	if err := group.Wait(); err != nil {
 		return err
 	}

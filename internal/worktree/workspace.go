@@ -34,6 +34,7 @@ const (
 type Workspace struct {
 	dir string
 	state
+	probe probe
 }
 
 // state is what Open needs, apart from the manifest, which only Collect reads.
@@ -97,7 +98,7 @@ func (w *Workspace) Mounts() []Mount {
 }
 
 // Warnings says what of the source is not in the workspace.
-func (w *Workspace) Warnings() []string { return slices.Clone(w.Notes) }
+func (w *Workspace) Warnings() []string { return slices.Concat(w.probe.warnings(), w.Notes) }
 
 // Remove deletes all that Create made. A --workdir's files and the cache stay.
 func (w *Workspace) Remove() error { return safefs.RemoveAll(w.dir) }
