@@ -22,6 +22,9 @@ type Candidate struct {
 	gate   adapters.Gate
 }
 
+// WarmUp uses the wait for a host's handshake to make its first request faster.
+func WarmUp() { adapters.WarmUp() }
+
 // Adapter finds an adapter by id or absolute path, as a run started in dir would.
 func (e *Engine) Adapter(ctx context.Context, idOrPath, dir string) (*Candidate, error) {
 	adapter, err := adapters.Find(idOrPath, worktree.Around(ctx, dir))

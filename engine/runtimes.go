@@ -26,6 +26,7 @@ type backend interface {
 // runtimes shares one connection to each engine between runs.
 type runtimes struct {
 	factsDir string
+	arriving sync.Map // by endpoint, a channel that closes when its first caller has an answer
 
 	mu          sync.Mutex
 	connections []*connection
@@ -43,6 +44,18 @@ func (rs *runtimes) connect(ctx context.Context, req request.Request) (*connecti
 	endpoint := req.Caller.Engine
 	if endpoint == (container.Endpoint{}) {
 		return nil, errclass.Mark(container.ErrUnavailable, errors.New(cmp.Or(req.Caller.EngineError, "the request names no engine: fill in caller.engine")))
+	}
+	// Runs that start together wait for the first one's connection. If that fails, each tries for itself.
+	mine := make(chan struct{})
+	if first, isLater := rs.arriving.LoadOrStore(endpoint, mine); isLater {
+		select {
+		case <-first.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	} else {
+		defer close(mine)
+		defer rs.arriving.Delete(endpoint)
 	}
 	if c := rs.share(endpoint, nil); c != nil {
 		return c, nil

@@ -78,7 +78,7 @@ func BenchmarkCheckout(b *testing.B) {
 			return took
 		}
 	}
-	m := medians(5,
+	m := medians(3,
 		inNewDir(func(dir string) string { return checkOutAndDiff(b, repo, dir, filepath.Join(top, "cache")) }),
 		inNewDir(func(dir string) string { return checkOutAndDiff(b, repo, dir, dir+"-cache") }),
 		inNewDir(func(dir string) string {

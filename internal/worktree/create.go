@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -115,8 +116,14 @@ func (b *builder) pack(ctx context.Context, src Source) (*pack, error) {
 
 // addRepo sets up the repository at dir, a path from the root, and then its submodules.
 func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) error {
-	if src.AtHead && !b.inPlace() {
-		b.probe.start(ctx, src, dir, p.Files)
+	// A large repository takes long to probe, and the checkout of a small one is over before that pays.
+	probe := sync.OnceFunc(func() {
+		if src.AtHead && !b.inPlace() {
+			b.probe.start(ctx, src, dir, p.Files)
+		}
+	})
+	if len(p.Files) > filesPerWriter {
+		probe()
 	}
 	exclude, _ := os.ReadFile(filepath.Join(src.CommonDir, "info", "exclude")) // it is optional
 	b.Rules.Excludes[dir] = string(exclude)
@@ -132,6 +139,7 @@ func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) 
 	if err := b.populate(ctx, len(b.Repos)-1, src, p); err != nil {
 		return err
 	}
+	probe()
 	b.Files = slices.Grow(b.Files, len(p.Files))
 	for _, e := range p.Files {
 		e.Path = join(dir, e.Path)

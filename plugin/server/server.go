@@ -34,6 +34,7 @@ func Serve(config engine.Config) {
 	ctx, hostGone := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
 	defer hostGone()
 	watchLifeline(hostGone)
+	go engine.WarmUp()
 
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: wire.Handshake,
