@@ -62,3 +62,6 @@ func (e *Engine) Checkout(name string) (string, error) {
 	}
 	return workspace.Root(), nil
 }
+
+// ForgetEngines makes the next run ask its engine afresh.
+func (e *Engine) ForgetEngines() error { return os.RemoveAll(e.store.Path(factsDir)) }

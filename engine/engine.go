@@ -63,7 +63,7 @@ func New(config Config) (*Engine, error) {
 	}
 	return &Engine{
 		config: config, store: store, gate: adapters.Gate{Dir: store.Path("approvals")}, active: map[string]*run{},
-		runtimes: runtimes{factsDir: store.Path("engines")},
+		runtimes: runtimes{factsDir: store.Path(factsDir)},
 		tracing:  tracing.NewProvider(config.Stderr), places: semaphore.NewWeighted(int64(cmp.Or(config.MaxRuns, defaultMaxRuns))),
 	}, nil
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/paddock-run/paddock/internal/errclass"
 )
 
+// factsDir, in the state directory, holds what engines said of themselves.
+const factsDir = "engines"
+
 // backend is a container engine with its images.
 type backend interface {
 	container.Runtime
@@ -115,7 +118,7 @@ func (rs *runtimes) close() {
 	}
 }
 
-func dial(ctx context.Context, endpoint container.Endpoint, factsDir string) (backend, error) {
+func dial(ctx context.Context, endpoint container.Endpoint, dir string) (backend, error) {
 	switch endpoint.Runtime {
 	case "docker":
 		if runtime, err := docker.Connect(ctx, endpoint); !errors.Is(err, docker.ErrPodman) {
@@ -123,7 +126,7 @@ func dial(ctx context.Context, endpoint container.Endpoint, factsDir string) (ba
 		}
 		fallthrough
 	case "podman":
-		return podman.ConnectRemembering(ctx, endpoint, factsDir)
+		return podman.ConnectRemembering(ctx, endpoint, dir)
 	}
 	return nil, errclass.Mark(container.ErrUnavailable, fmt.Errorf("caller.engine.runtime is %q: use docker or podman", endpoint.Runtime))
 }

@@ -87,7 +87,7 @@ func BenchmarkFleet(b *testing.B) {
 			waiting.Done()
 			waiting.Wait()
 		}))
-		task := fmt.Sprintf(`for i in $(seq %d); do say $i; done; wget -q -T 300 -O page http://%s && finish $(awk '/VmHWM/ {print $2}' /proc/1/status)`, messages, address)
+		task := fmt.Sprintf(`for i in $(seq %d); do say $i; done; wget -q -O page http://%s && finish $(awk '/VmHWM/ {print $2}' /proc/1/status)`, messages, address)
 		return costOf(b, w, plugin.Request{Adapter: w.Shell(""), Task: task, Allow: []string{address}}, size, "message", messages)
 	}
 	one, many := fleet(1), fleet(runs)

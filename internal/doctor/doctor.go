@@ -116,6 +116,7 @@ func (e *exam) checkState() bool {
 	dir := e.Config.StateDir
 	opened, err := engine.New(e.Config)
 	if err == nil {
+		_ = opened.ForgetEngines() // the machine may just have been mended; the probe finds a directory that is read-only
 		opened.Shutdown()
 		var probe string
 		if probe, err = os.MkdirTemp(dir, "doctor-"); err == nil {

@@ -1,0 +1,63 @@
+package worktree
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+)
+
+// everyKind has more files than one writer takes, and each kind that git has to write itself.
+const everyKind = `for d in a a.b a/b a/b/c ab 'é x'; do mkdir -p "$d"; for f in $(seq 200); do echo "$d $f" > "$d/$f"; done; done
+: > empty; seq 50000 > large; echo x > program; chmod +x program; ln -s a/1 link
+printf 'one\ntwo\n' | tee text.auto a/b/text.bat > text.lf; echo '$Id$' > a/with.id; printf 'é\n' | iconv -f utf-8 -t utf-16le > wide.u16
+printf '[attr]dos text eol=crlf\n*.auto text=auto\n*.bat dos\n*.lf eol=lf\n*.u16 working-tree-encoding=UTF-16LE\n' > .gitattributes
+echo '*.id ident' > a/.gitattributes`
+
+func TestTheCheckoutIsWhatGitWouldWrite(t *testing.T) {
+	for _, format := range []string{"sha1", "sha256"} {
+		t.Run(format, func(t *testing.T) {
+			r := newRig(t, "rm -rf .git; git init -q --object-format="+format+"\n"+everyKind)
+			r.sh(r.top, "git clone -q src clone")
+			for range 2 { // the second is from the cache
+				w := r.checkout()
+				r.sameFiles(r.files(w.Root(), false), r.files(filepath.Join(r.top, "clone"), false))
+				// diff-files refreshes nothing, so it lists a file whose time or size the index has wrong.
+				r.equal(r.harness(w, "git diff-files --name-only; git fsck 2>&1; git status --porcelain"), "")
+				r.equal(changed(r.collect(w)), "")
+			}
+		})
+	}
+}
+
+func TestTheHarnessOwnsEveryKindOfFile(t *testing.T) {
+	if os.Getuid() != 0 {
+		t.Skip("needs root")
+	}
+	r := newRig(t, everyKind)
+	w := r.create(r.src, "", "", func(o *Options) { o.Owner = &Owner{UID: 65532, GID: 65533} })
+	r.must(filepath.Walk(w.Root(), func(name string, info fs.FileInfo, err error) error {
+		if err == nil {
+			owner := info.Sys().(*syscall.Stat_t)
+			r.equal(fmt.Sprint(name, owner.Uid, owner.Gid), fmt.Sprint(name, 65532, 65533))
+		}
+		return err
+	}))
+}
+
+// On a file system that ignores case, an earlier entry can stand where a later one goes.
+func TestWritingFollowsNoLinkAndReplacesNothing(t *testing.T) {
+	r := newRig(t, "mkdir dir; for f in dir/a file link; do echo new > $f; done; echo last > z")
+	src, err := Resolve(t.Context(), r.src, "", "")
+	r.must(err)
+	p, err := loadPack(t.Context(), filepath.Join(r.top, "cache"), src, 1)
+	r.must(err)
+	r.sh(r.top, "mkdir outside tree; echo old > tree/file; ln -s ../outside tree/dir; ln -s ../outside/b tree/link")
+	r.must(writePlainFiles(t.Context(), ownGit(src.GitDir, filepath.Join(r.top, "tree")), p.Files, nil))
+	r.equal(r.sh(r.top, "ls outside; cat tree/file tree/z"), "old\nlast\n")
+	for _, e := range p.Files {
+		r.equal(e.Stamp != stamp{}, e.Path == "z")
+	}
+}
