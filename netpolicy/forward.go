@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/paddock-run/paddock/internal/flow"
 )
 
 // forward carries one plain HTTP request and its response, both at once, closes
@@ -92,7 +94,7 @@ func (c *client) send(req *request, r *route, upstream net.Conn) bool {
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		closeWrite(upstream)
-	case err != nil && !errors.Is(err, errWrite) && !isTimeout(err):
+	case err != nil && !errors.Is(err, flow.ErrWrite) && !isTimeout(err):
 		c.abort()
 	}
 	return complete

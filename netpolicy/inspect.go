@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/netpolicy/rule"
+
+	"github.com/paddock-run/paddock/internal/flow"
 )
 
 const (
@@ -36,7 +38,7 @@ func (p *Proxy) inspect(ctx context.Context, c *client, r *route, upstream net.C
 	switch {
 	case errors.Is(err, io.EOF) && r.relay() == nil: // the server may still have something to say
 		closeWrite(upstream)
-		_ = stream(c.conn, upstream)
+		_ = flow.Copy(c.conn, upstream)
 		return
 	case err != nil:
 		return
@@ -75,7 +77,7 @@ func (c *client) listen(upstream net.Conn) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := stream(c.conn, upstream); err == nil {
+		if err := flow.Copy(c.conn, upstream); err == nil {
 			closeWrite(c.conn)
 		} else if !isTimeout(err) {
 			c.abort()

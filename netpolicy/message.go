@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/paddock-run/paddock/internal/flow"
 )
 
 // endToEnd returns header without the fields meant for one hop (RFC 9110, section 7.6.1).
@@ -57,7 +59,7 @@ func writeHead(dst io.Writer, start string, header http.Header) error {
 	_ = header.Write(buf) // a Buffer takes everything
 	buf.WriteString("\r\n")
 	if _, err := buf.WriteTo(dst); err != nil {
-		return errWrite
+		return flow.ErrWrite
 	}
 	return nil
 }
@@ -69,9 +71,9 @@ func writeBody(dst io.Writer, body io.Reader, chunked bool, trailer *http.Header
 		return nil
 	}
 	if !chunked {
-		return stream(dst, body)
+		return flow.Copy(dst, body)
 	}
-	if err := stream(chunkWriter{bufio.NewWriter(dst)}, body); err != nil {
+	if err := flow.Copy(chunkWriter{bufio.NewWriter(dst)}, body); err != nil {
 		return err
 	}
 	fields := endToEnd(*trailer)

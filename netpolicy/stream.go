@@ -5,17 +5,9 @@ import (
 	"io"
 	"net"
 	"sync"
+
+	"github.com/paddock-run/paddock/internal/flow"
 )
-
-const (
-	idleBuffer = 16 << 10
-	bulkBuffer = 256 << 10
-)
-
-var bulkBuffers = sync.Pool{New: func() any { return new([bulkBuffer]byte) }}
-
-// errWrite says that a copy failed at its destination, not at its source.
-var errWrite = errors.New("the peer stopped reading")
 
 // tunnel copies both ways until both have ended. Each reader is its connection, or a buffer or filter on it.
 func (c *client) tunnel(upstream net.Conn, fromClient, fromUpstream io.Reader) {
@@ -23,48 +15,17 @@ func (c *client) tunnel(upstream net.Conn, fromClient, fromUpstream io.Reader) {
 	defer sending.Wait()
 	sending.Go(func() {
 		// An upstream that has stopped reading may have a last reply on its way.
-		if err := stream(upstream, fromClient); err == nil {
+		if err := flow.Copy(upstream, fromClient); err == nil {
 			closeWrite(upstream)
-		} else if !errors.Is(err, errWrite) {
+		} else if !errors.Is(err, flow.ErrWrite) {
 			c.abort()
 		}
 	})
-	if err := stream(c.conn, fromUpstream); err != nil {
+	if err := flow.Copy(c.conn, fromUpstream); err != nil {
 		c.abort()
 		return
 	}
 	closeWrite(c.conn)
-}
-
-// stream passes on each read at once, until src ends. It holds a large buffer
-// only while data comes in bulk, so that a quiet connection stays cheap.
-func stream(dst io.Writer, src io.Reader) error {
-	small := make([]byte, idleBuffer)
-	for {
-		n, err := relay(dst, src, small)
-		if n == idleBuffer && err == nil {
-			large := bulkBuffers.Get().(*[bulkBuffer]byte)
-			for n >= idleBuffer && err == nil {
-				n, err = relay(dst, src, large[:])
-			}
-			bulkBuffers.Put(large)
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-}
-
-func relay(dst io.Writer, src io.Reader, buf []byte) (int, error) {
-	n, err := src.Read(buf)
-	if n > 0 {
-		if _, err := dst.Write(buf[:n]); err != nil {
-			return n, errWrite
-		}
-	}
-	return n, err
 }
 
 // closeWrite tells the peer that nothing more is coming. If the connection is

@@ -12,12 +12,13 @@ import (
 // node is what paths start from: a line, or an item of a for_each.
 type node struct {
 	gjson.Result
-	slots []gjson.Result // an object's values that rules read, found in one pass
+	slots   []gjson.Result // an object's values that rules read, found in one pass
+	slotted bool
 }
 
 // fill needs a node that is new or forgotten.
 func (n *node) fill(p *Program, value gjson.Result) {
-	if n.Result = value; !value.IsObject() {
+	if n.Result, n.slotted = value, value.IsObject(); !n.slotted {
 		return
 	}
 	if n.slots == nil {
@@ -80,7 +81,7 @@ func parsePath(source string) (p *path, ok bool) {
 
 func (p *path) eval(n *node) gjson.Result {
 	v, steps := n.Result, p.steps
-	if n.slots != nil && len(steps) > 0 && n.IsObject() {
+	if n.slotted && len(steps) > 0 {
 		v, steps = n.slots[p.slot], steps[1:]
 	}
 	for _, s := range steps {
@@ -121,14 +122,19 @@ type condition struct {
 
 func matches(when []condition, n *node) bool {
 	for i := range when {
-		if !equal(when[i].path.eval(n), &when[i].want) {
+		// Most conditions are on a top-level key, and are tried on every line, so that value is not copied.
+		if c := &when[i]; len(c.path.steps) == 1 && n.slotted {
+			if !equal(&n.slots[c.path.slot], &c.want) {
+				return false
+			}
+		} else if got := c.path.eval(n); !equal(&got, &c.want) {
 			return false
 		}
 	}
 	return true
 }
 
-func equal(got gjson.Result, want *gjson.Result) bool {
+func equal(got, want *gjson.Result) bool {
 	if got.Type != want.Type {
 		return false
 	}

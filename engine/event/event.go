@@ -59,12 +59,13 @@ func (u *Unknown) MarshalJSON() ([]byte, error) {
 	return json.Marshal(u.Fields)
 }
 
-type envelope struct {
-	Seq    uint64    `json:"seq"`
-	Time   time.Time `json:"time"`
-	RunID  string    `json:"run_id"`
-	Type   string    `json:"type"`
-	Source Source    `json:"source"`
+// envelope is encoded with its time as a string, which is faster than as a marshaler.
+type envelope[T string | time.Time] struct {
+	Seq    uint64 `json:"seq"`
+	Time   T      `json:"time"`
+	RunID  string `json:"run_id"`
+	Type   string `json:"type"`
+	Source Source `json:"source"`
 }
 
 // MarshalJSON encodes the event as one flat object.
@@ -75,7 +76,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	buf := bytes.NewBuffer(make([]byte, 0, 384))
 	enc := json.NewEncoder(buf)
 	enc.SetEscapeHTML(false)
-	if err := enc.Encode(envelope{e.Seq, e.Time, e.RunID, e.Body.Type(), e.Source}); err != nil {
+	if err := enc.Encode(envelope[string]{e.Seq, e.Time.Format(time.RFC3339Nano), e.RunID, e.Body.Type(), e.Source}); err != nil {
 		return nil, err
 	}
 	buf.Truncate(buf.Len() - len("}\n"))
@@ -96,7 +97,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON decodes the flat form. A type it does not know becomes an [Unknown].
 func (e *Event) UnmarshalJSON(data []byte) error {
-	var env envelope
+	var env envelope[time.Time]
 	if err := json.Unmarshal(data, &env); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-run/paddock/internal/flow"
 	"github.com/paddock-run/paddock/internal/link"
 )
 
@@ -61,7 +62,7 @@ func (g *guest) exec(exec link.Exec, s *link.Stream) {
 
 	go func() {
 		if _, err := ours[0].Write(exec.Stdin[ready:]); err == nil {
-			_, _ = relay(ours[0], s)
+			_ = flow.Copy(ours[0], s)
 		}
 		_ = ours[0].Close()
 	}()

@@ -1,18 +1,17 @@
 package guest
 
 import (
-	"io"
+	"errors"
 	"net"
 	"sync"
 	"time"
 
+	"github.com/paddock-run/paddock/internal/flow"
 	"github.com/paddock-run/paddock/internal/link"
 )
 
 // shortageWait is the pause when init is out of descriptors or memory, for now.
 const shortageWait = 50 * time.Millisecond
-
-var copyBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 // listen hands each connection made to address to the host, for as long as init lives. It can be repeated.
 func (g *guest) listen(address string) error {
@@ -58,34 +57,15 @@ func (g *guest) carry(conn *net.TCPConn) {
 	var outbound sync.WaitGroup
 	outbound.Go(func() {
 		// After a failed write the reply may still be on its way, so only this direction ends.
-		if readErr, _ := relay(stream, conn); readErr != nil {
+		if err := flow.Copy(stream, conn); err != nil && !errors.Is(err, flow.ErrWrite) {
 			_ = stream.Close()
 		}
 		_ = stream.CloseWrite()
 	})
-	if readErr, writeErr := relay(conn, stream); readErr != nil || writeErr != nil {
+	if flow.Copy(conn, stream) != nil {
 		_ = stream.Close()
 		_ = conn.Close()
 	}
 	_ = conn.CloseWrite()
 	outbound.Wait()
-}
-
-// relay copies until src ends or either side breaks, and says which did.
-func relay(dst io.Writer, src io.Reader) (readErr, writeErr error) {
-	buf := copyBuffers.Get().(*[64 << 10]byte)
-	defer copyBuffers.Put(buf)
-	for {
-		n, err := src.Read(buf[:])
-		if n > 0 {
-			if _, err := dst.Write(buf[:n]); err != nil {
-				return nil, err
-			}
-		}
-		if err == io.EOF {
-			return nil, nil
-		} else if err != nil {
-			return err, nil
-		}
-	}
 }

@@ -1,0 +1,49 @@
+// Package flow copies one direction of a connection.
+package flow
+
+import (
+	"errors"
+	"io"
+	"sync"
+)
+
+const (
+	idleBuffer = 16 << 10
+	bulkBuffer = 256 << 10
+)
+
+var bulkBuffers = sync.Pool{New: func() any { return new([bulkBuffer]byte) }}
+
+// ErrWrite says that a copy failed at its destination, not at its source.
+var ErrWrite = errors.New("the peer stopped reading")
+
+// Copy passes on each read at once, until src ends. It holds a large buffer
+// only while data comes in bulk, so that a quiet connection stays cheap.
+func Copy(dst io.Writer, src io.Reader) error {
+	small := make([]byte, idleBuffer)
+	for {
+		n, err := relay(dst, src, small)
+		if n == idleBuffer && err == nil {
+			large := bulkBuffers.Get().(*[bulkBuffer]byte)
+			for n >= idleBuffer && err == nil {
+				n, err = relay(dst, src, large[:])
+			}
+			bulkBuffers.Put(large)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func relay(dst io.Writer, src io.Reader, buf []byte) (int, error) {
+	n, err := src.Read(buf)
+	if n > 0 {
+		if _, err := dst.Write(buf[:n]); err != nil {
+			return n, ErrWrite
+		}
+	}
+	return n, err
+}
