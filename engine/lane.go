@@ -53,10 +53,11 @@ func (o *laneOffer) accept(l *link.Link) error {
 		return errors.New("init claims a socket that it was not offered")
 	}
 	_ = o.listener.SetDeadline(time.Now().Add(laneWait))
-	conn, err := o.listener.Accept()
+	conn, err := o.listener.AcceptUnix()
 	if err != nil {
 		return fmt.Errorf("init's socket did not connect: %w", err)
 	}
+	_ = conn.SetWriteBuffer(1 << 20) // by default one frame does not fit
 	l.AddLane(conn)
 	return nil
 }

@@ -27,6 +27,8 @@ const (
 	maxNotices = 64
 	// window is the most that a stream holds unread.
 	window = 256 << 10
+	// downloadWindow is the same in the sandbox, on a lane. It keeps a download moving, and costs the host nothing.
+	downloadWindow = 1 << 20
 	// maxStreams leaves room for control streams, and for connections that are closing.
 	maxStreams = 3 * MaxConnections
 	// leaseTicks divides the lease. Counting ticks, not time, forgives a suspended machine.
@@ -83,10 +85,14 @@ func New(transport io.ReadWriteCloser, side Side, lease time.Duration, handle fu
 func start(l *Link, transport io.ReadWriteCloser) *Link {
 	l.streams = map[uint32]*Stream{}
 	l.opened, l.notices = make(chan struct{}, MaxConnections), make(chan struct{}, maxNotices)
-	l.wire = newWire(transport, l.admit, l.note)
+	unread := uint32(window)
+	if l.trunk != nil && l.side == Guest {
+		unread = downloadWindow
+	}
+	l.wire = newWire(transport, int64(unread), l.admit, l.note)
 	config := &yamux.Config{
 		AcceptBacklog:       maxStreams,
-		MaxStreamWindowSize: window,
+		MaxStreamWindowSize: unread,
 		LogOutput:           io.Discard,
 		// The lease replaces every timer of yamux: each would end a run on a throttled CPU.
 		KeepAliveInterval:      time.Hour,

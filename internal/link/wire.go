@@ -20,18 +20,19 @@ const (
 // any number of streams and start a goroutine for every ping.
 type wire struct {
 	io.ReadWriteCloser
-	admit func() error
-	note  func(error)
-	close func() error
-	heard atomic.Bool
+	maxFrame int64
+	admit    func() error
+	note     func(error)
+	close    func() error
+	heard    atomic.Bool
 
 	header [frameHeaderSize]byte
 	filled int
 	body   int64 // bytes of the current frame still to pass
 }
 
-func newWire(transport io.ReadWriteCloser, admit func() error, note func(error)) *wire {
-	return &wire{ReadWriteCloser: transport, admit: admit, note: note, close: sync.OnceValue(transport.Close)}
+func newWire(transport io.ReadWriteCloser, maxFrame int64, admit func() error, note func(error)) *wire {
+	return &wire{ReadWriteCloser: transport, maxFrame: maxFrame, admit: admit, note: note, close: sync.OnceValue(transport.Close)}
 }
 
 func (w *wire) Close() error {
@@ -71,7 +72,7 @@ func (w *wire) scan(p []byte) error {
 		}
 		if kind == frameData {
 			w.body = int64(binary.BigEndian.Uint32(w.header[8:]))
-			if w.body > window {
+			if w.body > w.maxFrame {
 				return fmt.Errorf("%w: a frame of %d bytes", ErrProtocol, w.body)
 			}
 		}
