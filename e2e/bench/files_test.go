@@ -110,7 +110,9 @@ func checkOutAndDiff(b *testing.B, repo, dir, cache string) string {
 	return patch.String()
 }
 
-func sourcePath(i int) string { return fmt.Sprintf("module%d/package%d/file%d.txt", i/1000, i/20%50, i%20) }
+func sourcePath(i int) string {
+	return fmt.Sprintf("module%d/package%d/file%d.txt", i/1000, i/20%50, i%20)
+}
 
 // sourceRepo is packed, as a clone is. Its files hold 100 to 4,000 bytes of seeded words.
 func sourceRepo(b *testing.B, count int) string {

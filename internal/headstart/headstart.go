@@ -7,7 +7,7 @@ import (
 )
 
 // headroom is never touched, so it takes no memory. It puts the first collection off until after the start.
-var headroom []byte
+var headroom []byte //nolint:unused // only the collector looks at it
 
 func init() {
 	headroom = make([]byte, 8<<20)
