@@ -165,7 +165,9 @@ func TestServeEndsWithItsContext(t *testing.T) {
 		},
 		"second request": func(r *rig, c *peer) {
 			c.say("GET http://site.test/ HTTP/1.1\n\nGET http://site.test/ HTTP/1.1\n\n")
-			r.accept().say("HTTP/1.1 204 No Content\n\n")
+			first := r.accept()
+			first.hear("GET") // an answer that overtakes its request ends the connection
+			first.say("HTTP/1.1 204 No Content\n\n")
 			r.accept().hear("GET")
 		},
 	} {
