@@ -6,6 +6,7 @@ import (
 	"path"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,14 +18,15 @@ func eachInfo(root *os.Root, files []entry, visit func(*entry, fs.FileInfo)) {
 	var group errgroup.Group
 	for part := range slices.Chunk(files, len(files)/runtime.GOMAXPROCS(0)+1) {
 		group.Go(func() error {
-			for len(part) > 0 {
-				dir, _ := path.Split(part[0].Path)
-				n := 1
-				for n < len(part) && isDirectlyIn(dir, part[n].Path) {
-					n++
+			dirs := trail{{"", root}}
+			defer dirs.enter("")
+			for i := range part {
+				prefix, base := path.Split(part[i].Path)
+				if dir := dirs.enter(prefix); dir != nil {
+					if info, err := dir.Lstat(base); err == nil {
+						visit(&part[i], info)
+					}
 				}
-				visitSiblings(root, dir, part[:n], visit)
-				part = part[n:]
 			}
 			return nil
 		})
@@ -32,23 +34,30 @@ func eachInfo(root *os.Root, files []entry, visit func(*entry, fs.FileInfo)) {
 	_ = group.Wait()
 }
 
-func isDirectlyIn(dir, name string) bool {
-	parent, _ := path.Split(name)
-	return parent == dir
+// A trail keeps the directories above the last file open: starting from the top each time is quadratic in a deep tree.
+type trail []openRoot
+
+type openRoot struct {
+	prefix string   // empty, or ending in a slash
+	root   *os.Root // nil if it cannot be opened
 }
 
-// visitSiblings takes a prefix that is empty or ends in a slash.
-func visitSiblings(dir *os.Root, prefix string, files []entry, visit func(*entry, fs.FileInfo)) {
-	if prefix != "" {
-		var err error
-		if dir, err = safefs.OpenDir(dir, prefix[:len(prefix)-1]); err != nil {
-			return
-		}
-		defer dir.Close()
-	}
-	for i := range files {
-		if info, err := dir.Lstat(files[i].Path[len(prefix):]); err == nil {
-			visit(&files[i], info)
+// enter returns the directory at prefix, or nil. It closes those that are not on the way there.
+func (t *trail) enter(prefix string) *os.Root {
+	for {
+		last := (*t)[len(*t)-1]
+		rest, isBelow := strings.CutPrefix(prefix, last.prefix)
+		switch {
+		case !isBelow:
+			if *t = (*t)[:len(*t)-1]; last.root != nil {
+				last.root.Close()
+			}
+		case rest == "" || last.root == nil:
+			return last.root
+		default:
+			name, _, _ := strings.Cut(rest, "/")
+			dir, _ := safefs.OpenDir(last.root, name)
+			*t = append(*t, openRoot{prefix[:len(last.prefix)+len(name)+1], dir})
 		}
 	}
 }
