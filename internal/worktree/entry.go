@@ -28,7 +28,10 @@ type entry struct {
 	untouched bool // as found by a scan, and not stored
 }
 
-func (e *entry) isPlain() bool { return e.Mode != modeSymlink && !e.Converted && e.LFS.ID == "" }
+// isPlain leaves a very long path to git, which refuses it past PATH_MAX. That also bounds the directories held open.
+func (e *entry) isPlain() bool {
+	return e.Mode != modeSymlink && !e.Converted && e.LFS.ID == "" && len(e.Path) <= maxPath
+}
 
 func (e *entry) isAttributes() bool {
 	return path.Base(e.Path) == ".gitattributes" && e.Mode != modeSymlink && e.Unsaved == ""

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -50,6 +51,8 @@ func (p *pack) list(ctx context.Context, g git, objects *dialogue, commit string
 			ignores, ids = append(ignores, name), append(ids, e.ID)
 		}
 	}
+	// As the index is. Some old tools wrote trees out of order.
+	slices.SortFunc(p.Files, func(a, b entry) int { return strings.Compare(a.Path, b.Path) })
 	for dir := range dirs {
 		if paths[dir] { // a link, and files said to be below it
 			return unsafePath(dir)

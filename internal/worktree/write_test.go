@@ -1,10 +1,12 @@
 package worktree
 
 import (
+	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -60,4 +62,24 @@ func TestWritingFollowsNoLinkAndReplacesNothing(t *testing.T) {
 	for _, e := range p.Files {
 		r.equal(e.Stamp != stamp{}, e.Path == "z")
 	}
+}
+
+func TestATreeThatIsOutOfOrderIsCheckedOut(t *testing.T) {
+	r := newRig(t, "echo x > a")
+	id, err := hex.DecodeString(strings.TrimSpace(r.sh(r.src, "git rev-parse HEAD:a")))
+	r.must(err)
+	r.must(writeFile(r.top, "tree", fmt.Sprintf("100644 b\x00%s100644 a\x00%[1]s", id)))
+	r.sh(r.src, "git branch odd $(git commit-tree -m odd $(git hash-object -w -t tree --literally $TOP/tree))")
+	w := r.create(r.src, "odd", "")
+	r.equal(r.harness(w, "git diff-files --name-only; cat a b; echo y > b"), "x\nx\n")
+	r.equal(changed(r.collect(w)), "m:b")
+}
+
+func TestAPathThatGitCannotWriteIsRefused(t *testing.T) {
+	r := newRig(t, "echo x > a")
+	r.sh(r.src, "git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:a),"+strings.Repeat("directory/", 500)+"f; git commit -qm long")
+	src, err := Resolve(t.Context(), r.src, "", "")
+	r.must(err)
+	_, err = Create(t.Context(), src, r.options())
+	r.mentions(err, "check out")
 }
