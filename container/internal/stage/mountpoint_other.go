@@ -1,0 +1,5 @@
+//go:build !linux
+
+package stage
+
+func isMountPoint(dir string) bool { return onOtherDevice(dir) }
