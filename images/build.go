@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -22,8 +21,7 @@ func Build(ctx context.Context, engine store.Store, name string, recipe *Recipe,
 	if err != nil {
 		return store.Image{}, fmt.Errorf("base of the %s image: %w", name, err)
 	}
-	// An adapter's id may end in a hyphen, and an image's name may not.
-	tag, err := Normalize("localhost/paddock/" + strings.TrimRight(name, "-") + ":" + version)
+	tag, err := Normalize("localhost/paddock/" + repository(name) + ":" + version)
 	if err != nil {
 		return store.Image{}, err
 	}

@@ -41,7 +41,7 @@ func modeOf(info fs.FileInfo) fs.FileMode {
 	return info.Mode() & (fs.ModeType | fs.ModePerm)
 }
 
-// opener is an [os.Root] or a [helpersIn].
+// opener is an [os.Root], a [helpersIn] or a [programAt].
 type opener interface {
 	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
 }

@@ -2,6 +2,7 @@
 //
 // [Pull] fetches an image by name. [NewRecipe] reads a Dockerfile and the files it uses, and
 // [Build] builds them under a tag made from their hash. Both do nothing when the image is present.
+// [Push] sends a built image to a registry, where a cluster finds it under its [Published] name.
 package images
 
 import (
@@ -26,7 +27,7 @@ const (
 	progressInterval = 250 * time.Millisecond
 )
 
-// Options are the settings of one [Pull] or [Build].
+// Options are the settings of one [Pull], [Build] or [Push].
 type Options struct {
 	// LockDir is required. Callers that share it pull or build an image once between them.
 	LockDir string

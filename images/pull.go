@@ -3,7 +3,6 @@ package images
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -66,30 +65,22 @@ func pull(ctx context.Context, engine store.Store, named reference.Named, opts O
 	return nil
 }
 
-// explainPull adds the fix to what the engine said. Engines pass on a registry's errors only as text.
+// explainPull adds the fix to what the engine said.
 func explainPull(named reference.Named, said string, loggedIn bool, loginErr error) error {
-	words := strings.ToLower(strings.ReplaceAll(said, reference.Path(named), ""))
-	mentions := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(words, phrase) })
-	}
-	registry := reference.Domain(named)
-	logIn := fmt.Sprintf("run `docker login %s` or `podman login %[1]s`", registry)
-	said = fmt.Sprintf("(the engine said: %.600s)", strings.Join(strings.Fields(said), " "))
+	r := newRefusal(named, said)
 	switch {
-	case mentions("toomanyrequests", "too many requests"):
-		return fmt.Errorf("%s is limiting pulls of %s: wait, or %s %s", registry, named, logIn, said)
-	case mentions("unauthorized", "access denied", "is denied", "denied:", "forbidden", "authentication required", "no basic auth", "invalid username"):
-		switch {
-		case loginErr != nil:
-			return fmt.Errorf("access to %s was denied, and your login could not be read: %w", named, loginErr)
-		case loggedIn:
-			return fmt.Errorf("access to %s was denied with your login: check the name, or %s again %s", named, logIn, said)
-		}
-		return fmt.Errorf("access to %s was denied: check the name, and if the image is private %s %s", named, logIn, said)
-	case mentions("manifest unknown", "name unknown", "not found"):
-		return fmt.Errorf("%w %s: check its name and its tag or digest %s", store.ErrNotFound, named, said)
-	case mentions("dial tcp", "no such host", "timeout", "connection re", "unreachable", "x509", "tls:", "http response to https", "pinging"):
-		return fmt.Errorf("cannot reach the registry %s for %s: check its address and the engine's network, proxy and certificates %s", registry, named, said)
+	case r.limited():
+		return fmt.Errorf("%s is limiting pulls of %s: wait, or %s %s", r.registry, named, r.logIn(), r.said)
+	case r.denied() && loginErr != nil:
+		return fmt.Errorf("access to %s was denied, and your login could not be read: %w", named, loginErr)
+	case r.denied() && loggedIn:
+		return fmt.Errorf("access to %s was denied with your login: check the name, or %s again %s", named, r.logIn(), r.said)
+	case r.denied():
+		return fmt.Errorf("access to %s was denied: check the name, and if the image is private %s %s", named, r.logIn(), r.said)
+	case r.mentions("manifest unknown", "name unknown", "not found"):
+		return fmt.Errorf("%w %s: check its name and its tag or digest %s", store.ErrNotFound, named, r.said)
+	case r.unreachable():
+		return r.cannotReach()
 	}
-	return fmt.Errorf("cannot pull %s %s", named, said)
+	return fmt.Errorf("cannot pull %s %s", named, r.said)
 }

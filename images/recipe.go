@@ -44,7 +44,7 @@ type Recipe struct {
 	dockerfile string
 	plan       *plan
 	contextDir string // set for a Dockerfile on disk
-	helperDir  string // set for a bundled recipe
+	programs   opener // set for a recipe that copies paddock's own
 	generated  bool   // from a base and its install commands
 	userBase   string // set by OnBase
 	ignore     []string
@@ -200,9 +200,9 @@ func fromBundle(name, helperDir string) (*Recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	recipe.helperDir = helperDir
+	recipe.programs = helpersIn(helperDir)
 	for _, program := range recipe.plan.sources {
-		content, err := hashFile(helpersIn(helperDir), program, nil)
+		content, err := hashFile(recipe.programs, program, nil)
 		if err != nil {
 			return nil, fmt.Errorf("the %s image needs %s: install it beside paddock, in %s (%w)", name, program, helperDir, err)
 		}

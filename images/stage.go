@@ -44,7 +44,7 @@ func (r *Recipe) stage(ctx context.Context, dir string) error {
 		return err
 	}
 	defer to.Close()
-	var from opener = helpersIn(r.helperDir)
+	from := r.programs
 	if r.contextDir != "" {
 		root, err := os.OpenRoot(r.contextDir)
 		if err != nil {

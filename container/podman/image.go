@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -16,7 +17,10 @@ import (
 	"github.com/paddock-run/paddock/images/store"
 )
 
-var _ store.Store = (*Runtime)(nil)
+var (
+	_ store.Store  = (*Runtime)(nil)
+	_ store.Pusher = (*Runtime)(nil)
+)
 
 // InspectImage implements [store.Store].
 func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, error) {
@@ -63,7 +67,27 @@ func pendingTriggers(history []ocispec.History) []string {
 // PullImage implements [store.Store].
 func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, report func(store.Progress)) error {
 	// compatMode adds byte counts, where Podman is new enough to know it.
-	query := url.Values{"reference": {ref}, "compatMode": {"true"}}
+	stream, err := r.transfer(ctx, "/images/pull", url.Values{"reference": {ref}, "compatMode": {"true"}}, ref, login)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return store.ReadPull(stream, ref, report)
+}
+
+// PushImage implements [store.Pusher].
+func (r *Runtime) PushImage(ctx context.Context, id, ref string, login store.Login, report func(store.Progress)) error {
+	path := "/images/" + url.PathEscape(strings.TrimPrefix(id, "sha256:")) + "/push"
+	stream, err := r.transfer(ctx, path, url.Values{"destination": {ref}, "quiet": {"false"}}, ref, login)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return store.ReadPush(stream, ref, report)
+}
+
+// transfer has the service talk to ref's registry, and returns its account of that.
+func (r *Runtime) transfer(ctx context.Context, path string, query url.Values, ref string, login store.Login) (io.ReadCloser, error) {
 	if onLoopbackRegistry(ref) {
 		query.Set("tlsVerify", "false") // as Docker does
 	}
@@ -71,16 +95,15 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, 
 	if login != (store.Login{}) {
 		auth, err := json.Marshal(map[string]string{"username": login.Username, "password": login.Password, "identitytoken": login.IdentityToken})
 		if err != nil {
-			return err
+			return nil, err
 		}
 		header.Set("X-Registry-Auth", base64.URLEncoding.EncodeToString(auth))
 	}
-	response, err := r.do(ctx, http.MethodPost, "/images/pull", query, header, nil)
+	response, err := r.do(ctx, http.MethodPost, path, query, header, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer response.Body.Close()
-	return store.ReadPull(response.Body, ref, report)
+	return response.Body, nil
 }
 
 func onLoopbackRegistry(ref string) bool {

@@ -27,6 +27,12 @@ type Store interface {
 	RemoveImage(ctx context.Context, ref string) error
 }
 
+// Pusher is a [Store] that can send an image to a registry.
+type Pusher interface {
+	// PushImage sends the image with this id to ref, and leaves it with no new name.
+	PushImage(ctx context.Context, id, ref string, login Login, report func(Progress)) error
+}
+
 // Image is an image that the engine has.
 type Image struct {
 	ID      string // "sha256:..."
@@ -52,9 +58,9 @@ type Build struct {
 	Labels     map[string]string
 }
 
-// Progress is one step of a pull or a build.
+// Progress is one step of a pull, a build or a push.
 type Progress struct {
-	Phase          string // "pull" or "build"
+	Phase          string // "pull", "build" or "push"
 	Detail         string
 	Current, Total int64
 	Minor          bool // a byte count or a line of output, which may be dropped

@@ -11,6 +11,15 @@ import (
 
 // ReadPull follows the JSON stream with which either engine answers a pull, adding up the layers.
 func ReadPull(stream io.Reader, ref string, report func(Progress)) error {
+	return readTransfer(stream, "pull", ref, report)
+}
+
+// ReadPush is [ReadPull] for a push.
+func ReadPush(stream io.Reader, ref string, report func(Progress)) error {
+	return readTransfer(stream, "push", ref, report)
+}
+
+func readTransfer(stream io.Reader, phase, ref string, report func(Progress)) error {
 	type count struct{ Current, Total int64 }
 	var sum count
 	layers := map[string]count{}
@@ -30,16 +39,16 @@ func ReadPull(stream io.Reader, ref string, report func(Progress)) error {
 		before := layers[message.ID]
 		after := before
 		switch message.Status {
-		case "Downloading":
+		case "Downloading", "Pushing":
 			after = message.ProgressDetail
-		case "Download complete":
+		case "Download complete", "Pushed":
 			after.Current = after.Total
 		}
 		layers[message.ID] = after
 		sum.Current += after.Current - before.Current
 		sum.Total += after.Total - before.Total
 		if status := strings.TrimSpace(cmp.Or(message.Status, message.Stream)); status != "" {
-			report(Progress{Phase: "pull", Detail: ref + ": " + status, Current: sum.Current, Total: sum.Total, Minor: true})
+			report(Progress{Phase: phase, Detail: ref + ": " + status, Current: sum.Current, Total: sum.Total, Minor: true})
 		}
 	}
 }
