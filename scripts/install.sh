@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Installs missing programs from the distribution. Source lib.sh first.
 
+have_static_busybox() { have busybox-static || { have busybox && ! ldd "$(command -v busybox)" >/dev/null 2>&1; }; }
+
 # package_names MANAGER NEED
 package_names() {
 	case $1:$2 in

@@ -6,6 +6,9 @@ state=${PADDOCK_TEST_DIR:-/var/tmp/paddock-test}
 netns=$state/netns
 test_user=paddock-test
 all_engines=(docker podman podman-rootless)
+# These get copies of a run's files. They start only when named.
+remote_engines=(docker-remote docker-userns podman-remote)
+known_engines=("${all_engines[@]}" "${remote_engines[@]}" kubernetes)
 system_path=/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/sbin:/usr/local/bin
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
@@ -14,20 +17,39 @@ have() { PATH=$PATH:$system_path command -v "$1" >/dev/null; }
 need_root() { ((EUID == 0)) || die "the private test engines need root; run this with sudo"; }
 
 check_engine_name() {
-	[[ " ${all_engines[*]} " == *" $1 "* ]] || die "no engine is called '$1'; choose from: ${all_engines[*]}"
+	[[ " ${known_engines[*]} " == *" $1 "* ]] || die "no engine is called '$1'; choose from: ${known_engines[*]}"
 }
 
 installed() {
 	case $1 in
-	docker) have dockerd ;;
-	podman) have podman && have runc ;;
+	docker* | kubernetes) have dockerd ;; # Docker builds the cluster's images
+	podman | podman-remote) have podman && have runc ;;
 	podman-rootless) have podman && have runc && have newuidmap ;;
 	esac
 }
 
 # Rootless Podman refuses to clean up after a container if its runroot is over 50 characters.
-dir_of() { echo "$state/${1#podman-}"; }
+dir_of() { echo "$state/${1/podman-rootless/rootless}"; }
+runtime_of() { echo "${1%%-*}"; }
 socket_of() { echo "$(dir_of "$1")/run/api.sock"; }
+
+cluster_programs=$state/kubernetes-1.34.3
+cluster_registry=127.0.0.1:5000
+
+# identity PID tells a process from a later one with the same id. A zombie has none.
+identity() {
+	local stat fields
+	stat=$(cat "/proc/$1/stat" 2>/dev/null) || return 1
+	read -ra fields <<<"${stat##*) }"
+	[[ ${fields[0]} != Z ]] && echo "$1 ${fields[19]} $(</proc/sys/kernel/random/boot_id)"
+}
+
+# live_pid FILE prints the id of the process that FILE records, if it still runs.
+live_pid() {
+	local record
+	record=$(cat "$1" 2>/dev/null) || return 1
+	[[ -n $record && $(identity "${record%% *}") == "$record" ]] && echo "${record%% *}"
+}
 
 # Docker pulls from loopback over plain HTTP by default. Podman must be told to.
 write_registries_conf() {
@@ -61,7 +83,8 @@ engine_variables() {
 	dir=$(dir_of "$1")
 	variables=("PATH=$system_path" "HOME=$dir/home")
 	case $1 in
-	docker) variables+=("DOCKER_HOST=unix://$(socket_of docker)" DOCKER_BUILDKIT=1) ;;
+	docker*) variables+=("DOCKER_HOST=unix://$(socket_of "$1")" DOCKER_BUILDKIT=1) ;;
+	kubernetes) variables+=("PATH=$cluster_programs/bin:$system_path" "KUBECONFIG=$dir/kubeconfig") ;;
 	*) variables+=("CONTAINERS_CONF=$dir/containers.conf" "CONTAINERS_STORAGE_CONF=$dir/storage.conf"
 		"CONTAINERS_REGISTRIES_CONF=$dir/registries.conf") ;;&
 	podman-rootless) variables+=("XDG_RUNTIME_DIR=$dir/run") ;;

@@ -26,16 +26,24 @@ func BusyboxImage(t testing.TB) string {
 	if err != nil {
 		t.Fatalf("making the busybox image: %v; install a static busybox (busybox-static on Debian)", err)
 	}
+	e.load(t, img)
+	if e.Runtime == "kubernetes" {
+		loadOnNode(t, img)
+	}
+	return img.ref
+}
+
+func (e EngineInfo) load(t testing.TB, img image) {
+	t.Helper()
 	inspect := "/images/" + img.ref + "/json"
 	if _, err := e.call(t.Context(), http.MethodGet, inspect, nil); err == nil {
-		return img.ref
+		return
 	}
 	// A load can fail inside a 200 reply, or lose to another process's, so the image itself is the verdict.
 	reply, loadErr := e.call(t.Context(), http.MethodPost, "/images/load", bytes.NewReader(img.archive))
 	if _, err := e.call(t.Context(), http.MethodGet, inspect, nil); err != nil {
 		t.Fatalf("loading %s: %v\n%s", img.ref, errors.Join(loadErr, err), reply)
 	}
-	return img.ref
 }
 
 type image struct {
@@ -43,18 +51,22 @@ type image struct {
 	archive []byte // in the format of docker save
 }
 
-// The tag is a hash of the content, so test processes agree on it and none sees a stale image.
 var busyboxArchive = sync.OnceValues(func() (image, error) {
 	layer, err := busyboxLayer()
 	if err != nil {
 		return image{}, err
 	}
+	return newImage("busybox", layer)
+})
+
+// The tag is a hash of the content, so test processes agree on it and none sees a stale image.
+func newImage(name string, layer []byte) (image, error) {
 	config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","created":"2020-01-01T00:00:00Z",
 		"config":{"Env":["PATH=/usr/local/bin:/usr/bin:/bin"],"Cmd":["/bin/sh"]},
 		"history":[{"created":"2020-01-01T00:00:00Z","created_by":"testrig"}],
 		"rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`, runtime.GOARCH, sha256.Sum256(layer))
 	id := fmt.Sprintf("%x", sha256.Sum256(config))
-	ref := "localhost/paddock-test/busybox:" + id[:12]
+	ref := "localhost/paddock-test/" + name + ":" + id[:12]
 	manifest := fmt.Appendf(nil, `[{"Config":"%s.json","RepoTags":[%q],"Layers":["layer.tar"]}]`, id, ref)
 	archive, err := tarball(
 		file("layer.tar", 0o644, layer),
@@ -62,7 +74,7 @@ var busyboxArchive = sync.OnceValues(func() (image, error) {
 		file("manifest.json", 0o644, manifest),
 	)
 	return image{ref, archive}, err
-})
+}
 
 func busyboxLayer() ([]byte, error) {
 	path, err := exec.LookPath("busybox-static") // its name on openSUSE

@@ -20,21 +20,27 @@ import (
 
 // EngineInfo describes the one engine that this test process runs against.
 type EngineInfo struct {
-	Runtime  string // "docker" or "podman"
-	Host     string // a unix:// address, as in DOCKER_HOST or CONTAINER_HOST
-	Rootless bool
+	Runtime string // "docker", "podman" or "kubernetes"
+	// Host is a unix:// address, as in DOCKER_HOST or CONTAINER_HOST. For a cluster it is the Docker that builds its images.
+	Host       string
+	Rootless   bool
+	Copied     bool   // it cannot share the test's files, so a run's are copied
+	Kubeconfig string // a cluster's, for its administrator
 }
 
 // Engine returns the engine under test. With none, it skips the test, or fails
 // it when PADDOCK_TEST_REQUIRE is 1.
 func Engine(t testing.TB) EngineInfo {
 	t.Helper()
-	e := EngineInfo{Runtime: os.Getenv("PADDOCK_TEST_RUNTIME")}
+	e := EngineInfo{Runtime: os.Getenv("PADDOCK_TEST_RUNTIME"), Copied: os.Getenv("PADDOCK_TEST_COPIED") == "1"}
 	switch e.Runtime {
 	case "docker":
 		e.Host = os.Getenv("DOCKER_HOST")
 	case "podman":
 		e.Host = os.Getenv("CONTAINER_HOST")
+	case "kubernetes":
+		e.Host, e.Kubeconfig = os.Getenv("DOCKER_HOST"), os.Getenv("KUBECONFIG")
+		return e
 	case "":
 		const why = "needs a container engine: run it with scripts/go-test or make test"
 		if os.Getenv("PADDOCK_TEST_REQUIRE") == "1" {
@@ -42,7 +48,7 @@ func Engine(t testing.TB) EngineInfo {
 		}
 		t.Skip(why)
 	default:
-		t.Fatalf("PADDOCK_TEST_RUNTIME is %q, want docker or podman", e.Runtime)
+		t.Fatalf("PADDOCK_TEST_RUNTIME is %q, want docker, podman or kubernetes", e.Runtime)
 	}
 
 	// Podman 4.3 leaves "rootless" out of its Docker-compatible answer.

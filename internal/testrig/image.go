@@ -33,4 +33,11 @@ func BuildImage(t testing.TB, ref, dockerfile string, programs map[string]string
 			t.Fatalf("building %s failed:\n%s", ref, reply)
 		}
 	}
+	if e.Runtime == "kubernetes" {
+		saved, err := e.call(t.Context(), http.MethodGet, "/images/"+ref+"/get", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctr(t, saved, "images", "import", "-")
+	}
 }

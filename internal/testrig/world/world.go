@@ -21,6 +21,7 @@ type World struct {
 	Dir               string // where commands run; at first, Repo
 	Env               map[string]string
 	Stdin             string
+	Namespace         testrig.Namespace // on a cluster, the user's own
 
 	t testing.TB
 }
@@ -31,6 +32,10 @@ func New(t testing.TB) *World {
 	engine := testrig.Engine(t)
 	w := WithoutEngine(t)
 	w.Engine = engine
+	if engine.Runtime == "kubernetes" {
+		w.joinCluster()
+		return w
+	}
 	w.Env[map[string]string{"docker": "DOCKER_HOST", "podman": "CONTAINER_HOST"}[engine.Runtime]] = engine.Host
 	delete(w.Env, map[string]string{"docker": "CONTAINER_HOST", "podman": "DOCKER_HOST"}[engine.Runtime])
 	return w
