@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/wire"
@@ -43,7 +44,14 @@ func (c *Client) DryRun(ctx context.Context, req Request) (described DryRun, err
 }
 
 // PrepareImage pulls or builds the image that req would run in. The last progress holds the image's id.
+// With req.Push it also puts the image and the init's in req.Registry, from Docker or Podman: a cluster builds nothing.
 func (c *Client) PrepareImage(ctx context.Context, req Request, progress func(*event.Progress)) error {
+	if req.Push && req.Runtime == "kubernetes" {
+		req.Runtime = ""
+	}
+	if req.Push && req.Caller.Engine.Runtime == "kubernetes" {
+		req.Caller.Engine = container.Endpoint{}
+	}
 	return c.ask(ctx, paddockpb.PaddockClient.PrepareImage, req, func(lines *json.Decoder) error {
 		for {
 			step := new(event.Progress)

@@ -45,6 +45,8 @@ type (
 	ContextItem = request.ContextItem
 	// MCPServer is a server of tools on the host.
 	MCPServer = request.MCPServer
+	// Kubernetes is what a request says to that runtime.
+	Kubernetes = request.Kubernetes
 	// Price is what a model costs.
 	Price = request.Price
 	// Answer replies to a question in a run's events.
@@ -228,6 +230,7 @@ func launch(options Options) (*process, error) {
 	cmd := exec.Command(options.Path, "plugin")
 	cmd.Dir = "/"
 	cmd.ExtraFiles = []*os.File{theirs}
+	// All of the environment, since a kubeconfig's credential program may need any of it.
 	cmd.Env = append(os.Environ(), wire.LifelineVariable+"=3", statedir.Variable+"="+options.StateDir)
 	if options.MaxRuns != 0 {
 		cmd.Env = append(cmd.Env, fmt.Sprint(wire.MaxRunsVariable, "=", options.MaxRuns))

@@ -41,11 +41,10 @@ func (c *Client) fill(ctx context.Context, req *Request) error {
 		proxy := httpproxy.FromEnvironment()
 		caller.Proxy = &request.Proxy{HTTP: proxy.HTTPProxy, HTTPS: proxy.HTTPSProxy, NoProxy: proxy.NoProxy}
 	}
-	if req.Runtime != "host" && caller.Engine == (container.Endpoint{}) {
-		var err error
-		if caller.Engine, err = discover.Find(req.Runtime, os.Getenv); err != nil {
-			caller.EngineError = err.Error()
-		}
+	if engine, err := findEngine(req); err != nil {
+		caller.Engine, caller.EngineError = container.Endpoint{}, err.Error()
+	} else {
+		caller.Engine = engine
 	}
 	if caller.Variables != nil {
 		return nil
@@ -55,6 +54,18 @@ func (c *Client) fill(ctx context.Context, req *Request) error {
 		return nil // a repeat needs neither its adapter nor its parent, and the plugin refuses any other request alike
 	}
 	return err
+}
+
+func findEngine(req *Request) (container.Endpoint, error) {
+	switch given := req.Caller.Engine; {
+	case req.Runtime == "host":
+		return given, nil
+	case given != container.Endpoint{}:
+		return discover.Pin(given)
+	case req.Runtime == "kubernetes":
+		return discover.Cluster(req.Kubernetes.Context, req.Kubernetes.Namespace, os.Getenv)
+	}
+	return discover.Find(req.Runtime, os.Getenv)
 }
 
 func (c *Client) fillVariables(ctx context.Context, req *Request) error {

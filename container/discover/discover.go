@@ -23,7 +23,7 @@ const pingTime = 20 * time.Second
 // Find returns the engine that an environment points at. name is "docker", "podman",
 // or "" for whichever is there. An engine named by a variable is never traded for
 // another. A unix socket counts only if an engine answers on it, and when that is
-// Podman the endpoint says so, whatever was asked for.
+// Podman the endpoint says so, whatever was asked for. A cluster is found only by [Cluster].
 //
 // With no engine, the error wraps [container.ErrUnavailable]. It is a [*NotFound] unless a configuration file is at fault.
 func Find(name string, getenv func(string) string) (container.Endpoint, error) {
