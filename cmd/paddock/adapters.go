@@ -7,14 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/paddock-run/paddock/engine"
-	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/termtext"
@@ -63,26 +61,6 @@ func adaptersCommand() *cobra.Command {
 		RunE:    onCandidate(func(candidate *engine.Candidate) error { return approveAdapter(candidate, yes) }),
 	}
 	approve.Flags().BoolVar(&yes, "yes", false, "do not ask")
-	build := &cobra.Command{
-		Use: "build ADAPTER", Short: "Build or pull an adapter's image ahead of a run", Args: argumentsOfUse,
-		Example: "  paddock adapters build claude-code --base-image golang:1.26",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			req.Adapter = args[0]
-			if _, err := applySettings(cmd, &req); err != nil {
-				return err
-			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
-			defer stop()
-			return withClient(func(client *plugin.Client) error {
-				view := newLiveView(os.Stdout, "")
-				err := client.PrepareImage(ctx, req, func(step *event.Progress) { _ = view.print(event.Event{Body: step}) })
-				view.close(err == nil || ctx.Err() != nil)
-				return err
-			})
-		},
-	}
-	addImageFlags(build.Flags(), &req)
-	addNoSettingsFlag(build.Flags())
 
 	cmd := &cobra.Command{
 		Use: "adapters", Short: "List, review and build adapters", Args: cobra.NoArgs,
@@ -90,7 +68,7 @@ func adaptersCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.PersistentFlags().StringVar(&req.Repo, "repo", "", "look in the repository around `DIR` (default: the current directory)")
-	cmd.AddCommand(list, show, approve, build)
+	cmd.AddCommand(list, show, approve, buildCommand(&req))
 	return cmd
 }
 

@@ -179,6 +179,7 @@ func (a *application) caution(result *event.Result) {
 		a.entry("warning", "the diff was made after the run, and not searched for secrets or for files that your tools run unasked: read paddock diff "+a.work.RunID)
 		return
 	}
+	a.entry("as of", describeAsOf(result.Changes))
 	if left := len(result.Changes.LeftOut); left > 0 {
 		a.entry("left out", fmt.Sprintf("%s that the diff lacks: paddock show %s", count(left, "path"), a.work.RunID))
 	}

@@ -33,7 +33,7 @@ func addCompletion(root *cobra.Command) {
 			cmd.ValidArgsFunction = completeArgument
 		}
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-			if complete := completionOf(cmd, flag); complete != nil {
+			if complete := completionOf(flag); complete != nil {
 				_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // a command's own comes first
 			}
 		})
@@ -47,16 +47,19 @@ func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
 	}
 }
 
-func completionOf(cmd *cobra.Command, flag *pflag.Flag) cobra.CompletionFunc {
+func completionOf(flag *pflag.Flag) cobra.CompletionFunc {
 	oneOf := func(values ...string) cobra.CompletionFunc {
 		return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
 	}
 	switch flag.Name {
 	case "runtime":
-		if strings.Contains(flag.Usage, "host") && cmd.Name() != "build" {
-			return oneOf("docker", "podman", "host")
-		}
-		return oneOf("docker", "podman")
+		return oneOf(slices.DeleteFunc([]string{"docker", "podman", runtimeCluster, "host"}, func(name string) bool {
+			return !strings.Contains(flag.Usage, name)
+		})...)
+	case "files":
+		return oneOf("shared", "copied")
+	case "isolation":
+		return oneOf("interface", "policy")
 	case "auth":
 		return oneOf("api_key", "subscription")
 	case "on-unanswerable":

@@ -28,7 +28,8 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 	flags.StringVar(&req.Workdir, "workdir", "", "edit `DIR` in place, instead of a private checkout")
 	flags.StringVar(&req.Resume, "resume", "", "go on with the conversation and the files of `RUN`")
 
-	addImageFlags(flags, req)
+	addImageFlags(flags, req, "run on `NAME`: docker, podman, kubernetes or host (default: the engine that is found)")
+	addFilesFlag(flags, req)
 	flags.StringArrayVar(&req.Setup, "setup", nil, "run the shell command `CMD` in the sandbox before the harness")
 	flags.StringVar(&req.OCIRuntime, "oci-runtime", "", "use the engine's OCI runtime `NAME`, such as runsc or kata")
 	flags.Func("mount", "mount `SRC:DST[:ro|rw]`, read-only unless it says rw", func(value string) error {
@@ -87,6 +88,8 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 		req.OutputSchema = []byte(text)
 		return err
 	})
+
+	addClusterFlags(flags, req)
 }
 
 func addRuleFlags(flags *pflag.FlagSet, req *plugin.Request) {
@@ -95,8 +98,8 @@ func addRuleFlags(flags *pflag.FlagSet, req *plugin.Request) {
 	flags.BoolVar(&req.AllowPrivate, "allow-private", false, "let allowed names lead to private and loopback addresses")
 }
 
-func addImageFlags(flags *pflag.FlagSet, req *plugin.Request) {
-	flags.StringVar(&req.Runtime, "runtime", "", "run on `NAME`: docker, podman or host (default: the engine that is found)")
+func addImageFlags(flags *pflag.FlagSet, req *plugin.Request, runtimeUsage string) {
+	flags.StringVar(&req.Runtime, "runtime", "", runtimeUsage)
 	flags.StringVar(&req.Image, "image", "", "use the image `REF` instead of the adapter's")
 	flags.StringVar(&req.BaseImage, "base-image", "", "build the harness on top of your image `REF`, which has your toolchain")
 	flags.BoolVar(&req.OfflineBuild, "offline-build", false, "give the image's build steps no network")

@@ -129,11 +129,14 @@ func (v *liveView) print(e event.Event) error {
 	})
 }
 
-// hold keeps a step out of the scrollback, unless it begins a phase or is a setup command.
+// hold keeps a step out of the scrollback, unless it begins a phase, is a setup command or names what was pushed.
 func (v *liveView) hold(source event.Source, step *event.Progress) bool {
 	v.step = step
 	if step.Phase != v.phase || step.Phase == "setup" && source == event.FromPaddock {
 		v.phase, v.held, v.lost = step.Phase, nil, 0
+		return false
+	}
+	if step.Phase == "push" && strings.HasPrefix(step.Detail, "pushed ") {
 		return false
 	}
 	if step.Total > 0 {

@@ -91,3 +91,12 @@ func TestAPromptWrapsBehindItsMargin(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestWhatWasPushedStays(t *testing.T) {
+	atTerminal(t, "xterm", "")
+	step := func(detail string) event.Event { return observed(&event.Progress{Phase: "push", Detail: detail}) }
+	_, left := watchAt(t, 80, step("pushing a"), step("a layer"), step("pushed a"), step("pushed b"), observed(&event.Started{}))
+	if !strings.HasPrefix(left, "push     pushing a\npush     pushed a\npush     pushed b\n") {
+		t.Errorf("left %q", left)
+	}
+}

@@ -125,7 +125,7 @@ func (t *transcript) egress(e *event.Egress) {
 }
 
 func describeProgress(step *event.Progress) string {
-	if step.Phase == "pull" && step.Total > 0 {
+	if (step.Phase == "pull" || step.Phase == "push") && step.Total > 0 {
 		return fmt.Sprintf("%s (%s of %s)", step.Detail, units.HumanSize(float64(step.Current)), units.HumanSize(float64(step.Total)))
 	}
 	return step.Detail

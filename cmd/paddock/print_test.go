@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/event"
@@ -104,6 +105,15 @@ next     paddock diff r1
 `
 	if out.String() != want {
 		t.Errorf("got\n%swant\n%s", &out, want)
+	}
+}
+
+func TestTheSummarySaysHowRecentALostSandboxsDiffIs(t *testing.T) {
+	var out strings.Builder
+	asOf := time.Date(2026, 3, 4, 5, 6, 7, 0, time.Local).UTC()
+	(&transcript{out: &out}).summary("r1", &event.Result{Status: event.Failure, Changes: &event.Changes{AsOf: asOf}})
+	if got := out.String(); !strings.Contains(got, "no file changed\nas of    2026-03-04 05:06:07 ") || !strings.Contains(got, "may be missing") {
+		t.Errorf("got\n%s", got)
 	}
 }
 

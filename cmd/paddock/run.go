@@ -40,6 +40,7 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
   paddock run claude-code --max-cost 2 "Make the failing test pass"
   paddock run claude-code --allow docs.example.com --memory 2g < task.md
   paddock run claude-code --dry-run "Make the failing test pass"
+  paddock run claude-code --runtime kubernetes --registry registry.example.com/team < task.md
   paddock run --json --request request.json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 2 {

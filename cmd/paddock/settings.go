@@ -25,7 +25,12 @@ func addNoSettingsFlag(flags *pflag.FlagSet) {
 }
 
 // applySettings fills in what cmd's flags left open in req, whose Adapter is set. Only a default that cmd has a flag for applies.
-func applySettings(cmd *cobra.Command, req *plugin.Request) (outcome settings.Outcome, err error) {
+func applySettings(cmd *cobra.Command, req *plugin.Request) (settings.Outcome, error) {
+	outcome, err := applyFiles(cmd, req)
+	return outcome, cmp.Or(err, checkClusterFlags(cmd.Flags(), req.Runtime))
+}
+
+func applyFiles(cmd *cobra.Command, req *plugin.Request) (outcome settings.Outcome, err error) {
 	if skip, _ := cmd.Flags().GetBool(noSettingsFlag); skip {
 		return outcome, nil
 	}
@@ -180,7 +185,13 @@ of the repository, which needs your approval. Flags win over the repository's fi
   forward: ["5432:localhost:5432"]
   limits: {memory: 8g, max_cost: 5, timeout: 30m}
   adapters:
-    my-adapter: {model: my-model}`,
+    my-adapter: {model: my-model}
+
+Only your own file can say where a run goes:
+
+  runtime: kubernetes
+  registry: registry.example.com/team
+  kubernetes: {context: staging, namespace: agents, runtime_class: gvisor}`,
 		Example: "  paddock settings show\n  paddock settings approve",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}

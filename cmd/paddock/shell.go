@@ -194,6 +194,9 @@ func (v *shellView) conclude(result *event.Result, copyErr error) error {
 		v.screen.say("to allow the refused hosts, if you trust them: " + strings.Join(v.wanted, " "))
 	}
 	if changes := result.Changes; changes != nil {
+		if asOf := describeAsOf(changes); asOf != "" {
+			v.screen.say("the diff is as of " + asOf)
+		}
 		for _, left := range changes.LeftOut {
 			v.screen.say(fmt.Sprintf("left out of the diff: %s (%s)", termtext.Line(left.Path, 160), left.Reason))
 		}

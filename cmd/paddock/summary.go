@@ -123,12 +123,21 @@ func (t *transcript) diffstat(changes *event.Changes) {
 		total += ", made in place"
 	}
 	t.entry("diff", total)
+	t.entry("as of", describeAsOf(changes))
 	for _, left := range changes.LeftOut {
 		t.entry("left out", termtext.Line(left.Path, summaryWidth)+aside(left.Reason))
 	}
 	for _, flagged := range changes.Flagged {
 		t.entry("review", termtext.Line(flagged.Path, summaryWidth)+aside(flagged.Reason))
 	}
+}
+
+// describeAsOf is empty if all the changes came back.
+func describeAsOf(changes *event.Changes) string {
+	if changes.AsOf.IsZero() {
+		return ""
+	}
+	return changes.AsOf.Local().Format(time.DateTime+" MST") + ": the sandbox was lost, and later changes may be missing"
 }
 
 // fileRows lines the counts up beside the paths. On a narrow terminal a path wraps, and the counts follow its end.

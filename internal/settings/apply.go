@@ -59,6 +59,7 @@ const (
 	whyNoBase  = "the adapter's image cannot be built on another"
 	whyOffBase = "this run is not on the base image that goes with it"
 	whyNoShell = "the adapter's image has no shell"
+	whyCluster = "your own file chooses a cluster"
 	whyOwnKey  = "--credential-env names your own"
 )
 
@@ -67,6 +68,11 @@ func Apply(req *request.Request, user, repo *File, target Target) (Outcome, erro
 	a := &applier{Target: target, req: req, user: user, leftOut: map[string][]string{}}
 	if req.Runtime == "host" {
 		user, repo = a.forHost(user), a.forHost(repo)
+	}
+	for _, s := range repo.Settings {
+		if s.Key == keyRuntime && req.Runtime == "" && a.HasFlag(s.flag()) && slices.ContainsFunc(user.Settings, Setting.choosesCluster) {
+			a.leaveOut(s, whyCluster) // as Merge does
+		}
 	}
 	for _, s := range Merge(user, repo) {
 		if !a.HasFlag(s.flag()) {
@@ -94,6 +100,9 @@ func (s Setting) flag() string {
 		return "config"
 	case keyLimits:
 		return strings.ReplaceAll(s.Name, "_", "-")
+	case keyKubernetes:
+		o, _ := findClusterOption(s.Name)
+		return o.Flag
 	}
 	return strings.ReplaceAll(s.Key, "_", "-")
 }
@@ -113,7 +122,7 @@ func (a *applier) forHost(f *File) *File {
 
 func (a *applier) needsContainer(s Setting) bool {
 	switch s.Key {
-	case keyBaseImage, keySetup, keyAllow, keyForward:
+	case keyFiles, keyBaseImage, keySetup, keyAllow, keyForward:
 		return true
 	case keyEnv:
 		return s.File.InRepo // a variable can run code, and the user approved it for a sandbox
@@ -132,6 +141,16 @@ func (a *applier) apply(s Setting) bool {
 	case keyRuntime:
 		req.Runtime = cmp.Or(req.Runtime, s.Value)
 		return req.Runtime == s.Value
+	case keyFiles:
+		if req.Runtime != runtimeCluster { // which always copies
+			req.Files = cmp.Or(req.Files, s.Value)
+		}
+		return req.Files == s.Value
+	case keyRegistry:
+		req.Registry = cmp.Or(req.Registry, s.Value)
+		return req.Registry == s.Value
+	case keyKubernetes:
+		return a.applyCluster(s)
 	case keyBaseImage:
 		return a.applyBase(s)
 	case keySetup:

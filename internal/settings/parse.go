@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/distribution/reference"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/paddock-run/paddock/adapters"
@@ -26,21 +25,28 @@ const (
 )
 
 const (
-	keyVersion   = "version"
-	keyRuntime   = "runtime"
-	keyBaseImage = "base_image"
-	keySetup     = "setup"
-	keyEnv       = "env"
-	keyPassEnv   = "pass_env"
-	keyAllow     = "allow"
-	keyForward   = "forward"
-	keyLimits    = "limits"
-	keyAdapters  = "adapters"
-	knobModel    = "model"
+	keyVersion    = "version"
+	keyRuntime    = "runtime"
+	keyFiles      = "files"
+	keyRegistry   = "registry"
+	keyKubernetes = "kubernetes"
+	keyBaseImage  = "base_image"
+	keySetup      = "setup"
+	keyEnv        = "env"
+	keyPassEnv    = "pass_env"
+	keyAllow      = "allow"
+	keyForward    = "forward"
+	keyLimits     = "limits"
+	keyAdapters   = "adapters"
+	knobModel     = "model"
 )
 
+const notForRepo = "a repository cannot choose where your code and logins go, or how they are confined there: move this to your own settings file"
+
 var (
-	keys         = []string{keyVersion, keyRuntime, keyBaseImage, keySetup, keyEnv, keyPassEnv, keyAllow, keyForward, keyLimits, keyAdapters}
+	keys = []string{
+		keyVersion, keyRuntime, keyFiles, keyRegistry, keyKubernetes, keyBaseImage, keySetup, keyEnv, keyPassEnv, keyAllow, keyForward, keyLimits, keyAdapters,
+	}
 	variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 	adapterID    = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 )
@@ -81,8 +87,14 @@ func (p *parser) section(key, value *yaml.Node) {
 	case keyVersion:
 	case keyRuntime:
 		p.add(s, value, readRuntime)
+	case keyFiles:
+		p.add(s, value, usersOnly(readWith(ParseFiles)))
+	case keyRegistry:
+		p.add(s, value, usersOnly(readWith(ParseRegistry)))
+	case keyKubernetes:
+		p.cluster(value)
 	case keyBaseImage:
-		p.add(s, value, readImage)
+		p.add(s, value, readWith(parseImage))
 	case keySetup:
 		p.addEach(s, value, readCommand)
 	case keyAllow:
@@ -112,6 +124,8 @@ func (p *parser) section(key, value *yaml.Node) {
 		fix := adapters.Choices(s.Key, keys)
 		if l, _ := findLimit(strings.ReplaceAll(s.Key, "-", "_")); l.name != "" {
 			fix = fmt.Sprintf(`write %q below "limits:"`, l.name)
+		} else if o, _ := findClusterOption(s.Key); o.key != "" {
+			fix = fmt.Sprintf(`write %q below "kubernetes:"`, o.key)
 		}
 		p.failf(key, s.Key, "unknown key: %s", fix)
 	}
@@ -226,22 +240,35 @@ func notAllowed(value string, fix error) error {
 }
 
 func readRuntime(s *Setting) error {
-	switch runtimes := []string{"docker", "podman"}; {
+	switch runtimes := []string{"docker", "podman", runtimeCluster}; {
 	case s.Value == "host":
 		return errors.New("no file can choose host, which has no sandbox: give --runtime host to the run that needs it")
+	case s.Value == runtimeCluster && s.File.InRepo:
+		return errors.New(notForRepo)
 	case !slices.Contains(runtimes, s.Value):
 		return notAllowed(s.Value, errors.New(adapters.Choices(s.Value, runtimes)))
 	}
 	return nil
 }
 
-func readImage(s *Setting) error {
-	named, err := reference.ParseDockerRef(strings.TrimSpace(s.Value))
-	if err != nil {
-		return notAllowed(s.Value, errors.New("write [REGISTRY/]NAME[:TAG][@DIGEST], with NAME in lower case"))
+func readWith(parse func(string) (string, error)) func(*Setting) error {
+	return func(s *Setting) error {
+		value, err := parse(s.Value)
+		if err != nil {
+			return notAllowed(s.Value, err)
+		}
+		s.Value = value
+		return nil
 	}
-	s.Value = named.String()
-	return nil
+}
+
+func usersOnly(read func(*Setting) error) func(*Setting) error {
+	return func(s *Setting) error {
+		if s.File.InRepo {
+			return errors.New(notForRepo)
+		}
+		return read(s)
+	}
 }
 
 func readCommand(s *Setting) error {

@@ -51,12 +51,13 @@ func (f *File) Review(user *File) adapters.Review {
 	}))
 	section("Sets in the sandbox's environment", only(keyEnv, func(s Setting) string { return fmt.Sprintf("%s=%q", s.Name, s.Value) }))
 	section("Sets knobs", only(keyAdapters, func(s Setting) string { return fmt.Sprintf("%s: %q is %q", s.Adapter, s.Name, s.Value) }))
-	section("Sets limits", only(keyLimits, func(s Setting) string {
+	limit := func(s Setting) string {
 		if own := user.tighter(s); own != nil {
 			return fmt.Sprintf("%s: %s, which RAISES your own %s", s.Name, s.Value, own.Value)
 		}
 		return s.Name + ": " + s.Value
-	}))
+	}
+	section("Sets limits", func(s Setting) []string { return append(only(keyLimits, limit)(s), only(keyKubernetes, limit)(s)...) })
 	// Last, so that nothing above can push it off the screen.
 	section("Reaches outside the sandbox", outside)
 	if slices.ContainsFunc(all, func(s Setting) bool { return s.Key == keySetup || s.Key == keyEnv || s.Key == keyBaseImage }) {

@@ -30,7 +30,7 @@ type File struct {
 type Setting struct {
 	Key     string // the file's top-level key
 	Adapter string // whose knob it is
-	Name    string // of the variable, the limit or the knob
+	Name    string // of the variable, the limit, the knob or the cluster's option
 	Value   string // in its canonical spelling
 	File    *File
 	Line    int
@@ -58,14 +58,19 @@ func (s Setting) slot() string {
 		return fmt.Sprint(keyForward, " ", s.forward.Port)
 	case keyEnv, keyPassEnv:
 		return keyEnv + " " + s.Name
+	case keyKubernetes:
+		return s.Label() + " " + s.entry()
 	}
 	return s.Label()
 }
 
-// Merge returns what holds of the files' settings. A later file wins.
+// Merge returns what holds of the files' settings. A later file wins, but cannot take a run off a cluster.
 func Merge(files ...*File) (merged []Setting) {
 	for _, file := range files {
 		for _, s := range file.Settings {
+			if s.Key == keyRuntime && slices.ContainsFunc(merged, Setting.choosesCluster) {
+				continue
+			}
 			if slot := s.slot(); slot != "" {
 				merged = slices.DeleteFunc(merged, func(earlier Setting) bool { return earlier.slot() == slot })
 			}
