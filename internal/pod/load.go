@@ -1,0 +1,140 @@
+package pod
+
+import (
+	"archive/tar"
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"time"
+)
+
+// load fills the stage from stdin, and adds what the sandbox needs to start.
+func load(patience time.Duration) error {
+	root, err := os.OpenRoot(StageDir)
+	if err != nil {
+		return err
+	}
+	in := &renewing{os.Stdin, time.NewTimer(patience), patience}
+	unpacked := make(chan error, 1)
+	go func() { unpacked <- unpack(root, bufio.NewReaderSize(in, 64<<10)) }()
+	select {
+	case err = <-unpacked:
+	case <-in.silence.C:
+		err = fmt.Errorf("paddock sent nothing for %v", patience)
+	}
+	if err == nil {
+		err = addOwnPart(root)
+	}
+	if err != nil {
+		return fmt.Errorf("copy the run's files: %w", err)
+	}
+	return say(Done)
+}
+
+// renewing puts off a timer at every read.
+type renewing struct {
+	io.Reader
+	silence  *time.Timer
+	patience time.Duration
+}
+
+func (r *renewing) Read(p []byte) (int, error) {
+	defer r.silence.Reset(r.patience)
+	return r.Reader.Read(p)
+}
+
+// unpack leaves everything to this user, who is the sandbox's too. Mounts, not owners, make a part read-only.
+func unpack(root *os.Root, r io.Reader) error {
+	counted := &counter{Reader: r}
+	archive := tar.NewReader(counted)
+	var dirs []*tar.Header
+	for {
+		before := counted.bytes
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			// Go's reader takes an archive cut between two files for a whole one, which ends in two empty blocks.
+			if counted.bytes-before < 2*512 {
+				return io.ErrUnexpectedEOF
+			}
+			break
+		} else if err != nil {
+			return err
+		}
+		if header.Name = path.Clean(header.Name); header.Name == "." {
+			continue
+		}
+		if err := root.MkdirAll(path.Dir(header.Name), 0o755); err != nil {
+			return err
+		}
+		switch header.Typeflag {
+		case tar.TypeDir:
+			err = root.MkdirAll(header.Name, 0o700)
+			dirs = append(dirs, header)
+		case tar.TypeReg:
+			if err = write(root, header.Name, mode(header), archive); err == nil {
+				err = root.Chtimes(header.Name, header.ModTime, header.ModTime)
+			}
+		case tar.TypeSymlink:
+			err = root.Symlink(header.Linkname, header.Name)
+		case tar.TypeLink:
+			err = root.Link(header.Linkname, header.Name)
+		default:
+			err = fmt.Errorf("%s is not a file, a directory or a link", header.Name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// Last, and from the inside out, since a directory's mode may shut this user out.
+	slices.SortStableFunc(dirs, func(a, b *tar.Header) int { return len(b.Name) - len(a.Name) })
+	for _, dir := range dirs {
+		if err := root.Chmod(dir.Name, mode(dir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type counter struct {
+	io.Reader
+	bytes int64
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.bytes += int64(n)
+	return n, err
+}
+
+func mode(header *tar.Header) fs.FileMode {
+	return header.FileInfo().Mode() & (fs.ModePerm | fs.ModeSticky)
+}
+
+func write(root *os.Root, name string, mode fs.FileMode, content io.Reader) error {
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Chmod(mode), file.Close())
+}
+
+func addOwnPart(root *os.Root) error {
+	self, err := os.Open(Program)
+	if err != nil {
+		return err
+	}
+	defer self.Close()
+	sealed := path.Join(OwnPart, sealedFile)
+	return errors.Join(
+		root.MkdirAll(path.Dir(sealed), 0o755),
+		write(root, path.Join(OwnPart, shimFile), 0o555, self),
+		root.WriteFile(sealed, nil, 0),
+		root.Chmod(path.Dir(sealed), 0),
+	)
+}
