@@ -1,5 +1,8 @@
 // Package conformance is the suite that every engine passes. It checks the promises
 // of package container from inside real containers. An engine's tests call [Run].
+//
+// An engine that cannot share the test's files runs it with [container.Spec.Copy]. Each
+// check that differs there, or on a cluster, says why.
 package conformance
 
 import (
@@ -20,11 +23,8 @@ import (
 // Label marks the suite's containers. Its value is the container's name.
 const Label = "run.paddock.conformance"
 
-// Engine is the engine under test.
-type Engine interface {
-	container.Runtime
-	store.Store
-}
+// Engine is the engine under test. Any but a cluster is a [store.Store] too.
+type Engine = container.Runtime
 
 // Backend is what the suite needs from an engine's package.
 type Backend struct {
@@ -37,17 +37,33 @@ type suite struct {
 	engine Engine
 	image  string
 	probe  string
+	stages map[string][]string // the volumes of each container with copies, by its name
+
+	namespace string // on a cluster
+	pod       container.Pod
 }
+
+func (s *suite) onCluster() bool { return s.rig.Runtime == "kubernetes" }
+
+func (s *suite) hasVolumes() bool { return s.rig.Copied && !s.onCluster() }
 
 // Run runs the suite if the engine under test is the backend's. Call it from a top-level test.
 func Run(t *testing.T, backend Backend) {
-	s := &suite{rig: testrig.Engine(t)}
+	s := &suite{rig: testrig.Engine(t), stages: map[string][]string{}}
 	if s.rig.Runtime != backend.Name {
 		t.Skipf("the engine under test is %s", s.rig.Runtime)
 	}
+	endpoint := container.Endpoint{Runtime: s.rig.Runtime, Host: s.rig.Host}
+	if s.onCluster() {
+		if s.namespace = os.Getenv(doomedNamespace); s.namespace == "" {
+			s.namespace = testrig.NewNamespace(t).Name
+		}
+		s.pod = container.Pod{InitImage: testrig.InitImage(t), StorageBytes: 1 << 30, ScheduleTimeout: hangTime}
+		endpoint = container.Endpoint{Runtime: s.rig.Runtime, Kubeconfig: s.rig.Kubeconfig, Namespace: s.namespace}
+	}
 	var err error
 	ctx, cancel := context.WithCancel(t.Context())
-	s.engine, err = backend.Connect(ctx, container.Endpoint{Runtime: s.rig.Runtime, Host: s.rig.Host})
+	s.engine, err = backend.Connect(ctx, endpoint)
 	cancel() // the connection outlives its context
 	must(t, err)
 	t.Cleanup(func() { must(t, s.engine.Close()) })
@@ -57,6 +73,9 @@ func Run(t *testing.T, backend Backend) {
 	}
 	s.probe = testrig.Binary(t, "probe")
 	s.image = s.buildImage(t, pushyImage)
+	if s.hasVolumes() {
+		defer t.Run("NoVolumeIsLeft", s.watchVolumes(t))
+	}
 
 	for _, c := range []struct {
 		name string
@@ -98,13 +117,18 @@ CMD ["unwanted"]
 `
 
 func (s *suite) buildImage(t *testing.T, dockerfile string) string {
+	tag := "localhost/paddock-conformance:" + digest(dockerfile)
+	if s.onCluster() { // which has no store, and knows an image by its name
+		testrig.BuildImage(t, tag, dockerfile, map[string]string{"marker": "marker"})
+		return tag
+	}
+	images := s.engine.(store.Store)
 	dir := testrig.TempDir(t)
 	must(t, os.WriteFile(filepath.Join(dir, "marker"), []byte("marker"), 0o644))
-	tag := "localhost/paddock-conformance:" + digest(dockerfile)
-	image, err := s.engine.InspectImage(t.Context(), tag)
+	image, err := images.InspectImage(t.Context(), tag)
 	if err != nil {
-		must(t, s.engine.BuildImage(t.Context(), store.Build{Dockerfile: []byte(dockerfile), ContextDir: dir, Tag: tag}, func(store.Progress) {}))
-		image, err = s.engine.InspectImage(t.Context(), tag)
+		must(t, images.BuildImage(t.Context(), store.Build{Dockerfile: []byte(dockerfile), ContextDir: dir, Tag: tag}, func(store.Progress) {}))
+		image, err = images.InspectImage(t.Context(), tag)
 	}
 	must(t, err)
 	return image.ID
@@ -128,6 +152,8 @@ func (s *suite) spec(args ...string) container.Spec {
 		GID:      gid,
 		Mounts:   []container.Mount{{Source: s.probe, Target: "/probe", ReadOnly: true}},
 		ShmBytes: 8 << 20,
+		Copy:     s.rig.Copied,
+		Pod:      s.pod,
 	}
 }
 
@@ -137,6 +163,9 @@ func (s *suite) start(t *testing.T, spec container.Spec) container.Container {
 	defer cancel() // the container outlives its context
 	c, err := s.engine.Start(ctx, spec)
 	must(t, err)
+	if s.hasVolumes() {
+		s.stages[spec.Name] = s.volumesOf(t, spec)
+	}
 	// A stream has no deadline, so a hung test is freed by closing it.
 	hung := time.AfterFunc(hangTime, func() { _ = c.Stream().Close() })
 	t.Cleanup(func() {

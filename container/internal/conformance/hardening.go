@@ -20,12 +20,19 @@ func (s *suite) hardening(t *testing.T) { s.checkHardening(t, s.spec("serve")) }
 func (s *suite) hardeningAsRoot(t *testing.T) {
 	spec := s.spec("serve")
 	spec.UID, spec.GID = 0, 0
+	if s.onCluster() { // where no run needs root, since no file is shared
+		if _, err := s.engine.Start(t.Context(), spec); err == nil || !strings.Contains(err.Error(), "root") {
+			t.Errorf("got %v, want root refused", err)
+		}
+		s.wantNone(t, spec)
+		return
+	}
 	s.checkHardening(t, spec)
 }
 
 func (s *suite) checkHardening(t *testing.T, spec container.Spec) {
 	in := enter(s.start(t, spec))
-	s.engineView(t, spec)
+	defer s.engineView(t, spec) // last, when a log would have something in it
 
 	status := map[string]string{}
 	for line := range strings.Lines(in.do(t, "read", "/proc/self/status")) {
@@ -112,10 +119,12 @@ func (s *suite) mounts(t *testing.T) {
 	for i, target := range []string{"/workspace/.git", "/workspace", "/tmp", "/home/agent", "/mnt/a b:c,d é"} {
 		writable[target] = dir(fmt.Sprint(i), target, false)
 	}
-	dir("read-only", "/mnt/read-only", true)
+	readOnly := dir("read-only", "/mnt/read-only", true)
+	must(t, os.WriteFile(filepath.Join(readOnly, "given"), []byte("given"), 0o644))
 	must(t, os.Mkdir(filepath.Join(writable["/workspace"], ".git"), 0o755))
 	must(t, os.Mkdir(filepath.Join(writable["/workspace"], "linked"), 0o755))
 	must(t, os.WriteFile(filepath.Join(writable["/workspace"], "linked/.git"), []byte("masked"), 0o644))
+	must(t, os.WriteFile(filepath.Join(writable["/tmp"], "before"), []byte("the host's"), 0o644))
 	labelled := testrig.TempDir(t)
 	spec.Mounts = append(spec.Mounts, container.Mount{Source: labelled, Target: "/mnt/labelled", Relabel: true})
 
@@ -123,13 +132,21 @@ func (s *suite) mounts(t *testing.T) {
 	for target, source := range writable {
 		in.do(t, "install", target+"/program")
 		info, err := os.Stat(filepath.Join(source, "program"))
+		if spec.Copy {
+			equal(t, "a file made in "+target+" stays with the engine", os.IsNotExist(err), true)
+			continue
+		}
 		must(t, err)
 		equal(t, "owner of a file made in "+target, int(info.Sys().(*syscall.Stat_t).Uid), owner)
 	}
+	// A writable copy starts empty: init fills it, once the sandbox has passed its checks.
+	_, failure := in.try(t, "read", "/tmp/before")
+	equal(t, "a writable mount lacks the host's file", failure != "", spec.Copy)
+	equal(t, "a read-only mount's file", in.do(t, "read", "/mnt/read-only/given"), "given")
 	for _, target := range files {
 		equal(t, target, in.do(t, "read", target), "# "+target)
 	}
-	for _, target := range append(files, "/mnt/read-only/file") {
+	for _, target := range append(files, "/mnt/read-only/file", "/mnt/read-only/given") {
 		if _, failure := in.try(t, "write", target); !strings.Contains(failure, "read-only file system") {
 			t.Errorf("writing %s: got %q", target, failure)
 		}
@@ -153,5 +170,11 @@ func (s *suite) volumeInsideMount(t *testing.T) {
 		return
 	}
 	defer func() { must(t, c.Remove(t.Context())) }()
-	equal(t, "the file", enter(c).do(t, "read", "/workspace/cache/file"), "ours")
+	in := enter(c)
+	if !spec.Copy {
+		equal(t, "the file", in.do(t, "read", "/workspace/cache/file"), "ours")
+		return
+	}
+	// A copy starts empty, so there the volume would show only as a mount.
+	equal(t, "the volume is mounted", strings.Contains(in.do(t, "read", "/proc/self/mounts"), " /workspace/cache "), false)
 }

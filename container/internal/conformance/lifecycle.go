@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/internal/testrig"
 )
 
 func (s *suite) info(t *testing.T) {
@@ -24,6 +25,15 @@ func (s *suite) info(t *testing.T) {
 	equal(t, "name", info.Name, s.rig.Runtime)
 	equal(t, "rootless", info.Rootless, s.rig.Rootless)
 	equal(t, "architecture", info.Arch, runtime.GOARCH)
+	if info.Remote && !s.rig.Copied {
+		t.Error("an engine that shares the test's files is called remote")
+	}
+	if s.onCluster() { // whose storage and cgroups are each node's own
+		if !info.Remote || info.Version == "" || info.Socket != "" {
+			t.Errorf("want a version, and no part of this machine: %+v", info)
+		}
+		return
+	}
 	equal(t, "socket", "unix://"+info.Socket, s.rig.Host)
 	if info.Version == "" || info.StorageDriver == "" || info.CgroupVersion == 0 {
 		t.Errorf("incomplete: %+v", info)
@@ -65,7 +75,7 @@ func (s *suite) exitCodeAndStderr(t *testing.T) {
 		c := s.start(t, spec)
 		want := container.Exit{Code: code, Stderr: "last words"}
 		equal(t, "exit", wait(t, c), want)
-		s.awaitNone(t, spec)
+		s.awaitEnd(t, spec)
 		equal(t, "exit, once the container is gone", wait(t, c), want)
 		stdout, err := io.ReadAll(c.Stream())
 		must(t, err)
@@ -79,11 +89,13 @@ func (s *suite) endOfStdin(t *testing.T) {
 	enter(c).do(t, "read", "/marker")
 	must(t, c.Stream().Close())
 	equal(t, "exit", wait(t, c), container.Exit{})
-	s.awaitNone(t, spec)
+	s.awaitEnd(t, spec)
 }
 
 // doomedHost holds a spec, and makes the test binary a host that starts it and waits to be killed.
 const doomedHost = "PADDOCK_CONFORMANCE_SPEC"
+
+const doomedNamespace = "PADDOCK_CONFORMANCE_NAMESPACE"
 
 func (s *suite) beDoomedHost(t *testing.T, encoded string) {
 	var spec container.Spec
@@ -101,7 +113,7 @@ func (s *suite) killedHost(t *testing.T) {
 	must(t, err)
 	test, _, _ := strings.Cut(t.Name(), "/")
 	host := exec.CommandContext(t.Context(), self, "-test.run=^"+test+"$")
-	host.Env = append(os.Environ(), doomedHost+"="+string(encoded))
+	host.Env = append(os.Environ(), doomedHost+"="+string(encoded), doomedNamespace+"="+s.namespace)
 	_, err = host.StdinPipe()
 	must(t, err)
 	stdout, err := host.StdoutPipe()
@@ -112,7 +124,7 @@ func (s *suite) killedHost(t *testing.T) {
 	equal(t, "the container exists", s.exists(t, spec), true)
 	must(t, host.Process.Kill())
 	_ = host.Wait() // it was killed
-	s.awaitNone(t, spec)
+	s.awaitEnd(t, spec)
 }
 
 func (s *suite) remove(t *testing.T) {
@@ -170,8 +182,12 @@ func (s *suite) cancelledStart(t *testing.T) {
 }
 
 func (s *suite) failedStart(t *testing.T) {
+	absent, noImage := "sha256:"+strings.Repeat("0123", 16), "pull or build"
+	if s.onCluster() { // where the node pulls
+		absent, noImage = testrig.ClusterRegistry(t)+"/absent:1", container.ErrPull.Error()
+	}
 	for want, spoil := range map[string]func(*container.Spec){
-		"pull or build":   func(spec *container.Spec) { spec.Image = "sha256:" + strings.Repeat("0123", 16) },
+		noImage:           func(spec *container.Spec) { spec.Image = absent },
 		"no-such-source":  func(spec *container.Spec) { spec.Mounts[0].Source += "-no-such-source" },
 		"no-such-program": func(spec *container.Spec) { spec.Command[0] = "/no-such-program" },
 		"no-such-runtime": func(spec *container.Spec) { spec.OCIRuntime = "no-such-runtime" },

@@ -15,12 +15,23 @@ const memoryLimit = 64 << 20
 // cgroup reads the first word of a file that the two cgroup versions name differently. It is "" if absent.
 func (s *suite) cgroup(t *testing.T, in inside, v1, v2 string) string {
 	name := v2
-	if s.engine.Info().CgroupVersion == 1 {
+	if s.cgroupVersion(t, in) == 1 {
 		name = v1
 	}
 	text, _ := in.try(t, "read", "/sys/fs/cgroup/"+name)
 	word, _, _ := strings.Cut(strings.TrimSpace(text), " ")
 	return word
+}
+
+// cgroupVersion asks the container where there is no one answer for the engine.
+func (s *suite) cgroupVersion(t *testing.T, in inside) int {
+	if !s.onCluster() {
+		return s.engine.Info().CgroupVersion
+	}
+	if _, failure := in.try(t, "read", "/sys/fs/cgroup/cgroup.controllers"); failure != "" {
+		return 1
+	}
+	return 2
 }
 
 // startLimited starts a container with limits, which must work on any engine. It
@@ -39,9 +50,11 @@ func (s *suite) startLimited(t *testing.T, limits container.Limits) inside {
 
 func (s *suite) limits(t *testing.T) {
 	in := s.startLimited(t, container.Limits{CPUs: 0.5, MemoryBytes: memoryLimit, Pids: 77})
-	equal(t, "pids", s.cgroup(t, in, "pids/pids.max", "pids.max"), "77")
+	if !s.onCluster() { // a pod cannot set one
+		equal(t, "pids", s.cgroup(t, in, "pids/pids.max", "pids.max"), "77")
+	}
 	if swap := s.cgroup(t, in, "memory/memory.memsw.limit_in_bytes", "memory.swap.max"); swap != "" { // absent without swap accounting
-		equal(t, "swap", swap, map[int]string{1: fmt.Sprint(memoryLimit), 2: "0"}[s.engine.Info().CgroupVersion])
+		equal(t, "swap", swap, map[int]string{1: fmt.Sprint(memoryLimit), 2: "0"}[s.cgroupVersion(t, in)])
 	}
 	quota := s.cgroup(t, in, "cpu/cpu.cfs_quota_us", "cpu.max")
 	if s.rig.Rootless && quota == "" {
@@ -49,6 +62,9 @@ func (s *suite) limits(t *testing.T) {
 	}
 	equal(t, "cpu quota", quota, "50000")
 
+	if s.onCluster() { // where a pod that asks for too many is unschedulable
+		return
+	}
 	in = s.startLimited(t, container.Limits{CPUs: 10_000, MemoryBytes: memoryLimit})
 	equal(t, "quota for too many cpus", s.cgroup(t, in, "cpu/cpu.cfs_quota_us", "cpu.max"), fmt.Sprint(runtime.NumCPU()*100_000))
 }
