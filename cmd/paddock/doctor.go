@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -18,7 +19,7 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	var options doctor.Options
+	var req plugin.Request
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -26,31 +27,38 @@ func doctorCommand() *cobra.Command {
 		Long: `Run a small task in a real container, and report on the engine, the limits, file ownership, egress and
 each bundled adapter's credential. It needs no registry, key or network, and keeps no run.
 
+With --runtime kubernetes it checks your rights in the namespace, and the task runs in a pod. That needs
+--registry, to which ` + "`paddock adapters build --push echo`" + ` has pushed, or else --init-image.
+
 Each fault comes with its fix, which doctor never applies. The exit status is 1 if there is a fault.`,
 		Example: `  paddock doctor
-  paddock doctor --runtime podman --json`,
+  paddock doctor --runtime podman --json
+  paddock doctor --runtime kubernetes --namespace agents --registry registry.example.com/team`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if options.Runtime != "" && options.Runtime != "docker" && options.Runtime != "podman" {
-				return errclass.Mark(plugin.ErrInvalid, fmt.Errorf("doctor examines a container engine, and %q is none: use --runtime docker or podman", options.Runtime))
+			if !slices.Contains([]string{"", "docker", "podman", runtimeCluster}, req.Runtime) {
+				return errclass.Mark(plugin.ErrInvalid, fmt.Errorf("doctor examines a container engine, and %q is none: use --runtime docker, podman or kubernetes", req.Runtime))
 			}
+			var options doctor.Options
 			if options.Config, err = engineConfig(); err != nil {
 				return err
 			}
 			if options.Program, err = os.Executable(); err != nil {
 				return err
 			}
-			return examine(cmd, options, asJSON)
+			return examine(cmd, &req, options, asJSON)
 		},
 	}
-	cmd.Flags().StringVar(&options.Runtime, "runtime", "", "examine this `ENGINE`, docker or podman (default: the one a run would use)")
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVar(&req.Runtime, "runtime", "", "examine this `ENGINE`: docker, podman or kubernetes (default: the one a run would use)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one finding a line")
 	addNoSettingsFlag(cmd.Flags())
-	_ = cmd.RegisterFlagCompletionFunc("runtime", cobra.FixedCompletions([]string{"docker", "podman"}, cobra.ShellCompDirectiveNoFileComp))
+	addFilesFlag(cmd.Flags(), &req)
+	addClusterFlags(cmd.Flags(), &req)
 	return cmd
 }
 
-func examine(cmd *cobra.Command, options doctor.Options, asJSON bool) (err error) {
+func examine(cmd *cobra.Command, req *plugin.Request, options doctor.Options, asJSON bool) (err error) {
 	// The plugin would send this run's spans to the user's collector.
 	if err := os.Setenv("OTEL_SDK_DISABLED", "true"); err != nil {
 		return err
@@ -70,7 +78,11 @@ func examine(cmd *cobra.Command, options doctor.Options, asJSON bool) (err error
 			_, err = fmt.Print(describeFinding(finding))
 		}
 	}
-	options.Runtime = runtimeFromSettings(cmd, options.Runtime, report)
+	judgeSettings(cmd, req, report)
+	if err := checkClusterFlags(cmd.Flags(), req.Runtime); err != nil {
+		return err
+	}
+	options.Runtime, options.Files, options.Registry, options.Kubernetes = req.Runtime, req.Files, req.Registry, req.Kubernetes
 	doctor.Examine(ctx, options, report)
 	if err == nil && !asJSON {
 		_, err = fmt.Printf("\n%s\n", cmp.Or(map[int]string{0: "No faults.", 1: "1 fault."}[faults], fmt.Sprint(faults, " faults.")))
@@ -81,19 +93,14 @@ func examine(cmd *cobra.Command, options doctor.Options, asJSON bool) (err error
 	return err
 }
 
-// runtimeFromSettings is the engine that a run started here would use. Examine reports a bad state directory itself.
-func runtimeFromSettings(cmd *cobra.Command, flag string, report func(doctor.Finding)) string {
-	req := plugin.Request{Runtime: flag}
-	switch _, err := applySettings(cmd, &req); {
+// judgeSettings gives req the defaults of a run started here. Examine reports a bad state directory itself.
+func judgeSettings(cmd *cobra.Command, req *plugin.Request, report func(doctor.Finding)) {
+	switch _, err := applyFiles(cmd, req); {
 	case errors.Is(err, plugin.ErrNotApproved):
 		report(doctor.Finding{Name: "settings", Status: doctor.Note, Detail: err.Error()})
 	case errors.Is(err, plugin.ErrInvalid):
 		report(doctor.Finding{Name: "settings", Status: doctor.Fault, Detail: err.Error()})
 	}
-	if req.Runtime == "host" {
-		return ""
-	}
-	return req.Runtime
 }
 
 // describeFinding puts each command on a line of its own, with no prompt, so that it can be pasted.

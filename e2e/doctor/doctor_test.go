@@ -75,7 +75,9 @@ func TestHealthyMachine(t *testing.T) {
 	for _, name := range []string{"git", "state", "helpers", "container", "egress"} {
 		r.want(name, "ok", "")
 	}
-	if os.Getuid() == 0 {
+	if w.Engine.Copied {
+		r.want("files", "ok", "copied")
+	} else if os.Getuid() == 0 {
 		r.want("files", "ok", "uid 65532")
 	} else {
 		r.want("files", "ok", fmt.Sprintf("yours (uid %d)", os.Getuid()))

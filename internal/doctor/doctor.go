@@ -18,6 +18,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/discover"
 	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/engine/request"
 )
 
 // Status is the verdict of one check.
@@ -47,7 +48,11 @@ type Fix struct {
 
 // Options say what to examine.
 type Options struct {
-	Runtime string // docker, podman, or empty for the engine that a run would find
+	Runtime string // docker, podman, kubernetes, or empty for the engine that a run would find
+	// These three are as in a request.
+	Files, Registry string
+	Kubernetes      request.Kubernetes
+
 	Program string // paddock, to start as the plugin
 	Config  engine.Config
 }
@@ -73,11 +78,15 @@ func Examine(ctx context.Context, options Options, report func(Finding)) {
 			e.Config.StateDir = spare
 		}
 	}
-	hasEngine := e.checkEngine(ctx)
+	checkRuntime, needs := e.checkEngine, "an engine"
+	if e.onCluster() {
+		checkRuntime, needs = e.checkCluster, "a cluster that admits the pod, its images"
+	}
+	hasEngine := checkRuntime(ctx)
 	if hasHelpers := e.checkHelpers(); hasGit && hasEngine && hasHelpers {
 		e.checkSandbox(ctx)
 	} else {
-		e.skip("container", "it needs git, an engine and the helpers")
+		e.skip("container", "it needs git, "+needs+" and the helpers")
 		e.skipInside()
 	}
 	e.checkCredentials()
@@ -92,6 +101,8 @@ func (e *exam) fault(name, detail string, fix Fix) bool {
 	e.report(Finding{name, Fault, detail, fix})
 	return false
 }
+
+func (e *exam) note(name, detail string) { e.report(Finding{Name: name, Status: Note, Detail: detail}) }
 
 func (e *exam) skip(name, why string) { e.report(Finding{Name: name, Status: Skipped, Detail: why}) }
 
@@ -155,6 +166,7 @@ func (e *exam) checkEngine(ctx context.Context) bool {
 		return e.fault("engine", err.Error(), e.fixByMessage(err.Error()))
 	}
 	e.info = info
+	e.info.Remote = e.elsewhere()
 	place := "at " + e.endpoint.Host
 	if e.endpoint.Host == "" {
 		place = "started from " + e.endpoint.Binary
@@ -162,7 +174,7 @@ func (e *exam) checkEngine(ctx context.Context) bool {
 	mode := map[bool]string{true: "rootless", false: "rootful"}[info.Rootless]
 	e.ok("engine", fmt.Sprintf("%s %s, %s, cgroup v%d, %s", info.Name, info.Version, mode, info.CgroupVersion, place))
 	if info.StorageDriver == "vfs" {
-		e.fault("storage", "vfs, which copies the whole image for each build step and each run", storageFix(info))
+		e.fault("storage", "vfs, which copies the whole image for each build step and each run", storageFix(e.info))
 	} else {
 		e.ok("storage", info.StorageDriver)
 	}
@@ -177,7 +189,7 @@ func (e *exam) checkCredentials() {
 			continue
 		}
 		if found, err := engine.FindCredential(adapter, home, os.Getenv); err != nil {
-			e.report(Finding{Name: adapter.ID, Status: Note, Detail: strings.TrimPrefix(err.Error(), adapter.ID+" has ")})
+			e.note(adapter.ID, strings.TrimPrefix(err.Error(), adapter.ID+" has "))
 		} else {
 			e.ok(adapter.ID, found)
 		}

@@ -111,6 +111,8 @@ func (e *exam) fixByMessage(message string) Fix {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(message, word) })
 	}
 	switch {
+	case e.elsewhere():
+		return e.remoteFix()
 	case mentions("newuidmap", "newgidmap") && !onPath("newuidmap"):
 		return install("uidmap")
 	case mentions("subuid", "subgid", "subids"):
@@ -148,11 +150,19 @@ func sessionFix() Fix {
 }
 
 func limitsFix(engine container.Info, open []string, warnings string) (cause string, fix Fix) {
+	boot := bootWith
+	if engine.Remote {
+		boot = remoteBootFix
+	}
 	switch {
 	case len(open) == 1 && strings.Contains(warnings, "swapaccount=1"):
-		return "The kernel does not count swap", bootWith("swapaccount=1")
+		return "The kernel does not count swap", boot("swapaccount=1")
 	case engine.Rootless && engine.CgroupVersion == 1:
-		return "A rootless engine cannot set limits on cgroup v1", bootWith("systemd.unified_cgroup_hierarchy=1")
+		return "A rootless engine cannot set limits on cgroup v1", boot("systemd.unified_cgroup_hierarchy=1")
+	case engine.Name == "kubernetes":
+		return "The node does not apply them, or the runtime class hides them", Fix{Advice: "Try another --runtime-class or --node-selector."}
+	case engine.Rootless && engine.Remote:
+		return "systemd does not delegate those controllers to the engine's user", remoteDelegationFix()
 	case engine.Rootless && !hasUserBus():
 		return "There is no systemd user session to give the engine a cgroup", sessionFix()
 	case engine.Rootless:
@@ -164,7 +174,7 @@ func limitsFix(engine container.Info, open []string, warnings string) (cause str
 		}, logInAgain}
 	}
 	return "The kernel lacks those controllers, or the OCI runtime hides them", Fix{
-		[]string{engine.Name + " info"}, "That lists what is missing. Look for cgroup_disable in /proc/cmdline.",
+		[]string{engine.Name + " info"}, "That lists what is missing. Look for cgroup_disable in /proc/cmdline, on the engine's machine.",
 	}
 }
 
@@ -180,6 +190,9 @@ func bootWith(argument string) Fix {
 }
 
 func storageFix(engine container.Info) Fix {
+	if engine.Remote {
+		return remoteStorageFix(engine.Name)
+	}
 	if engine.Name == "docker" {
 		return Fix{
 			[]string{"sudoedit /etc/docker/daemon.json", "sudo systemctl restart docker"},

@@ -52,6 +52,31 @@ func TestStorageFixKeepsOtherSettings(t *testing.T) {
 	}
 }
 
+// What doctor would read or type here is not the engine's.
+func TestFixesForAnEngineElsewhereHaveNoLocalCommand(t *testing.T) {
+	podman := container.Info{Name: "podman", Rootless: true, CgroupVersion: 2, Remote: true}
+	old := podman
+	old.CgroupVersion = 1
+	limits := func(engine container.Info, warning string) Fix {
+		_, fix := limitsFix(engine, []string{"memory"}, warning)
+		return fix
+	}
+	unreached := &exam{endpoint: container.Endpoint{Runtime: "podman", Host: "ssh://engine.invalid"}}
+	for want, fix := range map[string]Fix{
+		"storage.conf":             storageFix(podman),
+		"daemon.json":              storageFix(container.Info{Name: "docker", Remote: true}),
+		"Delegate=":                limits(podman, ""),
+		"swapaccount=1":            limits(podman, "swapaccount=1"),
+		"unified_cgroup_hierarchy": limits(old, ""),
+		"log on its machine":       (&exam{info: podman}).fixByMessage("check /etc/subuid"),
+		"ssh://engine.invalid":     unreached.fixByMessage("check /etc/subuid"),
+	} {
+		if len(fix.Commands) > 0 || !strings.Contains(fix.Advice, want) {
+			t.Errorf("got %+v, want only advice, with %q", fix, want)
+		}
+	}
+}
+
 // No real engine here breaks these promises, so the verdicts are given what a broken one would show.
 func TestBrokenPromisesAreFaults(t *testing.T) {
 	refusal := []*event.Egress{{Host: refusedName}}
@@ -63,6 +88,7 @@ func TestBrokenPromisesAreFaults(t *testing.T) {
 		"not allowed was reached":        {(*exam).judgeEgress, &trial{reached: []string{"/allowed", "/refused"}, egress: refusal}},
 		"did not reach":                  {(*exam).judgeEgress, &trial{egress: refusal}},
 		"not recorded":                   {(*exam).judgeEgress, &trial{reached: []string{"/allowed"}}},
+		"did not come back":              {(*exam).judgeFiles, &trial{copied: true, ownerErr: os.ErrNotExist}},
 		"they belong to uid 0":           {(*exam).judgeFiles, &trial{owner: 0}},
 	} {
 		var got Finding

@@ -28,6 +28,7 @@ const (
 	refusedName = "refused.doctor.invalid"
 	writtenFile = "written-inside"
 	trialTime   = 5 * time.Minute
+	reinstall   = "Install paddock again: its programs may be from different releases."
 )
 
 // trial is what one run of the echo adapter showed.
@@ -35,7 +36,8 @@ type trial struct {
 	result   *event.Result
 	warnings []string
 	egress   []*event.Egress
-	owner    int // of the file written inside
+	copied   bool // the files were sent, and not shared
+	owner    int  // of the file written inside
 	ownerErr error
 
 	mu      sync.Mutex
@@ -49,14 +51,24 @@ func (e *exam) checkSandbox(ctx context.Context) {
 		err = errors.New(strings.TrimSpace(t.result.Detail + "\n" + t.result.StderrTail))
 	}
 	if err != nil {
-		e.fault("container", err.Error(), e.fixByMessage(err.Error()))
+		e.fault("container", err.Error(), e.trialFix(t, err))
 		e.skipInside()
 		return
 	}
-	e.ok("container", "built an image and ran a task in it")
+	e.ok("container", map[bool]string{false: "built an image and ran a task in it", true: "made a pod and ran a task in it"}[e.onCluster()])
 	e.judgeLimits(t)
 	e.judgeFiles(t)
 	e.judgeEgress(t)
+}
+
+func (e *exam) trialFix(t *trial, err error) Fix {
+	switch {
+	case !e.onCluster():
+		return e.fixByMessage(err.Error())
+	case t.result == nil: // no run was made, and the error says why
+		return Fix{}
+	}
+	return e.podFix(t.result.Reason)
 }
 
 func (e *exam) skipInside() {
@@ -91,30 +103,43 @@ func (e *exam) try(ctx context.Context, t *trial) (err error) {
 	defer client.Close()
 	// An interrupted run is still followed to its end, or it could not be removed.
 	lasting := context.WithoutCancel(ctx)
-	run, err := client.Run(lasting, plugin.Request{
-		Adapter: "echo", Repo: repo, Runtime: e.Runtime,
-		Task: fmt.Sprintf("write %s hello\nget http://%s:%d/allowed\nget http://%s:%[3]d/refused\nget http://127.0.0.1:%[3]d/direct",
-			writtenFile, allowedName, port, refusedName),
-		Allow:    []string{fmt.Sprintf("%s:%d", allowedName, port)},
-		AddHosts: map[string]string{allowedName: "127.0.0.1", refusedName: "127.0.0.1"},
-		CPUs:     1, MemoryBytes: 256 << 20, Pids: 256, AllowUnenforcedLimits: true,
-		Caller: request.Caller{Engine: e.endpoint, Proxy: &request.Proxy{}},
-	})
+	run, err := client.Run(lasting, e.trialRequest(repo, port))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, client.Remove(lasting, run.ID)) }()
-	ctx, cancel := context.WithTimeout(ctx, trialTime)
+	limit := trialTime + time.Duration(e.Kubernetes.ScheduleTimeout)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = client.Kill(lasting, run.ID) })()
 	if err := t.follow(run); err != nil {
 		return err
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("a trivial task had not ended after %v: see whether `%s ps` answers", trialTime, e.info.Name)
+		listing := e.info.Name + " ps"
+		if e.onCluster() {
+			listing = e.kubectl("get pods")
+		}
+		return fmt.Errorf("a trivial task had not ended after %v: see whether `%s` answers", limit, listing)
 	}
 	t.owner, t.ownerErr = e.ownerOfFile(run.ID)
 	return nil
+}
+
+func (e *exam) trialRequest(repo string, port int) plugin.Request {
+	req := plugin.Request{
+		Adapter: "echo", Repo: repo, Runtime: e.Runtime, Files: e.Files, Registry: e.Registry, Kubernetes: e.Kubernetes,
+		Task: fmt.Sprintf("write %s hello\nget http://%s:%d/allowed\nget http://%s:%[3]d/refused\nget http://127.0.0.1:%[3]d/direct",
+			writtenFile, allowedName, port, refusedName),
+		Allow:    []string{fmt.Sprintf("%s:%d", allowedName, port)},
+		AddHosts: map[string]string{allowedName: "127.0.0.1", refusedName: "127.0.0.1"},
+		CPUs:     1, MemoryBytes: 256 << 20, Pids: 256, AllowUnenforcedLimits: true,
+		Caller: request.Caller{Engine: e.endpoint, Proxy: &request.Proxy{}},
+	}
+	if e.onCluster() {
+		e.fitToCluster(&req)
+	}
+	return req
 }
 
 func makeRepository(ctx context.Context, dir string) error {
@@ -150,6 +175,8 @@ func (t *trial) follow(run *plugin.Run) error {
 			return err
 		}
 		switch body := happened.Body.(type) {
+		case *event.Progress:
+			t.copied = t.copied || body.Detail == "copying the files"
 		case *event.Egress:
 			t.egress = append(t.egress, body)
 		case *event.Warning:
@@ -183,12 +210,14 @@ func (e *exam) judgeLimits(t *trial) {
 	for i, limit := range []*event.Limit{t.result.Limits.CPUs, t.result.Limits.Memory, t.result.Limits.Pids} {
 		if name := []string{"cpu", "memory", "pids"}[i]; limit != nil && limit.Enforced {
 			held = append(held, name)
+		} else if name == "pids" && e.onCluster() {
+			e.note("pids", "a pod cannot set this limit, so --pids is refused. The kubelet's podPidsLimit sets one for every pod, which paddock cannot see")
 		} else {
 			open = append(open, name)
 		}
 	}
 	if len(open) == 0 {
-		e.ok("limits", "cpu, memory and pids hold")
+		e.ok("limits", strings.Join(held[:len(held)-1], ", ")+" and "+held[len(held)-1]+" hold")
 		return
 	}
 	detail := "not applied: " + strings.Join(open, ", ")
@@ -200,10 +229,14 @@ func (e *exam) judgeLimits(t *trial) {
 }
 
 func (e *exam) judgeFiles(t *trial) {
-	const remap = "Turn off the engine's remapping of users (userns-remap in Docker's daemon.json, userns in containers.conf), or use rootless Podman."
+	const remap = "Turn off the engine's remapping of users (userns-remap in Docker's daemon.json, userns in containers.conf), or give --files copied."
 	switch caller := os.Getuid(); {
+	case t.ownerErr != nil && t.copied:
+		e.fault("files", "a file written inside did not come back: "+t.ownerErr.Error(), Fix{Advice: reinstall})
 	case t.ownerErr != nil:
-		e.fault("files", "a file written inside did not arrive: "+t.ownerErr.Error(), Fix{Advice: "Use an engine that shares this machine's files."})
+		e.fault("files", "a file written inside did not arrive: "+t.ownerErr.Error(), Fix{Advice: "Give --files copied, or set `files: copied` in your settings file."})
+	case t.copied:
+		e.ok("files", "copied to the sandbox, and one written there came back")
 	case caller == 0 && t.owner != 0:
 		e.ok("files", fmt.Sprintf("written inside as uid %d, since root's harness is unprivileged", t.owner))
 	case caller != 0 && t.owner == caller:
@@ -213,7 +246,7 @@ func (e *exam) judgeFiles(t *trial) {
 	}
 }
 
-// judgeEgress need not count interfaces: a run with any but loopback is never launched.
+// judgeEgress need not count interfaces: a run with any but loopback is never launched, unless it is a pod whose policy was seen to hold.
 func (e *exam) judgeEgress(t *trial) {
 	const breach = "Run nothing untrusted here. Look for hooks and network settings in the engine's configuration."
 	refused := slices.ContainsFunc(t.egress, func(decision *event.Egress) bool { return decision.Host == refusedName && !decision.Allowed })
@@ -225,7 +258,9 @@ func (e *exam) judgeEgress(t *trial) {
 	case !t.wasReached("/allowed"):
 		e.fault("egress", "an allowed connection did not reach a listener on this machine's loopback", Fix{Advice: "See whether a firewall filters 127.0.0.1."})
 	case !refused:
-		e.fault("egress", "a refusal was not recorded", Fix{Advice: "Install paddock again: its programs may be from different releases."})
+		e.fault("egress", "a refusal was not recorded", Fix{Advice: reinstall})
+	case e.onCluster():
+		e.ok("egress", "the pod is cut off; an allowed name was reached, and another refused")
 	default:
 		e.ok("egress", "only loopback inside; an allowed name was reached, and another refused")
 	}

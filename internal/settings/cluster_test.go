@@ -21,7 +21,7 @@ kubernetes:
   node_selector: {pool: u, example.com/spot: true}
   tolerations: [gpu, "a=b:NoSchedule"]
   pull_secrets: [u]
-  pod_storage: 20g
+  pod_storage: 20Gi
   init_image: registry.example/init:1
   isolation: policy
   schedule_timeout: 5m

@@ -47,6 +47,9 @@ var errSize = errors.New("give a size such as 512m or 2g")
 
 // ParseSize reads a number of bytes above zero.
 func ParseSize(text string) (int64, error) {
+	if strings.HasSuffix(text, "i") { // 20Gi, as Kubernetes writes it
+		text += "B"
+	}
 	n, err := units.RAMInBytes(text)
 	if err != nil || n <= 0 {
 		return 0, errSize
