@@ -1,0 +1,148 @@
+package kubernetes
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/pod"
+	"github.com/paddock-run/paddock/internal/testrig"
+)
+
+// The command here stands for init: it ends by itself, while the relay is blocked writing to nobody.
+func TestAPodFinishesAfterASilentLoss(t *testing.T) {
+	r := newRig(t)
+	far, cable := r.cabled()
+	spec := r.spec("cat /dev/zero & sleep 8")
+	far.start(spec)
+	defer cable.unplug()
+	cable.silent.Store(true)
+	r.awaitFinished(spec.Name)
+}
+
+func TestInitsLeaseEndsThePod(t *testing.T) {
+	if os.Getenv("PADDOCK_TEST_SLOW") == "" {
+		t.Skip("takes two minutes: set PADDOCK_TEST_SLOW=1")
+	}
+	r := newRig(t)
+	far, cable := r.cabled()
+	spec := r.spec("")
+	spec.Command = []string{"/init"}
+	spec.Mounts = []container.Mount{{Source: testrig.Binary(t, "paddock-init"), Target: "/init", ReadOnly: true}}
+	far.start(spec)
+	defer cable.unplug()
+	cable.silent.Store(true)
+	r.awaitFinished(spec.Name)
+	if end := status(r.pod(spec.Name), sandboxName).State.Terminated; end.ExitCode != link.SilentStatus {
+		t.Errorf("got %+v", end)
+	}
+}
+
+func TestEveryRoleGivesUp(t *testing.T) {
+	testrig.Cluster(t)
+	t.Parallel()
+	for step, name := range []string{"nobody comes", "the files stop coming", "no relay comes"} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			spec := r.spec("cat")
+			r.waits.role = time.Second
+			want := r.runPod(spec, false)
+			if step > 0 {
+				want.Spec.InitContainers[1].Command = pod.Hold(time.Hour, false)
+			}
+			p, err := r.create(r.context(), want, false)
+			must(t, err)
+			w := r.watch(p)
+			defer w.stop()
+			if step > 0 {
+				_, err = r.await(r.context(), spec, w, loadName)
+				must(t, err)
+			}
+			if step == 1 {
+				defer r.exec(p, loadName, pod.Unpack(time.Second)).abort()
+			} else if step == 2 {
+				r.waits.role = hangTime
+				must(t, r.load(r.context(), spec, w))
+			}
+			r.awaitFinished(spec.Name)
+		})
+	}
+}
+
+func TestARunOutlivesItsWatch(t *testing.T) {
+	r, cable := newRig(t).cabled()
+	c := r.start(r.spec("head -c 10; exit 7"))
+	cable.cut(1)
+	echoes(t, c, "still here")
+	if exit := r.wait(c); exit != (container.Exit{Code: 7}) {
+		t.Errorf("got %+v", exit)
+	}
+}
+
+func TestALostAPIServer(t *testing.T) {
+	r, cable := newRig(t).cabled()
+	c := r.start(r.spec("cat"))
+	cable.unplug()
+	_, err := c.Wait(r.context())
+	wantError(t, err, container.ErrUnavailable, r.config.Host)
+	_, err = r.Start(r.context(), r.spec("cat"))
+	wantError(t, err, container.ErrUnavailable)
+}
+
+func TestCollection(t *testing.T) {
+	r := newRig(t)
+	// Two pods of a dead plugin, one that it left unscheduled. Then three to keep: a live plugin's two, and a stranger's.
+	dead, stuck, waiting, stranger := r.spec(""), r.spec(""), r.spec(""), r.spec("")
+	stuck.Pod.NodeSelector, stuck.Pod.ScheduleTimeout = map[string]string{"pool": "absent"}, time.Nanosecond
+	waiting.Pod.NodeSelector, waiting.Pod.ScheduleTimeout = stuck.Pod.NodeSelector, time.Hour
+	r.waits.role = time.Nanosecond
+	for _, spec := range []container.Spec{dead, stuck, waiting, stranger} {
+		p := r.runPod(spec, true)
+		if p.Spec.InitContainers[0].Command = pod.Hold(time.Nanosecond, false); spec.Name == stranger.Name {
+			delete(p.Labels, labelID)
+		}
+		_, err := r.create(r.context(), p, false)
+		must(t, err)
+	}
+	r.eventually("two finish", func() bool {
+		count := 0
+		for _, p := range r.left() {
+			if finished(&p) {
+				count++
+			}
+		}
+		return count == 2
+	})
+	must(t, r.collect(r.context()))
+	if len(r.left()) != 4 {
+		t.Fatal("a pod was collected while its plugin might still want its status")
+	}
+
+	next := r
+	next.Runtime = connect(t, r.Kubeconfig)
+	next.waits.collect = 0
+	live := next.start(r.spec("cat"))
+	r.eventually("Start collects", func() bool { return r.pod(dead.Name) == nil && r.pod(stuck.Name) == nil })
+	must(t, next.collect(r.context()))
+	echoes(t, live, "alive")
+	if found, err := r.RemoveContainer(r.context(), stranger.Name); found || err != nil || len(r.left()) != 3 {
+		t.Errorf("a stranger's pod: found %v, %v; %d pods are left", found, err, len(r.left()))
+	}
+}
+
+func TestRemoveContainerStopsTheSandboxFirst(t *testing.T) {
+	r := newRig(t)
+	spec := r.spec("exec sleep 1000")
+	c := r.start(spec)
+	for _, want := range []bool{true, false} {
+		if found, err := r.RemoveContainer(r.context(), spec.Name); found != want || err != nil || len(r.left()) > 0 {
+			t.Fatalf("found %v, %v", found, err)
+		}
+	}
+	wantError(t, r.wait(c).Taken, container.ErrDeleted)
+	if v, _ := c.(*running).watcher.look(); status(v.pod, sandboxName).State.Terminated == nil {
+		t.Error("the pod's object went while its sandbox ran")
+	}
+}
