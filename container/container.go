@@ -10,10 +10,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 )
 
 // ErrUnavailable marks an engine that cannot be reached, or has gone away.
 var ErrUnavailable = errors.New("container engine unavailable")
+
+// ErrNotShared marks a mount whose source is here and that the engine cannot see. [Spec.Copy] gets around it.
+var ErrNotShared = errors.New("the engine does not see this machine's files")
 
 // Runtime is a connection to one engine. It is safe for concurrent use.
 type Runtime interface {
@@ -30,13 +34,15 @@ type Runtime interface {
 
 // Info holds the facts about an engine that change how a sandbox is made.
 type Info struct {
-	Name          string // "docker" or "podman"
+	Name          string // "docker", "podman" or "kubernetes"
 	Version       string
 	Arch          string // as GOARCH spells it
 	Rootless      bool
 	CgroupVersion int
 	StorageDriver string
 	Socket        string // the API's unix socket on this machine, if it has one
+	// Remote says that the engine is known not to see this machine's files as this user does.
+	Remote bool
 }
 
 // Spec describes one container. It holds no secret: the engine shows all of it to anyone who asks.
@@ -50,7 +56,15 @@ type Spec struct {
 	Mounts     []Mount
 	Limits     Limits
 	ShmBytes   int64
-	OCIRuntime string // empty for the engine's default
+	OCIRuntime string // empty for the engine's default; on Kubernetes, a runtime class
+	// Copy gives the engine no path of this machine. A read-only mount is then a copy of its source, and a
+	// writable one is an empty directory on the engine's disk, owned by UID. Both go with the container.
+	Copy bool
+
+	// The rest is for Kubernetes.
+	Pod      Pod
+	Lifetime time.Duration       // after which the cluster ends the pod, whatever else fails; zero for never
+	Report   func(detail string) `json:"-"` // hears what Start is waiting for; may be nil
 }
 
 // Mount binds a file or directory of the host, which must exist.
@@ -84,4 +98,5 @@ type Exit struct {
 	Code   int
 	OOM    bool   // the engine saw the kernel kill something in it for memory
 	Stderr string // the last few kilobytes
+	Taken  error  // wraps [ErrEvicted] or [ErrDeleted] if the cluster took the pod away
 }

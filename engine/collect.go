@@ -43,6 +43,7 @@ func (w work) addTo(result *event.Result) {
 func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
 	defer cancel()
+	asOf := takeBehind(r)
 	scan := &secretScan{Stream: redact.Stream{Set: r.scrub}, forgotten: r.forgotten}
 	summary, err := writeDiff(ctx, r.journal.Run, workspace, scan)
 	if err != nil {
@@ -52,7 +53,7 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 	}
 
 	w := work{
-		changes:   &event.Changes{Files: len(summary.Files), Commits: summary.Commits, LeftOut: summary.LeftOut, Largest: largestChanges(summary.Files)},
+		changes:   &event.Changes{Files: len(summary.Files), Commits: summary.Commits, LeftOut: summary.LeftOut, Largest: largestChanges(summary.Files), AsOf: asOf},
 		artifacts: []event.Artifact{{Kind: event.FileChange, Ref: refDiff, MIME: "text/x-diff"}},
 	}
 	if _, err := os.Stat(r.journal.Path(artifactFiles[refCommits])); err == nil {

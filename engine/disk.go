@@ -2,11 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/diskuse"
+	"github.com/paddock-run/paddock/internal/link"
 )
 
 const (
@@ -43,6 +45,12 @@ func (r *run) watchDisk() (err error) {
 			config.Paths = append(config.Paths, mount.Source)
 		}
 	}
+	if r.copies != nil {
+		config.Limit = 0 // init holds the sandbox to it, and this machine needs only to keep room
+		if err := r.watchSandboxDisk(); err != nil {
+			return err
+		}
+	}
 	if r.disk.watcher, err = diskuse.Start(r.ctx, config); err != nil {
 		return failed(event.ReasonDisk, err)
 	}
@@ -56,9 +64,49 @@ func (r *run) watchDisk() (err error) {
 		if r.disk.verdict = r.disk.watcher.Watch(ctx); r.disk.verdict != nil {
 			r.stop(failed(event.ReasonDisk, r.disk.verdict))
 			r.hurry()
+			if r.copies != nil {
+				r.copies.endRoom(r.disk.verdict)
+			}
 		}
 	})
 	return nil
+}
+
+// watchSandboxDisk has init watch the files where they are, since the home and /tmp do not come back.
+func (r *run) watchSandboxDisk() (err error) {
+	c, order := r.copies, link.Watch{Limit: r.DiskBytes}
+	for _, tree := range c.trees {
+		order.Dirs = append(order.Dirs, tree.target)
+	}
+	defer context.AfterFunc(r.ctx, func() { r.link.Abort(link.ErrClosed) })()
+	var verdict link.Verdict
+	if c.watch, err = r.link.Open(link.Header{Kind: link.KindWatch}); err == nil {
+		if err = c.watch.Send(order); err == nil {
+			err = c.watch.Receive(&verdict)
+		}
+	}
+	if err != nil {
+		return r.explainLoss(err)
+	} else if verdict.Problem != "" {
+		return failed(event.ReasonDisk, errors.New(verdict.Problem))
+	}
+	c.watcher.Go(func() {
+		if c.watch.Receive(&verdict) == nil && verdict.Problem != "" {
+			c.overrun = errors.New(verdict.Problem)
+			r.stop(failed(event.ReasonDisk, c.overrun))
+			r.hurry()
+		}
+	})
+	return nil
+}
+
+// endWatch waits for init's last look.
+func (r *run) endWatch() {
+	if c := r.copies; c.watch != nil {
+		_ = c.watch.CloseWrite()
+		c.watcher.Wait()
+		_ = c.watch.Close()
+	}
 }
 
 // settleDisk takes a last look, once the sandbox is gone and while its home and /tmp are still there.

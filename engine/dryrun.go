@@ -101,7 +101,13 @@ func (r *run) describeContainer(d *request.DryRun) {
 	if r.Caller.EngineError != "" {
 		r.note("the run would fail: %s", r.Caller.EngineError)
 	}
-	if recipe := r.adapter.recipe; r.Image == "" {
+	if recipe := r.adapter.recipe; r.onCluster() {
+		var err error
+		d.OCIRuntime = cmp.Or(r.Kubernetes.RuntimeClass, r.OCIRuntime)
+		if d.Image, err = r.podImage(); err != nil {
+			r.note("the run would fail: %v", err)
+		}
+	} else if r.Image == "" {
 		d.Recipe = &request.Recipe{Dockerfile: recipe.Dockerfile(), Files: sortedKeys(recipe.Files()), Offline: r.OfflineBuild}
 	}
 	for _, mount := range slices.Concat(r.listOwnMounts(), r.mounts) {

@@ -24,6 +24,12 @@ func (e *Engine) PrepareImage(ctx context.Context, req request.Request, report f
 	if p.onHost() {
 		return p.refuse(errors.New("the host runtime has no image: choose docker or podman"))
 	}
+	if p.onCluster() {
+		return p.refuse(errors.New("a cluster builds no image, and its nodes pull their own: choose docker or podman, and add --push"))
+	}
+	if p.Push && p.Registry == "" {
+		return p.refuse(errors.New("--push needs a registry, as in --registry registry.example.com/team"))
+	}
 	dir := req.Repo
 	if req.Workdir != "" {
 		dir = req.Workdir
@@ -39,6 +45,9 @@ func (e *Engine) PrepareImage(ctx context.Context, req request.Request, report f
 		return errclass.Mark(request.ErrSandbox, err)
 	}
 	image, err := e.ensureImage(ctx, p, engine, report)
+	if err == nil && p.Push {
+		err = e.pushImages(ctx, p, engine, image, report)
+	}
 	e.runtimes.release(engine, errors.Is(err, container.ErrUnavailable))
 	if err == nil {
 		report(&event.Progress{Phase: "image", Detail: image.ID})
@@ -46,16 +55,20 @@ func (e *Engine) PrepareImage(ctx context.Context, req request.Request, report f
 	return errclass.Mark(request.ErrSandbox, err)
 }
 
-func (e *Engine) ensureImage(ctx context.Context, p *plan, engine backend, report func(*event.Progress)) (store.Image, error) {
-	options := images.Options{
+func (e *Engine) imageOptions(p *plan, report func(*event.Progress)) images.Options {
+	return images.Options{
 		LockDir: e.store.Path("locks"), TempDir: e.store.Path("tmp"), AuthFiles: p.Caller.RegistryLogins, Offline: p.OfflineBuild,
 		Ledger: e.ledger(),
 		Report: func(step store.Progress) {
 			report(&event.Progress{Phase: step.Phase, Detail: step.Detail, Current: step.Current, Total: step.Total})
 		},
 	}
+}
+
+func (e *Engine) ensureImage(ctx context.Context, p *plan, engine *connection, report func(*event.Progress)) (store.Image, error) {
+	options := e.imageOptions(p, report)
 	if p.Image != "" {
-		return images.Pull(ctx, engine, p.Image, options)
+		return images.Pull(ctx, engine.images, p.Image, options)
 	}
-	return images.Build(ctx, engine, p.adapter.ID, p.adapter.recipe, options)
+	return images.Build(ctx, engine.images, p.adapter.ID, p.adapter.recipe, options)
 }

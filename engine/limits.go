@@ -79,7 +79,9 @@ func (p *plan) judgeLimits(read link.Limits, engine container.Info) (limits *eve
 		Pids:   judge("pids", float64(want.Pids), float64(read.Pids), p.declared.Pids != 0),
 	}
 	missing, fix := slices.Concat(declared, defaults), limitsFix(engine)
-	if onlySwapIsOpen && len(missing) == 1 {
+	if engine.Name == runtimeKubernetes && slices.Equal(missing, []string{"pids"}) {
+		fix = podPidsFix
+	} else if onlySwapIsOpen && len(missing) == 1 {
 		fix = swapFix
 	} else if onlySwapIsOpen {
 		fix += ". " + swapFix
@@ -93,10 +95,14 @@ func (p *plan) judgeLimits(read link.Limits, engine container.Info) (limits *eve
 	return limits, warning, nil
 }
 
+const podPidsFix = "A pod cannot set a pids limit: set podPidsLimit on the kubelet, which applies it to every pod where paddock cannot see it"
+
 const swapFix = "The kernel does not count swap, so the harness could swap past the memory limit: boot with swapaccount=1, or turn swap off"
 
 func limitsFix(engine container.Info) string {
 	switch {
+	case engine.Name == runtimeKubernetes:
+		return "Check that the node and the runtime class apply a pod's limits and show its cgroup. " + podPidsFix
 	case engine.Rootless && engine.CgroupVersion == 1:
 		return "A rootless engine cannot set limits on cgroup v1: boot with systemd.unified_cgroup_hierarchy=1 for cgroup v2, or use a rootful engine"
 	case engine.Rootless:

@@ -52,7 +52,7 @@ func (p *plan) checkTarget(target string) error {
 	if !path.IsAbs(target) {
 		return errors.New("give an absolute path inside the sandbox")
 	}
-	for _, reserved := range []string{"/paddock", "/proc", "/sys", "/dev", workspacePath + "/.git"} {
+	for _, reserved := range []string{"/paddock", "/.paddock-pod", "/proc", "/sys", "/dev", workspacePath + "/.git"} {
 		if within(target, reserved) {
 			return fmt.Errorf("the sandbox needs %s, so choose another path", reserved)
 		}

@@ -51,7 +51,8 @@ func blame(reason event.Reason, err error) error {
 func (o *outcome) apply(result *event.Result) *event.Result {
 	result.Status, result.Reason, result.Detail, result.RetryAfter = o.status, o.reason, o.detail, 0
 	switch o.reason {
-	case event.ReasonEngine, event.ReasonEngineLost, event.ReasonLinkLost, event.ReasonPluginLost, event.ReasonSandboxDied, event.ReasonIdle:
+	case event.ReasonEngine, event.ReasonEngineLost, event.ReasonLinkLost, event.ReasonPluginLost, event.ReasonSandboxDied, event.ReasonIdle,
+		event.ReasonUnschedulable, event.ReasonClusterQuota, event.ReasonEvicted, event.ReasonPodDeleted:
 		result.Retryable = true
 	default:
 		result.Retryable = false

@@ -89,6 +89,8 @@ func (e *Engine) plan(ctx context.Context, req request.Request) (*plan, error) {
 		},
 		func() error { return p.chooseAdapter(e, cmp.Or(p.source.Repo, p.source.Workdir)) },
 		p.checkPlace,
+		p.checkFiles,
+		p.planCluster,
 		p.planMCP,
 		p.planLaunch,
 		p.planBudget,
@@ -136,9 +138,9 @@ func (p *plan) checkTask() error {
 
 func (p *plan) checkValues() error {
 	switch p.Runtime {
-	case "", "docker", "podman", runtimeHost:
+	case "", "docker", "podman", runtimeKubernetes, runtimeHost:
 	default:
-		return fmt.Errorf("there is no runtime %q: use docker, podman or host", p.Runtime)
+		return fmt.Errorf("there is no runtime %q: use docker, podman, kubernetes or host", p.Runtime)
 	}
 	for flag, value := range map[string]float64{
 		"depth": float64(p.Depth), "max-turns": float64(p.MaxTurns), "max-cost": p.MaxCostUSD,

@@ -94,7 +94,9 @@ func (p *process) wait(stdout io.Writer, stderrLine func(string)) ending {
 	freshOut, freshErr := redact.Stream{Set: &r.fresh.Set}, redact.Stream{Set: &r.fresh.Set}
 	exit, err := link.ReadOutput(p.stream, func(channel link.Channel, data []byte) {
 		idle.Reset(limit)
-		r.learnTokens()
+		if !r.learnTokens() {
+			return
+		}
 		if channel == link.Stdout {
 			_, _ = io.WriteString(stdout, freshOut.Next(string(data)))
 		} else {

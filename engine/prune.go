@@ -127,8 +127,11 @@ func (e *Engine) pruneImages(ctx context.Context, opts PruneOptions) error {
 		return errclass.Mark(request.ErrSandbox, fmt.Errorf("no image was pruned: %w", err))
 	}
 	defer e.runtimes.release(engine, false)
+	if engine.images == nil {
+		return errclass.Mark(request.ErrInvalid, errors.New("no image was pruned, since a cluster keeps its own: choose docker or podman"))
+	}
 	for _, built := range unused {
-		if failed := pruneImage(ctx, engine, built, opts); failed != nil {
+		if failed := pruneImage(ctx, engine.images, built, opts); failed != nil {
 			err = errors.Join(err, fmt.Errorf("removing image %s: %w", built.Tag, failed))
 		}
 	}

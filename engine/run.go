@@ -40,7 +40,9 @@ type run struct {
 	workspace   *worktree.Workspace
 	box         container.Container
 	link        *link.Link
-	uid         int // as init reports it
+	loss        *outcome // why it ended, once that has been asked
+	copies      *copies  // nil if the sandbox shares this machine's files
+	uid         int      // as init reports it
 	held        *event.Limits
 	disk        diskWatch
 	undo        []func() error
@@ -104,6 +106,7 @@ func (r *run) collect(h *harness, err error) *event.Result {
 	r.teardown()
 	r.signallers.Wait()
 	r.settleDisk(h)
+	err = r.settleCopies(h, err)
 	wasFull := r.engine.stateIsFull()
 	// First, so that tokens made during the run are known when the diff is searched for secrets.
 	leaveHome(r.recorder, h != nil)
@@ -216,13 +219,17 @@ func (r *run) prepareImage(ctx context.Context) (err error) {
 	if r.backend, err = r.engine.runtimes.connect(ctx, r.Request); err != nil {
 		return failed(event.ReasonEngine, err)
 	}
+	if r.onCluster() {
+		r.image.ID, err = r.podImage()
+		return blame(event.ReasonImage, err)
+	}
 	if err := r.checkEngineSocket(); err != nil {
 		return failed(event.ReasonSandbox, err)
 	}
 	r.image, err = r.engine.ensureImage(ctx, r.plan, r.backend, func(step *event.Progress) { r.emit(event.FromPaddock, step) })
 	if err != nil && ctx.Err() == nil {
 		// A pull or build does not tell a dead engine from a bad image. Any other question does.
-		if _, gone := r.backend.InspectImage(ctx, "localhost/paddock/none:none"); errors.Is(gone, container.ErrUnavailable) {
+		if _, gone := r.backend.images.InspectImage(ctx, "localhost/paddock/none:none"); errors.Is(gone, container.ErrUnavailable) {
 			return failed(event.ReasonEngine, err)
 		}
 	}

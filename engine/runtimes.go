@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/docker"
+	"github.com/paddock-run/paddock/container/kubernetes"
 	"github.com/paddock-run/paddock/container/podman"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
@@ -19,12 +20,6 @@ import (
 
 // factsDir, in the state directory, holds what engines said of themselves.
 const factsDir = "engines"
-
-// backend is a container engine with its images.
-type backend interface {
-	container.Runtime
-	store.Store
-}
 
 // runtimes shares one connection to each engine between runs.
 type runtimes struct {
@@ -36,7 +31,8 @@ type runtimes struct {
 }
 
 type connection struct {
-	backend
+	container.Runtime
+	images   store.Store // nil on a cluster
 	endpoint container.Endpoint
 	users    int
 	broken   bool
@@ -68,13 +64,13 @@ func (rs *runtimes) connect(ctx context.Context, req request.Request) (*connecti
 		return nil, err
 	}
 	c := rs.share(endpoint, fresh)
-	if c.backend != fresh {
+	if c.Runtime != fresh {
 		_ = fresh.Close() // another run connected meanwhile
 	}
 	return c, nil
 }
 
-func (rs *runtimes) share(endpoint container.Endpoint, fresh backend) *connection {
+func (rs *runtimes) share(endpoint container.Endpoint, fresh container.Runtime) *connection {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	for _, c := range rs.connections {
@@ -86,7 +82,8 @@ func (rs *runtimes) share(endpoint container.Endpoint, fresh backend) *connectio
 	if fresh == nil {
 		return nil
 	}
-	c := &connection{backend: fresh, endpoint: endpoint, users: 1}
+	c := &connection{Runtime: fresh, endpoint: endpoint, users: 1}
+	c.images, _ = fresh.(store.Store)
 	rs.connections = append(rs.connections, c)
 	return c
 }
@@ -118,7 +115,7 @@ func (rs *runtimes) close() {
 	}
 }
 
-func dial(ctx context.Context, endpoint container.Endpoint, dir string) (backend, error) {
+func dial(ctx context.Context, endpoint container.Endpoint, dir string) (container.Runtime, error) {
 	switch endpoint.Runtime {
 	case "docker":
 		if runtime, err := docker.Connect(ctx, endpoint); !errors.Is(err, docker.ErrPodman) {
@@ -127,18 +124,20 @@ func dial(ctx context.Context, endpoint container.Endpoint, dir string) (backend
 		fallthrough
 	case "podman":
 		return podman.ConnectRemembering(ctx, endpoint, dir)
+	case runtimeKubernetes:
+		return kubernetes.Connect(ctx, endpoint)
 	}
-	return nil, errclass.Mark(container.ErrUnavailable, fmt.Errorf("caller.engine.runtime is %q: use docker or podman", endpoint.Runtime))
+	return nil, errclass.Mark(container.ErrUnavailable, fmt.Errorf("caller.engine.runtime is %q: use docker, podman or kubernetes", endpoint.Runtime))
 }
 
 // releaseEngine has the next run connect and ask anew if the engine, or what was known of it, may be at fault.
 func (r *run) releaseEngine(why event.Reason) {
 	lacksLimit := r.held != nil && slices.ContainsFunc([]*event.Limit{r.held.CPUs, r.held.Memory, r.held.Pids},
 		func(limit *event.Limit) bool { return limit != nil && !limit.Enforced })
-	// On cgroup v1 only a reboot brings a limit that is missing.
-	doubtful := lacksLimit && r.backend.Info().CgroupVersion != 1 ||
+	// On cgroup v1 only a reboot brings a limit that is missing, and a pod always lacks one.
+	doubtful := lacksLimit && !r.onCluster() && r.backend.Info().CgroupVersion != 1 ||
 		slices.Contains([]event.Reason{event.ReasonEngine, event.ReasonEngineLost, event.ReasonSandbox}, why)
-	if remembering, ok := r.backend.backend.(*podman.Runtime); ok && doubtful {
+	if remembering, ok := r.backend.Runtime.(*podman.Runtime); ok && doubtful {
 		remembering.Forget()
 	}
 	r.engine.runtimes.release(r.backend, doubtful)

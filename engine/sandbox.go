@@ -15,58 +15,56 @@ import (
 )
 
 const (
-	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	// exitWait is how long an engine gets to say why a container ended.
-	exitWait      = 10 * time.Second
+	exitWait      = 20 * time.Second
 	removeTimeout = time.Minute
 )
 
 // startContainer starts init in a container, and checks what it finds there.
 func (r *run) startContainer(ctx context.Context) error {
 	info := r.backend.Info()
-	initFile, err := findInit(r.engine.config.HelperDir, info.Arch)
+	initFile, err := findInit(r.engine.config.HelperDir, r.arch())
 	if err != nil {
 		return err
 	}
-	inside := r.user.inside(info)
-	mounts, err := r.ownMounts(initFile, inside)
-	if err != nil {
+	// A copy can be relabelled and locked, and an upgrade does not change it under a run.
+	if err := copyProgram(r.scratch("init"), initFile); err != nil {
 		return err
 	}
+	mounts := r.listOwnMounts()
 	if err := r.makeMountPoints(mounts); err != nil {
 		return err
 	}
 	r.offerEgress()
 	limits := r.limits()
-	lane := r.offerLane()
-	defer lane.withdraw()
-	if err := r.noteContainer(); err != nil {
-		return err
-	}
-	r.box, err = r.backend.Start(ctx, container.Spec{
-		Name:    containerName(r.journal.ID),
-		Labels:  map[string]string{"run.paddock.id": r.journal.ID},
-		Image:   r.image.ID,
-		Command: []string{initPath},
-		UID:     inside.uid, GID: inside.gid,
+	spec := container.Spec{
+		Name:       containerName(r.journal.ID),
+		Labels:     map[string]string{"run.paddock.id": r.journal.ID},
+		Image:      r.image.ID,
+		Command:    []string{initPath},
 		Mounts:     slices.Concat(mounts, r.mounts),
 		Limits:     limits,
 		ShmBytes:   min(maxShmBytes, limits.MemoryBytes/8),
 		OCIRuntime: r.OCIRuntime,
-	})
-	if err != nil {
-		// An engine that was cut off or given up on may hold a container all the same.
-		if !errors.Is(err, container.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			r.engine.store.ForgetContainer(r.journal.ID)
+		Copy:       r.Files == filesCopied || r.Files == "" && info.Remote,
+	}
+	if r.onCluster() {
+		if err := r.addPod(&spec, initFile); err != nil {
+			return err
 		}
+	}
+	if err := r.startBox(ctx, &spec); err != nil {
 		return err
 	}
-	r.journal.ConfirmContainer()
+	var lane *laneOffer
+	if !spec.Copy {
+		lane = r.offerLane()
+		defer lane.withdraw()
+	}
 	ready, err := r.openLink(ctx, link.Prepare{
 		Writable: []string{workspacePath, homePath, tmpPath},
 		Listen:   slices.Sorted(maps.Keys(r.services)),
 		Resolver: dnsAddress,
-		Join:     r.trustBundle(),
 		Lane:     lane.path(),
 	})
 	if err == nil && ready.Lane {
@@ -75,7 +73,9 @@ func (r *run) startContainer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(ready.Interfaces) > 0 {
+	if pod, isPod := r.box.(container.Placed); isPod && len(ready.Interfaces) > 0 && !pod.Fenced() {
+		return failed(event.ReasonIsolation, fmt.Errorf("the pod still has the network interface %q, and must have only loopback: try --isolation policy", ready.Interfaces[0]))
+	} else if !isPod && len(ready.Interfaces) > 0 {
 		return fmt.Errorf("the container has the network interface %q, and must have only loopback: check the engine's configuration", ready.Interfaces[0])
 	}
 	var warning string
@@ -85,7 +85,42 @@ func (r *run) startContainer(ctx context.Context) error {
 	if warning != "" {
 		r.warn("%s", warning)
 	}
+	if spec.Copy {
+		return r.sendFiles(ctx, spec.Mounts)
+	}
 	return nil
+}
+
+// startBox sets spec.Copy if the engine turns out not to see this machine's files.
+func (r *run) startBox(ctx context.Context, spec *container.Spec) (err error) {
+	inside := r.user.inside(r.backend.Info())
+	if spec.Copy {
+		// No file of this machine's is at stake, and every engine and namespace admits this one.
+		inside = user{uid: unprivilegedID, gid: unprivilegedID}
+		if err := r.checkCopiable(); err != nil {
+			return err
+		}
+	}
+	spec.UID, spec.GID = inside.uid, inside.gid
+	if err := errors.Join(r.writeOwnFiles(inside), r.noteContainer()); err != nil {
+		return err
+	}
+	if r.box, err = r.backend.Start(ctx, *spec); err == nil {
+		r.journal.ConfirmContainer()
+		return nil
+	}
+	// An engine that was cut off or given up on may hold a container all the same.
+	if !errors.Is(err, container.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		r.engine.store.ForgetContainer(r.journal.ID)
+	}
+	switch {
+	case !errors.Is(err, container.ErrNotShared) || spec.Copy:
+		return blameCluster(err)
+	case r.Files == filesShared:
+		return fmt.Errorf("%w. Leave out --files shared, and they are copied", err)
+	}
+	spec.Copy = true
+	return r.startBox(ctx, spec)
 }
 
 // openLink takes over r.box, and waits for init's report.
@@ -109,27 +144,53 @@ func (r *run) openLink(ctx context.Context, prepare link.Prepare) (link.Ready, e
 	defer context.AfterFunc(ctx, func() { r.link.Abort(link.ErrClosed) })()
 
 	var ready link.Ready
-	stream, err := r.link.Open(link.Header{Kind: link.KindPrepare})
+	var err error
+	if pod, isPod := r.box.(container.Placed); isPod {
+		err = r.learnImage(pod)
+	}
 	if err == nil {
-		defer stream.Close()
-		if err = stream.Send(prepare); err == nil {
-			err = stream.Receive(&ready)
-		}
+		prepare.Join = r.trustBundle()
+		err = r.askInit(link.KindPrepare, prepare, &ready)
+	}
+	if why, known := errors.AsType[*outcome](err); known {
+		return ready, why
 	}
 	switch {
 	case err != nil:
-		return ready, fmt.Errorf("init did not start: %s", r.explainLoss(err).detail)
+		if why := r.explainLoss(err); why.reason == event.ReasonEvicted || why.reason == event.ReasonPodDeleted {
+			return ready, why
+		}
+		return ready, fmt.Errorf("init did not start: %s", r.loss.detail)
 	case ready.Version != link.Version:
 		return ready, errors.New("paddock-init is from another release: install the one that came with this paddock")
 	case ready.Problem != "":
-		return ready, fmt.Errorf("%s. The engine must run on this machine and see its files as this user does", ready.Problem)
+		return ready, fmt.Errorf("%s. If the engine does not see this machine's files as this user does, add --files copied", ready.Problem)
 	}
 	r.uid = ready.UID
 	return ready, nil
 }
 
-// explainLoss asks the engine why the link ended before the harness did.
+func (r *run) askInit(kind link.Kind, question, answer any) error {
+	stream, err := r.link.Open(link.Header{Kind: kind})
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	if err := stream.Send(question); err != nil {
+		return err
+	}
+	return stream.Receive(answer)
+}
+
+// explainLoss asks the engine, once, why the link ended before the run did.
 func (r *run) explainLoss(err error) *outcome {
+	if r.loss == nil {
+		r.loss = r.findLoss(err)
+	}
+	return r.loss
+}
+
+func (r *run) findLoss(err error) *outcome {
 	cause := r.link.Err()
 	r.link.Abort(link.ErrClosed)
 	switch {
@@ -146,6 +207,8 @@ func (r *run) explainLoss(err error) *outcome {
 		return failed(event.ReasonEngineLost, waitErr)
 	case waitErr != nil:
 		return failed(event.ReasonLinkLost, err)
+	case exit.Taken != nil:
+		return failed(event.ReasonSandboxDied, blameCluster(exit.Taken))
 	case exit.OOM:
 		return r.outOfMemory()
 	case exit.Code == link.SilentStatus:
@@ -153,50 +216,4 @@ func (r *run) explainLoss(err error) *outcome {
 	}
 	firstLine, _, _ := strings.Cut(strings.TrimSpace(exit.Stderr), "\n")
 	return failed(event.ReasonSandboxDied, errors.New(strings.TrimSpace(fmt.Sprintf("the sandbox ended with status %d. %s", exit.Code, firstLine))))
-}
-
-// environment is all that a process in the sandbox gets. A later source wins.
-func (r *run) environment(fromAdapter map[string]string, withCredential bool) []string {
-	env := map[string]string{}
-	if r.onHost() {
-		maps.Copy(env, r.hostEnvironment())
-	} else {
-		maps.Copy(env, r.containerEnvironment())
-	}
-	maps.Copy(env, r.traceVariables())
-	maps.Copy(env, fromAdapter)
-	maps.Copy(env, r.Env)
-	if withCredential { // which only the harness is
-		env[blockedVariable] = r.blockedFile()
-	}
-	if !withCredential && r.auth.value != "" {
-		// A placeholder such as "local" is no secret, and is part of PATH.
-		isSecret := r.secrets.Text(r.auth.value) != r.auth.value
-		maps.DeleteFunc(env, func(_, value string) bool {
-			return value == r.auth.value || isSecret && strings.Contains(value, r.auth.value)
-		})
-	}
-	entries := make([]string, 0, len(env))
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		entries = append(entries, name+"="+env[name])
-	}
-	return entries
-}
-
-func (r *run) containerEnvironment() map[string]string {
-	env := map[string]string{"PATH": defaultPath}
-	for _, entry := range r.image.Env {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			env[name] = value
-		}
-	}
-	env["HOME"], env["USER"], env["PWD"] = homePath, "agent", workspacePath
-	// Under deny too: a refusal that names the host beats a resolver error.
-	for name, value := range map[string]string{
-		"HTTP_PROXY": "http://" + proxyAddress, "HTTPS_PROXY": "http://" + proxyAddress, "NO_PROXY": "localhost,127.0.0.1,::1",
-	} {
-		env[name], env[strings.ToLower(name)] = value, value
-	}
-	r.addTrustVariables(env)
-	return env
 }

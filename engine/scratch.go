@@ -76,20 +76,15 @@ func etcFiles(u user) map[string]string {
 
 func etcPaths() []string { return slices.Sorted(maps.Keys(etcFiles(user{}))) }
 
-// ownMounts writes what remains of the run's files, and lists all that paddock itself mounts.
-func (r *run) ownMounts(initFile string, inside user) ([]container.Mount, error) {
-	// A copy can be relabelled and locked, and an upgrade does not change it under a run.
-	if err := copyProgram(r.scratch("init"), initFile); err != nil {
-		return nil, err
-	}
+func (r *run) writeOwnFiles(inside user) error {
 	for target, content := range r.ownFiles(inside) {
 		source := r.scratch(path.Base(target))
 		// Chmod, since the umask could keep the harness's uid out.
 		if err := errors.Join(os.WriteFile(source, []byte(content), 0o600), os.Chmod(source, 0o644)); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return r.listOwnMounts(), nil
+	return nil
 }
 
 // ownFiles are by their paths inside.

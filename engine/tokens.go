@@ -18,9 +18,16 @@ type freshTokens struct {
 }
 
 // learnTokens runs before each piece of output is passed on, since the file is written before it can be printed.
-func (r *run) learnTokens() {
+// If the file is out of reach, the piece may hold a token that nobody knows.
+func (r *run) learnTokens() (known bool) {
 	if len(r.journal.CredentialPaths) == 0 {
-		return
+		return true
+	}
+	if err := r.pullLogins(); err != nil {
+		if r.link.Err() == nil {
+			r.stop(r.blamePull(err))
+		}
+		return false
 	}
 	_ = inRoot(r.scratch("home"), func(used *os.Root) error {
 		for _, token := range home.Tokens(used, r.journal.CredentialPaths, r.journal.Logins) {
@@ -31,4 +38,5 @@ func (r *run) learnTokens() {
 		}
 		return nil
 	})
+	return true
 }

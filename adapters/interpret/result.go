@@ -133,6 +133,7 @@ var (
 		event.ReasonOOM, event.ReasonPids, event.ReasonDisk, event.ReasonEngine, event.ReasonImage, event.ReasonWorkspace,
 		event.ReasonSandbox, event.ReasonLimits, event.ReasonBinary, event.ReasonSandboxDied, event.ReasonLinkLost,
 		event.ReasonEngineLost, event.ReasonPluginLost, event.ReasonDiff, "setup",
+		event.ReasonUnschedulable, event.ReasonClusterQuota, event.ReasonIsolation, event.ReasonEvicted, event.ReasonPodDeleted,
 	}
 )
 

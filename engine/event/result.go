@@ -1,5 +1,7 @@
 package event
 
+import "time"
+
 // Status is how a run ended.
 type Status string
 
@@ -51,6 +53,10 @@ const (
 	ReasonVersion   Reason = "version"
 	ReasonMCP       Reason = "mcp"
 	ReasonSetup     Reason = "setup"
+
+	ReasonUnschedulable Reason = "unschedulable"
+	ReasonClusterQuota  Reason = "cluster_quota"
+	ReasonIsolation     Reason = "isolation"
 )
 
 // What broke around a harness that had been launched.
@@ -60,6 +66,8 @@ const (
 	ReasonEngineLost  Reason = "engine_lost"
 	ReasonPluginLost  Reason = "plugin_lost"
 	ReasonDiff        Reason = "diff"
+	ReasonEvicted     Reason = "evicted"
+	ReasonPodDeleted  Reason = "pod_deleted"
 )
 
 // Result is the last event of every run.
@@ -108,6 +116,8 @@ type Changes struct {
 	LeftOut    []LeftOut `json:"left_out,omitempty"`
 	Flagged    []Flagged `json:"flagged,omitempty"`
 	InPlace    bool      `json:"in_place,omitempty"` // made in the caller's own directory, so there is nothing to apply
+	// AsOf is set if a sandbox elsewhere was lost before its last changes came back. Those made since may be missing.
+	AsOf time.Time `json:"as_of,omitzero"`
 	// Largest are the files with the most changed lines, at most 20, in the order of their paths.
 	Largest []FileStat `json:"largest,omitempty"`
 }

@@ -64,7 +64,7 @@ type Request struct {
 	// Resume names a run whose conversation and files this one goes on with, in place of the four fields above.
 	Resume string `json:"resume,omitempty"`
 
-	Runtime      string            `json:"runtime,omitempty"`       // docker, podman or host; by default the engine found
+	Runtime      string            `json:"runtime,omitempty"`       // docker, podman, kubernetes or host; by default the engine found
 	Image        string            `json:"image,omitempty"`         // replaces the adapter's image or build
 	BaseImage    string            `json:"base_image,omitempty"`    // builds the harness on top of this image
 	Setup        []string          `json:"setup,omitempty"`         // shell commands to run in the sandbox first
@@ -74,6 +74,14 @@ type Request struct {
 	Env          map[string]string `json:"env,omitempty"`
 	// AllowUnsafeMounts lets a mount expose the engine's socket, the root, the user's home or paddock's state.
 	AllowUnsafeMounts bool `json:"allow_unsafe_mounts,omitempty"`
+	// Files is "shared" to bind this machine's files, or "copied" to send them. By default paddock finds out.
+	Files string `json:"files,omitempty"`
+
+	// Registry, as in registry.example.com/team, is where images are pushed and where a cluster finds them.
+	Registry string `json:"registry,omitempty"`
+	// Push makes the preparing of an image put it, and the init's, in Registry. A run ignores it.
+	Push       bool       `json:"push,omitempty"`
+	Kubernetes Kubernetes `json:"kubernetes,omitzero"`
 
 	Allow        []string          `json:"allow,omitempty"`     // egress rules, added to the adapter's
 	AddHosts     map[string]string `json:"add_hosts,omitempty"` // name to IP address
@@ -112,6 +120,23 @@ type Request struct {
 
 	// Caller is filled in by the client, wherever it is left empty.
 	Caller Caller `json:"caller,omitzero"`
+}
+
+// Kubernetes is for that runtime. The others ignore it.
+type Kubernetes struct {
+	// The client puts these two in the caller's engine, when it fills that in.
+	Context   string `json:"context,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+
+	RuntimeClass string            `json:"runtime_class,omitempty"`
+	NodeSelector map[string]string `json:"node_selector,omitempty"`
+	Tolerations  []string          `json:"tolerations,omitempty"` // each KEY[=VALUE][:EFFECT]
+	PullSecrets  []string          `json:"pull_secrets,omitempty"`
+	StorageBytes int64             `json:"storage_bytes,omitempty"` // the ephemeral-storage limit; by default 10 GiB more than DiskBytes
+	InitImage    string            `json:"init_image,omitempty"`    // by default the one in Registry
+	// Isolation is "interface" or "policy". By default it is the first that the namespace admits.
+	Isolation       string   `json:"isolation,omitempty"`
+	ScheduleTimeout Duration `json:"schedule_timeout,omitempty"` // how long a pod may wait for a node; by default 2 minutes
 }
 
 // Caller is what a run takes from the caller's environment. The plugin reads

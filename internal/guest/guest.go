@@ -24,6 +24,7 @@ type guest struct {
 	cgroup      cgroup
 	connections chan struct{} // a semaphore
 	terminal    atomic.Pointer[os.File]
+	trees       sync.Map // by directory
 
 	listenMu  sync.Mutex
 	listening map[string]bool
@@ -93,6 +94,23 @@ func (g *guest) handle(header link.Header, s *link.Stream) {
 		if s.Receive(&exec) == nil {
 			g.exec(exec, s)
 		}
+	case link.KindPush:
+		var push link.Push
+		if s.Receive(&push) == nil {
+			_ = s.Send(link.Judge(g.takePush(push, s)))
+		}
+	case link.KindPull:
+		var pull link.Pull
+		if s.Receive(&pull) == nil {
+			g.answerPull(pull, s)
+		}
+	case link.KindWatch:
+		var watch link.Watch
+		if s.Receive(&watch) == nil {
+			watchDisk(watch, s)
+		}
+	case link.KindEnviron:
+		tellEnviron(s)
 	case link.KindSignal:
 		g.signal(syscall.Signal(header.Signal))
 	case link.KindResize:

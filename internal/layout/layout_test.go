@@ -77,7 +77,7 @@ func TestImports(t *testing.T) {
 		{"./netpolicy/rule", []string{"."}, nil, "it is shared only because it is a leaf"},
 		{
 			"./plugin",
-			[]string{"github.com/docker/docker", "github.com/moby/moby", "github.com/moby/buildkit", "github.com/containers", "go.podman.io"}, nil,
+			[]string{"github.com/docker/docker", "github.com/moby/moby", "github.com/moby/buildkit", "github.com/containers", "go.podman.io", "k8s.io"}, nil,
 			"hosts import it, and must not inherit an engine SDK's size and version conflicts",
 		},
 		{"./cmd/paddock-init", []string{"net/http", "google.golang.org/grpc"}, nil, "it lives in every sandbox, inside the harness's memory limit"},

@@ -1,7 +1,7 @@
 package link
 
 // Version changes with any message here. Both ends come from one release.
-const Version = 3
+const Version = 4
 
 // Kind says what a stream is for.
 type Kind string

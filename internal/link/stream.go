@@ -16,7 +16,7 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// maxMessage bounds a JSON message. An [Exec] is the one that can be large, and only init reads it.
+// maxMessage bounds a JSON message. An [Exec] or a [Push] can be large, and only init reads those.
 const (
 	maxMessage     = 16 << 10
 	maxExecMessage = 16 << 20
@@ -146,7 +146,8 @@ func (s *Stream) Send(message any) error {
 // Receive reads one JSON message. One that is too large or malformed ends the link.
 func (s *Stream) Receive(message any) error {
 	limit := maxMessage
-	if _, isExec := message.(*Exec); isExec {
+	switch message.(type) {
+	case *Exec, *Push:
 		limit = maxExecMessage
 	}
 	var size uint32

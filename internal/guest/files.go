@@ -1,0 +1,85 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"sync"
+
+	"github.com/paddock-run/paddock/internal/diskuse"
+	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/mirror"
+)
+
+// tree is a directory that the host filled.
+type tree struct {
+	sync.Mutex
+	*mirror.Tree
+}
+
+func (g *guest) takePush(push link.Push, from io.Reader) error {
+	skip := make([]string, len(push.Skip))
+	for i, name := range push.Skip {
+		skip[i] = string(name)
+	}
+	t := &tree{Tree: mirror.Open(push.Dir, push.Part, skip)}
+	var missed mirror.Missed
+	if err := t.Receive(from, math.MaxInt64, &missed); err != nil {
+		return err
+	}
+	if missed.Count > 0 {
+		return fmt.Errorf("could not write %s", missed)
+	}
+	if err := t.Note(); err != nil {
+		return err
+	}
+	g.trees.Store(push.Dir, t)
+	return nil
+}
+
+// answerPull says nothing of its own failure: the host sees that the changes have no end.
+func (g *guest) answerPull(pull link.Pull, s *link.Stream) {
+	found, ok := g.trees.Load(pull.Dir)
+	if !ok {
+		return
+	}
+	if pull.Last {
+		g.killAll()
+	}
+	t := found.(*tree)
+	t.Lock()
+	defer t.Unlock()
+	sent, err := t.Send(s, mirror.SendOptions{Only: pull.Only, Last: pull.Last})
+	if err == nil && s.Receive(new(link.Verdict)) == nil {
+		sent.Confirm()
+	}
+}
+
+func watchDisk(watch link.Watch, s *link.Stream) {
+	ctx, end := context.WithCancel(context.Background())
+	defer end()
+	watcher, err := diskuse.Start(ctx, diskuse.Config{Paths: watch.Dirs, Limit: watch.Limit, Marker: os.Args[0], MarkerInside: os.Args[0]})
+	if _ = s.Send(link.Judge(err)); err != nil {
+		return
+	}
+	defer watcher.Close()
+	go func() {
+		_, _ = io.Copy(io.Discard, s)
+		end()
+	}()
+	if err = watcher.Watch(ctx); err == nil {
+		err = watcher.Check(context.Background())
+	}
+	_ = s.Send(link.Judge(err))
+}
+
+func tellEnviron(s *link.Stream) {
+	for _, entry := range os.Environ() {
+		if entry != "" {
+			_ = s.Send(entry)
+		}
+	}
+	_ = s.Send("")
+}
