@@ -24,7 +24,7 @@ const logInAgain = "Then log out of every session and in again, or reboot."
 
 func commands(lines ...string) Fix { return Fix{Commands: lines} }
 
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
 
 func quote(word string) string {
 	if plainWord.MatchString(word) {
