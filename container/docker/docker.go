@@ -19,6 +19,7 @@ import (
 	"github.com/docker/go-connections/tlsconfig"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/internal/launch"
 	"github.com/paddock-run/paddock/container/internal/reach"
 )
 
@@ -105,6 +106,8 @@ func (r *Runtime) describe(ctx context.Context, host string) error {
 		StorageDriver: r.daemon.Driver,
 		Socket:        reach.Socket(host),
 	}
+	// Docker Desktop on WSL 2 shares our kernel, but is another distribution.
+	r.info.Remote = launch.Elsewhere(r.info.Socket, r.daemon.KernelVersion) || r.uses("userns") || r.daemon.OperatingSystem == "Docker Desktop"
 	return nil
 }
 

@@ -52,7 +52,7 @@ func (r *Runtime) createRequest(spec container.Spec, volumes map[string]struct{}
 		Runtime:        spec.OCIRuntime,
 		Resources:      r.resources(spec.Limits),
 	}
-	if r.uses("userns") {
+	if r.uses("userns") && !spec.Copy {
 		host.UsernsMode = "host" // a remapped uid could not write the caller's files
 	}
 	if err := r.addMounts(host, spec.Mounts); err != nil {

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,33 +39,54 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 		volumes = image.Config.Volumes
 	}
 	spec.Image = image.ID // a tag could move to an image with other volumes
+	if spec.Copy {
+		return launch.StartCopied(ctx, spec, copier{r, spec, volumes})
+	}
 	request, err := r.createRequest(spec, volumes)
 	if err != nil {
 		return nil, err
 	}
-	return launch.Start(ctx, func(ctx context.Context) (launch.Created, error) {
-		resp, err := r.api.ContainerCreate(ctx, request.Config, request.HostConfig, nil, nil, spec.Name)
+	c, err := launch.Start(ctx, func(ctx context.Context) (launch.Created, error) {
+		id, err := r.create(ctx, spec.Name, request)
 		if err != nil {
-			return nil, fmt.Errorf("create the container: %w", classify(err))
+			return nil, err
 		}
-		return &created{Runtime: r, id: resp.ID}, nil
+		return &created{Runtime: r, id: id}, nil
 	})
+	return c, launch.MarkNotShared(err, spec.Mounts)
 }
 
-// RemoveContainer kills a container by its name, and returns when it is gone.
-func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
-	known, err := r.api.ContainerInspect(ctx, name)
-	if errdefs.IsNotFound(err) {
-		return false, nil
-	} else if err != nil {
-		return false, classify(err)
+func (r *Runtime) create(ctx context.Context, name string, request api.CreateRequest) (id string, err error) {
+	resp, err := r.api.ContainerCreate(ctx, request.Config, request.HostConfig, nil, nil, name)
+	if err != nil {
+		return "", fmt.Errorf("create the container: %w", classify(err))
 	}
-	return true, (&created{Runtime: r, id: known.ID}).Remove(ctx)
+	return resp.ID, nil
+}
+
+// RemoveContainer kills a container by its name, and returns when it is gone, with any copies of its files.
+// A holder alone does not count as found: the request for the container itself may yet take effect.
+func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
+	var volume string
+	for _, each := range []string{launch.HolderName(name), name} {
+		known, err := r.api.ContainerInspect(ctx, each)
+		if errdefs.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return found, classify(err)
+		}
+		found, volume = each == name, cmp.Or(stageOf(known).Name, volume)
+		if err := (&created{Runtime: r, id: known.ID}).Remove(ctx); err != nil {
+			return found, err
+		}
+	}
+	return found, r.removeVolume(ctx, volume)
 }
 
 type created struct {
 	*Runtime
-	id string
+	id     string
+	volume string // its stage, if it has one
 }
 
 func (c *created) Attach(ctx context.Context) (*attach.Stream, error) {
@@ -141,8 +163,8 @@ func (c *created) Remove(ctx context.Context) error {
 	if errdefs.IsConflict(err) { // auto-remove got there first
 		_, err = exitCode(c.api.ContainerWait(ctx, c.id, api.WaitConditionRemoved))
 	}
-	if errdefs.IsNotFound(err) {
-		return nil
+	if err != nil && !errdefs.IsNotFound(err) {
+		return classify(err)
 	}
-	return classify(err)
+	return c.removeVolume(ctx, c.volume)
 }

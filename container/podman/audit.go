@@ -11,6 +11,7 @@ import (
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/launch"
 )
 
@@ -44,7 +45,9 @@ func (c *created) audit(ctx context.Context) error {
 	// everything, but only the service's user on the service's machine can read it.
 	actual := inspected.Mounts
 	var config oci.Spec
-	if data, err := os.ReadFile(inspected.OCIConfigPath); c.info.Socket != "" && err == nil {
+	sharesFiles := !c.info.Remote && c.volume.Name == ""
+	if data, err := c.readLocal(inspected.OCIConfigPath); err == nil {
+		sharesFiles = true // the path has the container's id in it
 		if err := json.Unmarshal(data, &config); err != nil {
 			return fmt.Errorf("read the container's configuration: %w", err)
 		}
@@ -56,11 +59,11 @@ func (c *created) audit(ctx context.Context) error {
 
 	var covers []oci.Mount
 	for _, m := range actual {
-		if mounted(c.mounts, m.Destination) || mounted(covers, m.Destination) || isStandard(m.Destination) {
+		if mounted(c.mounts, m.Destination) || mounted(covers, m.Destination) || isStandard(m.Destination) || m.Destination == c.volume.Target {
 			continue
 		}
 		cover := emptyDir(m.Destination)
-		if source, err := os.Stat(m.Source); err == nil && !source.IsDir() {
+		if sharesFiles && isFile(m.Source) {
 			cover = oci.Mount{Type: "bind", Source: os.DevNull, Destination: m.Destination, Options: []string{"bind", "ro"}}
 		}
 		covers = append(covers, cover)
@@ -69,6 +72,19 @@ func (c *created) audit(ctx context.Context) error {
 		return &defaultMountsError{covers}
 	}
 	return nil
+}
+
+// readLocal does not let another machine name a file of this one.
+func (c *created) readLocal(name string) ([]byte, error) {
+	if c.info.Remote {
+		return nil, container.ErrNotShared
+	}
+	return os.ReadFile(name)
+}
+
+func isFile(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && !info.IsDir()
 }
 
 // isStandard reports whether Podman itself mounts something at target in any container.

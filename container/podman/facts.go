@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/internal/launch"
 )
 
 // factsLife bounds how long a change that nothing else reveals, such as more CPUs, goes unseen.
@@ -27,13 +28,18 @@ type facts struct {
 
 type hostInfo struct {
 	Arch              string
+	Kernel            string
 	CPUs              int
 	CgroupVersion     string
 	CgroupControllers []string
-	Security          struct{ Rootless, SeccompEnabled bool }
+	Security          struct {
+		Rootless, SeccompEnabled bool
+		SeccompProfilePath       string
+	}
 }
 
-// factsFile is another after a reboot or an upgrade, and for a socket made anew. It is empty for an engine elsewhere.
+// factsFile is another after a reboot or an upgrade, when more facts are used, and for a socket made anew.
+// It is empty for an engine elsewhere.
 func factsFile(dir string, endpoint container.Endpoint, socket, version string) string {
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if dir == "" || err != nil || endpoint.Machine {
@@ -47,7 +53,7 @@ func factsFile(dir string, endpoint container.Endpoint, socket, version string) 
 	if err != nil {
 		return ""
 	}
-	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %d %s %d", boot, identity, info.ModTime().UnixNano(), version, os.Getuid()))
+	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %d %s %d %+v", boot, identity, info.ModTime().UnixNano(), version, os.Getuid(), facts{}))
 	return filepath.Join(dir, fmt.Sprintf("podman-%x.json", key[:12]))
 }
 
@@ -60,6 +66,9 @@ func (r *Runtime) learn(ctx context.Context) (f facts, err error) {
 	f = facts{}
 	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &f); err != nil || r.factsFile == "" {
 		return f, err
+	}
+	if launch.OtherKernel(f.Host.Kernel) {
+		return f, nil // a forwarded socket says nothing of that machine's reboots
 	}
 	dir := filepath.Dir(r.factsFile)
 	others, _ := os.ReadDir(dir)

@@ -19,7 +19,7 @@ import (
 // rlimits keeps a rootful service within this machine's hard limits. Its defaults are
 // higher, and where root may not raise them no container starts. A rootless one keeps within its own.
 func (r *Runtime) rlimits() []oci.POSIXRlimit {
-	if r.info.Rootless || r.info.Socket == "" {
+	if r.info.Rootless || r.info.Remote {
 		return nil
 	}
 	const podmanDefault = 1 << 20

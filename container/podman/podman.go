@@ -13,6 +13,7 @@ import (
 	"github.com/containers/podman/v5/pkg/bindings"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/internal/launch"
 	"github.com/paddock-run/paddock/container/internal/reach"
 )
 
@@ -93,6 +94,7 @@ func (r *Runtime) connect(ctx context.Context, asked container.Endpoint, factsDi
 		CgroupVersion: cgroupVersion,
 		StorageDriver: info.Store.GraphDriverName,
 		Socket:        socket,
+		Remote:        endpoint.Machine || launch.Elsewhere(socket, info.Host.Kernel),
 	}
 	return nil
 }

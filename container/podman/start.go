@@ -1,6 +1,7 @@
 package podman
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
@@ -22,7 +24,8 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	if err := launch.Check(spec, r.info); err != nil {
 		return nil, err
 	}
-	if !r.host.Security.SeccompEnabled {
+	// This is all that can be learnt of a service whose files are out of reach. See audit.
+	if !r.host.Security.SeccompEnabled || r.host.Security.SeccompProfilePath == "unconfined" {
 		return nil, launch.ErrNoSeccomp
 	}
 	var image struct {
@@ -37,40 +40,71 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	}
 	spec.Image = image.ID
 
-	mounts := specMounts(spec)
-	create := func(ctx context.Context) (launch.Created, error) {
-		var resp struct{ ID string }
-		request := r.createRequest(spec, image.Config.Env, mounts, r.rlimits())
-		err := despiteSubIDRace(func() error { return r.call(ctx, http.MethodPost, "/containers/create", nil, request, &resp) })
-		if err != nil {
-			return nil, fmt.Errorf("create the container: %w", err)
+	start := func(covers []oci.Mount) (container.Container, error) {
+		if spec.Copy {
+			return launch.StartCopied(ctx, spec, copier{r, spec, image.Config.Env, covers})
 		}
-		return &created{Runtime: r, id: resp.ID, mounts: mounts, ociRuntime: spec.OCIRuntime}, nil
+		c, err := launch.Start(ctx, func(ctx context.Context) (launch.Created, error) {
+			return r.createSandbox(ctx, spec, image.Config.Env, covers, launch.Volume{})
+		})
+		return c, launch.MarkNotShared(err, spec.Mounts)
 	}
-	c, err := launch.Start(ctx, create)
+	c, err := start(nil)
 	// No request turns the service's default mounts off, but a mount at the same place replaces one.
 	if extra := (*defaultMountsError)(nil); errors.As(err, &extra) {
-		mounts = append(mounts, extra.covers...)
-		return launch.Start(ctx, create)
+		return start(extra.covers)
 	}
 	return c, err
 }
 
-// RemoveContainer kills a container by its name, and returns when it is gone.
-func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
-	c := &created{Runtime: r, id: url.PathEscape(name)}
-	if err := r.call(ctx, http.MethodGet, c.path("/exists"), nil, nil, nil); isNotFound(err) {
-		return false, nil
-	} else if err != nil {
-		return false, err
+// createSandbox takes a zero volume for a container that has no stage.
+func (r *Runtime) createSandbox(ctx context.Context, spec container.Spec, imageEnv []string, covers []oci.Mount, volume launch.Volume) (launch.Created, error) {
+	mounts := append(specMounts(spec), covers...)
+	request := r.createRequest(spec, imageEnv, mounts, r.rlimits())
+	if volume.Name != "" {
+		// The volume stays anonymous though it is named here, so auto-remove takes it.
+		request["volumes"] = []object{{"Name": volume.Name, "Dest": volume.Target, "Options": []string{"ro"}}}
 	}
-	return true, c.Remove(ctx)
+	id, err := r.create(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &created{Runtime: r, id: id, mounts: mounts, volume: volume, ociRuntime: spec.OCIRuntime}, nil
+}
+
+func (r *Runtime) create(ctx context.Context, request object) (id string, err error) {
+	var resp struct{ ID string }
+	if err := despiteSubIDRace(func() error { return r.call(ctx, http.MethodPost, "/containers/create", nil, request, &resp) }); err != nil {
+		return "", fmt.Errorf("create the container: %w", err)
+	}
+	return resp.ID, nil
+}
+
+// RemoveContainer kills a container by its name, and returns when it is gone, with any copies of its files.
+// A holder alone does not count as found: the request for the container itself may yet take effect.
+func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
+	var volume string
+	for _, each := range []string{launch.HolderName(name), name} {
+		id := url.PathEscape(each)
+		if err := r.call(ctx, http.MethodGet, "/containers/"+id+"/exists", nil, nil, nil); isNotFound(err) {
+			continue
+		} else if err != nil {
+			return found, err
+		}
+		held, _ := r.stageOf(ctx, id) // fails for a container that is on its way out, and takes its volume along
+		found, volume = each == name, cmp.Or(held.Name, volume)
+		if err := r.removeByID(ctx, id, true); err != nil {
+			return found, err
+		}
+	}
+	return found, r.removeVolume(ctx, volume)
 }
 
 type created struct {
 	*Runtime
 	id         string
 	mounts     []oci.Mount
+	volume     launch.Volume // its stage, if it has one
 	ociRuntime string
 	pid        int
 }
@@ -142,11 +176,19 @@ func (c *created) loggedExitCode(ctx context.Context) (int, error) {
 }
 
 func (c *created) Remove(ctx context.Context) error {
+	if err := c.removeByID(ctx, c.id, true); err != nil {
+		return err
+	}
+	return c.removeVolume(ctx, c.volume.Name)
+}
+
+func (r *Runtime) removeByID(ctx context.Context, id string, withVolumes bool) error {
+	query := url.Values{"force": {"true"}, "timeout": {"0"}, "v": {strconv.FormatBool(withVolumes)}}
 	// A removal that races with auto-remove can fail, or return early. Only a 404 settles it.
 	const attempts = 50
 	for attempt := 1; ; attempt++ {
-		err := c.call(ctx, http.MethodDelete, c.path(""), url.Values{"force": {"true"}, "timeout": {"0"}, "v": {"true"}}, nil, nil)
-		exists := c.call(ctx, http.MethodGet, c.path("/exists"), nil, nil, nil)
+		err := r.call(ctx, http.MethodDelete, "/containers/"+id, query, nil, nil)
+		exists := r.call(ctx, http.MethodGet, "/containers/"+id+"/exists", nil, nil, nil)
 		switch {
 		case isNotFound(exists):
 			return nil
