@@ -85,9 +85,9 @@ func (r *Runtime) unavailable(err error) error {
 	return fmt.Errorf("%w: the API server at %s: %s: check that `kubectl get pods` works", container.ErrUnavailable, r.config.Host, err.Error())
 }
 
-// denied tells the authorizer's refusal from admission's, which has the same status.
+// denied goes by the authorizer's words: admission refuses with the same status, and a refused exec comes with none.
 func denied(err error) bool {
-	return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) && strings.Contains(err.Error(), `User "`) && strings.Contains(err.Error(), `" cannot `)
+	return apierrors.IsUnauthorized(err) || err != nil && strings.Contains(err.Error(), `is forbidden: User "`)
 }
 
 func (r *Runtime) grant(policyWay bool) string {

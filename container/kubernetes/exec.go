@@ -29,7 +29,7 @@ const (
 
 var (
 	errBroken  = errors.New("the stream to the pod broke")
-	errRefused = errors.New("the network is not as it should be")
+	errRefused = errors.New("the probe failed")
 )
 
 // stream is the stdio of a process exec'd in a pod.

@@ -68,6 +68,12 @@ func TestTakenAway(t *testing.T) {
 			body := fmt.Sprintf(`{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": %q}}`, name)
 			must(r.t, r.do(r.context(), r.pods("POST").Name(name).SubResource("eviction").Body([]byte(body)), nil))
 		}},
+		"preempted": {want: container.ErrEvicted, words: "PreemptionByScheduler", after: func(r rig, name string) {
+			// This pod cannot share a node with the run's, so nobody else's is preempted for it.
+			r.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: urgent}, spec: {priorityClassName: system-cluster-critical,
+				terminationGracePeriodSeconds: 0, containers: [{name: urgent, image: %q}], affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+				[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {%s: %q}}}]}}}}`, testrig.BusyboxImage(r.t), labelID, r.pod(name).Labels[labelID]))
+		}},
 		"storage": {want: container.ErrEvicted, words: "32Mi", before: func(spec *container.Spec) {
 			spec.Command[2], spec.Pod.StorageBytes = "head -c 50000000 /dev/zero >/data/file; cat", 32<<20
 			spec.Mounts = []container.Mount{{Source: t.TempDir(), Target: "/data"}}
@@ -91,7 +97,7 @@ func TestTakenAway(t *testing.T) {
 			wantError(t, r.wait(box).Taken, c.want, c.words)
 			t.Log("known", time.Since(ended), "after the stream ended")
 			must(t, box.Remove(r.context()))
-			if len(r.left()) > 0 {
+			if r.pod(spec.Name) != nil {
 				t.Error("the pod was left")
 			}
 		})

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -113,8 +112,11 @@ func (r *Runtime) readKubeconfig(endpoint container.Endpoint) error {
 	}
 	r.namespace = chosen.Namespace
 	r.config, err = clientcmd.NewNonInteractiveClientConfig(*files, r.context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		err = fmt.Errorf("its cluster %q is missing: see `kubectl config view`", chosen.Cluster)
+	}
 	if err != nil {
-		return errors.Join(fmt.Errorf("the context %q in %s cannot be used", r.context, endpoint.Kubeconfig), err)
+		return fmt.Errorf("the context %q in %s cannot be used: %w", r.context, endpoint.Kubeconfig, err)
 	}
 	if r.config.ExecProvider != nil {
 		r.config.ExecProvider.StdinUnavailable = true

@@ -56,7 +56,7 @@ func (r *Runtime) fence(ctx context.Context, spec container.Spec, w *watcher) er
 	if canary, err = r.await(ctx, spec, canaryWatcher, canaryName); err != nil {
 		return fmt.Errorf("the canary that proves the network policy: %w", err)
 	}
-	spec.Report("proving that the network policy is enforced")
+	report(spec, "proving that the network policy is enforced")
 	// In this order each listener is seen alive after it was missed: the canary's by the second exec, the pod's by the load.
 	both := func(open bool) error {
 		if err := r.dial(ctx, w, loadName, canary, open); err != nil {

@@ -2,6 +2,10 @@ package kubernetes
 
 import (
 	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -115,6 +119,28 @@ func TestExecOverEitherProtocol(t *testing.T) {
 				t.Errorf("got %+v", exit)
 			}
 		})
+	}
+}
+
+// The files that a pod is given are put in place in a mount namespace of the test's own.
+func TestThePluginsOwnServiceAccount(t *testing.T) {
+	if want := os.Getenv("WANT_NAMESPACE"); want != "" {
+		r := rig{Runtime: connect(t, ""), t: t}
+		if failed := failedFindings(r); r.namespace != want || failed != nil {
+			t.Errorf("in the namespace %s, %q failed", r.namespace, failed)
+		}
+		return
+	}
+	r := newRig(t).asPaddock()
+	host, port, err := net.SplitHostPort(strings.TrimPrefix(r.config.Host, "https://"))
+	must(t, err)
+	const script = `mount -t tmpfs tmpfs /var/run && mkdir -p "$DIR" && cp "$CA" "$DIR/ca.crt" &&
+		printf %s "$TOKEN" >"$DIR/token" && printf %s "$WANT_NAMESPACE" >"$DIR/namespace" && exec "$@"`
+	inner := exec.CommandContext(r.context(), "unshare", "--mount", "sh", "-c", script, "sh", os.Args[0], "-test.run=^"+t.Name()+"$")
+	inner.Env = append(os.Environ(), "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port,
+		"DIR="+path.Dir(ownNamespaceFile), "CA="+r.config.CAFile, "TOKEN="+r.config.BearerToken, "WANT_NAMESPACE="+r.Name)
+	if out, err := inner.CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, out)
 	}
 }
 

@@ -29,9 +29,6 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	if err := r.check(spec); err != nil {
 		return nil, err
 	}
-	if spec.Report == nil {
-		spec.Report = func(string) {}
-	}
 	r.collectSoon()
 	p, fenced, err := r.admit(ctx, spec)
 	if err != nil {
@@ -78,16 +75,22 @@ func (c *running) start(ctx context.Context, spec container.Spec) error {
 	return r.blame(ctx, w, c.stream.verdict(ctx))
 }
 
+func report(spec container.Spec, detail string) {
+	if spec.Report != nil {
+		spec.Report(detail)
+	}
+}
+
 // await returns the pod once these containers are running.
 func (r *Runtime) await(ctx context.Context, spec container.Spec, w *watcher, names ...string) (*core.Pod, error) {
 	began, timeout := time.Now(), scheduleTimeout(spec)
 	var err error
 	var reported string
 	var throttled bool
-	report := func(detail string) {
-		if detail != reported {
-			reported = detail
-			spec.Report(detail)
+	waitingFor := func(what string) {
+		if what != reported {
+			reported = what
+			report(spec, "waiting for "+what)
 		}
 	}
 	v, _ := w.until(ctx, func(v view) bool {
@@ -111,12 +114,12 @@ func (r *Runtime) await(ctx context.Context, spec container.Spec, w *watcher, na
 				err = fmt.Errorf("%w within %v: %s: check --node-selector and --toleration, lower --cpus or --memory, or raise --schedule-timeout",
 					container.ErrUnschedulable, timeout, cmp.Or(why, "no scheduler has looked at it"))
 			} else if why != "" {
-				report("waiting for a node: " + why)
+				waitingFor("a node: " + why)
 			}
 		case waited > timeout+nodeTime:
 			err = fmt.Errorf("the node %s has not started the pod in %v: `kubectl events -n %s` says why", p.Spec.NodeName, waited.Round(time.Minute), r.namespace)
 		default:
-			report(fmt.Sprintf("waiting for the node %s to pull and start %s", p.Spec.NodeName, image(p, names[0])))
+			waitingFor(fmt.Sprintf("the node %s to pull and start %s", p.Spec.NodeName, image(p, names[0])))
 		}
 		return err != nil
 	})

@@ -48,7 +48,7 @@ func taken(v view) error {
 		return fmt.Errorf("%w: %s", container.ErrEvicted, cmp.Or(strings.TrimSpace(p.Status.Message), reason))
 	}
 	if p.DeletionTimestamp != nil || v.gone && !finished(p) {
-		return fmt.Errorf("%w: %s, by someone else", container.ErrDeleted, p.Name)
+		return fmt.Errorf("%w while it ran: the cluster's audit log says who deleted %s", container.ErrDeleted, p.Name)
 	}
 	return nil
 }

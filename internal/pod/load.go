@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"time"
 )
 
@@ -52,7 +51,6 @@ func (r *renewing) Read(p []byte) (int, error) {
 func unpack(root *os.Root, r io.Reader) error {
 	counted := &counter{Reader: r}
 	archive := tar.NewReader(counted)
-	var dirs []*tar.Header
 	for {
 		before := counted.bytes
 		header, err := archive.Next()
@@ -61,28 +59,21 @@ func unpack(root *os.Root, r io.Reader) error {
 			if counted.bytes-before < 2*512 {
 				return io.ErrUnexpectedEOF
 			}
-			break
+			return nil
 		} else if err != nil {
-			return err
-		}
-		if header.Name = path.Clean(header.Name); header.Name == "." {
-			continue
-		}
-		if err := root.MkdirAll(path.Dir(header.Name), 0o755); err != nil {
 			return err
 		}
 		switch header.Typeflag {
 		case tar.TypeDir:
-			err = root.MkdirAll(header.Name, 0o700)
-			dirs = append(dirs, header)
+			if err = root.Mkdir(header.Name, 0o700); err == nil {
+				err = root.Chmod(header.Name, mode(header))
+			}
 		case tar.TypeReg:
 			if err = write(root, header.Name, mode(header), archive); err == nil {
 				err = root.Chtimes(header.Name, header.ModTime, header.ModTime)
 			}
 		case tar.TypeSymlink:
 			err = root.Symlink(header.Linkname, header.Name)
-		case tar.TypeLink:
-			err = root.Link(header.Linkname, header.Name)
 		default:
 			err = fmt.Errorf("%s is not a file, a directory or a link", header.Name)
 		}
@@ -90,14 +81,6 @@ func unpack(root *os.Root, r io.Reader) error {
 			return err
 		}
 	}
-	// Last, and from the inside out, since a directory's mode may shut this user out.
-	slices.SortStableFunc(dirs, func(a, b *tar.Header) int { return len(b.Name) - len(a.Name) })
-	for _, dir := range dirs {
-		if err := root.Chmod(dir.Name, mode(dir)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 type counter struct {
