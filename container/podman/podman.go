@@ -55,6 +55,9 @@ func (r *Runtime) connect(ctx context.Context, asked container.Endpoint, factsDi
 	if r.service != nil {
 		endpoint.Host = "unix://" + r.service.socket
 	}
+	if err := checkSSHKey(endpoint); err != nil {
+		return fmt.Errorf("%w: podman at %s: %w", container.ErrUnavailable, endpoint.Host, err)
+	}
 	uri, socket := endpoint.Host, reach.Socket(endpoint.Host)
 	if socket != "" {
 		uri = (&url.URL{Scheme: "unix", Path: socket}).String()

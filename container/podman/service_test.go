@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/internal/launch"
 	"github.com/paddock-run/paddock/container/internal/reach"
 	"github.com/paddock-run/paddock/internal/testrig"
 )
@@ -27,7 +28,8 @@ func script(t *testing.T, dir, body string) string {
 	return path
 }
 
-func TestOwnServiceEndsWithClose(t *testing.T) {
+// ownService starts a service with storage of its own, and this containers.conf if it is not empty.
+func ownService(t *testing.T, conf string) *Runtime {
 	if engine := testrig.Engine(t); engine.Runtime != "podman" {
 		t.Skipf("the engine under test is %s", engine.Runtime)
 	}
@@ -40,10 +42,27 @@ func TestOwnServiceEndsWithClose(t *testing.T) {
 		_ = os.RemoveAll(dir)
 	})
 	private := fmt.Sprintf(`exec podman --root %[1]s/root --runroot %[1]s/run --tmpdir %[1]s/tmp --storage-driver vfs "$@"`, dir)
+	if conf != "" {
+		private = fmt.Sprintf("export CONTAINERS_CONF=%s/conf; echo '%s' >$CONTAINERS_CONF; %s", dir, conf, private)
+	}
 	r, err := Connect(t.Context(), container.Endpoint{Runtime: "podman", Binary: script(t, dir, private)})
 	if err != nil {
 		t.Fatal(err)
 	}
+	return r
+}
+
+// The refusal comes before any container, so it holds where the service's files cannot be read.
+func TestServiceWithSeccompTurnedOffIsRefused(t *testing.T) {
+	r := ownService(t, "[containers]\nseccomp_profile = \"unconfined\"")
+	defer r.Close()
+	if _, err := r.Start(t.Context(), container.Spec{Image: "absent", Command: []string{"/absent"}, Copy: true}); !errors.Is(err, launch.ErrNoSeccomp) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOwnServiceEndsWithClose(t *testing.T) {
+	r := ownService(t, "")
 	info := r.Info()
 	if _, err := reach.PingSocket(t.Context(), info.Socket); err != nil || info.StorageDriver != "vfs" {
 		t.Errorf("ping: %v; info: %+v", err, info)

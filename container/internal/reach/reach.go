@@ -95,7 +95,14 @@ func Fix(runtime string, err error) string {
 
 // Unavailable is the error for an engine that could not be connected to.
 func Unavailable(runtime, host string, err error) error {
-	return fmt.Errorf("%w: %s at %s: %s; %s", container.ErrUnavailable, runtime, host, Why(err), Fix(runtime, err))
+	fix := Fix(runtime, err)
+	switch {
+	case strings.HasPrefix(host, "ssh://"):
+		fix = "check that ssh logs in there with no prompt, and that `" + runtime + " info` works for that user"
+	case strings.HasPrefix(host, "tcp://"):
+		fix = "check the address, that the engine listens there, and the TLS certificates"
+	}
+	return fmt.Errorf("%w: %s at %s: %s; %s", container.ErrUnavailable, runtime, host, Why(err), fix)
 }
 
 // Classify marks a broken connection as [container.ErrUnavailable]. Other errors,

@@ -1,0 +1,127 @@
+package remote_test
+
+import (
+	"crypto/ed25519"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	account "os/user"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig"
+)
+
+func program(t *testing.T, name string) string {
+	path, err := exec.LookPath(name)
+	if err != nil && os.Getenv("PADDOCK_TEST_REQUIRE") != "1" {
+		t.Skipf("%s is not installed", name)
+	}
+	must(t, err)
+	return path
+}
+
+// newKey writes a private key, which has no passphrase if that is empty.
+func newKey(t *testing.T, file, passphrase string) ssh.PublicKey {
+	public, private, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	block, err := ssh.MarshalPrivateKey(private, "")
+	if passphrase != "" {
+		block, err = ssh.MarshalPrivateKeyWithPassphrase(private, "", []byte(passphrase))
+	}
+	key, keyErr := ssh.NewPublicKey(public)
+	must(t, err, keyErr)
+	must(t, os.WriteFile(file, pem.EncodeToMemory(block), 0o600))
+	return key
+}
+
+// startSSHD serves OpenSSH's sshd on loopback, with keys of its own and none of the account's files.
+// It returns the engine's ssh:// address and the client's key.
+func (u *user) startSSHD() (host, keyFile string) {
+	t, dir := u.t, testrig.TempDir(u.t)
+	sshd := program(t, "sshd")
+	if os.Getuid() == 0 {
+		must(t, os.MkdirAll("/run/sshd", 0o755)) // the empty directory in which root's sshd confines itself
+	}
+	keyFile = filepath.Join(dir, "client")
+	hostKey := newKey(t, filepath.Join(dir, "host"), "")
+	u.Write(dir, "authorized", string(ssh.MarshalAuthorizedKey(newKey(t, keyFile, ""))))
+	config := u.Write(dir, "sshd_config", fmt.Sprintf(`HostKey %[1]s/host
+AuthorizedKeysFile %[1]s/authorized
+AuthenticationMethods publickey
+KexAlgorithms curve25519-sha256
+StrictModes no
+UsePAM no
+PermitUserRC no
+SetEnv HOME=%[1]s PATH=%[2]s DOCKER_HOST=unix://%[3]s
+`, dir, os.Getenv("PATH"), u.socket))
+	ctx := t.Context()
+	address := serve(t, func(conn *net.TCPConn) {
+		socket, err := conn.File()
+		if err != nil {
+			return
+		}
+		defer socket.Close()
+		session := exec.CommandContext(ctx, sshd, "-i", "-f", config, "-E", filepath.Join(dir, "log"))
+		session.Stdin, session.Stdout = socket, socket
+		_ = session.Run()
+	})
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("sshd said:\n%.3000s", read(filepath.Join(dir, "log")))
+		}
+	})
+	u.Write(u.Home, ".ssh/known_hosts", knownhosts.Line([]string{address}, hostKey)+"\n")
+	self, err := account.Current()
+	must(t, err)
+	return "ssh://" + self.Username + "@" + address + u.socket, keyFile
+}
+
+// dockerOverSSH has an ssh on PATH that is given its configuration, since OpenSSH takes no notice of HOME.
+func dockerOverSSH(t *testing.T) *user {
+	u := dockerUser(t)
+	host, key := u.startSSHD()
+	config := u.Write(u.Home, ".ssh/config", fmt.Sprintf(`IdentityFile %s
+IdentitiesOnly yes
+IdentityAgent none
+UserKnownHostsFile %s/.ssh/known_hosts
+StrictHostKeyChecking yes
+BatchMode yes
+`, key, u.Home))
+	wrapper := u.Write(u.Home, "bin/ssh", fmt.Sprintf("#!/bin/sh\nexec %s -F %s \"$@\"\n", program(t, "ssh"), config))
+	must(t, os.Chmod(wrapper, 0o755))
+	u.Env["DOCKER_HOST"], u.Env["PATH"] = host, filepath.Dir(wrapper)+":"+u.Env["PATH"]
+	return u
+}
+
+// podmanOverSSH is rootless, as `podman system connection add` usually is. As root, the bindings would read root's ssh_config.
+func podmanOverSSH(t *testing.T) *user {
+	if engine := testrig.Engine(t); engine.Runtime != "podman" || !engine.Rootless {
+		t.Skip("this is a way to reach rootless Podman")
+	}
+	u := newUser(t)
+	host, key := u.startSSHD()
+	u.Write(u.Home, ".config/containers/podman-connections.json",
+		fmt.Sprintf(`{"Connection":{"Connections":{"far":{"URI":%q,"Identity":%q}}}}`, host, key))
+	delete(u.Env, "CONTAINER_HOST")
+	u.Env["CONTAINER_CONNECTION"] = "far"
+	return u
+}
+
+func TestPodmanOverSSHNeverTakesAPasswordFromStdin(t *testing.T) {
+	u := podmanOverSSH(t)
+	u.Env["CONTAINER_HOST"], _ = u.startSSHD()
+	delete(u.Env, "CONTAINER_CONNECTION")
+	shell, locked := u.Shell(""), filepath.Join(u.Home, "locked")
+	newKey(t, locked, "passphrase")
+	for key, want := range map[string]string{"": "no ssh key", locked: "has a passphrase"} {
+		u.Env["CONTAINER_SSHKEY"] = key
+		wantText(t, u.Run(shell, "finish ran").Want(event.Failure, event.ReasonEngine).Result.Detail, want, "ssh-add")
+	}
+}
