@@ -4,15 +4,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/docker/go-units"
 
+	"github.com/paddock-run/paddock/container/discover"
 	"github.com/paddock-run/paddock/internal/termtext"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -27,6 +30,9 @@ func printDryRun(ctx context.Context, client *plugin.Client, req plugin.Request,
 	}
 	var s dryRunSheet
 	s.place(d)
+	if d.Runtime == runtimeCluster {
+		s.cluster(req)
+	}
 	s.launch(d)
 	s.bounds(d)
 	s.reach(d)
@@ -63,6 +69,22 @@ func (s *dryRunSheet) place(d plugin.DryRun) {
 		mounts = append(mounts, fmt.Sprintf("%s %-16s %s", cmp.Or(ifTrue(mount.Writable, "rw"), "ro"), asWords(mount.Target), asWords(mount.Source)))
 	}
 	s.add("mounts", mounts...)
+}
+
+// cluster says where the pod would go, and what was asked for it.
+func (s *dryRunSheet) cluster(req plugin.Request) {
+	k, endpoint := req.Kubernetes, req.Caller.Engine
+	if endpoint.Runtime == "" {
+		endpoint, _ = discover.Cluster(k.Context, k.Namespace, os.Getenv) // a failure is among the warnings
+	}
+	s.add("cluster", joinSet(ifSet(endpoint.Context, "context %s"), ifSet(endpoint.Namespace, "namespace %s")))
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(k.NodeSelector)) {
+		labels = append(labels, key+"="+k.NodeSelector[key])
+	}
+	s.add("pod", ifSet(asWords(labels...), "node-selector %s"), ifSet(asWords(k.Tolerations...), "toleration %s"),
+		ifSet(asWords(k.PullSecrets...), "pull-secret %s"), ifTrue(k.StorageBytes > 0, "pod-storage "+units.BytesSize(float64(k.StorageBytes))),
+		ifSet(k.InitImage, "init-image %s"), ifSet(k.Isolation, "isolation %s"), ifSet(time.Duration(k.ScheduleTimeout), "schedule-timeout %v"))
 }
 
 func (s *dryRunSheet) launch(d plugin.DryRun) {

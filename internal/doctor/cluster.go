@@ -142,5 +142,8 @@ func (e *exam) podFix(reason event.Reason) Fix {
 	case event.ReasonIsolation:
 		return Fix{Advice: "Use a namespace that admits an init container with NET_ADMIN, or a network plugin that enforces NetworkPolicy."}
 	}
-	return Fix{[]string{e.kubectl("get events --sort-by=.lastTimestamp")}, "That says what became of the pod."}
+	return Fix{
+		[]string{e.kubectl("get events --sort-by=.lastTimestamp")},
+		"That says what became of a pod that was made. For one that was refused, check --runtime-class and the namespace's admission rules.",
+	}
 }
