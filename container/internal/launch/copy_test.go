@@ -1,8 +1,10 @@
 package launch_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -97,6 +99,29 @@ func TestASourceThatCannotBeCopiedLeavesNothing(t *testing.T) {
 	r := newRig(t)
 	r.spec.Mounts = append(r.spec.Mounts, container.Mount{Source: os.DevNull, Target: "/null", ReadOnly: true})
 	if _, err := r.connect().Start(t.Context(), r.spec); err == nil || !strings.Contains(err.Error(), "a FIFO or a device") {
+		t.Errorf("got %v", err)
+	}
+	r.wantNothingLeft()
+}
+
+// The engine fails in the last file, as it would on a full disk, when all has been sent.
+func TestAPartlyUnpackedStageIsRefused(t *testing.T) {
+	r := newRig(t)
+	file := filepath.Join(testrig.TempDir(t), "file")
+	must(t, os.WriteFile(file, make([]byte, 64<<10), 0o644))
+	r.spec.Mounts = append(r.spec.Mounts, container.Mount{Source: file, Target: "/file", ReadOnly: true})
+	r.refuse = func(request *http.Request) bool {
+		if request.Method == http.MethodPut {
+			whole, _ := io.ReadAll(request.Body)
+			request.Body = io.NopCloser(bytes.NewReader(whole[:len(whole)/2]))
+		}
+		return false
+	}
+	c, err := r.connect().Start(t.Context(), r.spec)
+	if err == nil {
+		must(t, c.Remove(t.Context()))
+	}
+	if err == nil || !strings.Contains(err.Error(), "copy the files to the engine") {
 		t.Errorf("got %v", err)
 	}
 	r.wantNothingLeft()
