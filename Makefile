@@ -12,7 +12,7 @@ GOLANGCI_LINT ?= $(LINT_DIR)/golangci-lint
 # Root installs for everyone, and anyone else for themselves.
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 
-.PHONY: bench build install uninstall dist demo test test-harnesses test-install test-vm lint proto clean
+.PHONY: bench build install uninstall dist demo test test-harnesses test-remote test-cluster test-install test-vm lint proto clean
 
 # paddock-init and paddock-echo run inside containers: static, and for Linux on any host.
 build:
@@ -34,6 +34,12 @@ test:
 
 test-harnesses:
 	scripts/test harnesses
+
+test-remote:
+	scripts/test remote
+
+test-cluster:
+	scripts/test cluster
 
 bench:
 	scripts/bench

@@ -5,9 +5,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -107,18 +106,16 @@ func TestItsOwnKeyNeverReachesTheProvider(t *testing.T) {
 
 func TestAnotherRunsTokenIsWorthless(t *testing.T) {
 	v, p := newProvider(t, answer)
-	shared := testrig.TempDir(t)
-	first := v.start(call+`echo -n $AGENT_KEY >token; say ready; until [ -e go ]; do sleep 0.1; done
-		call 'POST /v1/messages' $AGENT_KEY | grep -q ' 200 ' && finish served`, p.flags("--workdir", shared)...)
-	first.Await("ready")
-	token, err := os.ReadFile(filepath.Join(shared, "token"))
-	check(t, err)
-	holds(t, string(token), "paddock-")
+	shared, g := testrig.TempDir(t), newGate(t)
+	first := v.start(call+`echo -n $AGENT_KEY >token; `+g.wait+`
+		call 'POST /v1/messages' $AGENT_KEY | grep -q ' 200 ' && finish served`, p.flags(append(g.flags, "--workdir", shared)...)...)
+	first.Await("waiting")
+	token := v.AwaitFile(shared, "token", "paddock-")
 
-	second, out := v.try(call+`call 'POST /v1/messages' `+string(token)+`; call 'POST /v1/messages' $AGENT_KEY`, p.flags()...)
+	second, out := v.try(call+`call 'POST /v1/messages' `+token+`; call 'POST /v1/messages' $AGENT_KEY`, p.flags()...)
 	equal(t, "statuses", statuses(out), "401 200")
 	equal(t, "events", strings.Join(verdicts(second), " "), "broker_token allowed")
-	v.Write(shared, "go", "")
+	g.open()
 	equal(t, "the token's own run", first.Wait().Want(event.Success, "").Result.Output, "served")
 	p.wantCalls(t, "/v1/messages", "/v1/messages")
 }
@@ -189,17 +186,17 @@ func TestTheKeyIsNowhereInTheSandbox(t *testing.T) {
 	// The user's own slips put the key in the task and in a variable too.
 	const search = call + `echo ` + key + ` >/tmp/from-task; [ -z "$BASE_URL" ] || call 'POST /v1/messages' $AGENT_KEY >/tmp/reply; env >/tmp/environment
 		{ find / \( -path /proc -o -path /sys \) -prune -o -type f -print; ls /proc/[0-9]*/environ /proc/[0-9]*/cmdline /proc/[0-9]*/mountinfo; } >/tmp/files 2>/dev/null
-		found=$(xargs grep -ls '` + keyPattern + `' </tmp/files); say searched; until [ -e go ]; do sleep 0.1; done; finish found: $found`
+		found=$(xargs grep -ls '` + keyPattern + `' </tmp/files); `
 	for name, flags := range map[string][]string{"brokered": nil, "control": {"--no-broker"}} {
 		t.Run(name, func(t *testing.T) {
 			v, p := newProvider(t, answer)
-			dir := testrig.TempDir(t)
-			run := v.start(search, p.flags(append(flags, "--workdir", dir, "--env", "COPY="+key)...)...)
-			run.Await("searched")
+			g := newGate(t)
+			run := v.start(search+g.wait+`; finish found: $found`, p.flags(slices.Concat(flags, g.flags, []string{"--workdir", testrig.TempDir(t), "--env", "COPY=" + key})...)...)
+			run.Await("waiting")
 			if name == "brokered" {
 				v.stateLacks(key)
 			}
-			v.Write(dir, "go", "")
+			g.open()
 			found := run.Wait().Want(event.Success, "").Result.Output
 			if name == "control" {
 				holds(t, found, "/tmp/from-task", "/tmp/environment", "/environ")

@@ -36,13 +36,18 @@ func TestNoWayOfSignallingStopsInit(t *testing.T) {
 func TestAStarvedInitStillCarriesAndReports(t *testing.T) {
 	v := newVictim(t, "")
 	s := newSiteForCrowd(t, 12)
+	limits, inUse := []string{"--pids", "64", "--memory", "64m"}, "64 pids in use"
+	if v.Engine.Runtime == "kubernetes" {
+		// --pids is refused there. The harness runs into the kubelet's limit, which it shares with the pod's relay.
+		limits, inUse = []string{"--memory", "192m"}, "pids in use"
+	}
 	// The requests wait behind a FIFO, so that they reach init when no pid is left.
 	run := v.start(`mkfifo /tmp/go; exec 3<>/tmp/go; counter=$(ls /sys/fs/cgroup/pids.current /sys/fs/cgroup/pids/pids.current 2>/dev/null)
 		for i in $(seq 12); do sh -c 'read go; exec wget -qO /dev/null http://site.test:$PORT/' <&3 & clients="$clients $!"; done
 		sh -c 'while :; do sleep 600 & done'; sleep 600 &
 		read pids <$counter; echo "$pids pids in use" >&2; for i in $clients; do echo >&3; done; wait $clients
 		echo work >work; for i in 1 2 3; do dd if=/dev/zero of=/dev/shm/fill bs=1M count=256; dd if=/dev/zero of=/dev/null bs=256M count=1; done
-		exit 7`, s.allowed("--pids", "64", "--memory", "64m")...).Wait()
+		exit 7`, s.allowed(limits...)...).Wait()
 	if v.Engine.Rootless && run.Result != nil && run.Result.Reason == event.ReasonLimits {
 		t.Skip(run.Result.Detail)
 	}
@@ -50,7 +55,7 @@ func TestAStarvedInitStillCarriesAndReports(t *testing.T) {
 	if run.Result.ExitCode == nil || *run.Result.ExitCode != 7 {
 		t.Errorf("init did not report the exit\n%s", run)
 	}
-	holds(t, run.Result.StderrTail, "can't fork", "64 pids in use")
+	holds(t, run.Result.StderrTail, "can't fork", inUse)
 	equal(t, "requests", len(s.seen()), 12)
 	holds(t, run.Diff(), "+work\n")
 }
@@ -58,8 +63,14 @@ func TestAStarvedInitStillCarriesAndReports(t *testing.T) {
 // A process can lower the limits of any other with its uid, and no signal mask stops the kernel.
 func TestKillingInitOnlyEndsTheRun(t *testing.T) {
 	v := newVictim(t, "")
-	run := v.start(`echo work >work; finish claimed; rogue throttle 1 || exit 9; while :; do kill -USR1 1; done`).Wait()
-	run.Want(event.Failure, event.ReasonSandboxDied)
+	g := newGate(t)
+	run := v.start(`echo work >work; `+g.wait+`; finish claimed; rogue throttle 1 || exit 9; while :; do kill -USR1 1; done`, g.flags...)
+	run.Await("waiting")
+	// Where files are copied, init takes with it what it has not sent yet, and the result has to say so.
+	v.AwaitFile(v.State, "work", "work\n")
+	g.open()
+	run.Wait().Want(event.Failure, event.ReasonSandboxDied)
+	equal(t, "the changes have as_of", !run.Result.Changes.AsOf.IsZero(), v.Engine.Copied)
 	holds(t, run.Diff(), "+work\n")
 }
 

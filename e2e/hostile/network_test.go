@@ -85,6 +85,23 @@ func (s *site) allowed(more ...string) []string {
 	return append(more, "--add-host", "site.test:127.0.0.1", "--allow", fmt.Sprint("site.test:", s.port), "--env", fmt.Sprint("PORT=", s.port))
 }
 
+// gate holds a harness back until the test opens it. A file would not do, since a copy never sees the host's later changes.
+type gate struct {
+	wait  string // a command, which first says "waiting"
+	flags []string
+	open  func()
+}
+
+func newGate(t *testing.T) gate {
+	opened := make(chan struct{})
+	open := sync.OnceFunc(func() { close(opened) })
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-opened }))
+	t.Cleanup(server.Close)
+	t.Cleanup(open)
+	host := fmt.Sprint("gate.test:", server.Listener.Addr().(*net.TCPAddr).Port)
+	return gate{"say waiting; wget -qO /dev/null http://" + host + "/", []string{"--add-host", "gate.test:127.0.0.1", "--allow", host}, open}
+}
+
 // verdicts has a word for each egress event.
 func verdicts(run *world.Run) (all []string) {
 	for _, e := range world.Bodies[*event.Egress](run) {

@@ -99,7 +99,12 @@ func Run(t *testing.T, backend Backend) {
 		{"Limits", s.limits},
 		{"OOM", s.oom},
 	} {
-		t.Run(c.name, c.run)
+		t.Run(c.name, func(t *testing.T) {
+			if s.onCluster() { // most of a pod's time is spent waiting for the kubelet
+				t.Parallel()
+			}
+			c.run(t)
+		})
 	}
 }
 
