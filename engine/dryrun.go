@@ -103,6 +103,7 @@ func (r *run) describeContainer(d *request.DryRun) {
 	}
 	if recipe := r.adapter.recipe; r.onCluster() {
 		var err error
+		d.Context, d.Namespace = r.Caller.Engine.Context, r.Caller.Engine.Namespace
 		d.OCIRuntime = cmp.Or(r.Kubernetes.RuntimeClass, r.OCIRuntime)
 		if d.Image, err = r.podImage(); err != nil {
 			r.note("the run would fail: %v", err)

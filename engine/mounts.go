@@ -79,6 +79,15 @@ func within(name, dir string) bool {
 	return strings.HasPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
 }
 
+// warnOfUnwritable is for mounts that are shared. A copy is the harness's own.
+func (r *run) warnOfUnwritable() {
+	for _, mount := range r.mounts {
+		if info, err := os.Stat(mount.Source); err == nil && !mount.ReadOnly && r.user.foreign && !r.user.canWrite(info) {
+			r.warn("the harness is uid %d and may be unable to write %s: chown %[1]d %[3]s", r.user.uid, mount.Target, mount.Source)
+		}
+	}
+}
+
 // makeMountPoints makes those that lie in another mount. The engine would make
 // them as root, and the user could then not remove them.
 func (r *run) makeMountPoints(own []container.Mount) error {
@@ -86,9 +95,6 @@ func (r *run) makeMountPoints(own []container.Mount) error {
 		info, err := os.Stat(mount.Source)
 		if err != nil {
 			return err
-		}
-		if !mount.ReadOnly && r.user.foreign && !r.user.canWrite(info) {
-			r.warn("the harness is uid %d and may be unable to write %s: chown %[1]d %[3]s", r.user.uid, mount.Target, mount.Source)
 		}
 		var parent container.Mount
 		for _, other := range slices.Concat(own, r.mounts) {

@@ -13,13 +13,10 @@ func (e *Engine) pushImages(ctx context.Context, p *plan, engine *connection, ha
 	options := e.imageOptions(p, report)
 	push := func(image store.Image, name string, recipe *images.Recipe) error {
 		ref, err := images.Published(p.Registry, name, recipe)
-		if err == nil {
-			err = images.Push(ctx, engine.images, image, ref, options)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			report(&event.Progress{Phase: "push", Detail: "pushed " + ref})
-		}
-		return err
+		return images.Push(ctx, engine.images, image, ref, options)
 	}
 	if p.Image == "" {
 		if err := push(harness, p.adapter.ID, p.adapter.recipe); err != nil {

@@ -58,6 +58,7 @@ func (r *run) startContainer(ctx context.Context) error {
 	}
 	var lane *laneOffer
 	if !spec.Copy {
+		r.warnOfUnwritable()
 		lane = r.offerLane()
 		defer lane.withdraw()
 	}

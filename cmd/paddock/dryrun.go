@@ -15,7 +15,6 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/paddock-run/paddock/container/discover"
 	"github.com/paddock-run/paddock/internal/termtext"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -31,7 +30,7 @@ func printDryRun(ctx context.Context, client *plugin.Client, req plugin.Request,
 	var s dryRunSheet
 	s.place(d)
 	if d.Runtime == runtimeCluster {
-		s.cluster(req)
+		s.cluster(req, d)
 	}
 	s.launch(d)
 	s.bounds(d)
@@ -72,12 +71,9 @@ func (s *dryRunSheet) place(d plugin.DryRun) {
 }
 
 // cluster says where the pod would go, and what was asked for it.
-func (s *dryRunSheet) cluster(req plugin.Request) {
-	k, endpoint := req.Kubernetes, req.Caller.Engine
-	if endpoint.Runtime == "" {
-		endpoint, _ = discover.Cluster(k.Context, k.Namespace, os.Getenv) // a failure is among the warnings
-	}
-	s.add("cluster", joinSet(ifSet(endpoint.Context, "context %s"), ifSet(endpoint.Namespace, "namespace %s")))
+func (s *dryRunSheet) cluster(req plugin.Request, d plugin.DryRun) {
+	k := req.Kubernetes
+	s.add("cluster", joinSet(ifSet(d.Context, "context %s"), ifSet(d.Namespace, "namespace %s")))
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(k.NodeSelector)) {
 		labels = append(labels, key+"="+k.NodeSelector[key])

@@ -6,6 +6,8 @@ type DryRun struct {
 	Adapter    string  `json:"adapter"`
 	Runtime    string  `json:"runtime,omitempty"` // empty if no engine was found
 	OCIRuntime string  `json:"oci_runtime,omitempty"`
+	Context    string  `json:"context,omitempty"` // these two on a cluster
+	Namespace  string  `json:"namespace,omitempty"`
 	Image      string  `json:"image,omitempty"`  // to be pulled
 	Recipe     *Recipe `json:"recipe,omitempty"` // to be built
 	Source     string  `json:"source"`           // the repository or the workdir
