@@ -7,13 +7,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"path"
+	"strings"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/launch"
-	"github.com/paddock-run/paddock/container/internal/stage"
 )
 
 // copier is a [launch.Copier] for one spec.
@@ -58,18 +57,16 @@ func (r *Runtime) stageOf(ctx context.Context, id string) (launch.Volume, error)
 func (c copier) Fill(ctx context.Context, volume launch.Volume, archive io.Reader) error {
 	// Without copyUIDGID=false all of it, the top too, would be given to the container's user.
 	query := url.Values{"path": {volume.Target}, "copyUIDGID": {"false"}}
-	endpoint := "/containers/" + volume.Holder + "/archive"
-	resp, err := c.do(ctx, http.MethodPut, endpoint, query, http.Header{"Content-Type": {"application/x-tar"}}, archive)
+	resp, err := c.do(ctx, http.MethodPut, "/containers/"+volume.Holder+"/archive", query, http.Header{"Content-Type": {"application/x-tar"}}, archive)
 	if err == nil {
-		_ = resp.Body.Close()
-		// Podman 4.3 only logs a failure to unpack, and answers that all is well.
-		err = c.call(ctx, http.MethodHead, endpoint, url.Values{"path": {path.Join(volume.Target, stage.End)}}, nil, nil)
+		return resp.Body.Close()
 	}
-	if isNotFound(err) {
-		err = launch.ErrPartlyCopied
+	// The cause comes after a kilobyte of the copier's options.
+	if _, cause, found := strings.Cut(err.Error(), "}: copier: "); found {
+		err = errors.New(cause)
 	}
-	if err != nil && c.info.Rootless && !errors.Is(err, container.ErrUnavailable) {
-		return fmt.Errorf("%w. Its user also needs 65536 ids in /etc/subuid and /etc/subgid", err)
+	if c.info.Rootless && strings.Contains(err.Error(), "invalid argument") {
+		return fmt.Errorf("%w. The engine's user needs 65536 ids in /etc/subuid and /etc/subgid on its machine", err)
 	}
 	return err
 }

@@ -183,7 +183,7 @@ func (c *created) Remove(ctx context.Context) error {
 }
 
 func (r *Runtime) removeByID(ctx context.Context, id string, withVolumes bool) error {
-	query := url.Values{"force": {"true"}, "timeout": {"0"}, "v": {strconv.FormatBool(withVolumes)}}
+	query := url.Values{"force": {"true"}, "timeout": {"0"}, "volumes": {strconv.FormatBool(withVolumes)}} // libpod ignores Docker's "v"
 	// A removal that races with auto-remove can fail, or return early. Only a 404 settles it.
 	const attempts = 50
 	for attempt := 1; ; attempt++ {

@@ -17,9 +17,6 @@ import (
 // stagePrefix starts the path at which a container has its whole stage, read-only.
 const stagePrefix = "/.paddock-stage-"
 
-// ErrPartlyCopied is for an engine that stopped unpacking and did not say why.
-var ErrPartlyCopied = errors.New("it did not take them all: check its free disk space and its log")
-
 // HolderName names the container that holds the stage of the named one, until that exists.
 func HolderName(name string) string {
 	if name == "" {
@@ -103,7 +100,7 @@ func fill(ctx context.Context, spec container.Spec, send func(io.Reader) error) 
 	case sendErr != nil:
 		return fmt.Errorf("copy the files to the engine: %w", sendErr)
 	case err != nil:
-		return fmt.Errorf("copy the files to the engine: %w", ErrPartlyCopied)
+		return errors.New("copy the files to the engine: it did not take them all; check its free disk space and its log")
 	}
 	return nil
 }

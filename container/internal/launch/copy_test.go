@@ -16,14 +16,14 @@ import (
 	"github.com/paddock-run/paddock/internal/testrig"
 )
 
-// steps are the requests of a copied start that change something, after the one that makes the holder.
-var steps = []string{"fill", "create", "release", "attach", "start"}
+// steps are the requests of a copied start after the one that makes the holder.
+var steps = []string{"inspect", "fill", "create", "release", "attach", "start"}
 
 // at calls act for a step's request and for each one after it, and refuses those for which that is true.
 func (r *rig) at(step string, act func(first bool) bool) {
 	reached := false
 	r.refuse = func(request *http.Request) bool {
-		this := map[string]string{"archive": "fill", "create": "create", "attach": "attach", "start": "start"}[filepath.Base(request.URL.Path)]
+		this := map[string]string{"json": "inspect", "archive": "fill", "create": "create", "attach": "attach", "start": "start"}[filepath.Base(request.URL.Path)]
 		if request.Method == http.MethodDelete {
 			this = "release"
 		}
@@ -121,7 +121,7 @@ func TestAPartlyUnpackedStageIsRefused(t *testing.T) {
 	if err == nil {
 		must(t, c.Remove(t.Context()))
 	}
-	if err == nil || !strings.Contains(err.Error(), "copy the files to the engine") {
+	if err == nil || !strings.Contains(err.Error(), "copy the files to the engine") || len(err.Error()) > 300 {
 		t.Errorf("got %v", err)
 	}
 	r.wantNothingLeft()

@@ -1,7 +1,7 @@
 // Package stage packs the mounts of a spec into one tar, for an engine that is given no path of this machine.
 //
 // The tar has only directories, regular files and symbolic links. A parent comes before its children, no
-// name comes twice, and none leads through a link. All but [Top] and [End] belongs to the spec's UID and GID.
+// name comes twice, and none leads through a link. All but [Top] belongs to the spec's UID and GID.
 package stage
 
 import (
@@ -19,9 +19,6 @@ import (
 
 // Top holds all the rest. It is root's alone, so a sandbox that sees the whole stage can read none of it.
 const Top = "mounts"
-
-// End is the last entry, an empty file. An engine that has it has unpacked the rest.
-const End = Top + "/end"
 
 // Path is where spec.Mounts[i] lies in the tar.
 func Path(i int) string { return Top + "/" + strconv.Itoa(i) }
@@ -42,9 +39,6 @@ func Write(w io.Writer, spec container.Spec) error {
 		if err := part.write(archive, spec.UID, spec.GID); err != nil {
 			return err
 		}
-	}
-	if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: End, Mode: 0o600, ModTime: now()}); err != nil {
-		return err
 	}
 	if err := archive.Close(); err != nil {
 		return err

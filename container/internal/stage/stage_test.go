@@ -72,7 +72,6 @@ dtrwxrwxrwx mounts/2 7:8
 drwxr-xr-x mounts/2/a 7:8
 drwxr-xr-x mounts/2/a/tree 7:8
 -rw------- mounts/3 7:8 file
--rw------- mounts/end 0:0
 `
 	if got != want {
 		t.Errorf("got:\n%swant:\n%s", got, want)
