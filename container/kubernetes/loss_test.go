@@ -60,9 +60,10 @@ func TestEveryRoleGivesUp(t *testing.T) {
 				_, err = r.await(r.context(), spec, w, loadName)
 				must(t, err)
 			}
-			if step == 1 {
+			switch step {
+			case 1:
 				defer r.exec(p, loadName, pod.Unpack(time.Second)).abort()
-			} else if step == 2 {
+			case 2:
 				r.waits.role = hangTime
 				must(t, r.load(r.context(), spec, w))
 			}

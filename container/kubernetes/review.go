@@ -88,6 +88,6 @@ func (r *Runtime) reviewIsolation(ctx context.Context) (finding Finding, fenced 
 	if err := r.checkPolicies(ctx, p); err != nil {
 		return Finding{name, err.Error(), false}, true
 	}
-	const detail = "policy: the namespace does not admit NET_ADMIN, so each run proves a deny-all NetworkPolicy against a canary, and is refused if it is not enforced"
+	const detail = "policy: the namespace does not admit NET_ADMIN, so each run proves a deny-all NetworkPolicy against a canary, and is refused if it is not enforced; a pod can still reach its own node"
 	return Finding{name, detail, true}, true
 }

@@ -68,7 +68,7 @@ func (c *running) outcome(ctx context.Context) (container.Exit, error) {
 	// A run does not need the API server while its stream holds.
 	blind := func(v view) bool { return v.err != nil && c.stream.isEnded() && time.Since(v.since) > newsTime }
 	doomed := func(v view) bool { return v.pod.DeletionTimestamp != nil && !c.removing.Load() }
-	v, _ := c.watcher.until(ctx, func(v view) bool { return over(v) || blind(v) || doomed(v) })
+	v := c.watcher.until(ctx, func(v view) bool { return over(v) || blind(v) || doomed(v) })
 	takenFirst := doomed(v)
 	if !over(v) && blind(v) {
 		return container.Exit{}, fmt.Errorf("wait for the pod: %w", v.err)

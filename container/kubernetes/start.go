@@ -93,7 +93,7 @@ func (r *Runtime) await(ctx context.Context, spec container.Spec, w *watcher, na
 			report(spec, "waiting for "+what)
 		}
 	}
-	v, _ := w.until(ctx, func(v view) bool {
+	v := w.until(ctx, func(v view) bool {
 		p, waited := v.pod, time.Since(began)
 		pull := pullProblem(p)
 		// The kubelet limits its own pulls a second, and tries again.

@@ -123,17 +123,17 @@ func (w *watcher) look() (view, <-chan struct{}) {
 }
 
 // until returns the first view that is enough, or the last one when ctx ends. It asks every second too, for what depends on time.
-func (w *watcher) until(ctx context.Context, enough func(view) bool) (view, bool) {
+func (w *watcher) until(ctx context.Context, enough func(view) bool) view {
 	for {
 		v, changed := w.look()
 		if enough(v) {
-			return v, true
+			return v
 		}
 		select {
 		case <-changed:
 		case <-time.After(time.Second):
 		case <-ctx.Done():
-			return v, false
+			return v
 		}
 	}
 }
@@ -142,6 +142,5 @@ func (w *watcher) until(ctx context.Context, enough func(view) bool) (view, bool
 func (w *watcher) within(ctx context.Context, limit time.Duration, enough func(view) bool) view {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	v, _ := w.until(ctx, enough)
-	return v
+	return w.until(ctx, enough)
 }

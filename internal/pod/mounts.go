@@ -65,7 +65,7 @@ func writable(root string, except []string) (found bool) {
 		case !slices.Contains(except, name) && (entry.IsDir() || entry.Type().IsRegular()):
 			denied := unix.Access(name, unix.W_OK)
 			info, err := entry.Info()
-			found = denied == nil || denied == unix.EACCES && err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid() //nolint:errorlint // a bare errno
+			found = denied == nil || denied == unix.EACCES && err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid()
 		}
 		if found {
 			return fs.SkipAll
