@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -63,16 +62,6 @@ func (p *plan) checkFiles() error {
 	return nil
 }
 
-// checkCopiable refuses a writable file, which has no directory for its new version to be written in.
-func (p *plan) checkCopiable() error {
-	for _, mount := range p.mounts {
-		if info, err := os.Stat(mount.Source); err == nil && !mount.ReadOnly && !info.IsDir() {
-			return fmt.Errorf("the engine gets copies of this machine's files, and only a directory's changes come back: mount %s ro, or mount its directory", mount.Source)
-		}
-	}
-	return nil
-}
-
 // partName is that of a file on its way in.
 func partName(runID string) string { return ".paddock-" + runID }
 
@@ -90,6 +79,10 @@ func (r *run) sendFiles(ctx context.Context, mounts []container.Mount) error {
 		}
 		skip := mountedBelow(mount.Target, mounts)
 		tree := &copiedTree{target: mount.Target, mirror: mirror.Open(mount.Source, partName(r.journal.ID), skip)}
+		tree.mirror.Shared = mount.Source == r.source.Workdir || slices.Contains(r.mounts, mount)
+		if r.user.foreign {
+			tree.mirror.Owner = &mirror.Owner{UID: r.user.uid, GID: r.user.gid}
+		}
 		switch mount.Target {
 		case homePath: // whose caches are large, and are not kept. The last name matches nothing, where no name would mean all.
 			c.home, tree.only = tree, slices.Concat(r.loginPaths(), r.journal.SessionPaths, []string{partName(r.journal.ID)})
@@ -149,6 +142,9 @@ func (r *run) push(tree *copiedTree, skip []string) error {
 	}
 	if err := errors.Join(sendErr, err); err != nil {
 		return fmt.Errorf("%s could not be copied to the sandbox: %w", tree.target, err)
+	}
+	if tree.mirror.Shared {
+		sent.Confirm() // to tell later what others have changed
 	}
 	if sent.Missed.Count > 0 {
 		r.warn("the sandbox's %s lacks what could not be read: %s", tree.target, sent.Missed)

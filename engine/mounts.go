@@ -82,7 +82,7 @@ func within(name, dir string) bool {
 // warnOfUnwritable is for mounts that are shared. A copy is the harness's own.
 func (r *run) warnOfUnwritable() {
 	for _, mount := range r.mounts {
-		if info, err := os.Stat(mount.Source); err == nil && !mount.ReadOnly && r.user.foreign && !r.user.canWrite(info) {
+		if info, err := os.Stat(mount.Source); err == nil && !mount.ReadOnly && r.user.foreign && !r.user.can(info, 0o200) {
 			r.warn("the harness is uid %d and may be unable to write %s: chown %[1]d %[3]s", r.user.uid, mount.Target, mount.Source)
 		}
 	}

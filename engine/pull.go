@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/docker/go-units"
@@ -126,7 +125,7 @@ func (r *run) pullLast() error {
 	}
 	for _, tree := range c.trees {
 		if tree.missed.Count > 0 {
-			r.warn("some changes in %s did not come back: %s", tree.target, tree.missed)
+			r.warn("in %s, not all is as the harness left it: %s", tree.target, tree.missed)
 		}
 	}
 	if err != nil && r.touched {
@@ -157,6 +156,8 @@ func (r *run) blamePull(err error) *outcome {
 		return failed(event.ReasonDisk, fmt.Errorf("%w. A directory may grow by %s; --disk sets the limit", err, units.BytesSize(float64(r.returnLimit()))))
 	case r.link.Err() != nil:
 		return r.explainLoss(err)
+	case errors.Is(err, mirror.ErrUnwritten):
+		return failed(event.ReasonDiff, fmt.Errorf("some changes are lost, in %w", err))
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return failed(event.ReasonDiff, fmt.Errorf("the sandbox could not send its last changes: %w", err))
 	}
@@ -192,7 +193,7 @@ func takeBehind(r *recorder) time.Time {
 	listing, _ := os.ReadFile(name)
 	_ = json.Unmarshal(listing, &dirs) // half a list means that nothing was pulled
 	for _, dir := range dirs {
-		_ = os.Remove(filepath.Join(dir, partName(r.journal.ID)))
+		mirror.RemovePart(dir, partName(r.journal.ID))
 	}
 	asOf := info.ModTime().UTC().Truncate(time.Second)
 	r.warn("the sandbox's last changes did not come back: the files are as of %s, and later work may be missing", asOf.Format(time.RFC3339))

@@ -79,6 +79,9 @@ func (r *run) startContainer(ctx context.Context) error {
 	} else if !isPod && len(ready.Interfaces) > 0 {
 		return fmt.Errorf("the container has the network interface %q, and must have only loopback: check the engine's configuration", ready.Interfaces[0])
 	}
+	if len(ready.Interfaces) > 0 {
+		r.warn("the pod keeps its network interface, behind a NetworkPolicy. Most network plugins still let it reach its own node; --isolation interface does not")
+	}
 	var warning string
 	if r.held, warning, err = r.judgeLimits(ready.Limits, info); err != nil {
 		return failed(event.ReasonLimits, err)
@@ -98,7 +101,7 @@ func (r *run) startBox(ctx context.Context, spec *container.Spec) (err error) {
 	if spec.Copy {
 		// No file of this machine's is at stake, and every engine and namespace admits this one.
 		inside = user{uid: unprivilegedID, gid: unprivilegedID}
-		if err := r.checkCopiable(); err != nil {
+		if err := r.checkCopiable(ctx); err != nil {
 			return err
 		}
 	}

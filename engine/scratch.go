@@ -47,15 +47,16 @@ func (u user) inside(engine container.Info) user {
 	return u
 }
 
-// canWrite goes by the mode alone, and knows nothing of ACLs.
-func (u user) canWrite(info fs.FileInfo) bool {
+// can goes by the mode alone, and knows nothing of ACLs. rights are in the place of the owner's, as in 0o200.
+func (u user) can(info fs.FileInfo, rights fs.FileMode) bool {
 	switch owner := info.Sys().(*syscall.Stat_t); {
 	case int(owner.Uid) == u.uid:
-		return info.Mode()&0o200 != 0
 	case int(owner.Gid) == u.gid:
-		return info.Mode()&0o020 != 0
+		rights >>= 3
+	default:
+		rights >>= 6
 	}
-	return info.Mode()&0o002 != 0
+	return info.Mode()&rights == rights
 }
 
 func (r *run) scratch(elements ...string) string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -78,11 +79,46 @@ func TestAWorkdirIsEditedInPlace(t *testing.T) {
 func TestAWritableDirectoryComesBack(t *testing.T) {
 	u, dir := remoteUser(t), testrig.TempDir(t)
 	kept, gone := u.Write(dir, "sub/kept", "one\n"), u.Write(dir, "gone", "")
-	u.Run("--mount", dir+":/data:rw", u.Shell(""), `cd /data; echo two >> sub/kept; rm gone; echo new > new; chmod 755 new; finish ok`).Want(event.Success, "")
+	if os.Getuid() == 0 {
+		must(t, exec.Command("chown", "-R", "65532", dir).Run())
+	}
+	// The mount moves with the directory above it.
+	u.Run("--mount", dir+":/workspace/old/data:rw", u.Shell(""), `mv old new; cd new/data; echo two >> sub/kept; rm gone; echo new > new; chmod 755 new; finish ok`).Want(event.Success, "")
 	info, err := os.Stat(filepath.Join(dir, "new"))
 	must(t, err)
 	if _, err := os.Stat(gone); err == nil || read(kept) != "one\ntwo\n" || info.Mode()&0o100 == 0 {
 		t.Errorf("the directory has:\n%s", snapshot(t, dir))
+	}
+}
+
+func TestRootLendsTheHarnessNoRights(t *testing.T) {
+	u, dir := remoteUser(t), testrig.TempDir(t)
+	if os.Getuid() != 0 {
+		t.Skip("only root's harness is another user")
+	}
+	file := u.Write(dir, "file", "root's")
+	must(t, os.Chmod(dir, 0o777))
+	run := u.Run("--mount", dir+":/data:rw", u.Shell(""), `echo taken > /data/file; finish ok`).Want(event.Failure, event.ReasonSandbox)
+	wantText(t, run.Result.Detail, "may not change "+file)
+	must(t, os.Chmod(file, 0o600))
+	run = u.Run("--mount", dir+":/data", u.Shell(""), `finish $(cat /data/file)`).Want(event.Failure, event.ReasonSandbox)
+	wantText(t, run.Result.Detail, "may not read "+file)
+}
+
+func TestTheUsersEditInAWorkdirIsKept(t *testing.T) {
+	u := remoteUser(t)
+	// The copy has been made when the harness speaks, and its first change comes back seconds later.
+	run := u.Start("--workdir", u.Repo, "--timeout", "2m", u.Shell(""), `say ready; while :; do echo theirs > README.md; sleep 1; done`)
+	run.Await("ready")
+	u.Write(u.Repo, "README.md", "mine\n")
+	var aside []string
+	eventually(t, "the user's file was moved aside", func() bool {
+		aside, _ = filepath.Glob(filepath.Join(u.Repo, "README.md.yours-*"))
+		return len(aside) > 0
+	})
+	u.Must("cancel", run.ID)
+	if run.Wait(); read(aside[0]) != "mine\n" || !run.Warned("changed at both ends") {
+		t.Errorf("got %q\n%s", read(aside[0]), run)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 type tree struct {
 	sync.Mutex
 	*mirror.Tree
+	held *os.File // a mount moves when a directory above it is renamed
 }
 
 func (g *guest) takePush(push link.Push, from io.Reader) error {
@@ -24,7 +25,11 @@ func (g *guest) takePush(push link.Push, from io.Reader) error {
 	for i, name := range push.Skip {
 		skip[i] = string(name)
 	}
-	t := &tree{Tree: mirror.Open(push.Dir, push.Part, skip)}
+	held, err := os.Open(push.Dir)
+	if err != nil {
+		return err
+	}
+	t := &tree{Tree: mirror.Open(push.Dir, push.Part, skip), held: held}
 	var missed mirror.Missed
 	if err := t.Receive(from, math.MaxInt64, &missed); err != nil {
 		return err
@@ -51,6 +56,9 @@ func (g *guest) answerPull(pull link.Pull, s *link.Stream) {
 	t := found.(*tree)
 	t.Lock()
 	defer t.Unlock()
+	if dir, err := os.Readlink(fmt.Sprint("/proc/self/fd/", t.held.Fd())); err == nil {
+		t.Follow(dir)
+	}
 	sent, err := t.Send(s, mirror.SendOptions{Only: pull.Only, Last: pull.Last})
 	if err == nil && s.Receive(new(link.Verdict)) == nil {
 		sent.Confirm()

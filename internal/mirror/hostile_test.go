@@ -24,6 +24,12 @@ func entry(kind kind, name, text string) []byte {
 	return out.Bytes()
 }
 
+func leaving(size int64) []byte {
+	var out bytes.Buffer
+	_ = record{header: header{Kind: kindLeaving, Size: size}}.write(&out)
+	return out.Bytes()
+}
+
 var end = entry(kindEnd, "", "")
 
 // target is a tree with a masked .git, beside a directory that no stream may change.
@@ -46,7 +52,7 @@ func target(t *testing.T) (tree *Tree, untouched func()) {
 			t.Errorf("what must not change became %q", after)
 		}
 		check(t, filepath.Walk(top, func(name string, info fs.FileInfo, err error) error {
-			if err == nil && (info.Mode()&(fs.ModeSetuid|fs.ModeSetgid|fs.ModeDevice) != 0 || filepath.Base(name) == part && filepath.Dir(name) == top+"/tree") {
+			if err == nil && (info.Mode()&(fs.ModeSetuid|fs.ModeSetgid|fs.ModeDevice) != 0 || filepath.Base(name) == part) {
 				t.Errorf("%s is there, as %v", name, info.Mode())
 			}
 			return err
@@ -67,12 +73,14 @@ var attacks = map[string]struct {
 	"unknown kind":      {[][]byte{entry(kindMissed+1, "device", "")}, ErrMalformed, 0},
 	"long link":         {[][]byte{entry(kindLink, "a", strings.Repeat("x", maxPath+1))}, ErrMalformed, 0},
 	"cut short":         {[][]byte{entry(kindFile, "a", strings.Repeat("x", 100))[:50]}, io.ErrUnexpectedEOF, 0},
-	"through a link":    {[][]byte{entry(kindLink, "a", "../outside"), entry(kindFile, "a/file", "x"), entry(kindRemove, "a/file", "")}, nil, 2},
-	"through a link in": {[][]byte{entry(kindLink, "a", ".git"), entry(kindFile, "a/config", "x"), entry(kindDir, "a/hooks", "")}, nil, 2},
+	"through a link":    {[][]byte{entry(kindLink, "a", "../outside"), entry(kindFile, "a/file", "x"), entry(kindRemove, "a/file", "")}, ErrUnwritten, 0},
+	"through a link in": {[][]byte{entry(kindLink, "a", ".git"), entry(kindFile, "a/config", "x"), entry(kindDir, "a/hooks", "")}, ErrUnwritten, 0},
+	"removal by a link": {[][]byte{entry(kindLink, "a", ".git"), entry(kindRemove, "a/config", "")}, ErrUnwritten, 0},
+	"false removals":    {[][]byte{leaving(1 << 40), entry(kindFile, "a", strings.Repeat("x", 2<<20+1))}, ErrTooLarge, 0},
 	"onto a link":       {[][]byte{entry(kindLink, "a", ".git/config"), entry(kindFile, "a", "x")}, nil, 0},
 	"mode by a link":    {[][]byte{entry(kindLink, "a", ".git"), entry(kindDir, "a", "")}, nil, 0},
 	"onto a hard link":  {[][]byte{entry(kindFile, "hard", "x")}, nil, 0},
-	"directory swapped": {[][]byte{entry(kindDir, "a", ""), entry(kindRemove, "a/b", ""), entry(kindLink, "a", ".git"), entry(kindFile, "a/config", "x")}, nil, 1},
+	"directory swapped": {[][]byte{entry(kindDir, "a", ""), entry(kindRemove, "a/b", ""), entry(kindLink, "a", ".git"), entry(kindFile, "a/config", "x")}, ErrUnwritten, 0},
 	"masked":            {[][]byte{entry(kindFile, ".git/config", "x"), entry(kindRemove, ".git/config", ""), entry(kindDir, ".git", "")}, nil, 3},
 	"the part file":     {[][]byte{entry(kindLink, part, ".git/config"), entry(kindFile, "a", "x")}, nil, 1},
 	"large":             {[][]byte{entry(kindFile, "a", strings.Repeat("x", 1<<20+1))}, ErrTooLarge, 0},
@@ -96,8 +104,8 @@ func TestAHostileStreamStaysInside(t *testing.T) {
 func TestEmptyFilesAreNotFree(t *testing.T) {
 	tree, _ := target(t)
 	var err error
-	for i := 0; i < 300 && err == nil; i++ {
-		err = tree.Receive(bytes.NewReader(append(entry(kindFile, fmt.Sprint(i), ""), end...)), 1<<20, new(Missed))
+	for i := 0; i < 600 && err == nil; i++ {
+		err = tree.Receive(bytes.NewReader(slices.Concat(leaving(1<<40), entry(kindFile, fmt.Sprint(i), ""), end)), 1<<20, new(Missed))
 	}
 	if !errors.Is(err, ErrTooLarge) {
 		t.Errorf("got %v", err)

@@ -33,6 +33,11 @@ var ErrTooLarge = errors.New("the files are over the limit")
 
 // Tree is one end's directory. Its methods are called one at a time.
 type Tree struct {
+	// Shared says that others may write here too. No change of theirs is then lost to one that is received.
+	Shared bool
+	// Owner, if set, is given what is received.
+	Owner *Owner
+
 	dir, part string
 	skip      map[string]bool
 	// shut is skip by identity, since a directory can be renamed, and macOS takes .GIT for .git.
@@ -44,9 +49,12 @@ type Tree struct {
 	sent, grown int64 // as cost counts them
 }
 
-// Open takes dir, less the relative paths in skip. part is a name that is free in dir, for the file being received.
+// Owner is a user and a group.
+type Owner struct{ UID, GID int }
+
+// Open takes dir, less the relative paths in skip. part is a name that is free in all of it, for the file being received.
 func Open(dir, part string, skip []string) *Tree {
-	t := &Tree{dir: dir, part: part, skip: map[string]bool{part: true}, known: map[string]*stamp{}}
+	t := &Tree{dir: dir, part: part, skip: map[string]bool{}, known: map[string]*stamp{}}
 	for _, name := range skip {
 		t.skip[name] = true
 		if info, err := os.Lstat(filepath.Join(dir, name)); err == nil {
@@ -55,6 +63,9 @@ func Open(dir, part string, skip []string) *Tree {
 	}
 	return t
 }
+
+// Follow takes note that the directory has another path now.
+func (t *Tree) Follow(dir string) { t.dir = dir }
 
 func (t *Tree) isShut(info fs.FileInfo) bool {
 	return slices.ContainsFunc(t.shut, func(other fs.FileInfo) bool { return os.SameFile(info, other) })

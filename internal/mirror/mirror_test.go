@@ -36,8 +36,10 @@ func newPair(t *testing.T, files map[string]string, skip ...string) *pair {
 	}
 	p := &pair{t: t, here: Open(here, part, skip), there: Open(there, part, skip), limit: 1 << 30}
 	var stream bytes.Buffer
-	_, err := p.here.Send(&stream, SendOptions{})
+	sent, err := p.here.Send(&stream, SendOptions{})
 	check(t, errors.Join(err, p.there.Receive(&stream, 1<<62, &p.missed), p.there.Note()))
+	p.here.Shared = true
+	sent.Confirm()
 	return p
 }
 
@@ -202,13 +204,97 @@ func TestTheUsersOwnEditsStay(t *testing.T) {
 
 func TestALimitCostsOnlyTheLargeFiles(t *testing.T) {
 	p := newPair(t, nil)
-	p.limit = 3 << 20
-	for name, size := range map[string]int{"a": 2500 << 10, "b": 2 << 20, "work": 10} {
+	p.limit = 1 << 20
+	for name, size := range map[string]int{"a": 900 << 10, "b": 200 << 10, "work": 10} {
 		write(t, p.there.dir, name, strings.Repeat("x", size))
 	}
 	_, err := p.pull(SendOptions{})
 	if got := list(t, p.here.dir); !errors.Is(err, ErrTooLarge) || len(got) != 2 || got["a"] != "" {
 		t.Errorf("%d files came back: %v", len(got), err)
+	}
+}
+
+func TestAFileChangedAtBothEndsIsKeptTwice(t *testing.T) {
+	p := newPair(t, map[string]string{"edited": "1", "removed": "1"})
+	write(t, p.here.dir, "edited", "mine")
+	write(t, p.here.dir, "removed", "mine")
+	write(t, p.there.dir, "edited", "theirs")
+	check(t, os.Remove(filepath.Join(p.there.dir, "removed")))
+	_, err := p.pull(SendOptions{})
+	check(t, err)
+	got := list(t, p.here.dir)
+	if len(got) != 3 || strings.Count(fmt.Sprint(got), "mine") != 2 || !strings.Contains(got["edited"], "theirs") || p.missed.Count != 2 {
+		t.Errorf("got %q, missed %s", got, p.missed)
+	}
+}
+
+func TestACutStreamLosesNoRenamedFile(t *testing.T) {
+	precious := strings.Repeat("precious", 200_000)
+	for name, afterwards := range map[string]func(old string) error{
+		"moved":             func(string) error { return nil },
+		"replaced":          func(old string) error { return os.WriteFile(old+"/data", []byte("new"), 0o644) },
+		"a link in its way": func(old string) error { return errors.Join(os.Remove(old), os.Symlink(".", old)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t, map[string]string{"old/data": precious})
+			p.limit = 2 << 20
+			check(t, errors.Join(os.Rename(p.there.dir+"/old/data", p.there.dir+"/data"), afterwards(p.there.dir+"/old")))
+			var stream bytes.Buffer
+			_, err := p.there.Send(&stream, SendOptions{})
+			check(t, err)
+			err = p.here.Receive(io.LimitReader(&stream, 1<<20), p.limit, &p.missed)
+			if !errors.Is(err, io.ErrUnexpectedEOF) || !strings.Contains(list(t, p.here.dir)["old/data"], precious) {
+				t.Errorf("the file is gone: %v", err)
+			}
+			p.wantSame()
+		})
+	}
+}
+
+func TestARenameIsNotGrowth(t *testing.T) {
+	p := newPair(t, map[string]string{"old": strings.Repeat("x", 1<<20)})
+	p.limit = 10 << 10
+	check(t, os.Rename(p.there.dir+"/old", p.there.dir+"/new"))
+	p.wantSame()
+}
+
+func TestAFailedWriteHoldsBackTheRemovals(t *testing.T) {
+	p := newPair(t, map[string]string{"old": "only copy", "dir/": ""})
+	check(t, errors.Join(os.Remove(p.here.dir+"/dir"), os.Rename(p.there.dir+"/old", p.there.dir+"/dir/new")))
+	if _, err := p.pull(SendOptions{}); !errors.Is(err, ErrUnwritten) || list(t, p.here.dir)["old"] == "" {
+		t.Errorf("got %q: %v", list(t, p.here.dir), err)
+	}
+	write(t, p.here.dir, "dir/", "")
+	p.wantSame()
+}
+
+func TestAFileInAReadOnlyDirectoryComesBack(t *testing.T) {
+	p := newPair(t, map[string]string{"dir/file": "old"})
+	check(t, os.Chmod(p.here.dir+"/dir", 0o555))
+	defer os.Chmod(p.here.dir+"/dir", 0o755) //nolint:errcheck // or removing it says so
+	write(t, p.there.dir, "dir/file", "new")
+	_, err := p.pull(SendOptions{})
+	if got := list(t, p.here.dir); err != nil || !strings.Contains(got["dir/file"], "new") || !strings.HasPrefix(got["dir"], "dr-xr-xr-x") {
+		t.Errorf("got %q: %v", got, err)
+	}
+}
+
+func TestRootKeepsOwners(t *testing.T) {
+	if os.Getuid() != 0 {
+		t.Skip("only root can give files away")
+	}
+	p := newPair(t, map[string]string{"edited": "old"})
+	p.here.Owner = &Owner{4321, 4321}
+	check(t, os.Chown(p.here.dir+"/edited", 1234, 1234))
+	write(t, p.there.dir, "edited", "new")
+	write(t, p.there.dir, "dir/made", "new")
+	p.wantSame()
+	for name, want := range map[string]uint32{"edited": 1234, "dir": 4321, "dir/made": 4321} {
+		info, err := os.Stat(filepath.Join(p.here.dir, name))
+		check(t, err)
+		if got := info.Sys().(*syscall.Stat_t).Uid; got != want {
+			t.Errorf("%s belongs to %d", name, got)
+		}
 	}
 }
 

@@ -7,53 +7,44 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
-	"time"
 )
 
-// Receive writes the changes that the other end sends, and adds to missed those that it could not.
-// Over all calls the tree grows by at most limit bytes. A file appears whole or not at all.
+// ErrUnwritten marks changes that all arrived, and of which some could not be written.
+var ErrUnwritten = errors.New("could not write")
+
+// Receive writes the changes that the other end sends, and adds to missed those that it passes over on purpose.
+// Over all calls the tree grows by at most limit bytes, and by what is about to be removed. A file appears whole or not at all.
 func (t *Tree) Receive(from io.Reader, limit int64, missed *Missed) error {
-	limit = min(limit, 1<<60) // so that sums of it do not overflow
 	at, err := t.newCursor()
 	if err != nil {
 		return err
 	}
 	defer at.close()
-	top, err := at.dirs[0].Stat(".")
-	if err != nil {
-		return err
-	}
-	r := receiver{cursor: at, in: bufio.NewReaderSize(from, 64<<10), limit: limit, owner: top.Sys().(*syscall.Stat_t)}
+	r := receiver{cursor: at, in: bufio.NewReaderSize(from, 64<<10), limit: min(limit, 1<<60), missed: missed}
 	// An honest sender at most removes all that the tree may hold, and fills it again.
-	for left := 2 * (t.sent + limit); ; {
+	most := t.sent + r.limit
+	for left := 2 * most; ; {
 		entry, err := readRecord(r.in)
 		switch {
 		case errors.Is(err, io.EOF):
 			return io.ErrUnexpectedEOF
-		case err != nil || entry.Kind == kindEnd:
+		case err != nil:
 			return err
+		case entry.Kind == kindEnd && r.unwritten.Count > 0:
+			return fmt.Errorf("%w %s", ErrUnwritten, r.unwritten)
+		case entry.Kind == kindEnd:
+			return nil
 		case entry.Kind == kindTooMany:
 			return errTooMany
+		case entry.Kind == kindLeaving:
+			r.leaving, entry.Size = min(entry.Size, most), 0
 		}
 		if left -= cost(entry.Size); left < 0 {
 			return tooLarge(entry.name)
 		}
-		r.body = io.LimitedReader{R: r.in}
-		if entry.Kind == kindFile {
-			r.body.N = entry.Size + 1
-		}
-		err = r.apply(entry)
-		if errors.Is(err, ErrTooLarge) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		if err := r.take(entry); err != nil {
 			return err
-		}
-		// This is also where a broken stream shows.
-		if _, err := io.CopyN(io.Discard, r.in, r.body.N); err != nil {
-			return io.ErrUnexpectedEOF
-		}
-		if err != nil {
-			missed.add(entry.name, err)
 		}
 	}
 }
@@ -62,129 +53,125 @@ func tooLarge(name string) error { return fmt.Errorf("%w at %.200q", ErrTooLarge
 
 type receiver struct {
 	*cursor
-	in    *bufio.Reader
-	body  io.LimitedReader // what is left of the entry
-	limit int64
-	owner *syscall.Stat_t // of the top, to whom root gives what it writes
+	in      *bufio.Reader
+	body    io.LimitedReader // what is left of the entry
+	limit   int64
+	leaving int64 // what the sender says that it will remove
+
+	missed    *Missed
+	unwritten Missed
 }
 
-func (r *receiver) apply(entry record) error {
-	if entry.Kind == kindMissed {
-		return errors.New(entry.text)
+// take returns only what ends the stream.
+func (r *receiver) take(entry record) error {
+	var err error
+	r.body = io.LimitedReader{R: r.in}
+	switch entry.Kind {
+	case kindLeaving:
+	case kindMissed:
+		r.missed.add(entry.name, errors.New(entry.text))
+	case kindRemove:
+		if r.unwritten.Count == 0 { // or this may be the only copy of a file that was renamed
+			err = r.remove(entry.name)
+		}
+	case kindFile:
+		r.body.N = entry.Size + 1
+		fallthrough
+	default:
+		err = r.write(entry)
 	}
-	if within(r.tree.skip, entry.name) {
-		return errShut
+	if errors.Is(err, ErrTooLarge) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return err
 	}
-	dir, base, err := r.parentOf(entry.name)
-	var old fs.FileInfo
-	if err == nil {
-		old, err = dir.Lstat(base)
+	// This is also where a broken stream shows.
+	if _, err := io.CopyN(io.Discard, r.in, r.body.N); err != nil {
+		return io.ErrUnexpectedEOF
 	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && entry.Kind == kindRemove:
-		return nil
-	case err != nil && (dir == nil || !errors.Is(err, fs.ErrNotExist)):
-		return err
-	case old != nil && r.tree.isShut(old):
+	case err == nil, errors.Is(err, errShrank): // which the sender reports
+	case errors.Is(err, errShut), entry.Kind == kindRemove && (errors.Is(err, errEdited) || errors.Is(err, syscall.ENOTEMPTY)):
+		r.missed.add(entry.name, err)
+	default:
+		r.unwritten.add(entry.name, err)
+	}
+	return nil
+}
+
+// place is where an entry goes.
+type place struct {
+	dir        *os.Root
+	name, base string
+	old        fs.FileInfo // nil if nothing is there
+}
+
+func (p place) cost() int64 {
+	switch {
+	case p.old == nil:
+		return 0
+	case p.old.IsDir():
+		return inodeBytes
+	}
+	return cost(p.old.Size())
+}
+
+// at calls change with the directory writable, as the sandbox's copy of it is.
+func (r *receiver) at(name string, change func(place) error) error {
+	if within(r.tree.skip, name) {
 		return errShut
 	}
-
-	growth := cost(entry.Size)
-	if entry.Kind == kindRemove {
-		growth = 0
-	}
-	if old != nil && old.IsDir() {
-		growth -= inodeBytes
-	} else if old != nil {
-		growth -= cost(old.Size())
-	}
-	if growth > r.limit-r.tree.grown {
-		return tooLarge(entry.name)
-	}
-	switch entry.Kind {
-	case kindRemove:
-		err = dir.Remove(base)
-	case kindDir:
-		err = r.makeDir(dir, base, old, fs.FileMode(entry.Perm).Perm()|0o700)
-	default:
-		err = r.replace(dir, base, old, entry)
-	}
-	if err == nil {
-		r.tree.grown += growth
-	}
-	return err
-}
-
-func (r *receiver) makeDir(parent *os.Root, base string, old fs.FileInfo, perm fs.FileMode) error {
-	if old != nil && old.IsDir() {
-		return parent.Chmod(base, perm|old.Mode()&(fs.ModeSetgid|fs.ModeSticky))
-	}
-	if old != nil {
-		if err := parent.Remove(base); err != nil {
-			return err
-		}
-	}
-	if err := parent.Mkdir(base, 0o700); err != nil {
-		return err
-	}
-	return errors.Join(parent.Chmod(base, perm), r.handOver(parent, base))
-}
-
-// replace never opens what is there, which may be a link to something else.
-func (r *receiver) replace(parent *os.Root, base string, old fs.FileInfo, entry record) (err error) {
-	top, part := r.dirs[0], r.tree.part
-	defer func() {
-		if err != nil {
-			_ = top.Remove(part)
-		}
-	}()
-	switch entry.Kind {
-	case kindLink:
-		err = top.Symlink(entry.text, part)
-	case kindFIFO: // so that the diff can name it as left out
-		err = syscall.Mkfifo(filepath.Join(r.tree.dir, part), 0o600)
-	default:
-		err = r.writeFile(top, part, entry)
-	}
-	if err == nil {
-		err = r.handOver(top, part)
-	}
-	if err == nil && old != nil && old.IsDir() {
-		err = parent.Remove(base)
-	}
-	if err == nil {
-		err = top.Rename(part, entry.name)
-	}
-	if errors.Is(err, errShrank) {
-		_ = top.Remove(part)
-		return nil // the sender reports it
-	}
-	return err
-}
-
-var errShrank = errors.New("the file shrank while it was read")
-
-func (r *receiver) writeFile(dir *os.Root, name string, entry record) error {
-	file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	dir, base, err := r.parentOf(name)
 	if err != nil {
 		return err
 	}
-	var whole [1]byte
-	if _, err = io.CopyN(file, &r.body, entry.Size); err == nil {
-		_, err = io.ReadFull(&r.body, whole[:])
-	}
-	if err = errors.Join(err, file.Chmod(fs.FileMode(entry.Perm).Perm()|0o400), file.Close()); err != nil {
+	old, err := dir.Lstat(base)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if whole[0] != 1 {
-		return errShrank
+	if base == r.tree.part || old != nil && r.tree.isShut(old) {
+		return errShut
 	}
-	return dir.Chtimes(name, time.Time{}, time.Unix(0, entry.Mtime))
+	if info, err := dir.Stat("."); err == nil && info.Mode()&0o200 == 0 && dir.Chmod(".", info.Mode()|0o200) == nil {
+		defer dir.Chmod(".", info.Mode()) //nolint:errcheck // it has just worked
+	}
+	return change(place{dir, name, base, old})
 }
 
-func (r *receiver) handOver(dir *os.Root, name string) error {
-	if os.Geteuid() != 0 {
+func (r *receiver) remove(name string) error {
+	err := r.at(name, func(p place) error {
+		if r.tree.isEdited(p) {
+			return errEdited
+		}
+		err := p.dir.Remove(p.base)
+		if err == nil {
+			r.tree.grown -= p.cost()
+			r.leaving = max(0, r.leaving-p.cost())
+			delete(r.tree.known, name)
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return dir.Lchown(name, int(r.owner.Uid), int(r.owner.Gid))
+	return err
+}
+
+func (r *receiver) write(entry record) error {
+	return r.at(entry.name, func(p place) error {
+		growth := cost(entry.Size)
+		if !r.tree.isEdited(p) {
+			growth -= p.cost()
+		}
+		if growth > 0 && growth > r.limit+r.leaving-r.tree.grown {
+			return tooLarge(entry.name)
+		}
+		write := r.replace
+		if entry.Kind == kindDir {
+			write = r.makeDir
+		}
+		err := write(p, entry)
+		if err == nil {
+			r.tree.grown += growth
+		}
+		return err
+	})
 }

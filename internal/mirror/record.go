@@ -17,6 +17,7 @@ type kind byte
 const (
 	kindEnd     kind = iota + 1
 	kindTooMany      // ends the stream too
+	kindLeaving      // the stream will remove Size bytes
 	kindRemove
 	kindDir
 	kindFile // Size bytes follow, and then a byte that is 1 if the file held them all
@@ -39,7 +40,7 @@ type record struct {
 }
 
 func (r record) write(w io.Writer) error {
-	if r.NameLength = uint16(len(r.name)); r.Kind != kindFile {
+	if r.NameLength = uint16(len(r.name)); r.Kind != kindFile && r.Kind != kindLeaving {
 		r.Size = int64(len(r.text))
 	}
 	if err := binary.Write(w, binary.BigEndian, r.header); err != nil {
@@ -53,7 +54,7 @@ func readRecord(from io.Reader) (r record, err error) {
 	if err := binary.Read(from, binary.BigEndian, &r.header); err != nil {
 		return r, err
 	}
-	if r.Kind == kindEnd || r.Kind == kindTooMany {
+	if r.Kind == kindEnd || r.Kind == kindTooMany || r.Kind == kindLeaving && r.Size >= 0 {
 		return r, nil
 	}
 	if r.Kind < kindRemove || r.Kind > kindMissed || r.NameLength > maxPath || r.Size < 0 || r.Kind != kindFile && r.Size > maxPath {

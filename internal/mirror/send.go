@@ -6,14 +6,15 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math/bits"
 	"slices"
 	"time"
 
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
-// largeBytes is the size from which files go last, the smallest first, so that a limit or a lost link costs few of them.
-const largeBytes = 1 << 20
+// smallBytes keeps sources early: an editor's save frees an inode, and the next new file gets it.
+const smallBytes = 1 << 20
 
 // SendOptions narrow or widen one [Tree.Send].
 type SendOptions struct {
@@ -55,28 +56,19 @@ func (t *Tree) Send(to io.Writer, options SendOptions) (*Sent, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := sender{cursor: at, out: bufio.NewWriterSize(to, 64<<10), missed: found.missed}
-	sent := &Sent{tree: t, removed: found.removed, changed: found.changed[:0]}
+	s := sender{cursor: at, out: bufio.NewWriterSize(to, 64<<10), missed: found.missed, settled: settled}
+	sent := &Sent{tree: t, removed: found.removed}
+	var leaving int64
+	for _, name := range found.removed {
+		leaving += cost(t.known[name].size)
+	}
+	s.put(record{header: header{Kind: kindLeaving, Size: leaving}})
+	early, late := t.order(found.changed)
+	sent.changed = s.sendAll(early)
 	for _, name := range found.removed {
 		s.put(record{header: header{Kind: kindRemove}, name: name})
 	}
-	slices.SortStableFunc(found.changed, func(a, b change) int { return cmp.Compare(max(a.size, largeBytes), max(b.size, largeBytes)) })
-	for _, c := range found.changed {
-		if s.err != nil {
-			return nil, s.err
-		}
-		if err := s.send(c); errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			s.missed = append(s.missed, miss{c.name, err})
-			continue
-		}
-		if c.ctime > settled {
-			c.ctime = 0 // a later write could leave it the same, so send the file again
-		}
-		t.sent += cost(c.size)
-		sent.changed = append(sent.changed, c)
-	}
+	sent.changed = append(sent.changed, s.sendAll(late)...)
 	for _, m := range s.missed {
 		if pathErr, ok := errors.AsType[*fs.PathError](m.why); ok {
 			m.why = pathErr.Err
@@ -90,7 +82,29 @@ func (t *Tree) Send(to io.Writer, options SendOptions) (*Sent, error) {
 	return sent, s.out.Flush()
 }
 
+// order makes a stream that is cut short cost little. Small files go first, and whatever
+// destroys something at the other end goes after the place to which that may have been moved.
+func (t *Tree) order(changed []change) (beforeRemovals, after []change) {
+	slices.SortStableFunc(changed, func(a, b change) int {
+		return cmp.Compare(bits.Len64(uint64(a.size/inodeBytes)), bits.Len64(uint64(b.size/inodeBytes)))
+	})
+	inodes := map[uint64]bool{}
+	for _, c := range changed {
+		inodes[c.inode] = true
+	}
+	for _, c := range changed {
+		old := t.known[c.name]
+		if old != nil && !c.mode.IsDir() && (old.mode.IsDir() || old.inode != c.inode && inodes[old.inode] && old.size > smallBytes) {
+			after = append(after, c)
+		} else {
+			beforeRemovals = append(beforeRemovals, c)
+		}
+	}
+	return beforeRemovals, after
+}
+
 type sender struct {
+	settled int64 // a ctime after this may not yet have had its last write
 	*cursor
 	out    *bufio.Writer
 	err    error // of out, which keeps its first
@@ -98,6 +112,27 @@ type sender struct {
 }
 
 func (s *sender) put(r record) { s.err = r.write(s.out) }
+
+// sendAll returns those that it sent.
+func (s *sender) sendAll(changes []change) (sent []change) {
+	for _, c := range changes {
+		if s.err != nil {
+			break
+		}
+		if err := s.send(c); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			s.missed = append(s.missed, miss{c.name, err})
+			continue
+		}
+		if c.ctime > s.settled {
+			c.ctime = 0 // so that it is sent again
+		}
+		s.tree.sent += cost(c.size)
+		sent = append(sent, c)
+	}
+	return sent
+}
 
 // send returns why the entry could not be read.
 func (s *sender) send(c change) error {
