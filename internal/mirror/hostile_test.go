@@ -122,6 +122,17 @@ func TestAMaskHoldsUnderAnotherName(t *testing.T) {
 	untouched()
 }
 
+// The user can replace a masked .git while the run lasts.
+func TestAMaskHoldsByItsName(t *testing.T) {
+	dir := t.TempDir()
+	tree := Open(dir, part, []string{".git"})
+	write(t, dir, ".git/", "")
+	check(t, tree.Receive(bytes.NewReader(append(entry(kindFile, ".git/config", "x"), end...)), 1<<20, new(Missed)))
+	if got := list(t, dir); len(got) != 1 {
+		t.Errorf("got %q", got)
+	}
+}
+
 func FuzzReceive(f *testing.F) {
 	for _, attack := range attacks {
 		if stream := slices.Concat(attack.stream...); len(stream) < 1000 {
