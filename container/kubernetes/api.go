@@ -24,7 +24,7 @@ import (
 const requestTime = 30 * time.Second
 
 // newClient knows only the kinds that are used. The clientset would register every kind at every start of paddock.
-func newClient(config *rest.Config) (*rest.RESTClient, error) {
+func newClient(config *rest.Config, clock *clock) (*rest.RESTClient, error) {
 	scheme := runtime.NewScheme()
 	scheme.AddKnownTypes(core.SchemeGroupVersion, &core.Pod{}, &core.PodList{})
 	scheme.AddKnownTypes(networking.SchemeGroupVersion, &networking.NetworkPolicy{}, &networking.NetworkPolicyList{})
@@ -36,7 +36,9 @@ func newClient(config *rest.Config) (*rest.RESTClient, error) {
 	config.UserAgent = "paddock"
 	config.QPS, config.Burst = 200, 400 // the default of 5 would queue runs that start together
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	return rest.RESTClientFor(config)
+	timed := *config // an exec keeps the bare transport
+	timed.Wrap(clock.follow)
+	return rest.RESTClientFor(&timed)
 }
 
 // quiet keeps client-go from logging what it also returns.

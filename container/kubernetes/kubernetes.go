@@ -29,6 +29,7 @@ type waits struct {
 	role    time.Duration // of a role in the pod, for the plugin
 	enforce time.Duration // for a network policy to take effect
 	collect time.Duration // before a finished pod is taken for a dead plugin's
+	stop    time.Duration // for a node to stop a sandbox, before it is taken for lost
 	outage  time.Duration // for an API server that stops answering while a pod starts
 }
 
@@ -40,6 +41,7 @@ type Runtime struct {
 	namespace string
 	info      container.Info
 	waits     waits
+	clock     clock
 
 	closing    context.Context
 	close      context.CancelFunc
@@ -52,10 +54,10 @@ var _ container.Runtime = (*Runtime)(nil)
 
 // Connect reaches the cluster that the endpoint names. The connection outlives ctx.
 func Connect(ctx context.Context, endpoint container.Endpoint) (*Runtime, error) {
-	r := &Runtime{waits: waits{role: link.DefaultLease, enforce: 20 * time.Second, collect: 2 * time.Minute, outage: 30 * time.Second}}
+	r := &Runtime{waits: waits{role: link.DefaultLease, enforce: 20 * time.Second, collect: 2 * time.Minute, stop: 15 * time.Second, outage: 30 * time.Second}}
 	err := r.configure(endpoint)
 	if err == nil {
-		r.client, err = newClient(r.config)
+		r.client, err = newClient(r.config, &r.clock)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", container.ErrUnavailable, err)

@@ -1,7 +1,16 @@
 package kubernetes
 
 import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"os"
+	"path"
+	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -123,7 +132,7 @@ func TestCollection(t *testing.T) {
 
 	next := r
 	next.Runtime = connect(t, r.Kubeconfig)
-	next.waits.collect = 0
+	next.waits.collect = -time.Second // the cluster tells its time in whole seconds
 	live := next.start(r.spec("cat"))
 	r.eventually("Start collects", func() bool { return r.pod(dead.Name) == nil && r.pod(stuck.Name) == nil })
 	must(t, next.collect(r.context()))
@@ -145,5 +154,66 @@ func TestRemoveContainerStopsTheSandboxFirst(t *testing.T) {
 	wantError(t, r.wait(c).Taken, container.ErrDeleted)
 	if v, _ := c.(*running).watcher.look(); status(v.pod, sandboxName).State.Terminated == nil {
 		t.Error("the pod's object went while its sandbox ran")
+	}
+}
+
+// No kubelet answers for this node, so nothing says that the sandbox has stopped.
+func TestAPodOnALostNodeKeepsItsPolicy(t *testing.T) {
+	r := newRig(t)
+	r.waits.stop = time.Second
+	for _, fenced := range []bool{true, false} {
+		want := r.runPod(r.spec("cat"), fenced)
+		want.Spec.NodeName = "lost-" + r.Name
+		_, err := r.create(r.context(), want, false)
+		must(t, err)
+		_, err = r.RemoveContainer(r.context(), want.Name)
+		must(t, err)
+		if p := r.pod(want.Name); fenced != (p != nil) || fenced && p.DeletionTimestamp == nil {
+			t.Errorf("fenced: %v; kept: %v", fenced, p != nil)
+		}
+	}
+}
+
+// An exec to a lost node is never answered, and the cluster then takes the pod away.
+func TestAStartEndsWithItsPod(t *testing.T) {
+	r := newRig(t)
+	spec := r.spec("cat")
+	mute, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer mute.Close()
+	r.config.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: mute.Addr().String()}) // only an exec connects anew
+	go func() {
+		if conn, err := mute.Accept(); err == nil {
+			t.Cleanup(func() { conn.Close() })
+			_ = r.do(t.Context(), r.pods("DELETE").Name(spec.Name), nil)
+		}
+	}()
+	ctx, cancel := context.WithTimeout(t.Context(), 40*time.Second)
+	defer cancel()
+	_, err = r.Start(ctx, spec)
+	wantError(t, err, container.ErrDeleted)
+}
+
+// Here the cluster's clock is an hour behind, so by this machine's every pod looks abandoned.
+func TestCollectionGoesByTheClustersClock(t *testing.T) {
+	now := time.Now().Add(-time.Hour).UTC()
+	var deleted []string
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Date", now.Format(http.TimeFormat))
+		w.Header().Set("Content-Type", "application/json")
+		const unscheduled = `{"metadata": {"name": %q, "creationTimestamp": %q, "annotations": {"` + noteTimeout + `": "2m"}}}`
+		if request.Method == "DELETE" {
+			deleted = append(deleted, path.Base(request.URL.Path))
+		}
+		fmt.Fprintf(w, `{"gitVersion": "v1", "apiVersion": "v1", "kind": "PodList", "items": [`+unscheduled+","+unscheduled+`]}`,
+			"new", now.Format(time.RFC3339), "old", now.Add(-time.Hour).Format(time.RFC3339))
+	}))
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	const config = "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}"
+	must(t, os.WriteFile(kubeconfig, fmt.Appendf([]byte("---\n"), config, server.URL), 0o600))
+	err := connect(t, kubeconfig).collect(t.Context())
+	server.Close()
+	if must(t, err); !slices.Equal(deleted, []string{"old"}) {
+		t.Errorf("deleted %q", deleted)
 	}
 }

@@ -156,5 +156,5 @@ func (r *Runtime) dial(ctx context.Context, from *watcher, name string, to *core
 	v, _ := from.look()
 	s := r.exec(v.pod, name, pod.Dial(r.waits.enforce, open, addresses))
 	defer s.abort()
-	return r.blame(ctx, from, s.verdict(ctx))
+	return r.blame(ctx, from, verdict(ctx, from, s))
 }

@@ -8,9 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// stopTime is how long a node has to stop a sandbox. One that takes longer is taken for lost.
-const stopTime = 15 * time.Second
-
 // RemoveContainer deletes a pod by its name, if it is paddock's.
 func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
@@ -35,9 +32,10 @@ func (r *Runtime) remove(ctx context.Context, w *watcher) error {
 		if err := r.deletePod(ctx, v.pod, 1); err != nil {
 			return err
 		}
-		v = w.within(ctx, stopTime, stopped)
+		v = w.within(ctx, r.waits.stop, stopped)
 	}
-	if v.gone {
+	// A node that does not answer may still run the sandbox. The cluster finishes the deletion once it knows.
+	if v.gone || !stopped(v) && image(v.pod, isolateName) == "" {
 		return nil
 	}
 	return r.deletePod(ctx, v.pod, 0)
@@ -62,7 +60,7 @@ func (r *Runtime) collect(ctx context.Context) error {
 	}
 	for i := range list.Items {
 		// A live plugin deletes its pod within seconds. The delay is for one that is slow, or cut off from the API server.
-		if since, over := overSince(&list.Items[i]); over && time.Since(since) > r.waits.collect {
+		if since, over := overSince(&list.Items[i]); over && r.clock.now().Sub(since) > r.waits.collect {
 			if err := r.deletePod(ctx, &list.Items[i], 1); err != nil {
 				return err
 			}

@@ -72,7 +72,7 @@ func (c *running) start(ctx context.Context, spec container.Spec) error {
 	id := status(p, sandboxName).ImageID
 	c.imageID = id[strings.LastIndex(id, "@")+1:]
 	c.stream = r.exec(p, linkName, pod.Relay(r.waits.role/4))
-	return r.blame(ctx, w, c.stream.verdict(ctx))
+	return r.blame(ctx, w, verdict(ctx, w, c.stream))
 }
 
 func report(spec container.Spec, detail string) {
@@ -138,12 +138,27 @@ func (r *Runtime) load(ctx context.Context, spec container.Spec, w *watcher) err
 		}
 		written <- err
 	}()
-	err := s.verdict(ctx)
+	err := verdict(ctx, w, s)
 	s.abort()
 	if writeErr := <-written; writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
 		return writeErr
 	}
 	return r.blame(ctx, w, err)
+}
+
+// verdict is the stream's, unless the pod is taken away first. An exec to a lost node is never answered.
+func verdict(ctx context.Context, w *watcher, s *stream) error {
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		w.until(waiting, func(v view) bool { return taken(v) != nil })
+		stop()
+	}()
+	err := s.verdict(waiting)
+	if v, _ := w.look(); err != nil && ctx.Err() == nil {
+		return cmp.Or(taken(v), err)
+	}
+	return err
 }
 
 // blame prefers the pod's status to the error of a stream that broke, since the one explains the other.
