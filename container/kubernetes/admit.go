@@ -73,6 +73,8 @@ func (r *Runtime) create(ctx context.Context, want *core.Pod, dryRun bool) (*cor
 		return nil, err
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("%w: create the namespace, or name another with --namespace", err)
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "pod rejected: RuntimeClass"):
+		return nil, fmt.Errorf("%w: give --runtime-class one that `kubectl get runtimeclass` lists, or leave it out", err)
 	case apierrors.IsAlreadyExists(err), ctx.Err() != nil:
 		return nil, err
 	case apierrors.IsConflict(err), apierrors.IsForbidden(err) && strings.Contains(err.Error(), " quota: "):

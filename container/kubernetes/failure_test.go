@@ -53,6 +53,13 @@ func TestImagesThatCannotBeUsed(t *testing.T) {
 	r.refused(spec, nil, "the init image "+spec.Image+" does not run")
 }
 
+func TestAnAbsentRuntimeClass(t *testing.T) {
+	r := newRig(t)
+	spec := r.spec("cat")
+	spec.OCIRuntime = "absent"
+	r.refused(spec, nil, `"absent" not found`, "--runtime-class")
+}
+
 func TestTakenAway(t *testing.T) {
 	testrig.Cluster(t)
 	t.Parallel()
