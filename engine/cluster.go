@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
 
@@ -56,18 +57,20 @@ func (p *plan) planCluster() error {
 
 // arch is that of the machine on which the sandbox runs.
 func (r *run) arch() string {
-	if chosen := r.Kubernetes.NodeSelector[archLabel]; r.onCluster() && chosen != "" {
-		return chosen
+	if r.onCluster() {
+		return r.nodeArch()
 	}
 	return r.backend.Info().Arch
 }
+
+func (p *plan) nodeArch() string { return cmp.Or(p.Kubernetes.NodeSelector[archLabel], runtime.GOARCH) }
 
 // podImage is a name, and the node finds out what it stands for.
 func (p *plan) podImage() (string, error) {
 	if p.Image != "" {
 		return p.Image, nil
 	}
-	return images.Published(p.Registry, p.adapter.ID, p.adapter.recipe)
+	return images.Published(p.Registry, p.adapter.ID, p.nodeArch(), p.adapter.recipe)
 }
 
 func (r *run) addPod(spec *container.Spec, initFile string) (err error) {
@@ -96,7 +99,7 @@ func (p *plan) publishedInit(initFile string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return images.Published(p.Registry, initImageName, recipe)
+	return images.Published(p.Registry, initImageName, p.nodeArch(), recipe)
 }
 
 // learnImage takes from a pod what an engine would have said of its image.

@@ -43,7 +43,7 @@ func findInit(dir, arch string) (string, error) {
 		return refuse("is linked dynamically, and an image need not have its C library")
 	}
 	if want, known := elfMachines[arch]; known && file.Machine != want {
-		return refuse("is not built for the engine's architecture, " + arch)
+		return refuse("is not built for " + arch + ", the architecture that the sandbox runs on")
 	}
 	return path, nil
 }

@@ -12,7 +12,7 @@ import (
 func (e *Engine) pushImages(ctx context.Context, p *plan, engine *connection, harness store.Image, report func(*event.Progress)) error {
 	options := e.imageOptions(p, report)
 	push := func(image store.Image, name string, recipe *images.Recipe) error {
-		ref, err := images.Published(p.Registry, name, recipe)
+		ref, err := images.Published(p.Registry, name, engine.Info().Arch, recipe)
 		if err != nil {
 			return err
 		}

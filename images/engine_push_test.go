@@ -22,7 +22,7 @@ func TestPush(t *testing.T) {
 	program := r.write("paddock-init-linux-other", r.name)
 	check(t, os.Chmod(program, 0o600))
 	recipe := must(images.InitRecipe(program))(t)
-	ref := must(images.Published(server.host+"/team", r.name, recipe))(t)
+	ref := must(images.Published(server.host+"/team", r.name, "amd64", recipe))(t)
 	image := must(images.Build(t.Context(), r, r.name, recipe, r.opts))(t)
 	push := func() error {
 		t.Helper()

@@ -12,12 +12,12 @@ import (
 
 const initProgram = "paddock-init"
 
-// Published returns REGISTRY/NAME:HASH, the name under which a cluster finds the recipe's image. It needs no engine.
-// A registry is HOST[:PORT][/PATH].
-func Published(registry, name string, recipe *Recipe) (string, error) {
+// Published returns REGISTRY/NAME:HASH-ARCH, the name under which a cluster finds the recipe's image. It needs no engine.
+// A registry is HOST[:PORT][/PATH]. The architecture keeps a push from a laptop from replacing the nodes' image.
+func Published(registry, name, arch string, recipe *Recipe) (string, error) {
 	prefix := strings.TrimRight(strings.TrimSpace(registry), "/")
 	host, _, _ := strings.Cut(prefix, "/")
-	named, err := reference.ParseNormalizedNamed(prefix + "/" + repository(name) + ":" + recipe.Hash())
+	named, err := reference.ParseNormalizedNamed(prefix + "/" + repository(name) + ":" + recipe.Hash() + "-" + arch)
 	// A first word that is no host would send the image to someone's account on Docker Hub.
 	if err != nil || !strings.ContainsAny(host, ".:") {
 		return "", fmt.Errorf("%.300q is not a registry: write HOST[:PORT][/PATH] in lower case and with no scheme, such as ghcr.io/acme", registry)

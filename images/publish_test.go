@@ -26,12 +26,12 @@ func TestInitRecipeGoesByContentAlone(t *testing.T) {
 func TestPublished(t *testing.T) {
 	recipe := initRecipe(t, "paddock-init", "")
 	for registry, want := range map[string]string{"ghcr.io/acme/": "ghcr.io/acme/agent:", "localhost:5000": "localhost:5000/agent:", "docker.io/acme": "docker.io/acme/agent:"} {
-		if got, err := Published(registry, "agent-", recipe); err != nil || got != want+recipe.Hash() {
+		if got, err := Published(registry, "agent-", "arm64", recipe); err != nil || got != want+recipe.Hash()+"-arm64" {
 			t.Errorf("%s: got %q, %v", registry, got, err)
 		}
 	}
 	for _, registry := range []string{"", "acme", "acme/team", "localhost", "https://ghcr.io", "ghcr.io/Acme", "ghcr.io/acme:1"} {
-		_, err := Published(registry, "agent", recipe)
+		_, err := Published(registry, "agent", "arm64", recipe)
 		wantError(t, err, "is not a registry")
 	}
 }

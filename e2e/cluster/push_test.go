@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/json"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -29,9 +30,14 @@ func TestTheClusterPullsWhatWasPushed(t *testing.T) {
 
 	pushed := w.Must(strings.Fields(fix[0])[1:]...)
 	for _, name := range []string{"echo", "paddock-init"} {
-		if !regexp.MustCompile(`(?m)pushed ` + regexp.QuoteMeta(registry+"/"+name) + `:\w+$`).MatchString(pushed) {
+		if !regexp.MustCompile(`(?m)pushed ` + regexp.QuoteMeta(registry+"/"+name) + `:\w+-` + runtime.GOARCH + `$`).MatchString(pushed) {
 			t.Errorf("%s was not pushed:\n%s", name, pushed)
 		}
+	}
+
+	planned := w.Must(append([]string{"run", "--dry-run", "--node-selector", "kubernetes.io/arch=s390x"}, run[1:]...)...)
+	if !regexp.MustCompile(`/echo:\w+-s390x\b`).MatchString(planned) {
+		t.Errorf("other nodes would get this machine's image:\n%s", planned)
 	}
 
 	w.Env["DOCKER_HOST"] = "unix://" + w.Home + "/absent.sock" // a run needs no engine

@@ -112,7 +112,7 @@ func TestUnusableInit(t *testing.T) {
 	foreign := []byte(read(t, testrig.Binary(t, "paddock-init")))
 	foreign[18] = byte(elf.EM_SPARCV9) // the header's machine field
 	u.Write(dir, "paddock-init", string(foreign))
-	try("engine's architecture")
+	try("the architecture that the sandbox runs on")
 
 	git, err := exec.LookPath("git")
 	check(t, err)
