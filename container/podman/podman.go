@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/containers/podman/v5/pkg/bindings"
 
@@ -25,6 +26,7 @@ type Runtime struct {
 	host    hostInfo
 
 	factsFile string // empty if they are not kept
+	subIDTurn sync.Mutex
 }
 
 var _ container.Runtime = (*Runtime)(nil)

@@ -88,10 +88,14 @@ func environment(imageEnv []string) map[string]string {
 // userNamespace makes the container's files the caller's, with no chown. Copies need not be, so
 // their container's user is one of the engine's subordinate ids, which owns nothing else there.
 func (r *Runtime) userNamespace(spec container.Spec) object {
-	if !r.info.Rootless || spec.Copy || spec.UID == 0 && spec.GID == 0 {
+	if !r.keepsID(spec) {
 		return object{"nsmode": "host"} // in which a rootless engine's user is uid 0
 	}
 	return object{"nsmode": "keep-id", "value": fmt.Sprintf("uid=%d,gid=%d", spec.UID, spec.GID)}
+}
+
+func (r *Runtime) keepsID(spec container.Spec) bool {
+	return r.info.Rootless && !spec.Copy && (spec.UID != 0 || spec.GID != 0)
 }
 
 // resources leaves out what the service says it cannot apply: the caller reads the cgroup and decides.

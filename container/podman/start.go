@@ -65,6 +65,9 @@ func (r *Runtime) createSandbox(ctx context.Context, spec container.Spec, imageE
 		// The volume stays anonymous though it is named here, so auto-remove takes it.
 		request["volumes"] = []object{{"Name": volume.Name, "Dest": volume.Target, "Options": []string{"ro"}}}
 	}
+	if r.keepsID(spec) {
+		defer r.awaitSubIDTurn(ctx)()
+	}
 	id, err := r.create(ctx, request)
 	if err != nil {
 		return nil, err

@@ -1,17 +1,43 @@
 package podman
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
-const subIDAttempts = 5
+const (
+	subIDAttempts = 5
+	// subIDPatience keeps a suspended paddock from holding up the others for ever.
+	subIDPatience = 30 * time.Second
+	subIDPoll     = 5 * time.Millisecond
+)
 
-// despiteSubIDRace repeats a create that found no subordinate ids. Podman reads them for each keep-id
-// container, through libsubid and with no lock, and a read that overlaps another can come back empty.
+// awaitSubIDTurn lets one keep-id container be created at a time, across processes. Podman reads the subordinate
+// ids for each, through libsubid and with no lock, and reads that overlap can crash the service.
+func (r *Runtime) awaitSubIDTurn(ctx context.Context) (done func()) {
+	r.subIDTurn.Lock()
+	if r.info.Socket == "" {
+		return r.subIDTurn.Unlock
+	}
+	ctx, cancel := context.WithTimeout(ctx, subIDPatience)
+	defer cancel()
+	lock := flock.New(filepath.Dir(r.info.Socket), flock.SetFlag(os.O_RDONLY))
+	_, _ = lock.TryLockContext(ctx, subIDPoll) // an overlap is seldom fatal, so go on without it
+	return func() {
+		_ = lock.Close()
+		r.subIDTurn.Unlock()
+	}
+}
+
+// despiteSubIDRace repeats a create that found no subordinate ids, as one can that overlaps another client's.
 func despiteSubIDRace(create func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := create()

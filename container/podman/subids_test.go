@@ -1,10 +1,73 @@
 package podman
 
 import (
+	"crypto/rand"
 	"errors"
+	"net/http"
+	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/container/internal/launch"
+	"github.com/paddock-run/paddock/internal/testrig"
 )
+
+type createCounter struct {
+	http.RoundTripper
+	inFlight, overlaps *atomic.Int32
+}
+
+func (c createCounter) RoundTrip(req *http.Request) (*http.Response, error) {
+	if strings.HasSuffix(req.URL.Path, "/containers/create") {
+		defer c.inFlight.Add(-1)
+		if c.inFlight.Add(1) > 1 {
+			c.overlaps.Add(1)
+		}
+	}
+	return c.RoundTripper.RoundTrip(req)
+}
+
+// Each connection stands for a process.
+func TestKeepIDContainersAreCreatedInTurn(t *testing.T) {
+	engine := testrig.Engine(t)
+	if engine.Runtime != "podman" || !engine.Rootless {
+		t.Skip("only rootless Podman has keep-id")
+	}
+	image := testrig.BusyboxImage(t)
+	var inFlight, overlaps atomic.Int32
+	var connections []*Runtime
+	for range 3 {
+		r, err := Connect(t.Context(), container.Endpoint{Runtime: "podman", Host: engine.Host})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = r.Close() })
+		r.conn.Client.Transport = createCounter{r.conn.Client.Transport, &inFlight, &overlaps}
+		connections = append(connections, r)
+	}
+	var creates sync.WaitGroup
+	for _, r := range connections {
+		for range 3 {
+			creates.Go(func() {
+				spec := container.Spec{Name: "turn-" + rand.Text(), Image: image, Command: []string{"true"}, UID: os.Getuid(), GID: os.Getgid()}
+				created, err := r.createSandbox(t.Context(), spec, nil, nil, launch.Volume{})
+				if err == nil {
+					err = created.Remove(t.Context())
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+	}
+	creates.Wait()
+	if overlaps.Load() > 0 {
+		t.Errorf("%d creates overlapped another", overlaps.Load())
+	}
+}
 
 func TestOnlyMissingSubIDsAreTriedAgain(t *testing.T) {
 	noIDs := &apiError{Status: 500, Message: "keep-id requires additional UIDs or GIDs defined in /etc/subuid and /etc/subgid to function correctly"}
