@@ -58,6 +58,10 @@ func TestDiskLimitCountsOnlyGrowth(t *testing.T) {
 	t.Parallel()
 	w, dir := world.New(t), openDir(t)
 	w.Write(dir, "old", strings.Repeat("x", 12<<20))
+	// Root copies no file into a writable mount that the harness could not change.
+	if err := os.Chmod(filepath.Join(dir, "old"), 0o666); err != nil {
+		t.Fatal(err)
+	}
 	w.Run("--disk", "8m", "--mount", dir+":/data:rw", w.Shell(""), "head -c 4000000 /dev/zero >/tmp/f; ln /tmp/f /tmp/g; ln /tmp/f /tmp/h; finish ok").
 		Want(event.Success, "")
 }
