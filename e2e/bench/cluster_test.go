@@ -34,7 +34,7 @@ type load struct {
 
 // BenchmarkCluster gives the figures of docs/scale.md.
 func BenchmarkCluster(b *testing.B) {
-	const runs, files, downloadBytes = 50, 1000, 200_000_000
+	const runs, files, downloadBytes = 30, 1000, 200_000_000 // two cores hold the requests of 33 pods
 	testrig.Cluster(b)
 	w, tree := world.New(b), map[string]string{}
 	for i := range files {
@@ -50,7 +50,7 @@ func BenchmarkCluster(b *testing.B) {
 		fmt.Printf("| %s | %s |\n", what, fmt.Sprintf(format, args...))
 	}
 	show("One run", "its harness runs after %s, and it ends after %s; plugin %.0f MB", round(one.started), round(one.took), one.pluginMB)
-	show("50 at once", "all run after %s, and end after %s; plugin %.0f MB", round(many.started), round(many.took), many.pluginMB)
+	show(fmt.Sprint(runs, " at once"), "all run after %s, and end after %s; plugin %.0f MB", round(many.started), round(many.took), many.pluginMB)
 	show("Each further run", "%.1f MB, %.1f descriptors", (many.pluginMB-one.pluginMB)/(runs-1), float64(many.descriptors-one.descriptors)/(runs-1))
 	show("The plugin's CPU, with its git, for each run", "%s, and %s for each second of waiting", round(many.cpu/runs), round(many.waitingCPU/runs))
 	show("API requests about pods, for each run", "%.1f, of which %.1f write", many.requests/runs, many.podWrites/runs)
