@@ -29,7 +29,7 @@ func TestDiskLimit(t *testing.T) {
 	for name, script := range map[string]string{
 		"a share in each place": "for d in . .git ~ /tmp /data; do head -c 1900000 /dev/zero >$d/part; done" + stay,
 		"closed directory":      "mkdir /tmp/d; exec 3>/tmp/d/f; chmod 0 /tmp/d; " + fill + " >&3" + stay,
-		"deep directory":        "cd /tmp; for i in $(seq 200); do mkdir d; cd d; done; " + fill + " >f; sync f; " + fill + " >g" + stay,
+		"deep directory":        "cd /tmp; for i in $(seq 200); do mkdir d; cd d; done; " + fill + " >f" + stay,
 		"deleted but open":      "exec 3>/tmp/f; rm /tmp/f; " + fill + " >&3" + stay,
 		"exits at once":         "finish ok; exec fallocate -l 110000000 huge",
 	} {

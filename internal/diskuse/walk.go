@@ -12,8 +12,8 @@ import (
 const (
 	// inodeBytes is the least that anything counts for, or empty files would be free.
 	inodeBytes = 4 << 10
-	// maxDepth bounds the descriptors that a walk holds.
-	maxDepth = 128
+	// These bound the descriptors that a walk holds. A directory at maxDepth is set aside until the walk has unwound.
+	maxDepth, maxSetAside = 128, 128
 	// largeBytes is the size from which a file is remembered, so that one moved during a walk counts once.
 	largeBytes = 256 << 10
 )
@@ -32,6 +32,7 @@ type tally struct {
 	since   time.Time
 	ceiling int64 // a total above it ends the walk; 0 for none
 	seen    map[inode]bool
+	aside   []int // pinned directories, still to count
 
 	total, changed int64
 	changedOn      map[uint64]int64 // by device
@@ -64,7 +65,17 @@ func (t *tally) finished() bool {
 	}
 }
 
-// addPinned counts what fd stands for, and all below it.
+// addRoot counts what fd stands for, and all below it.
+func (t *tally) addRoot(fd int) {
+	t.addPinned(fd, 0)
+	for len(t.aside) > 0 {
+		next := t.aside[0]
+		t.aside = t.aside[1:]
+		t.addPinned(next, 0)
+		_ = unix.Close(next)
+	}
+}
+
 func (t *tally) addPinned(fd, depth int) {
 	var stat unix.Stat_t
 	if t.missed(unix.Fstat(fd, &stat)) || !t.add(&stat) || !isDir(&stat) {
@@ -73,10 +84,6 @@ func (t *tally) addPinned(fd, depth int) {
 	var system unix.Statfs_t
 	if unix.Fstatfs(fd, &system) == nil && system.Blocks == 0 {
 		return // /proc and the like
-	}
-	if depth == maxDepth {
-		t.blind = true
-		return
 	}
 	caller := os.Geteuid()
 	ours := int(stat.Uid) == caller
@@ -130,7 +137,15 @@ func (t *tally) addEntry(parent int, name string, depth int) error {
 	if err != nil {
 		return err
 	}
-	t.addPinned(fd, depth)
+	switch {
+	case depth < maxDepth:
+		t.addPinned(fd, depth)
+	case len(t.aside) < maxSetAside:
+		t.aside = append(t.aside, fd)
+		return nil
+	default:
+		t.blind = true
+	}
 	return unix.Close(fd)
 }
 

@@ -46,9 +46,10 @@ type Watcher struct {
 
 // volume is a file system that holds a watched path.
 type volume struct {
-	fd          int
-	path        string
-	first, last space
+	fd   int
+	path string
+	last space
+	most space // so that what others free is no credit to the sandbox
 }
 
 // blame is what a run may write on a nearly full volume.
@@ -82,8 +83,8 @@ func start(ctx context.Context, config Config, statfs func(int, *unix.Statfs_t) 
 		}
 		if device := identify(&stat).device; w.volumes[device] == nil {
 			v := &volume{fd: fd, path: path}
-			v.first = w.read(v)
-			v.last, w.volumes[device] = v.first, v
+			v.last = w.read(v)
+			v.most, w.volumes[device] = v.last, v
 		}
 	}
 	if w.Limit > 0 {
@@ -172,7 +173,7 @@ func (w *Watcher) growth(ctx context.Context, full *volume) (grown, written int6
 	// A sandbox that keeps the walk out answers for all that the file systems lost.
 	var fall int64
 	for _, v := range w.volumes {
-		fall += v.first.fallTo(v.last)
+		fall += v.most.fallTo(v.last)
 	}
 	return max(grown, fall), max(written, fall)
 }
@@ -180,7 +181,7 @@ func (w *Watcher) growth(ctx context.Context, full *volume) (grown, written int6
 func (w *Watcher) count(ctx context.Context, ceiling int64) *tally {
 	t := &tally{done: ctx.Done(), since: w.since, ceiling: ceiling, seen: map[inode]bool{}, changedOn: map[uint64]int64{}}
 	for _, fd := range w.roots {
-		t.addPinned(fd, 0)
+		t.addRoot(fd)
 	}
 	eachDeletedFile(w.Marker, w.MarkerInside, func(stat *unix.Stat_t) {
 		if w.volumes[identify(stat).device] != nil {
@@ -195,6 +196,7 @@ func (w *Watcher) poll() (fall int64, full *volume) {
 	for _, v := range w.volumes {
 		now := w.read(v)
 		fall += v.last.fallTo(now)
+		v.most.free, v.most.freeInodes = max(v.most.free, now.free), max(v.most.freeInodes, now.freeInodes)
 		if v.last = now; now.free < now.reserve || now.freeInodes < now.reserveInodes {
 			full = v
 		}

@@ -70,9 +70,13 @@ func TestWhatCounts(t *testing.T) {
 				r.write(strconv.Itoa(i), 0)
 			}
 		}},
-		"a very deep file": {true, func(r *rig) {
-			r.write(strings.Repeat("d/", 2*maxDepth)+"new", 2*mib)
-			r.freeMiB.Store(498)
+		"a very deep file, while others free space": {true, func(r *rig) {
+			r.write(strings.Repeat("d/", maxDepth+1)+"new", 2*mib)
+			r.freeMiB.Store(600)
+		}},
+		"a very deep empty file, while others take space": {false, func(r *rig) {
+			r.write(strings.Repeat("d/", maxDepth+1)+"new", 0)
+			r.freeMiB.Store(100)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -84,6 +88,20 @@ func TestWhatCounts(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+func TestAnUncountableTreeGetsNoCreditForWhatOthersFree(t *testing.T) {
+	r := newRig(t)
+	w := r.watch(10 * mib)
+	for i := range maxSetAside + 1 {
+		r.write(strings.Repeat("d/", maxDepth-1)+strconv.Itoa(i)+"/new", 0)
+	}
+	r.freeMiB.Store(600)
+	r.must(w.Check(t.Context()))
+	r.freeMiB.Store(580)
+	if w.Check(t.Context()) == nil {
+		t.Error("20 MiB went unnoticed")
 	}
 }
 
