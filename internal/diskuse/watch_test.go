@@ -18,8 +18,8 @@ const mib = 1 << 20
 // rig is a directory on a file system of 1,000 MiB whose free space the test sets.
 type rig struct {
 	*testing.T
-	dir     string
-	freeMiB atomic.Uint64
+	dir                 string
+	freeMiB, freeInodes atomic.Uint64
 }
 
 func newRig(t *testing.T) *rig {
@@ -44,7 +44,7 @@ func (r *rig) write(name string, bytes int) string {
 
 func (r *rig) watch(limit int64) *Watcher {
 	w, err := start(r.Context(), Config{Paths: []string{r.dir, r.dir}, Limit: limit}, func(_ int, stat *unix.Statfs_t) error {
-		*stat = unix.Statfs_t{Bsize: mib, Blocks: 1000, Bavail: r.freeMiB.Load()}
+		*stat = unix.Statfs_t{Bsize: mib, Blocks: 1000, Bavail: r.freeMiB.Load(), Ffree: r.freeInodes.Load()}
 		return nil
 	})
 	r.must(err)
@@ -70,14 +70,6 @@ func TestWhatCounts(t *testing.T) {
 				r.write(strconv.Itoa(i), 0)
 			}
 		}},
-		"a very deep file, while others free space": {true, func(r *rig) {
-			r.write(strings.Repeat("d/", maxDepth+1)+"new", 2*mib)
-			r.freeMiB.Store(600)
-		}},
-		"a very deep empty file, while others take space": {false, func(r *rig) {
-			r.write(strings.Repeat("d/", maxDepth+1)+"new", 0)
-			r.freeMiB.Store(100)
-		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -91,17 +83,41 @@ func TestWhatCounts(t *testing.T) {
 	}
 }
 
+func TestAVeryDeepFileCountsWhateverOthersDo(t *testing.T) {
+	r := newRig(t)
+	name := strings.Repeat("d/", 3*maxDepth) + "new" // more rounds than the rig has paths
+	r.write(name, 0)
+	w := r.watch(mib)
+	r.freeMiB.Store(100)
+	r.must(w.Check(t.Context()))
+	r.write(name, 2*mib)
+	r.freeMiB.Store(600)
+	if w.Check(t.Context()) == nil {
+		t.Error("2 MiB went unnoticed")
+	}
+}
+
 func TestAnUncountableTreeGetsNoCreditForWhatOthersFree(t *testing.T) {
 	r := newRig(t)
-	w := r.watch(10 * mib)
+	w, sinceLaunch := r.watch(10*mib), r.watch(10*mib)
 	for i := range maxSetAside + 1 {
 		r.write(strings.Repeat("d/", maxDepth-1)+strconv.Itoa(i)+"/new", 0)
 	}
+	r.freeMiB.Store(480)
+	if sinceLaunch.Check(t.Context()) == nil {
+		t.Error("20 MiB since launch went unnoticed")
+	}
 	r.freeMiB.Store(600)
+	r.freeInodes.Store(5000)
 	r.must(w.Check(t.Context()))
 	r.freeMiB.Store(580)
 	if w.Check(t.Context()) == nil {
 		t.Error("20 MiB went unnoticed")
+	}
+	r.freeMiB.Store(600)
+	r.freeInodes.Store(0)
+	if w.Check(t.Context()) == nil {
+		t.Error("5,000 inodes went unnoticed")
 	}
 }
 
