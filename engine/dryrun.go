@@ -71,7 +71,8 @@ func (r *run) describe() *request.DryRun {
 		Setup: slices.Clone(r.Setup), Argv: exec.Argv, Dir: exec.Dir, Stdin: string(exec.Stdin), Env: r.describeEnv(exec.Env),
 		Limits: request.PlannedLimits{DiskBytes: r.DiskBytes},
 		Budget: request.Budget{
-			MaxTurns: r.MaxTurns, MaxCostUSD: r.MaxCostUSD, MaxTokens: r.MaxTokens, Timeout: r.Timeout, IdleTimeout: r.IdleTimeout, Grace: r.Grace,
+			MaxTurns: r.MaxTurns, MaxCostUSD: r.MaxCostUSD, MaxTokens: r.MaxTokens,
+			Timeout: r.Timeout, IdleTimeout: r.IdleTimeout, Grace: r.Grace, ExitGrace: r.ExitGrace,
 		},
 		Forwards: r.Forwards, MCPGrants: r.MCPGrants, Auth: r.describeAuth(),
 	}
@@ -145,7 +146,7 @@ func (r *run) describeEnv(entries []string) (shown []string) {
 }
 
 func (r *run) describeAuth() request.PlannedAuth {
-	auth := request.PlannedAuth{Mode: cmp.Or(r.launch.AuthMode, r.auth.mode), Provider: r.auth.provider, Logins: r.launch.CredentialPaths}
+	auth := request.PlannedAuth{Mode: cmp.Or(r.launch.AuthMode, r.auth.mode), Provider: r.auth.provider, Logins: r.launch.CredentialPaths, ProviderTools: r.ProviderTools}
 	var err error
 	if auth.Credential, err = r.findCredential(); err != nil {
 		r.note("the run would fail: %v", err)

@@ -108,6 +108,7 @@ func (s *dryRunSheet) bounds(d plugin.DryRun) {
 	s.add("budget", joinSet(
 		ifSet(budget.MaxTurns, "max-turns %d"), ifSet(budget.MaxCostUSD, "max-cost $%v"), ifSet(budget.MaxTokens, "max-tokens %d"),
 		fmt.Sprintf("timeout %v, idle-timeout %v, grace %v", time.Duration(budget.Timeout), time.Duration(budget.IdleTimeout), time.Duration(budget.Grace)),
+		ifSet(time.Duration(budget.ExitGrace), "exit-grace %v"),
 	))
 }
 
@@ -130,7 +131,8 @@ func (s *dryRunSheet) reach(d plugin.DryRun) {
 	s.add("grants", d.MCPGrants...)
 	auth := d.Auth
 	s.add("auth", cmp.Or(auth.Credential, auth.Mode+", with no credential")+ifSet(auth.Provider, ", for %s"),
-		ifSet(auth.Broker, "the key stays outside, at the broker for %s"), ifSet(asWords(auth.Logins...), "copied from your home, if there: %s"))
+		ifSet(auth.Broker, "the key stays outside, at the broker for %s"), ifTrue(auth.ProviderTools, "the provider may search, fetch and call other hosts"),
+		ifSet(asWords(auth.Logins...), "copied from your home, if there: %s"))
 }
 
 func ifSet[T comparable](value T, format string) string {

@@ -73,10 +73,12 @@ func addRequestFlags(flags *pflag.FlagSet, req *plugin.Request) {
 	flags.Func("timeout", "stop `DURATION` after launch (default 1h)", durationInto(&req.Timeout))
 	flags.Func("idle-timeout", "stop after `DURATION` with no output (default 20m)", durationInto(&req.IdleTimeout))
 	flags.Func("grace", "wait `DURATION` between the stop signal and the kill (default 10s)", durationInto(&req.Grace))
+	flags.Func("exit-grace", "end a harness that still runs `DURATION` after its answer (default 1m)", durationInto(&req.ExitGrace))
 
 	flags.StringVar(&req.Auth, "auth", "", "log in by `MODE`: api_key or subscription (default: api_key if a key is set)")
 	flags.StringVar(&req.CredentialEnv, "credential-env", "", "take the key or login token from your variable `NAME`")
 	flags.BoolVar(&req.NoBroker, "no-broker", false, "give the harness the API key itself, and trust its word on what it spends")
+	flags.BoolVar(&req.ProviderTools, "provider-tools", false, "let the provider search, fetch and call other hosts for the harness, past the allowlist")
 	flags.Func("prices", "price models as the JSON in `FILE` says", func(path string) error { return readPrices(path, &req.Prices) })
 
 	flags.StringVar(&req.VersionConstraint, "version-constraint", "", "refuse a harness whose version is outside `RANGE`, such as '>=2.1'")

@@ -65,6 +65,7 @@ const (
 	ReasonLinkLost    Reason = "link_lost"
 	ReasonEngineLost  Reason = "engine_lost"
 	ReasonPluginLost  Reason = "plugin_lost"
+	ReasonHostLost    Reason = "host_lost"
 	ReasonDiff        Reason = "diff"
 	ReasonEvicted     Reason = "evicted"
 	ReasonPodDeleted  Reason = "pod_deleted"

@@ -61,6 +61,7 @@ type Budget struct {
 	Timeout     Duration `json:"timeout"`
 	IdleTimeout Duration `json:"idle_timeout"`
 	Grace       Duration `json:"grace"`
+	ExitGrace   Duration `json:"exit_grace"`
 }
 
 // PlannedEgress is what the proxy would go by.
@@ -89,4 +90,6 @@ type PlannedAuth struct {
 	Credential string   `json:"credential,omitempty"` // where it is from; empty if one is missing
 	Logins     []string `json:"logins,omitempty"`     // paths in the caller's home that are copied if they exist
 	Broker     string   `json:"broker,omitempty"`     // where the key broker sends model calls
+
+	ProviderTools bool `json:"provider_tools,omitempty"`
 }

@@ -104,11 +104,15 @@ type Request struct {
 	Timeout     Duration `json:"timeout,omitempty"`      // from launch; by default an hour
 	IdleTimeout Duration `json:"idle_timeout,omitempty"` // with no output; by default 20 minutes
 	Grace       Duration `json:"grace,omitempty"`        // between the stop signal and the kill; by default 10 seconds
+	// ExitGrace is how long a harness may go on after its answer. By default it is a minute, and never more than IdleTimeout.
+	ExitGrace Duration `json:"exit_grace,omitempty"`
 
 	Auth          string `json:"auth,omitempty"`           // api_key or subscription
 	Credential    string `json:"credential,omitempty"`     // the key or login token itself
 	CredentialEnv string `json:"credential_env,omitempty"` // the caller's variable that holds it
 	NoBroker      bool   `json:"no_broker,omitempty"`      // give the harness the API key itself
+	// ProviderTools lets a brokered call have the provider search, fetch or call other hosts, which no egress rule covers.
+	ProviderTools bool `json:"provider_tools,omitempty"`
 	// Prices are by model. They come before the built-in ones.
 	Prices map[string]Price `json:"prices,omitempty"`
 
