@@ -16,6 +16,22 @@ die() { say "$@"; exit 1; }
 have() { PATH=$PATH:$system_path command -v "$1" >/dev/null; }
 need_root() { ((EUID == 0)) || die "the private test engines need root; run this with sudo"; }
 
+# Every target compiles with the flags of a release, so that each package is compiled once for all of them.
+use_shared_build_flags() {
+	GOFLAGS=$(go env GOFLAGS)
+	[[ $GOFLAGS == *-trimpath* ]] || GOFLAGS+=" -trimpath"
+	export GOFLAGS CGO_ENABLED=0
+}
+
+# timed NAME COMMAND... runs it, and says how long it took.
+timed() {
+	local start=$SECONDS
+	"${@:2}"
+	set -- "$1" $? $((SECONDS - start))
+	say "$1 took $(($3 / 60))m$(printf %02d $(($3 % 60)))s"
+	return "$2"
+}
+
 check_engine_name() {
 	[[ " ${known_engines[*]} " == *" $1 "* ]] || die "no engine is called '$1'; choose from: ${known_engines[*]}"
 }
