@@ -6,6 +6,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/paddock-run/paddock/internal/testrig"
 )
 
 // PluginOf finds this user's plugin among the children of a process.
@@ -34,4 +38,15 @@ func (w *World) PluginOf(parent int) int {
 func Stat(pid int) []string {
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	return strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
+}
+
+// AwaitExit waits until a process is gone, or is a zombie that holds nothing.
+func AwaitExit(t testing.TB, pid int) {
+	t.Helper()
+	testrig.Eventually(t, fmt.Sprintf("process %d exits", pid), func() bool {
+		// The first thread is a zombie before the others have let go of the files.
+		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+		fields := Stat(pid)
+		return syscall.Kill(pid, 0) != nil || len(fields) > 0 && fields[0] == "Z" && len(threads) < 2
+	})
 }

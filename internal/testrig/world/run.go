@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 // Run is a `paddock run --json`. The fields are complete after Wait.
@@ -137,6 +138,56 @@ func (r *Run) Want(status event.Status, reason event.Reason) *Run {
 		r.world.t.Fatalf("want %s %s\n%s", status, reason, r)
 	}
 	return r
+}
+
+// WantCode fails the test unless paddock exited with this status.
+func (r *Run) WantCode(code int) *Run {
+	r.world.t.Helper()
+	if r.Code != code {
+		r.world.t.Errorf("exit status %d, want %d\n%s", r.Code, code, r)
+	}
+	return r
+}
+
+// WantWarning fails the test unless a warning holds text.
+func (r *Run) WantWarning(text string) *Run {
+	r.world.t.Helper()
+	if !r.Warned(text) {
+		r.world.t.Errorf("no warning holds %q\n%s", text, r)
+	}
+	return r
+}
+
+// WantLimitsRefused fails the test unless the run was refused, before its harness started, for a limit that did not hold.
+func (r *Run) WantLimitsRefused() {
+	r.world.t.Helper()
+	r.Want(event.Failure, event.ReasonLimits).WantCode(125)
+	if len(Bodies[*event.Started](r)) > 0 || r.world.HasContainer(r.ID) || !strings.Contains(r.Stderr, "--allow-unenforced-limits") {
+		r.world.t.Errorf("the harness started, the container was left, or the flag was not named\n%s", r)
+	}
+}
+
+// KillPlugin kills the run's plugin, and leaves its host alive.
+func (r *Run) KillPlugin() *Run {
+	r.world.t.Helper()
+	assert.NoError(r.world.t, syscall.Kill(r.world.PluginOf(r.Cmd.Process.Pid), syscall.SIGKILL))
+	return r
+}
+
+// Crash kills the run's host and its plugin, and lets neither see the other die.
+func (r *Run) Crash() {
+	t, host := r.world.t, r.Cmd.Process.Pid
+	t.Helper()
+	child := r.world.PluginOf(host)
+	assert.NoError(t, syscall.Kill(host, syscall.SIGSTOP), syscall.Kill(child, syscall.SIGKILL), syscall.Kill(host, syscall.SIGKILL))
+	AwaitExit(t, child)
+	AwaitExit(t, host)
+}
+
+// AwaitApproval reads events up to the next request for an approval.
+func (r *Run) AwaitApproval() *event.ApprovalRequested {
+	r.world.t.Helper()
+	return r.Await(`"type":"approval_requested"`).Body.(*event.ApprovalRequested)
 }
 
 // Diff is what `paddock diff` prints for the run.

@@ -1,9 +1,16 @@
 package world
 
 import (
+	"encoding/base64"
 	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
 
+	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 // shellAdapter's harness is busybox's sh, and its task is a script. The script
@@ -41,9 +48,67 @@ spec:
 // more is YAML to add: indented by four it continues sandbox, and by two, spec.
 func (w *World) Shell(more string) string {
 	w.t.Helper()
-	image := "unused.invalid/none"
-	if w.Engine.Runtime != "" {
-		image = testrig.BusyboxImage(w.t)
+	return w.Approve(w.ShellYAML(more))
+}
+
+// ShellYAML is the text of [World.Shell]'s adapter, with edits: pairs of text that it holds, and what to put there.
+func (w *World) ShellYAML(more string, edits ...string) string {
+	w.t.Helper()
+	text := fmt.Sprintf(shellAdapter, w.Image(), more)
+	for edit := range slices.Chunk(edits, 2) {
+		assert.Contains(w.t, text, edit[0])
+		text = strings.Replace(text, edit[0], edit[1], 1)
 	}
-	return w.Approve(fmt.Sprintf(shellAdapter, image, more))
+	return text
+}
+
+// Image is the image of [World.Shell]'s adapter.
+func (w *World) Image() string {
+	w.t.Helper()
+	if w.Engine.Runtime == "" {
+		return "unused.invalid/none"
+	}
+	return testrig.BusyboxImage(w.t)
+}
+
+// script stops at the first command that fails, and makes what the commands printed the run's answer.
+const script = `not() { if "$@"; then return 1; fi; }
+(set -ex
+%s
+) >/tmp/.out
+status=$?; [ $status = 0 ] || { cat /tmp/.out >&2; exit $status; }
+finish "=$(base64 -w0 </tmp/.out)"`
+
+// Script runs shell commands in the Adapter, and returns what they printed. Each has to succeed, unless `not` precedes it.
+func (w *World) Script(commands string, flags ...string) (*Run, string) {
+	w.t.Helper()
+	run := w.StartScript(commands, flags...)
+	return run, run.Printed()
+}
+
+// StartScript begins a [World.Script], and leaves it to the test how the run has to end.
+func (w *World) StartScript(commands string, flags ...string) *Run {
+	w.t.Helper()
+	return w.Start(append([]string{"--timeout", "3m", w.Adapter, fmt.Sprintf(script, commands)}, flags...)...)
+}
+
+// Printed waits for a run from StartScript, which has to succeed, and returns what its commands printed.
+func (r *Run) Printed() string {
+	r.world.t.Helper()
+	out, err := base64.StdEncoding.DecodeString(r.Wait().Want(event.Success, "").Result.Output[1:])
+	assert.NoError(r.world.t, err)
+	return string(out)
+}
+
+// WithGit returns the flags that mount this machine's git and its libraries in a sandbox.
+func (w *World) WithGit() []string {
+	w.t.Helper()
+	git, err := exec.LookPath("git")
+	assert.NoError(w.t, err)
+	libraries, _ := exec.Command("ldd", git).Output() // it fails on a static one
+	flags := []string{"--mount", git + ":/usr/bin/git"}
+	for _, match := range regexp.MustCompile(`(/\S+) \(0x`).FindAllStringSubmatch(string(libraries), -1) {
+		flags = append(flags, "--mount", match[1]+":"+match[1])
+	}
+	return flags
 }

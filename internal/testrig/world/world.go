@@ -5,6 +5,7 @@ package world
 import (
 	"bytes"
 	"errors"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +22,7 @@ type World struct {
 	Dir               string // where commands run; at first, Repo
 	Env               map[string]string
 	Stdin             string
+	Adapter           string            // what Script and Request run; see Parallel
 	Namespace         testrig.Namespace // on a cluster, the user's own
 
 	t testing.TB
@@ -34,11 +36,32 @@ func New(t testing.TB) *World {
 	w.Engine = engine
 	if engine.Runtime == "kubernetes" {
 		w.joinCluster()
-		return w
+	} else {
+		w.UseHost(engine.Host)
 	}
-	w.Env[map[string]string{"docker": "DOCKER_HOST", "podman": "CONTAINER_HOST"}[engine.Runtime]] = engine.Host
-	delete(w.Env, map[string]string{"docker": "CONTAINER_HOST", "podman": "DOCKER_HOST"}[engine.Runtime])
 	return w
+}
+
+// Parallel is how most tests begin: t.Parallel, then New, with the plain [World.Shell] as the Adapter.
+func Parallel(t *testing.T) *World {
+	t.Helper()
+	t.Parallel()
+	w := New(t)
+	w.Adapter = w.Shell("")
+	return w
+}
+
+// UseHost sends the user's commands to the engine at another address.
+func (w *World) UseHost(host string) {
+	delete(w.Env, "DOCKER_HOST")
+	delete(w.Env, "CONTAINER_HOST")
+	w.Env[map[string]string{"docker": "DOCKER_HOST", "podman": "CONTAINER_HOST"}[w.Engine.Runtime]] = host
+}
+
+// HasContainer asks the engine whether it has the run's container, running or not.
+func (w *World) HasContainer(run string) bool {
+	w.t.Helper()
+	return w.Engine.API(w.t, http.MethodGet, "/containers/paddock-"+run+"/json", nil) != http.StatusNotFound
 }
 
 // WithoutEngine is New for commands that start no container. It names sockets
