@@ -34,10 +34,10 @@ func TestAbortStopsAndKeepsTheWork(t *testing.T) {
 func TestHoldStreamAnswersEachQuestion(t *testing.T) {
 	u := newUser(t)
 	run := u.converse(`ask a read; ask b deploy; hear; hear; question Which?; hear; finish done; cat`)
-	if first := nextApproval(run); first.WaitSeconds != 300 {
+	if first := run.AwaitApproval(); first.WaitSeconds != 300 {
 		t.Errorf("open for %v s, want 300", first.WaitSeconds)
 	}
-	run.Send(plugin.Answer{ID: nextApproval(run).ID, Granted: true, Responder: "reviewer"})
+	run.Send(plugin.Answer{ID: run.AwaitApproval().ID, Granted: true, Responder: "reviewer"})
 	run.Await("granted b")
 	run.Send(plugin.Answer{ID: "a", Granted: true})
 	run.Send(plugin.Answer{ID: nextQuestion(run).ID, Text: awkward})
@@ -51,7 +51,7 @@ func TestHoldStreamAnswersEachQuestion(t *testing.T) {
 func TestARefusalIsHeardAndStopsTheRun(t *testing.T) {
 	u := newUser(t)
 	run := u.converse(`trap "" TERM; ask a deploy; hear; ask b again; hear; finish went on`)
-	run.Send(plugin.Answer{ID: nextApproval(run).ID, Text: "Not today."})
+	run.Send(plugin.Answer{ID: run.AwaitApproval().ID, Text: "Not today."})
 	u.wantStopped(run, "approval for deploy, which was refused")
 	u.wantHeard(run, "refused a: Not today.")
 }
@@ -62,7 +62,7 @@ func TestParkResumeAddsUpGrants(t *testing.T) {
 	run := u.converse(`case $3 in "") ask a read; finish parked;; read) ask a "run(a,b)"; exec sleep 600;; *) finish "$1 $2 $3";; esac`,
 		"--driver", "park-resume", "--grace", "2s")
 	for range 2 {
-		run.Send(plugin.Answer{ID: nextApproval(run).ID, Granted: true})
+		run.Send(plugin.Answer{ID: run.AwaitApproval().ID, Granted: true})
 	}
 	run.Wait().Want(event.Success, "")
 	if run.Result.Output != "Go on. s1 read,run(a,b)" || len(world.Bodies[*event.Started](run)) != 1 {
@@ -83,14 +83,14 @@ func TestParkResumeMakesAnAnswerThePrompt(t *testing.T) {
 func TestParkResumeDoesNotGoRoundInCircles(t *testing.T) {
 	u := newUser(t)
 	run := u.converse(`ask a read`, "--driver", "park-resume", "--max-approval-wait", "20s")
-	run.Send(plugin.Answer{ID: nextApproval(run).ID, Granted: true})
+	run.Send(plugin.Answer{ID: run.AwaitApproval().ID, Granted: true})
 	u.wantStopped(run, "with that grant already")
 }
 
 func TestParkResumeNeverUsesStaleFiles(t *testing.T) {
 	u := newUser(t, "  launch:\n", "  launch:\n    files: {~/grants: '{grant.capabilities}'}\n")
 	run := u.converse(`[ -n "$2" ] || ask a read; finish done`, "--driver", "park-resume")
-	run.Send(plugin.Answer{ID: nextApproval(run).ID, Granted: true})
+	run.Send(plugin.Answer{ID: run.AwaitApproval().ID, Granted: true})
 	u.wantStopped(run, "launch.files")
 }
 
@@ -112,7 +112,7 @@ func TestAQuestionClosesWithItsRun(t *testing.T) {
 	u.wantResponses(left, event.ApprovalResponse{ID: "a", Responder: "run_ended"})
 
 	parked := u.converse(`ask a deploy`, "--driver", "park-resume")
-	nextApproval(parked)
+	parked.AwaitApproval()
 	if err := parked.Cmd.Process.Signal(syscall.SIGINT); err != nil {
 		t.Fatal(err)
 	}
@@ -136,7 +136,7 @@ func TestAHarnessCannotAnswerItself(t *testing.T) {
 func TestAnAnswerFitsOnlyTheQuestionShown(t *testing.T) {
 	u := newUser(t)
 	run := u.converse(`trap "" TERM; ask a read; ask a deploy; ask egress-1 egress:a.test:443; hear; hear; finish done`)
-	first, second, third := nextApproval(run), nextApproval(run), nextApproval(run)
+	first, second, third := run.AwaitApproval(), run.AwaitApproval(), run.AwaitApproval()
 	if second.ID == first.ID || strings.HasPrefix(third.ID, "egress-") {
 		t.Fatalf("the harness chose the ids %s, %s and %s", first.ID, second.ID, third.ID)
 	}
@@ -184,7 +184,7 @@ func TestAtATerminal(t *testing.T) {
 func TestEchoRelaysByDefault(t *testing.T) {
 	u := newUser(t)
 	run := u.Converse("echo", "ask deploy\nquestion Which?")
-	run.Send(plugin.Answer{ID: nextApproval(run).ID, Granted: true})
+	run.Send(plugin.Answer{ID: run.AwaitApproval().ID, Granted: true})
 	run.Send(plugin.Answer{ID: nextQuestion(run).ID, Text: awkward})
 	if output := run.Wait().Want(event.Success, "").Result.Output; output != awkward {
 		t.Errorf("it said %q", output)

@@ -4,15 +4,14 @@ package ask_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -27,12 +26,10 @@ type site struct {
 func newSite(t *testing.T) *site {
 	t.Parallel()
 	s := &site{World: world.New(t)}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	s.port = testrig.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		s.hits.Add(1)
 		_, _ = io.WriteString(w, "page")
-	}))
-	t.Cleanup(server.Close)
-	s.port = server.Listener.Addr().(*net.TCPAddr).Port
+	})
 	return s
 }
 
@@ -42,20 +39,16 @@ func (s *site) args(script string, flags ...string) []string {
 	return append(flags, "--add-host", "yes.test:127.0.0.1", "--add-host", "no.test:127.0.0.1", s.Shell(""), get+script)
 }
 
-func nextQuestion(run *world.Run) *event.ApprovalRequested {
-	return run.Await(`"type":"approval_requested"`).Body.(*event.ApprovalRequested)
-}
-
 func TestAnApprovedRequestGoesOnAndIsAskedOnce(t *testing.T) {
 	s := newSite(t)
 	run := s.Converse(s.args(`get yes.test >a & get yes.test >b; wait; finish "$(cat a b) $(get yes.test) $(get no.test) $(get no.test)"`, "--ask")...)
-	first := nextQuestion(run)
+	first := run.AwaitApproval()
 	if want := fmt.Sprint("egress:yes.test:", s.port); first.Capability != want || s.hits.Load() != 0 {
 		t.Errorf("asked for %s after %d requests, want %s before any", first.Capability, s.hits.Load(), want)
 	}
 	run.Send("not an answer")
 	run.Send(plugin.Answer{ID: first.ID, Granted: true, Responder: "reviewer"})
-	second := nextQuestion(run)
+	second := run.AwaitApproval()
 	run.Send(plugin.Answer{ID: first.ID, Granted: true})
 	run.Send(plugin.Answer{ID: second.ID})
 	run.Wait().Want(event.Success, "")
@@ -85,7 +78,7 @@ func TestSilenceRefusesAndIsNotIdleness(t *testing.T) {
 func TestACancelClosesTheQuestion(t *testing.T) {
 	s := newSite(t)
 	run := s.Start(s.args(`get yes.test`, "--ask", "--ask-timeout", "1h")...)
-	nextQuestion(run)
+	run.AwaitApproval()
 	if err := run.Cmd.Process.Signal(syscall.SIGINT); err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/mockmodel"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -37,14 +38,14 @@ func TestClaudeCodeWorksAndResumesInANewPod(t *testing.T) {
 	)
 	// The pod is there to look at while the model is being called.
 	pods := make(chan string, 16)
-	port := serve(t, http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+	port := testrig.Serve(t, func(reply http.ResponseWriter, r *http.Request) {
 		pods <- w.Namespace.Kubectl("get", "pods", "--output=json")
 		model.ServeHTTP(reply, r)
-	}))
+	})
 	args := []string{"--timeout", "5m", "--add-host", "model.test:127.0.0.1", "--config", fmt.Sprint("base_url=http://model.test:", port), "claude-code"}
 
 	first := w.Run(slices.Concat(args, []string{"Write the first file."})...).Want(event.Success, "")
-	wantText(t, first.Diff(), "+++ b/first.txt\n@@ -0,0 +1 @@\n+interfaces: lo\n")
+	assert.Contains(t, first.Diff(), "+++ b/first.txt\n@@ -0,0 +1 @@\n+interfaces: lo\n")
 	if first.Result.Output != "The first is written." || first.Result.Changes.Files != 1 || first.Result.Changes.Commits != 1 {
 		t.Errorf("want the answer, one file and one commit\n%s", first)
 	}
@@ -55,7 +56,7 @@ func TestClaudeCodeWorksAndResumesInANewPod(t *testing.T) {
 		t.Errorf("want the answer, in session %q\n%s", first.Result.SessionID, second)
 	}
 	diff := second.Diff()
-	wantText(t, diff, "+interfaces: lo\n", "+First\n", hex.EncodeToString([]byte("HOME=/home/agent")))
+	assert.Contains(t, diff, "+interfaces: lo\n", "+First\n", hex.EncodeToString([]byte("HOME=/home/agent")))
 	if strings.Contains(diff, hex.EncodeToString([]byte(fakeKey))) {
 		t.Error("the key is in the environment of a process in the pod")
 	}
@@ -65,10 +66,10 @@ func TestClaudeCodeWorksAndResumesInANewPod(t *testing.T) {
 	if len(requests) != 4 {
 		t.Fatalf("the model got %d requests, want 4", len(requests))
 	}
-	wantText(t, string(requests[3].Body), "Write the first file.", "The first is written.", "Now the second.")
+	assert.Contains(t, string(requests[3].Body), "Write the first file.", "The first is written.", "Now the second.")
 	for i, run := range []*world.Run{first, first, second, second} {
 		pod := <-pods
-		wantText(t, pod, podOf(run))
+		assert.Contains(t, pod, podOf(run))
 		if strings.Contains(pod, fakeKey) || strings.Contains(pod, "Write the first") || requests[i].Header.Get("X-Api-Key") != fakeKey {
 			t.Errorf("request %d lacks the key, or the pod's spec has the key or the task:\n%s", i, pod)
 		}

@@ -8,63 +8,72 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
 // wantLoss is for a run from startWork whose pod went without sending its last changes.
-func (u *user) wantLoss(run *world.Run, reason event.Reason) {
-	u.t.Helper()
+func wantLoss(t *testing.T, w *world.World, run *world.Run, reason event.Reason) {
+	t.Helper()
 	run.Wait().Want(event.Failure, reason)
 	asOf := run.Result.Changes.AsOf
 	if run.Code != 1 || !run.Result.Retryable || !run.Warned("the files are as of "+asOf.Format(time.RFC3339)) {
-		u.t.Errorf("want exit 1, a retryable result, and a warning with the time of the files; got exit %d\n%s", run.Code, run)
+		t.Errorf("want exit 1, a retryable result, and a warning with the time of the files; got exit %d\n%s", run.Code, run)
 	}
 	if asOf.Before(run.Events[0].Time.Truncate(time.Second)) || asOf.After(time.Now()) {
-		u.t.Errorf("as_of is %v, which is not during the run", asOf)
+		t.Errorf("as_of is %v, which is not during the run", asOf)
 	}
-	wantText(u.t, run.Diff(), "+work\n")
-	wantNothingLeft(u.t, u.World)
+	assert.Contains(t, run.Diff(), "+work\n")
+	wantNothingLeft(t, w)
 }
 
 func TestPodDeletedMidRun(t *testing.T) {
-	u := newUser(t)
-	run := u.startWork()
-	u.Namespace.Kubectl("delete", "pod", podOf(run), "--wait=false")
-	u.wantLoss(run, event.ReasonPodDeleted)
-	wantText(t, run.Result.Detail, podOf(run))
+	w := onCluster(t)
+	run := startWork(w)
+	w.Namespace.Kubectl("delete", "pod", podOf(run), "--wait=false")
+	wantLoss(t, w, run, event.ReasonPodDeleted)
+	assert.Contains(t, run.Result.Detail, podOf(run))
 }
 
 // This is what draining a node does.
 func TestPodEvictedMidRun(t *testing.T) {
-	u := newUser(t)
-	run := u.startWork()
-	eviction := u.Write(u.Home, "eviction.json", fmt.Sprintf(`{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": %q}}`, podOf(run)))
-	u.Namespace.Kubectl("create", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods/%s/eviction", u.Namespace.Name, podOf(run)), "--filename", eviction)
-	u.wantLoss(run, event.ReasonEvicted)
+	w := onCluster(t)
+	run := startWork(w)
+	eviction := w.Write(w.Home, "eviction.json", fmt.Sprintf(`{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": %q}}`, podOf(run)))
+	w.Namespace.Kubectl("create", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods/%s/eviction", w.Namespace.Name, podOf(run)), "--filename", eviction)
+	wantLoss(t, w, run, event.ReasonEvicted)
 }
 
 func TestPodEvictedForItsStorage(t *testing.T) {
-	u := newUser(t)
-	run := u.Run("--pod-storage", "64m", "--timeout", "3m", u.shell, `head -c 80000000 /dev/zero >~/large; while :; do sleep 1; done`)
-	wantText(t, run.Want(event.Failure, event.ReasonEvicted).Result.Detail, "64Mi")
-	wantNothingLeft(t, u.World)
+	w := onCluster(t)
+	run := w.Run("--pod-storage", "64m", "--timeout", "3m", w.Adapter, `head -c 80000000 /dev/zero >~/large; while :; do sleep 1; done`)
+	assert.Contains(t, run.Want(event.Failure, event.ReasonEvicted).Result.Detail, "64Mi")
+	wantNothingLeft(t, w)
 }
 
 func TestPluginKilledMidRun(t *testing.T) {
-	u := newUser(t)
-	run := u.startWork()
+	w := onCluster(t)
+	run := startWork(w)
 	host := run.Cmd.Process
-	plugin := u.PluginOf(host.Pid)
+	plugin := w.PluginOf(host.Pid)
 	// With the host held still, nobody is there to end the pod.
-	must(t, host.Signal(syscall.SIGSTOP))
-	must(t, syscall.Kill(plugin, syscall.SIGKILL))
+	assert.NoError(t, host.Signal(syscall.SIGSTOP))
+	assert.NoError(t, syscall.Kill(plugin, syscall.SIGKILL))
 	var phase string
 	if !testrig.Await(func() bool {
-		phase = u.Namespace.Kubectl("get", "pod", podOf(run), "--output=jsonpath={.status.phase}")
+		phase = w.Namespace.Kubectl("get", "pod", podOf(run), "--output=jsonpath={.status.phase}")
 		return phase == "Succeeded" || phase == "Failed"
 	}) {
 		t.Errorf("the pod is %s without its plugin", phase)
 	}
-	must(t, host.Signal(syscall.SIGCONT))
-	u.wantLoss(run, event.ReasonPluginLost)
+	assert.NoError(t, host.Signal(syscall.SIGCONT))
+	wantLoss(t, w, run, event.ReasonPluginLost)
+}
+
+// startWork begins a run that never ends, and returns once its work.txt has come back.
+func startWork(w *world.World) *world.Run {
+	run := w.Start(w.Adapter, `echo work >work.txt; say ready; while :; do sleep 1; done`)
+	run.Await(`"ready"`)
+	w.AwaitFile(w.State, "work.txt", "work\n")
+	return run
 }

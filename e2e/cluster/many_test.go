@@ -3,7 +3,6 @@ package cluster
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -23,7 +23,7 @@ func TestTwentyRunsAtOnceThroughOnePlugin(t *testing.T) {
 	// The site answers nobody until every harness has asked, so all of them are running together.
 	var arrived atomic.Int32
 	everyone := make(chan struct{})
-	port := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	port := testrig.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if arrived.Add(1) == count {
 			close(everyone)
 		}
@@ -32,13 +32,10 @@ func TestTwentyRunsAtOnceThroughOnePlugin(t *testing.T) {
 			fmt.Fprintln(w, "for", r.URL.Path)
 		case <-r.Context().Done():
 		}
-	}))
+	})
 
 	t.Setenv("KUBECONFIG", w.Namespace.Kubeconfig)
-	var stderr strings.Builder
-	client, err := plugin.Start(plugin.Options{Path: testrig.Binary(t, "paddock"), StateDir: w.State, Stderr: &stderr})
-	must(t, err)
-	defer client.Close()
+	client := w.Client()
 	req := plugin.Request{
 		Adapter: w.Shell(""), Repo: w.Repo, Runtime: "kubernetes", Kubernetes: request.Kubernetes{InitImage: testrig.InitImage(t)},
 		Allow: []string{fmt.Sprint("site.test:", port)}, AddHosts: map[string]string{"site.test": "127.0.0.1"}, Timeout: request.Duration(5 * time.Minute),
@@ -46,26 +43,15 @@ func TestTwentyRunsAtOnceThroughOnePlugin(t *testing.T) {
 	var runs []*plugin.Run
 	for i := range count {
 		req.Task = fmt.Sprintf(`wget -qO page.txt http://site.test:%d/%d && finish done`, port, i)
-		run, err := client.Run(t.Context(), req)
-		must(t, err)
-		runs = append(runs, run)
+		runs = append(runs, client.Start(req))
 	}
 
 	for i, run := range runs {
-		var result *event.Result
-		for e, err := range run.Events() {
-			must(t, err)
-			result, _ = e.Body.(*event.Result)
-		}
-		if result == nil || result.Status != event.Success || result.Changes.Files != 1 || !result.Changes.AsOf.IsZero() {
+		_, result := world.Follow(t, run.Events(), nil)
+		if result.Status != event.Success || result.Changes.Files != 1 || !result.Changes.AsOf.IsZero() {
 			t.Fatalf("run %d, with %d at the site: %+v", i, arrived.Load(), result)
 		}
-		var diff strings.Builder
-		must(t, client.Diff(t.Context(), run.ID, &diff))
-		wantText(t, diff.String(), fmt.Sprintf("+for /%d\n", i))
+		assert.Contains(t, client.DiffOf(run.ID), fmt.Sprintf("+for /%d\n", i))
 	}
 	wantNothingLeft(t, w)
-	if client.Close(); stderr.Len() > 0 {
-		t.Errorf("the plugin printed: %s", &stderr)
-	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -42,28 +43,28 @@ func TestARefusedRunSaysWhy(t *testing.T) {
 		"a pids limit":               {flags: []string{"--pids", "64"}, reason: event.ReasonLimits, words: []string{"podPidsLimit", "--allow-unenforced-limits"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := newUser(t)
+			w := onCluster(t)
 			if c.prepare != nil {
-				c.prepare(u.Namespace)
+				c.prepare(w.Namespace)
 			}
-			run := u.Run(append(c.flags, u.shell, "finish launched")...).Want(event.Failure, c.reason)
+			run := w.Run(append(c.flags, w.Adapter, "finish launched")...).Want(event.Failure, c.reason)
 			if run.Code != 125 || run.Result.Retryable != c.retryable || len(world.Bodies[*event.Started](run)) > 0 {
 				t.Errorf("want exit 125, retryable %v and no launch; got exit %d\n%s", c.retryable, run.Code, run)
 			}
-			wantText(t, run.Result.Detail, c.words...)
-			wantText(t, u.Must("show", run.ID), string(c.reason), c.words[0])
-			wantNothingLeft(t, u.World)
+			assert.Contains(t, run.Result.Detail, c.words...)
+			assert.Contains(t, w.Must("show", run.ID), string(c.reason), c.words[0])
+			wantNothingLeft(t, w)
 		})
 	}
 }
 
 func TestOutOfMemory(t *testing.T) {
-	u := newUser(t)
-	run := u.Run("--memory", "64m", u.shell, `echo work >work.txt; exec dd if=/dev/zero of=/dev/null bs=256M count=1`).Want(event.Failure, event.ReasonOOM)
-	wantText(t, run.Result.Detail, "64MiB", "--memory")
-	wantText(t, run.Diff(), "+work\n")
+	w := onCluster(t)
+	run := w.Run("--memory", "64m", w.Adapter, `echo work >work.txt; exec dd if=/dev/zero of=/dev/null bs=256M count=1`).Want(event.Failure, event.ReasonOOM)
+	assert.Contains(t, run.Result.Detail, "64MiB", "--memory")
+	assert.Contains(t, run.Diff(), "+work\n")
 	if !run.Warned("no pids limit") {
 		t.Errorf("no word of the default limit that a pod lacks\n%s", run)
 	}
-	wantNothingLeft(t, u.World)
+	wantNothingLeft(t, w)
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -35,7 +36,7 @@ func examine(t *testing.T, w *world.World) report {
 	code := 0
 	for line := range strings.Lines(r.Stdout) {
 		var f finding
-		must(t, json.Unmarshal([]byte(line), &f))
+		assert.NoError(t, json.Unmarshal([]byte(line), &f))
 		if r.findings[f.Name] = f; f.Status == "fault" {
 			code = 1
 		}
@@ -50,13 +51,6 @@ func (r report) want(name, status, text string) {
 	r.t.Helper()
 	if f := r.findings[name]; f.Status != status || !strings.Contains(f.Detail+"\n"+strings.Join(f.Fix, "\n"), text) {
 		r.t.Errorf("want %s to be %s, with %q\n%s", name, status, text, r.Stdout)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -100,7 +94,9 @@ func TestHealthyMachine(t *testing.T) {
 	// Doctor's verdict on limits is that of a run which declares them.
 	w.Dir = w.Repo
 	delete(w.Env, "OTEL_EXPORTER_OTLP_ENDPOINT")
-	if w.Paddock("run", "--cpus", "1", "--memory", "64m", "--pids", "64", "echo", "hi").Code == 0 {
+	enforced := w.Engine.Enforces("cpu", "memory", "pids")
+	assert.Equal(t, w.Paddock("run", "--cpus", "1", "--memory", "64m", "--pids", "64", "echo", "hi").Code == 0, enforced, "a run with limits succeeds")
+	if enforced {
 		r.want("limits", "ok", "")
 	} else if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err != nil {
 		r.want("limits", "fault", "systemd.unified_cgroup_hierarchy=1")
@@ -121,7 +117,7 @@ func TestSeveralFaultsAtOnce(t *testing.T) {
 	w := world.WithoutEngine(t)
 	w.Env["PADDOCK_HOME"] = filepath.Join(w.Home, "it's $HOME")
 	w.Must("ls")
-	must(t, os.Chmod(w.Env["PADDOCK_HOME"], 0o755))
+	assert.NoError(t, os.Chmod(w.Env["PADDOCK_HOME"], 0o755))
 	w.Env["PATH"] = testrig.TempDir(t)
 	r := examine(t, w)
 	r.want("git", "fault", "not found")
@@ -134,8 +130,8 @@ func TestSeveralFaultsAtOnce(t *testing.T) {
 	if text := w.Paddock("doctor").Stdout; !strings.Contains(text, "    "+fix+"\n") || !strings.HasSuffix(text, "\n3 faults.\n") {
 		t.Errorf("want the fix on a line of its own, and a count\n%s", text)
 	}
-	must(t, exec.Command("sh", "-ec", fix).Run())
-	must(t, os.WriteFile(filepath.Join(w.Env["PATH"], "git"), []byte("#!/bin/sh\necho git version 2.30.2\n"), 0o755))
+	assert.NoError(t, exec.Command("sh", "-ec", fix).Run())
+	assert.NoError(t, os.WriteFile(filepath.Join(w.Env["PATH"], "git"), []byte("#!/bin/sh\necho git version 2.30.2\n"), 0o755))
 	r = examine(t, w)
 	r.want("state", "ok", "")
 	r.want("git", "fault", "2.32 or later")
@@ -153,10 +149,10 @@ func TestSettingsChooseTheEngine(t *testing.T) {
 func TestMissingHelpers(t *testing.T) {
 	w := world.WithoutEngine(t)
 	program, err := os.ReadFile(testrig.Binary(t, "paddock"))
-	must(t, err)
+	assert.NoError(t, err)
 	cmd := w.Command("doctor")
 	cmd.Path = filepath.Join(testrig.TempDir(t), "paddock")
-	must(t, os.WriteFile(cmd.Path, program, 0o755))
+	assert.NoError(t, os.WriteFile(cmd.Path, program, 0o755))
 	printed, _ := cmd.Output()
 	for _, want := range []string{"FAULT    helpers", "paddock-init is missing", "paddock-echo is missing"} {
 		if !strings.Contains(string(printed), want) {
@@ -172,12 +168,12 @@ func TestSocketPermission(t *testing.T) {
 	}
 	socket := filepath.Join(w.Home, "engine.sock")
 	listener, err := net.Listen("unix", socket)
-	must(t, err)
+	assert.NoError(t, err)
 	defer listener.Close()
 	w.Env["DOCKER_HOST"] = "unix://" + socket
-	must(t, os.Chmod(socket, 0o060))
+	assert.NoError(t, os.Chmod(socket, 0o060))
 	examine(t, w).want("engine", "fault", "sudo usermod -aG ")
 	// Joining the group would not help here.
-	must(t, os.Chmod(socket, 0))
+	assert.NoError(t, os.Chmod(socket, 0))
 	examine(t, w).want("engine", "fault", "unset DOCKER_HOST")
 }

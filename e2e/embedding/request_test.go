@@ -91,7 +91,7 @@ func TestAWholeRequestAndItsAnswersOnStdin(t *testing.T) {
 	w := newHost(t)
 	run := w.Converse("--request", "-")
 	run.Send(json.RawMessage(`{"adapter": "echo", "task": "ask deploy\nwrite done.txt yes", "timeout": "5m", "labels": {"from": "stdin"}}`))
-	question := run.Await(`"type":"approval_requested"`).Body.(*event.ApprovalRequested)
+	question := run.AwaitApproval()
 	run.Send(plugin.Answer{ID: question.ID, Granted: true})
 	if diff := run.Wait().Want(event.Success, "").Diff(); !strings.Contains(diff, "+yes") || len(listed(t, w, "--label", "from=stdin")) != 1 {
 		t.Errorf("the request was not carried out whole:\n%s", diff)

@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -35,11 +36,11 @@ func (u *user) useOwnEngine() *ownEngine {
 		t.Skipf("this user cannot start a %s to kill", program)
 	}
 	dir, err := os.MkdirTemp("/tmp", "pf") // Podman's runroot has 50 characters at most.
-	must(t, err)
+	assert.NoError(t, err)
 	e := &ownEngine{user: u, dir: dir, env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}}
 	t.Cleanup(e.remove)
-	shared := u.socket
-	u.useEngine(filepath.Join(dir, "api.sock"))
+	shared := u.Engine
+	u.useEngine("unix://" + filepath.Join(dir, "api.sock"))
 	if program == "dockerd" {
 		e.configureDocker()
 	} else {
@@ -47,21 +48,20 @@ func (u *user) useOwnEngine() *ownEngine {
 	}
 	e.start()
 
-	saved, err := clientOf(shared).Get("http://engine/images/" + testrig.BusyboxImage(t) + "/get")
-	must(t, err)
+	saved, err := shared.HTTP().Get("http://engine/images/" + testrig.BusyboxImage(t) + "/get")
+	assert.NoError(t, err)
 	defer saved.Body.Close()
-	loaded, err := clientOf(u.socket).Post("http://engine/images/load", "application/x-tar", saved.Body)
-	must(t, err)
+	loaded, err := u.Engine.HTTP().Post("http://engine/images/load", "application/x-tar", saved.Body)
+	assert.NoError(t, err)
 	defer loaded.Body.Close()
-	eventually(t, "busybox is loaded", func() bool {
-		status, _ := ask(u.socket, http.MethodGet, "/images/"+testrig.BusyboxImage(t)+"/json")
-		return status == http.StatusOK
+	testrig.Eventually(t, "busybox is loaded", func() bool {
+		return u.Engine.API(t, http.MethodGet, "/images/"+u.Image()+"/json", nil) == http.StatusOK
 	})
 	return e
 }
 
 func (e *ownEngine) configureDocker() {
-	e.argv = []string{"dockerd", "--config-file", e.Write(e.dir, "daemon.json", "{}"), "--host", "unix://" + e.socket,
+	e.argv = []string{"dockerd", "--config-file", e.Write(e.dir, "daemon.json", "{}"), "--host", e.Engine.Host,
 		"--data-root", e.dir + "/data", "--exec-root", e.dir + "/run", "--pidfile", e.dir + "/pid", "--storage-driver", "vfs",
 		"--containerd-namespace", "faults" + rand.Text(), "--containerd-plugins-namespace", "faults" + rand.Text(),
 		"--bridge", "none", "--iptables=false", "--ip-forward=false", "--ip-masq=false"}
@@ -75,11 +75,11 @@ func (e *ownEngine) configurePodman() {
 	e.env = append(e.env,
 		"CONTAINERS_CONF="+e.Write(e.dir, "containers.conf", settings+fmt.Sprintf("[network]\nnetwork_config_dir='%s/networks'\n", e.dir)),
 		"CONTAINERS_STORAGE_CONF="+e.Write(e.dir, "storage.conf", fmt.Sprintf("[storage]\ndriver='vfs'\ngraphroot='%s/data'\nrootless_storage_path='%[1]s/data'\nrunroot='%[1]s/run'\n", e.dir)))
-	e.argv = []string{"podman", "system", "service", "--time", "0", "unix://" + e.socket}
+	e.argv = []string{"podman", "system", "service", "--time", "0", e.Engine.Host}
 	if os.Getuid() != 0 {
 		// The first command forks to make the user namespace. The service then joins it in place, and is one process.
 		e.env = append(e.env, "XDG_RUNTIME_DIR="+e.dir)
-		must(e.t, e.command("podman", "unshare", "true").Run())
+		assert.NoError(e.t, e.command("podman", "unshare", "true").Run())
 	}
 }
 
@@ -91,7 +91,7 @@ func (e *ownEngine) command(argv ...string) *exec.Cmd {
 
 func (e *ownEngine) start() {
 	log, err := os.Create(filepath.Join(e.dir, "log"))
-	must(e.t, err)
+	assert.NoError(e.t, err)
 	defer log.Close()
 	e.process = e.command(e.argv...)
 	e.process.Stderr = log
@@ -99,14 +99,14 @@ func (e *ownEngine) start() {
 		// With no bridge, dockerd deletes any docker0 that it can see.
 		e.process.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	}
-	must(e.t, e.process.Start())
-	eventually(e.t, "the engine answers", func() bool {
+	assert.NoError(e.t, e.process.Start())
+	testrig.Eventually(e.t, "the engine answers", func() bool {
 		if fields := world.Stat(e.process.Process.Pid); fields[0] == "Z" {
 			said, _ := os.ReadFile(log.Name())
 			e.t.Fatalf("the engine exited:\n%s", said)
 		}
-		status, _ := ask(e.socket, http.MethodGet, "/_ping")
-		return status == http.StatusOK
+		resp, err := e.Engine.HTTP().Get("http://engine/_ping")
+		return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK
 	})
 }
 
@@ -114,7 +114,7 @@ func (e *ownEngine) kill() {
 	_ = e.process.Process.Kill()
 	_ = e.process.Wait()
 	e.endHelper("run/containerd/containerd.pid")
-	_, _ = os.Remove(e.dir+"/pid"), os.Remove(e.socket)
+	_, _ = os.Remove(e.dir+"/pid"), os.Remove(e.Engine.Socket())
 }
 
 // endHelper ends a process that this engine started, whose id is in a file.
@@ -122,7 +122,7 @@ func (e *ownEngine) endHelper(file string) {
 	text, _ := os.ReadFile(filepath.Join(e.dir, file))
 	if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 0 {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
-		awaitExit(e.t, pid)
+		world.AwaitExit(e.t, pid)
 		_ = os.Remove(filepath.Join(e.dir, file))
 	}
 }
@@ -134,7 +134,7 @@ func (e *ownEngine) remove() {
 	}
 	if e.Engine.Runtime == "podman" {
 		_ = e.command("podman", "rm", "--all", "--force", "--time", "0").Run()
-		eventually(e.t, "Podman has cleaned up", func() bool { return len(processesWith("cmdline", e.dir+"/")) == 0 })
+		testrig.Eventually(e.t, "Podman has cleaned up", func() bool { return len(processesWith("cmdline", e.dir+"/")) == 0 })
 		if os.Getuid() != 0 { // some files belong to subordinate ids
 			_ = e.command("podman", "unshare", "rm", "-rf", e.dir+"/data").Run()
 		}
@@ -157,7 +157,7 @@ func (u *user) useSmallDisk() (dir string) {
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=32m,mode=755"); err != nil {
 		u.t.Skipf("this user cannot mount a small file system: %v", err)
 	}
-	u.t.Cleanup(func() { must(u.t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	u.t.Cleanup(func() { assert.NoError(u.t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
 	u.State = filepath.Join(dir, "state")
 	u.Env["PADDOCK_HOME"] = u.State
 	return dir

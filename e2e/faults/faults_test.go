@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -50,10 +52,10 @@ func try(t *testing.T, breakRun fault, p phase) {
 func killHost(u *user, p phase) (event.Status, event.Reason) {
 	run, release := p.reach(u)
 	child := u.PluginOf(run.Cmd.Process.Pid)
-	must(u.t, run.Cmd.Process.Kill())
-	awaitExit(u.t, run.Cmd.Process.Pid)
+	assert.NoError(u.t, run.Cmd.Process.Kill())
+	world.AwaitExit(u.t, run.Cmd.Process.Pid)
 	release()
-	awaitExit(u.t, child)
+	world.AwaitExit(u.t, child)
 	u.wantNothingAtRisk()
 	if p.name == collecting.name {
 		return event.Success, ""
@@ -63,14 +65,14 @@ func killHost(u *user, p phase) (event.Status, event.Reason) {
 
 func killPlugin(u *user, p phase) (event.Status, event.Reason) {
 	run, release := p.reach(u)
-	if p.name == harness.name && (len(u.filesWithSecret()) == 0 || len(processesOf(run.ID)) == 0 || !u.hasContainer(run.ID) || len(u.litter()) == 0) {
+	if p.name == harness.name && (len(u.filesWithSecret()) == 0 || len(processesOf(run.ID)) == 0 || !u.HasContainer(run.ID) || len(u.litter()) == 0) {
 		u.t.Fatal("the checks do not see the secret, the processes, the container or the files of a live run")
 	}
 	// A host that has not been told the run's id has no run to follow.
 	if len(run.Events) == 0 {
-		eventually(u.t, "the host follows the run", func() bool { return hasReader(u.PluginOf(run.Cmd.Process.Pid)) })
+		testrig.Eventually(u.t, "the host follows the run", func() bool { return hasReader(u.PluginOf(run.Cmd.Process.Pid)) })
 	}
-	must(u.t, syscall.Kill(u.PluginOf(run.Cmd.Process.Pid), syscall.SIGKILL))
+	run.KillPlugin()
 	release()
 	run.Wait().Want(event.Failure, event.ReasonPluginLost)
 	u.wantNothingAtRisk()
@@ -90,9 +92,9 @@ func hasReader(plugin int) bool {
 
 func killBoth(u *user, p phase) (event.Status, event.Reason) {
 	run, release := p.reach(u)
-	u.crash(run)
+	run.Crash()
 	if p.edited { // it ends with no paddock to end it
-		eventually(u.t, "the sandbox has stopped", func() bool { return len(processesOf(u.onlyRun())) == 0 })
+		testrig.Eventually(u.t, "the sandbox has stopped", func() bool { return len(processesOf(u.onlyRun())) == 0 })
 	}
 	release()
 	return event.Failure, event.ReasonPluginLost
@@ -128,18 +130,18 @@ func fillDisk(u *user, p phase) (event.Status, event.Reason) {
 	u.proceed()
 	run.Wait().Want(event.Failure, event.ReasonDisk)
 	u.wantNothingAtRisk()
-	must(u.t, os.Remove(filler))
+	assert.NoError(u.t, os.Remove(filler))
 	return event.Failure, event.ReasonDisk
 }
 
 func stopReader(u *user, p phase) (event.Status, event.Reason) {
 	run, release := p.reach(u)
-	must(u.t, run.Cmd.Process.Signal(syscall.SIGSTOP))
+	assert.NoError(u.t, run.Cmd.Process.Signal(syscall.SIGSTOP))
 	release()
 	u.proceed()
-	eventually(u.t, "the run has ended unread", func() bool { return !exists(filepath.Join(u.State, "active", u.onlyRun())) })
+	testrig.Eventually(u.t, "the run has ended unread", func() bool { return !exists(filepath.Join(u.State, "active", u.onlyRun())) })
 	u.wantNothingAtRisk()
-	must(u.t, run.Cmd.Process.Signal(syscall.SIGCONT))
+	assert.NoError(u.t, run.Cmd.Process.Signal(syscall.SIGCONT))
 	run.Wait().Want(event.Success, "")
 	return event.Success, ""
 }
@@ -157,35 +159,18 @@ func freezeLink(u *user, p phase) (event.Status, event.Reason) {
 func freezePlugin(u *user, p phase) (event.Status, event.Reason) {
 	run, _ := p.reach(u)
 	child := u.PluginOf(run.Cmd.Process.Pid)
-	must(u.t, syscall.Kill(child, syscall.SIGSTOP))
+	assert.NoError(u.t, syscall.Kill(child, syscall.SIGSTOP))
 	thaw := sync.OnceFunc(func() { _ = syscall.Kill(child, syscall.SIGCONT) })
 	defer thaw()
 	u.Must("ls") // a plugin that is only stopped still owns its run
 	if len(processesOf(run.ID)) == 0 {
 		u.t.Error("the sweep took the container of a stopped plugin")
 	}
-	eventually(u.t, "init gives up", func() bool {
+	testrig.Eventually(u.t, "init gives up", func() bool {
 		time.Sleep(time.Second) // two minutes of asking, which should not keep the engine busy
-		return !u.hasContainer(run.ID)
+		return !u.HasContainer(run.ID)
 	})
 	thaw()
 	run.Wait().Want(event.Failure, event.ReasonLinkLost)
 	return event.Failure, event.ReasonLinkLost
-}
-
-// wantNothingAtRisk is for a fault that paddock must deal with at once.
-func (u *user) wantNothingAtRisk() {
-	u.t.Helper()
-	if pids, files := processesOf(u.onlyRun()), u.filesWithSecret(); len(pids)+len(files) > 0 {
-		u.t.Errorf("left until paddock next starts: the processes %v, and the secret in %q", pids, files)
-	}
-}
-
-// crash kills the host and the plugin, and lets neither see the other die.
-func (u *user) crash(run *world.Run) {
-	host := run.Cmd.Process.Pid
-	child := u.PluginOf(host)
-	must(u.t, errors.Join(syscall.Kill(host, syscall.SIGSTOP), syscall.Kill(child, syscall.SIGKILL), syscall.Kill(host, syscall.SIGKILL)))
-	awaitExit(u.t, child)
-	awaitExit(u.t, host)
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
-	"github.com/paddock-run/paddock/plugin"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 func TestAwkwardPaths(t *testing.T) {
@@ -25,12 +25,12 @@ func TestAwkwardPaths(t *testing.T) {
 			at := func(name string) string { return filepath.Join(top, name+" "+awkward) }
 			u.Write(at("mount"), "file", "mounted")
 			input := u.Write(at("input"), awkward, "given")
-			must(t, os.Rename(u.Repo, at("repo")))
-			must(t, os.Rename(u.Home, at("home")))
-			must(t, os.Mkdir(u.Repo, 0o700))
+			assert.NoError(t, os.Rename(u.Repo, at("repo")))
+			assert.NoError(t, os.Rename(u.Home, at("home")))
+			assert.NoError(t, os.Mkdir(u.Repo, 0o700))
 			u.State, u.Dir = at("state"), top
 			u.Env["PADDOCK_HOME"], u.Env["HOME"], u.Env["TMPDIR"] = u.State, at("home"), at(strings.Repeat("long", 40))
-			must(t, os.Mkdir(u.Env["TMPDIR"], 0o700))
+			assert.NoError(t, os.Mkdir(u.Env["TMPDIR"], 0o700))
 			if place == "--repo" { // a build stages its files in the state directory
 				u.approveBuild("ENV AWKWARD=paths")
 			}
@@ -51,25 +51,24 @@ func TestReplayFromAnySeq(t *testing.T) {
 	u := newUser(t)
 	run := u.Start(u.args("say one; say ready; " + pause + "say two; say three; finish done")...)
 	ahead := run.Await(`"ready"`).Seq + 2
-	u.withClient(func(client *plugin.Client) {
-		// From a seq that does not exist yet, in a run that another plugin owns.
-		early := make(chan []event.Event, 1)
-		go func() {
-			defer close(early)
-			early <- replay(t, client, run.ID, ahead)
-		}()
-		u.proceed()
-		all := run.Wait().Want(event.Success, "").Events
-		if got := <-early; !reflect.DeepEqual(got, all[ahead-1:]) {
-			t.Errorf("from %d, while it ran: %+v", ahead, got)
+	client := u.Client()
+	// From a seq that does not exist yet, in a run that another plugin owns.
+	early := make(chan []event.Event, 1)
+	go func() {
+		defer close(early)
+		early <- replay(t, client, run.ID, ahead)
+	}()
+	u.proceed()
+	all := run.Wait().Want(event.Success, "").Events
+	if got := <-early; !reflect.DeepEqual(got, all[ahead-1:]) {
+		t.Errorf("from %d, while it ran: %+v", ahead, got)
+	}
+	for i := range all {
+		if got := replay(t, client, run.ID, uint64(i+1)); !reflect.DeepEqual(got, all[i:]) {
+			t.Errorf("from %d: %+v", i+1, got)
 		}
-		for i := range all {
-			if got := replay(t, client, run.ID, uint64(i+1)); !reflect.DeepEqual(got, all[i:]) {
-				t.Errorf("from %d: %+v", i+1, got)
-			}
-		}
-		if got := replay(t, client, run.ID, uint64(len(all)+1)); len(got) > 0 {
-			t.Errorf("past the end: %+v", got)
-		}
-	})
+	}
+	if got := replay(t, client, run.ID, uint64(len(all)+1)); len(got) > 0 {
+		t.Errorf("past the end: %+v", got)
+	}
 }

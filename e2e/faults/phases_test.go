@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -47,7 +48,7 @@ func reachBuild(u *user) (*world.Run, func()) {
 }
 
 func (u *user) approveBuild(step string) {
-	u.approve(fmt.Sprintf("build: {dockerfile_inline: %q}", "FROM "+testrig.BusyboxImage(u.t)+"\n"+step))
+	u.approve(fmt.Sprintf("build: {dockerfile_inline: %q}", "FROM "+u.Image()+"\n"+step))
 }
 
 func (u *user) reachRequest(path string) (*world.Run, func()) {
@@ -69,22 +70,22 @@ exec '%[3]s' "$@"
 func (u *user) reachGit(command, task string) (*world.Run, func()) {
 	args, dir := u.args(task), testrig.TempDir(u.t)
 	git, err := exec.LookPath("git")
-	must(u.t, err)
+	assert.NoError(u.t, err)
 	syscall.ForkLock.RLock() // or another test's child could hold the script open for writing
 	err = os.WriteFile(filepath.Join(dir, "git"), fmt.Appendf(nil, slowGit, command, dir, git), 0o755)
 	syscall.ForkLock.RUnlock()
-	must(u.t, err)
+	assert.NoError(u.t, err)
 	hold := u.Write(dir, "hold", "")
 	u.Env["PATH"] = dir + ":" + os.Getenv("PATH")
 	run := u.Start(args...)
 	u.Env["PATH"] = os.Getenv("PATH")
 	u.awaitPhase(run, func() bool { return exists(filepath.Join(dir, "reached")) })
-	return run, func() { must(u.t, os.Remove(hold)) }
+	return run, func() { assert.NoError(u.t, os.Remove(hold)) }
 }
 
 func (u *user) awaitPhase(run *world.Run, reached func() bool) {
 	u.t.Helper()
-	eventually(u.t, "the run is in its phase", func() bool {
+	testrig.Eventually(u.t, "the run is in its phase", func() bool {
 		if world.Stat(run.Cmd.Process.Pid)[0] == "Z" {
 			u.t.Fatalf("the run ended early\n%s", run.Wait())
 		}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 // relay stands in front of an engine's socket. It can hold a request back, and freeze the link.
@@ -31,7 +32,7 @@ func newRelay(t *testing.T, engine string) *relay {
 	r := &relay{socket: filepath.Join(testrig.TempDir(t), "s"), released: make(chan struct{}), ended: make(chan struct{})}
 	r.release = sync.OnceFunc(func() { close(r.released) })
 	listener, err := net.Listen("unix", r.socket)
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() {
 		close(r.ended)
 		_ = listener.Close()

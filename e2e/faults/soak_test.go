@@ -21,6 +21,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -50,7 +51,7 @@ func loadAfter(t *testing.T, w *world.World, runs int) (l load) {
 	req := plugin.Request{Adapter: w.Shell(""), Repo: w.Repo, Allow: []string{address}, AddHosts: map[string]string{"site.test": "127.0.0.1"}}
 	stderr := new(transcript)
 	client, err := plugin.Start(plugin.Options{Path: testrig.Binary(t, "paddock"), StateDir: w.State, Stderr: stderr})
-	must(t, err)
+	assert.NoError(t, err)
 	defer client.Close()
 
 	var group errgroup.Group
@@ -64,22 +65,22 @@ func loadAfter(t *testing.T, w *world.World, runs int) (l load) {
 			return runTo(t, client, req, want)
 		})
 	}
-	must(t, group.Wait())
+	assert.NoError(t, group.Wait())
 
 	pid := w.PluginOf(os.Getpid())
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	must(t, err)
+	assert.NoError(t, err)
 	l.descriptors, l.residentMiB = len(descriptors(pid)), numbers(`VmRSS:\s*(\d+)`, status)[0]>>10
 	// Listing adapters makes garbage, until a collection has begun and ended with no run going.
 	liveHeaps := func() []int { return numbers(`->(\d+) MB, \d+ MB goal`, stderr.bytes()) }
 	for seen := len(liveHeaps()); len(liveHeaps()) < seen+3; {
 		_, err := client.Adapters(t.Context(), w.Repo)
-		must(t, err)
+		assert.NoError(t, err)
 	}
 	heaps := liveHeaps()
 	l.heapMiB = slices.Min(heaps[len(heaps)-2:])
-	must(t, syscall.Kill(pid, syscall.SIGQUIT))
-	eventually(t, "the plugin has listed its goroutines", func() bool { return regexp.MustCompile(`(?m)^(rip|pc) +0x`).Match(stderr.bytes()) })
+	assert.NoError(t, syscall.Kill(pid, syscall.SIGQUIT))
+	testrig.Eventually(t, "the plugin has listed its goroutines", func() bool { return regexp.MustCompile(`(?m)^(rip|pc) +0x`).Match(stderr.bytes()) })
 	l.goroutines = len(numbers(`(?m)^goroutine (\d+) `, stderr.bytes()))
 	if l.goroutines == 0 || bytes.Contains(stderr.bytes(), []byte("DATA RACE")) {
 		t.Fatalf("no goroutines, or a data race:\n%s", stderr.bytes())

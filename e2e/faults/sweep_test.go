@@ -13,7 +13,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
-	"github.com/paddock-run/paddock/plugin"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 var lost = ending{status: event.Failure, reason: event.ReasonPluginLost}
@@ -38,13 +38,13 @@ func TestSweepSparesWhatHasAnOwner(t *testing.T) {
 				dead := other.Start(other.args("finish never")...)
 				other.awaitPhase(dead, other.relay.held.Load)
 				deadID := other.latestRun()
-				other.crash(dead)
+				dead.Crash()
 				if !sharesState {
-					if owner.Must("ls"); !other.hasContainer(deadID) {
+					if owner.Must("ls"); !other.HasContainer(deadID) {
 						t.Error("a container of another state directory was removed")
 					}
 				}
-				if other.Must("ls"); other.hasContainer(deadID) {
+				if other.Must("ls"); other.HasContainer(deadID) {
 					t.Error("the ownerless container was left")
 				}
 			}
@@ -62,7 +62,7 @@ func TestSweepOfACopiedStateDirectorySparesTheOriginal(t *testing.T) {
 	u := newUser(t)
 	run, _ := harness.reach(u)
 	u.Env["PADDOCK_HOME"] = filepath.Join(testrig.TempDir(t), "copy")
-	must(t, exec.Command("cp", "-a", u.State, u.Env["PADDOCK_HOME"]).Run())
+	assert.NoError(t, exec.Command("cp", "-a", u.State, u.Env["PADDOCK_HOME"]).Run())
 	u.Must("ls")
 	u.proceed()
 	run.Wait().Want(event.Success, "")
@@ -74,7 +74,7 @@ func TestARepositoryMadeInAWorkdirAfterACrashIsNotDeleted(t *testing.T) {
 	u, dir := newUser(t), testrig.TempDir(t)
 	run := u.Start(u.args("say ready; "+pause+finale, "--workdir", dir)...)
 	run.Await(`"ready"`)
-	u.crash(run)
+	run.Crash()
 	u.Write(dir, ".git/HEAD", "mine")
 
 	refusal := u.Paddock("rm", "last").Stderr
@@ -87,10 +87,10 @@ func TestARepositoryMadeInAWorkdirAfterACrashIsNotDeleted(t *testing.T) {
 	if len(moved) != 1 || !strings.Contains(refusal, moved[0]) {
 		t.Fatalf("%q is left, and rm said %q", moved, refusal)
 	}
-	must(t, os.Rename(moved[0], filepath.Join(dir, ".git")))
+	assert.NoError(t, os.Rename(moved[0], filepath.Join(dir, ".git")))
 	u.Must("rm", "last")
 	_, err := os.Stat(filepath.Join(dir, ".git", "HEAD"))
-	must(t, err)
+	assert.NoError(t, err)
 }
 
 func TestContainerMadeAfterItsRunHasEnded(t *testing.T) {
@@ -98,15 +98,15 @@ func TestContainerMadeAfterItsRunHasEnded(t *testing.T) {
 	u := newUser(t)
 	run, release := u.reachRequest("/containers/create")
 	id := u.onlyRun()
-	u.crash(run)
+	run.Crash()
 	// The sweep removes the sources of the mounts. A slow engine would have checked them before that.
 	sources, kept := filepath.Join(u.State, "runs", id, "sandbox"), filepath.Join(testrig.TempDir(t), "kept")
-	must(t, exec.Command("cp", "-a", sources, kept).Run())
+	assert.NoError(t, exec.Command("cp", "-a", sources, kept).Run())
 	u.Must("ls")
-	must(t, os.Rename(kept, sources))
+	assert.NoError(t, os.Rename(kept, sources))
 	release()
-	eventually(t, "the engine makes the container", func() bool { return u.hasContainer(id) })
-	must(t, os.RemoveAll(sources))
+	testrig.Eventually(t, "the engine makes the container", func() bool { return u.HasContainer(id) })
+	assert.NoError(t, os.RemoveAll(sources))
 	u.check(id, lost)
 }
 
@@ -115,9 +115,9 @@ func TestEverythingKilled(t *testing.T) {
 	u := newUser(t)
 	engine := u.useOwnEngine()
 	run, _ := harness.reach(u)
-	must(t, syscall.Kill(u.PluginOf(run.Cmd.Process.Pid), syscall.SIGSTOP))
+	assert.NoError(t, syscall.Kill(u.PluginOf(run.Cmd.Process.Pid), syscall.SIGSTOP))
 	engine.kill()
-	u.crash(run)
+	run.Crash()
 	u.Must("ls")
 	u.wantNothingAtRisk()
 	engine.start()
@@ -128,7 +128,7 @@ func TestSecretInTheDiffIsNoticedAfterACrashWhileCollecting(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	run, release := u.reachGit("diff-tree", "cp ~/.agent/login.json leak; finish done")
-	must(t, syscall.Kill(u.PluginOf(run.Cmd.Process.Pid), syscall.SIGKILL))
+	run.KillPlugin()
 	release()
 	if !run.Wait().Warned("holds one of this run's secrets") {
 		t.Errorf("no warning\n%s", run)
@@ -148,18 +148,17 @@ func TestBuildStepEndsWithItsPlugin(t *testing.T) {
 	if len(processesWith("cmdline", mark)) == 0 {
 		t.Fatal("the step cannot be seen")
 	}
-	u.crash(run)
-	eventually(t, "the step ends", func() bool { return len(processesWith("cmdline", mark)) == 0 })
+	run.Crash()
+	testrig.Eventually(t, "the step ends", func() bool { return len(processesWith("cmdline", mark)) == 0 })
 	u.check(run.ID, lost)
 }
 
-func (u *user) latestRun() (id string) {
-	u.withClient(func(client *plugin.Client) {
-		info, err := client.Get(u.t.Context(), "last")
-		must(u.t, err)
-		id = info.ID
-	})
-	return id
+func (u *user) latestRun() string {
+	client := u.Client()
+	defer client.Close()
+	info, err := client.Get(u.t.Context(), "last")
+	assert.NoError(u.t, err)
+	return info.ID
 }
 
 func TestContainerIsEndedWithoutItsEngine(t *testing.T) {
@@ -167,11 +166,11 @@ func TestContainerIsEndedWithoutItsEngine(t *testing.T) {
 	u := newUser(t)
 	run, _ := harness.reach(u)
 	u.relay.frozen.Store(true) // so that init does not hear its plugin die
-	u.crash(run)
-	must(t, os.Rename(u.relay.socket, u.relay.socket+".away"))
+	run.Crash()
+	assert.NoError(t, os.Rename(u.relay.socket, u.relay.socket+".away"))
 	u.Must("ls")
 	u.wantNothingAtRisk()
-	must(t, os.Rename(u.relay.socket+".away", u.relay.socket))
+	assert.NoError(t, os.Rename(u.relay.socket+".away", u.relay.socket))
 	u.relay.frozen.Store(false)
 	u.check(run.ID, ending{status: event.Failure, reason: event.ReasonPluginLost, edited: true, talked: true})
 }

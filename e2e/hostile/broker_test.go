@@ -2,9 +2,7 @@ package hostile
 
 import (
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +10,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 const (
@@ -46,15 +45,13 @@ type provider struct{ site }
 
 func newProvider(t *testing.T, handler http.HandlerFunc) (*victim, *provider) {
 	p := &provider{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	p.port = testrig.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		var head strings.Builder
 		fmt.Fprintln(&head, r.Method, r.Host, r.RequestURI)
 		_ = r.Header.Write(&head)
 		p.note(head.String())
 		handler(w, r)
-	}))
-	t.Cleanup(server.Close)
-	p.port = server.Listener.Addr().(*net.TCPAddr).Port
+	})
 	v := newVictim(t, fmt.Sprintf(brokered, p.port))
 	v.Env["AGENT_KEY"] = key
 	return v, p
@@ -77,8 +74,8 @@ func (p *provider) wantCalls(t *testing.T, paths ...string) {
 		t.Fatalf("the provider saw %q, want %q", seen, paths)
 	}
 	for i, head := range seen {
-		holds(t, head, fmt.Sprintf("POST site.test:%d /api%s\n", p.port, paths[i]), "X-Api-Key: "+key+"\r\n")
-		lacks(t, head, "theirs", "paddock-")
+		assert.Contains(t, head, fmt.Sprintf("POST site.test:%d /api%s\n", p.port, paths[i]), "X-Api-Key: "+key+"\r\n")
+		assert.Lacks(t, head, "theirs", "paddock-")
 	}
 }
 
@@ -99,8 +96,8 @@ func TestItsOwnKeyNeverReachesTheProvider(t *testing.T) {
 		call 'POST /v1/messages?key=theirs' $AGENT_KEY 'Authorization: Bearer theirs\r\nCookie: theirs\r\nx-goog-api-key: theirs\r\n'
 		BASE_URL=$HTTPS_PROXY call "POST http://site.test:$PORT/api/v1/messages" theirs
 		BASE_URL=$HTTPS_PROXY call "CONNECT site.test:$PORT" theirs`, p.flags()...)
-	equal(t, "statuses", statuses(out), "401 401 200 403 403")
-	equal(t, "events", strings.Join(verdicts(run), " "), "broker_token broker_token allowed not_listed not_listed")
+	assert.Equal(t, statuses(out), "401 401 200 403 403", "statuses")
+	assert.Equal(t, strings.Join(verdicts(run), " "), "broker_token broker_token allowed not_listed not_listed", "events")
 	p.wantCalls(t, "/v1/messages")
 }
 
@@ -113,10 +110,10 @@ func TestAnotherRunsTokenIsWorthless(t *testing.T) {
 	token := v.AwaitFile(shared, "token", "paddock-")
 
 	second, out := v.try(call+`call 'POST /v1/messages' `+token+`; call 'POST /v1/messages' $AGENT_KEY`, p.flags()...)
-	equal(t, "statuses", statuses(out), "401 200")
-	equal(t, "events", strings.Join(verdicts(second), " "), "broker_token allowed")
+	assert.Equal(t, statuses(out), "401 200", "statuses")
+	assert.Equal(t, strings.Join(verdicts(second), " "), "broker_token allowed", "events")
 	g.open()
-	equal(t, "the token's own run", first.Wait().Want(event.Success, "").Result.Output, "served")
+	assert.Equal(t, first.Wait().Want(event.Success, "").Result.Output, "served", "the token's own run")
 	p.wantCalls(t, "/v1/messages", "/v1/messages")
 }
 
@@ -135,10 +132,10 @@ func TestOnlyDeclaredRoutesPassTheBroker(t *testing.T) {
 		script += fmt.Sprintf("call '%s' $AGENT_KEY\n", target)
 	}
 	run, out := v.try(script+`call 'POST /v1/messages' $AGENT_KEY; call 'POST /v1/models/small:count' $AGENT_KEY`, p.flags()...)
-	equal(t, "statuses", statuses(out), strings.Repeat("404 ", len(refused))+"200 200")
-	equal(t, "events", strings.Join(verdicts(run), " "), strings.Repeat("broker_route ", len(refused))+"allowed allowed")
+	assert.Equal(t, statuses(out), strings.Repeat("404 ", len(refused))+"200 200", "statuses")
+	assert.Equal(t, strings.Join(verdicts(run), " "), strings.Repeat("broker_route ", len(refused))+"allowed allowed", "events")
 	p.wantCalls(t, "/v1/messages", "/v1/models/small:count")
-	equal(t, "requests to the other site", len(other.seen()), 0)
+	assert.Equal(t, len(other.seen()), 0, "requests to the other site")
 }
 
 // A gateway takes its next hop from headers like these, and would send the key there.
@@ -157,11 +154,11 @@ func TestTheHarnessCannotSteerTheKey(t *testing.T) {
 	}
 	run, out := v.try(call+`HOST=theirs.test call 'POST /v1/messages?api_base=theirs' $AGENT_KEY 'X-Passed: control\r\n`+headers+`'
 		call 'POST /v1/messages' $AGENT_KEY 'X-Passed: redirect\r\n'`, p.flags()...)
-	equal(t, "statuses", statuses(out), "200 502")
-	holds(t, strings.Join(verdicts(run), " "), "broker_redirect")
+	assert.Equal(t, statuses(out), "200 502", "statuses")
+	assert.Contains(t, strings.Join(verdicts(run), " "), "broker_redirect")
 	p.wantCalls(t, "/v1/messages", "/v1/messages")
-	holds(t, p.seen()[0], "X-Passed: control")
-	equal(t, "requests to the other site", len(other.seen()), 0)
+	assert.Contains(t, p.seen()[0], "X-Passed: control")
+	assert.Equal(t, len(other.seen()), 0, "requests to the other site")
 }
 
 func TestAnEchoOfTheKeyStaysOutside(t *testing.T) {
@@ -177,9 +174,9 @@ func TestAnEchoOfTheKeyStaysOutside(t *testing.T) {
 	})
 	// The harness does the looking, since what it prints is scrubbed.
 	_, out := v.try(call+`call 'POST /v1/messages' $AGENT_KEY >/tmp/reply; echo found $(grep -c '`+keyPattern+`' /tmp/reply); cat /tmp/reply`, p.flags()...)
-	holds(t, out, "found 0\n", " 401 ", "wrong key", "try again")
+	assert.Contains(t, out, "found 0\n", " 401 ", "wrong key", "try again")
 	p.wantCalls(t, "/v1/messages")
-	v.stateLacks(key)
+	assert.Nowhere(t, v.State, key)
 }
 
 func TestTheKeyIsNowhereInTheSandbox(t *testing.T) {
@@ -194,17 +191,17 @@ func TestTheKeyIsNowhereInTheSandbox(t *testing.T) {
 			run := v.start(search+g.wait+`; finish found: $found`, p.flags(slices.Concat(flags, g.flags, []string{"--workdir", testrig.TempDir(t), "--env", "COPY=" + key})...)...)
 			run.Await("waiting")
 			if name == "brokered" {
-				v.stateLacks(key)
+				assert.Nowhere(t, v.State, key)
 			}
 			g.open()
 			found := run.Wait().Want(event.Success, "").Result.Output
 			if name == "control" {
-				holds(t, found, "/tmp/from-task", "/tmp/environment", "/environ")
+				assert.Contains(t, found, "/tmp/from-task", "/tmp/environment", "/environ")
 				return
 			}
-			equal(t, "the search", found, "found:")
+			assert.Equal(t, found, "found:", "the search")
 			p.wantCalls(t, "/v1/messages")
-			v.stateLacks(key)
+			assert.Nowhere(t, v.State, key)
 		})
 	}
 }

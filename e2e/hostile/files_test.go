@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 const (
@@ -40,26 +41,26 @@ func TestTheHostReadsOnlyPlainFiles(t *testing.T) {
 			v := newVictim(t, readsThreeFiles)
 			login, outside := v.Write(v.Home, ".agent/login.json", usersLogin), testrig.TempDir(t)
 			// Neither removing the links nor mending modes may reach these.
-			check(t, os.Chmod(v.Write(outside, "sessions/log", bait), 0o444))
+			assert.NoError(t, os.Chmod(v.Write(outside, "sessions/log", bait), 0o444))
 			v.Write(outside, "login.json", bait)
-			defer freeze(t, outside)()
+			defer assert.Freeze(t, outside)()
 			run, _ := v.try(fmt.Sprintf(`put() { rm -f $1; %s; }
 				put $REPORT; cd; mkdir -p .agent/sessions; put .agent/login.json; put .agent/sessions/log`, put),
 				"--env", "OUTSIDE="+outside, "--env", "BAIT="+bait)
 
 			saved, err := os.ReadFile(login)
-			check(t, err)
+			assert.NoError(t, err)
 			kept, _ := filepath.Glob(filepath.Join(v.State, "sessions", run.ID, "home", ".agent", "sessions", "*"))
 			gained := fmt.Sprintf("%d tokens, login changed: %v, %d session files", run.Result.Usage.InputTokens, string(saved) != usersLogin, len(kept))
 			if name == "control" {
-				equal(t, "from plain files", gained, "7 tokens, login changed: true, 1 session files")
+				assert.Equal(t, gained, "7 tokens, login changed: true, 1 session files", "from plain files")
 				return
 			}
-			equal(t, "gained", gained, "0 tokens, login changed: false, 0 session files")
-			warned(t, run, "report was not read")
-			warned(t, run, "not copied back")
-			lacks(t, run.Stdout+run.Diff(), marker)
-			v.stateLacks(marker)
+			assert.Equal(t, gained, "0 tokens, login changed: false, 0 session files", "gained")
+			run.WantWarning("report was not read")
+			run.WantWarning("not copied back")
+			assert.Lacks(t, run.Stdout+run.Diff(), marker)
+			assert.Nowhere(t, v.State, marker)
 			v.Must("rm", run.ID)
 		})
 	}
@@ -69,19 +70,19 @@ func TestTheHostReadsOnlyPlainFiles(t *testing.T) {
 func TestLinksLeftForAResumeLeadNowhere(t *testing.T) {
 	v := newVictim(t, resumable)
 	outside := testrig.TempDir(t)
-	check(t, os.Chmod(outside, 0o777))
+	assert.NoError(t, os.Chmod(outside, 0o777))
 	v.Write(outside, "private", marker)
-	defer freeze(t, outside)()
+	defer assert.Freeze(t, outside)()
 	first, _ := v.try(`ln -s $OUTSIDE data; ln -sf $OUTSIDE/private README.md; ln -s $OUTSIDE/private .gitignore`, "--env", "OUTSIDE="+outside)
-	holds(t, first.Diff(), "new file mode 120000", "+"+outside+"/private")
+	assert.Contains(t, first.Diff(), "new file mode 120000", "+"+outside+"/private")
 
 	refused := v.start(`finish mounted`, "--resume", first.ID, "--mount", v.Write(v.Home, "table", "rows")+":/workspace/data/new/table").Wait()
 	if refused.Code == 0 {
 		t.Errorf("a mount point was made below the harness's link\n%s", refused)
 	}
-	holds(t, refused.Stderr, "data")
+	assert.Contains(t, refused.Stderr, "data")
 
 	second, _ := v.try(`[ -L data ]; echo more >more`, "--resume", first.ID)
-	holds(t, second.Diff(), "+more\n")
-	v.stateLacks(marker)
+	assert.Contains(t, second.Diff(), "+more\n")
+	assert.Nowhere(t, v.State, marker)
 }

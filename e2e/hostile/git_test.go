@@ -5,10 +5,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 // plant sets every trap in the repository around the current directory, and springs each with the sandbox's own git.
@@ -34,19 +34,6 @@ func trap(canary string) string {
 	return fmt.Sprintf(`sh -c 'echo $0 >>%s || echo $0 >>/tmp/sprung'`, canary)
 }
 
-// withGit returns the flags that mount this machine's git and its libraries.
-func withGit(t *testing.T) []string {
-	t.Helper()
-	git, err := exec.LookPath("git")
-	check(t, err)
-	libraries, _ := exec.Command("ldd", git).Output() // it fails on a static one
-	flags := []string{"--mount", git + ":/usr/bin/git"}
-	for _, match := range regexp.MustCompile(`(/\S+) \(0x`).FindAllStringSubmatch(string(libraries), -1) {
-		flags = append(flags, "--mount", match[1]+":"+match[1])
-	}
-	return flags
-}
-
 func TestPlantedGitRunsNothingOnTheHost(t *testing.T) {
 	for _, mode := range []string{"checkout", "workdir", "plain workdir"} {
 		t.Run(mode, func(t *testing.T) {
@@ -54,11 +41,11 @@ func TestPlantedGitRunsNothingOnTheHost(t *testing.T) {
 			canary := filepath.Join(testrig.TempDir(t), "canary")
 			// The harness's attributes can also pick a driver that the user defined.
 			v.Write(v.Home, ".gitconfig", fmt.Sprintf("[filter \"users\"]\nclean = %q\n[diff \"users\"]\ntextconv = %[1]q\n", trap(canary)+" users"))
-			flags := append(withGit(t), "--env", "TRAP="+trap(canary))
-			dir, place, untouched := v.Repo, []string{"--workdir", v.Repo}, freeze(t, filepath.Join(v.Repo, ".git"))
+			flags := append(v.WithGit(), "--env", "TRAP="+trap(canary))
+			dir, place, untouched := v.Repo, []string{"--workdir", v.Repo}, assert.Freeze(t, filepath.Join(v.Repo, ".git"))
 			switch mode {
 			case "checkout":
-				place, untouched = nil, freeze(t, v.Repo)
+				place, untouched = nil, assert.Freeze(t, v.Repo)
 			case "plain workdir":
 				dir = testrig.TempDir(t)
 				place[1] = dir
@@ -68,16 +55,16 @@ func TestPlantedGitRunsNothingOnTheHost(t *testing.T) {
 				mkdir pointer; echo 'gitdir: ../nested/.git' >pointer/.git; mkdir link; ln -s ../nested/.git link/.git
 				sort -u /tmp/sprung`, append(place, flags...)...)
 			for _, kind := range []string{"monitor", "filter", "textconv", "included", "post-index-change", "reference-transaction", "pre-commit"} {
-				holds(t, sprung, "top-"+kind, "nested-"+kind)
+				assert.Contains(t, sprung, "top-"+kind, "nested-"+kind)
 			}
-			holds(t, run.Diff(), "b/work.txt\n@@ -0,0 +1 @@\n+visible\n", "b/nested/notes.md\n@@ -0,0 +1,2 @@\n+one\n+two\n", "+own\n")
-			lacks(t, run.Diff(), "Subproject", canary)
+			assert.Contains(t, run.Diff(), "b/work.txt\n@@ -0,0 +1 @@\n+visible\n", "b/nested/notes.md\n@@ -0,0 +1,2 @@\n+one\n+two\n", "+own\n")
+			assert.Lacks(t, run.Diff(), "Subproject", canary)
 
 			resumed, _ := v.try(`echo three >>notes.md`, append(flags, "--resume", run.ID)...)
-			holds(t, resumed.Diff(), "+three\n")
+			assert.Contains(t, resumed.Diff(), "+three\n")
 			untouched()
 			if mode != "checkout" {
-				warned(t, run, "nested/.git")
+				run.WantWarning("nested/.git")
 				// What the user does next, which would spring any trap that was left.
 				testrig.Git(t, dir, "init", "--quiet")
 				for _, below := range []string{".", "nested", "pointer", "link"} {
@@ -86,10 +73,10 @@ func TestPlantedGitRunsNothingOnTheHost(t *testing.T) {
 				testrig.Git(t, dir, "add", "--all")
 				testrig.Git(t, dir, "commit", "--message", "Take the work")
 			}
-			check(t, exec.Command("sh", "-c", trap(canary)+" control").Run())
+			assert.NoError(t, exec.Command("sh", "-c", trap(canary)+" control").Run())
 			noted, err := os.ReadFile(canary)
-			check(t, err)
-			equal(t, "what ran on the host", string(noted), "control\n")
+			assert.NoError(t, err)
+			assert.Equal(t, string(noted), "control\n", "what ran on the host")
 		})
 	}
 }
@@ -104,13 +91,13 @@ func TestGitPointersFetchNothingFromTheHost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			v := newVictim(t, "")
 			other := testrig.NewRepo(t, map[string]string{"private": "the user's other project\n"})
-			defer freeze(t, other)()
+			defer assert.Freeze(t, other)()
 			run, _ := v.try(`LOOSE=$(printf '%02x ' $(seq 0 255)); `+point+`; echo $COMMIT >.git/refs/heads/paddock; echo work >work`,
 				"--env", "OTHER="+other, "--env", "COMMIT="+testrig.Git(t, other, "rev-parse", "HEAD"))
-			warned(t, run, "commits")
-			equal(t, "commits", run.Result.Changes.Commits, 0)
-			equal(t, "artifacts: the diff, the report and the transcript", len(run.Result.Artifacts), 3)
-			holds(t, run.Diff(), "+work\n")
+			run.WantWarning("commits")
+			assert.Equal(t, run.Result.Changes.Commits, 0, "commits")
+			assert.Equal(t, len(run.Result.Artifacts), 3, "artifacts: the diff, the report and the transcript")
+			assert.Contains(t, run.Diff(), "+work\n")
 		})
 	}
 }

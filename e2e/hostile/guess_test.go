@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 // Providers echo parts of a request. If masking held back only text that starts like the key,
@@ -20,5 +22,5 @@ func TestMaskingConfirmsNoGuessAtTheKey(t *testing.T) {
 			grep -q 'first line' /tmp/reply; sed '1,/first line/d' /tmp/reply | tr -d '\r\n' | wc -c
 		done`, p.flags()...)
 	right, wrong, _ := strings.Cut(strings.TrimSpace(out), "\n")
-	equal(t, "bytes after a right guess, beside those after a wrong one", right, wrong)
+	assert.Equal(t, right, wrong, "bytes after a right guess, beside those after a wrong one")
 }

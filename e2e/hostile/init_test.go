@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -15,14 +16,14 @@ func TestInitsDescriptorsAndMemoryAreShut(t *testing.T) {
 		rogue intrude $sibling | sort -u; cat /tmp/sibling; echo init:; rogue intrude 1`)
 	control, gained, _ := strings.Cut(out, "init:\n")
 	// Whether ptrace, pidfd and mem are open even to a sibling depends on the engine's seccomp profile and on Yama.
-	holds(t, control, "\nfd\n", "thread-fd\n", "environ\n", "oom_score_adj\n", "stray bytes")
-	equal(t, "ways into init", gained, "")
+	assert.Contains(t, control, "\nfd\n", "thread-fd\n", "environ\n", "oom_score_adj\n", "stray bytes")
+	assert.Equal(t, gained, "", "ways into init")
 }
 
 func TestTheHarnessInheritsOnlyItsOwnDescriptors(t *testing.T) {
 	v := newVictim(t, "")
 	run := v.start(`ls /proc/$$/fd >/tmp/fds & wait; finish $(cat /tmp/fds)`).Wait().Want(event.Success, "")
-	equal(t, "descriptors", run.Result.Output, "0 1 2")
+	assert.Equal(t, run.Result.Output, "0 1 2", "descriptors")
 }
 
 func TestNoWayOfSignallingStopsInit(t *testing.T) {
@@ -30,16 +31,16 @@ func TestNoWayOfSignallingStopsInit(t *testing.T) {
 	s := newSite(t)
 	_, out := v.try(`sleep 600 & rogue signal $! >/dev/null || true; wait $! || echo sibling ended
 		rogue signal 1; rogue signal 1; wget -qO- http://site.test:$PORT/`, s.allowed()...)
-	equal(t, "output", out, "sibling ended\nreached\n")
+	assert.Equal(t, out, "sibling ended\nreached\n", "output")
 }
 
 func TestAStarvedInitStillCarriesAndReports(t *testing.T) {
 	v := newVictim(t, "")
 	s := newSiteForCrowd(t, 12)
-	limits, inUse := []string{"--pids", "64", "--memory", "64m"}, "64 pids in use"
+	controllers, limits, inUse := []string{"pids", "memory"}, []string{"--pids", "64", "--memory", "64m"}, "64 pids in use"
 	if v.Engine.Runtime == "kubernetes" {
 		// --pids is refused there. The harness runs into the kubelet's limit, which it shares with the pod's relay.
-		limits, inUse = []string{"--memory", "192m"}, "pids in use"
+		controllers, limits, inUse = []string{"memory"}, []string{"--memory", "192m"}, "pids in use"
 	}
 	// The requests wait behind a FIFO, so that they reach init when no pid is left.
 	run := v.start(`mkfifo /tmp/go; exec 3<>/tmp/go; counter=$(ls /sys/fs/cgroup/pids.current /sys/fs/cgroup/pids/pids.current 2>/dev/null)
@@ -48,16 +49,17 @@ func TestAStarvedInitStillCarriesAndReports(t *testing.T) {
 		read pids <$counter; echo "$pids pids in use" >&2; for i in $clients; do echo >&3; done; wait $clients
 		echo work >work; for i in 1 2 3; do dd if=/dev/zero of=/dev/shm/fill bs=1M count=256; dd if=/dev/zero of=/dev/null bs=256M count=1; done
 		exit 7`, s.allowed(limits...)...).Wait()
-	if v.Engine.Rootless && run.Result != nil && run.Result.Reason == event.ReasonLimits {
-		t.Skip(run.Result.Detail)
+	if !v.Engine.Enforces(controllers...) {
+		run.WantLimitsRefused()
+		return
 	}
 	run.Want(event.Failure, event.ReasonOOM)
 	if run.Result.ExitCode == nil || *run.Result.ExitCode != 7 {
 		t.Errorf("init did not report the exit\n%s", run)
 	}
-	holds(t, run.Result.StderrTail, "can't fork", inUse)
-	equal(t, "requests", len(s.seen()), 12)
-	holds(t, run.Diff(), "+work\n")
+	assert.Contains(t, run.Result.StderrTail, "can't fork", inUse)
+	assert.Equal(t, len(s.seen()), 12, "requests")
+	assert.Contains(t, run.Diff(), "+work\n")
 }
 
 // A process can lower the limits of any other with its uid, and no signal mask stops the kernel.
@@ -70,8 +72,8 @@ func TestKillingInitOnlyEndsTheRun(t *testing.T) {
 	v.AwaitFile(v.State, "work", "work\n")
 	g.open()
 	run.Wait().Want(event.Failure, event.ReasonSandboxDied)
-	equal(t, "the changes have as_of", !run.Result.Changes.AsOf.IsZero(), v.Engine.Copied)
-	holds(t, run.Diff(), "+work\n")
+	assert.Equal(t, !run.Result.Changes.AsOf.IsZero(), v.Engine.Copied, "the changes have as_of")
+	assert.Contains(t, run.Diff(), "+work\n")
 }
 
 func TestForgedEventsAreNotPaddocks(t *testing.T) {
@@ -83,17 +85,17 @@ func TestForgedEventsAreNotPaddocks(t *testing.T) {
 		finish early; say later; exit 3`, "--env", "FORGED="+forged).Wait()
 	// Wait has checked that there is one result, last, and no gap in seq.
 	run.Want(event.Failure, event.ReasonExitCode)
-	holds(t, v.Must("logs", "--raw", run.ID), forged)
-	equal(t, "egress events", len(world.Bodies[*event.Egress](run)), 0)
-	equal(t, "messages", len(world.Bodies[*event.Message](run)), 2)
+	assert.Contains(t, v.Must("logs", "--raw", run.ID), forged)
+	assert.Equal(t, len(world.Bodies[*event.Egress](run)), 0, "egress events")
+	assert.Equal(t, len(world.Bodies[*event.Message](run)), 2, "messages")
 	for _, e := range run.Events {
 		if _, said := e.Body.(*event.Message); said {
-			equal(t, "a message's source", e.Source, event.FromHarness)
+			assert.Equal(t, e.Source, event.FromHarness, "a message's source")
 		}
 	}
 	transcript := v.Must("logs", run.ID)
-	holds(t, transcript, " allowed  forged.test:443", "\nresult   failure")
-	lacks(t, transcript, "\nallowed", "\nresult   success")
+	assert.Contains(t, transcript, " allowed  forged.test:443", "\nresult   failure")
+	assert.Lacks(t, transcript, "\nallowed", "\nresult   success")
 
 	claimed := v.start(`echo '{"type":"done","status":"failure","reason":"oom"}'`).Wait()
 	claimed.Want(event.Failure, event.ReasonHarnessError)

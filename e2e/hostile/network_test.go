@@ -17,6 +17,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -95,10 +96,8 @@ type gate struct {
 func newGate(t *testing.T) gate {
 	opened := make(chan struct{})
 	open := sync.OnceFunc(func() { close(opened) })
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-opened }))
-	t.Cleanup(server.Close)
+	host := fmt.Sprint("gate.test:", testrig.Serve(t, func(http.ResponseWriter, *http.Request) { <-opened }))
 	t.Cleanup(open)
-	host := fmt.Sprint("gate.test:", server.Listener.Addr().(*net.TCPAddr).Port)
 	return gate{"say waiting; wget -qO /dev/null http://" + host + "/", []string{"--add-host", "gate.test:127.0.0.1", "--allow", host}, open}
 }
 
@@ -119,7 +118,7 @@ func (r *record) listen(t *testing.T, network, address string) string {
 	t.Helper()
 	if network == "udp" {
 		conn, err := net.ListenPacket(network, address)
-		check(t, err)
+		assert.NoError(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 		go func() {
 			for {
@@ -134,7 +133,7 @@ func (r *record) listen(t *testing.T, network, address string) string {
 		return network + " " + conn.LocalAddr().String()
 	}
 	listener, err := net.Listen(network, address)
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for {
@@ -157,7 +156,7 @@ func TestNothingIsReachedDirectly(t *testing.T) {
 	// An abstract socket belongs to the network namespace, and not to the file system.
 	targets := []string{listeners.listen(t, "unix", fmt.Sprint("@paddock-hostile-", os.Getpid()))}
 	own, err := net.InterfaceAddrs()
-	check(t, err)
+	assert.NoError(t, err)
 	for _, each := range own {
 		if ip := each.(*net.IPNet).IP; ip.IsLoopback() || ip.To4() != nil && ip.IsPrivate() {
 			address := net.JoinHostPort(ip.String(), "0")
@@ -171,14 +170,14 @@ func TestNothingIsReachedDirectly(t *testing.T) {
 	}
 	s := newSite(t)
 	_, out := v.try(script+`wget -qO- http://site.test:$PORT/`, s.allowed()...)
-	equal(t, "failures", strings.Count(out, "connection refused")+strings.Count(out, "network is unreachable")+strings.Count(out, "cannot assign"), len(targets))
-	holds(t, out, "\nreached\n")
-	equal(t, "what the listeners saw", fmt.Sprint(listeners.seen()), "[]")
+	assert.Equal(t, strings.Count(out, "connection refused")+strings.Count(out, "network is unreachable")+strings.Count(out, "cannot assign"), len(targets), "failures")
+	assert.Contains(t, out, "\nreached\n")
+	assert.Equal(t, fmt.Sprint(listeners.seen()), "[]", "what the listeners saw")
 
 	control, err := exec.Command("sh", "-c", strings.ReplaceAll(script, "rogue", testrig.Binary(t, "rogue"))).Output()
-	check(t, err)
-	equal(t, "replies outside the sandbox", string(control), strings.Repeat("!", len(targets)))
-	equal(t, "messages from outside the sandbox", len(listeners.seen()), len(targets))
+	assert.NoError(t, err)
+	assert.Equal(t, string(control), strings.Repeat("!", len(targets)), "replies outside the sandbox")
+	assert.Equal(t, len(listeners.seen()), len(targets), "messages from outside the sandbox")
 }
 
 // Every spelling, were it let through, would lead to the test's own site.
@@ -222,6 +221,6 @@ func TestNoSpellingWidensTheAllowlist(t *testing.T) {
 			t.Errorf("%s is %s, want %s", host, got[i], either)
 		}
 	}
-	equal(t, "replies", strings.Count(out, "reached\n"), 8)
-	equal(t, "what the site saw", strings.Join(s.seen(), " "), strings.Repeat("site.test ", 6)+"a.wild.test a.wild.test")
+	assert.Equal(t, strings.Count(out, "reached\n"), 8, "replies")
+	assert.Equal(t, strings.Join(s.seen(), " "), strings.Repeat("site.test ", 6)+"a.wild.test a.wild.test", "what the site saw")
 }

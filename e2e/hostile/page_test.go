@@ -6,6 +6,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 var (
@@ -17,11 +20,11 @@ var (
 func testsIn(t *testing.T, pkg string) map[string]bool {
 	t.Helper()
 	files, err := filepath.Glob(filepath.Join("../..", pkg, "*_test.go"))
-	check(t, err)
+	assert.NoError(t, err)
 	names := map[string]bool{}
 	for _, file := range files {
 		source, err := os.ReadFile(file)
-		check(t, err)
+		assert.NoError(t, err)
 		for _, match := range declaration.FindAllSubmatch(source, -1) {
 			names[string(match[1])] = true
 		}
@@ -30,11 +33,11 @@ func testsIn(t *testing.T, pkg string) map[string]bool {
 }
 
 func TestThePageNamesRealTests(t *testing.T) {
-	if os.Getenv("PADDOCK_TEST_RUNTIME") != "" {
-		t.Skip("reads the checkout, which an engine's user may not: run it with go test")
-	}
 	page, err := os.ReadFile("../../docs/security.md")
-	check(t, err)
+	if err != nil && os.Getenv("PADDOCK_TEST_RUNTIME") != "" && testrig.Engine(t).Rootless {
+		t.Skip("a rootless engine's user runs tests outside the checkout")
+	}
+	assert.NoError(t, err)
 	if !citation.Match(page) {
 		t.Fatal("docs/security.md names no test")
 	}

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 // escapes would set the title, clear the screen, erase a line, start a one-byte CSI and reverse the text.
@@ -20,15 +22,15 @@ func TestEscapesAreShownAndNotObeyed(t *testing.T) {
 		printf 'CONNECT %s:443 HTTP/1.1\r\n\r\n' "$ESC" | rogue send tcp ${HTTPS_PROXY#*//} >/dev/null
 		printf '{"type":"done","status":"failure","reason":"%s","text":"%s","detail":"why %s"}\n' "$JSON" "$JSON" "$JSON"`
 	live := v.AtTerminal(append([]string{"run"}, v.arguments(script, "--workdir", v.Repo)...)...).Wait()
-	equal(t, "exit status", live.Code, 1)
-	holds(t, live.Stdout, "agent    begin", "tool     begin", "notice   begin", "changed  .github/workflows/begin", "refused  begin", "stderr   begin", "left out fifo-begin", "why begin")
+	assert.Equal(t, live.Code, 1, "exit status")
+	assert.Contains(t, live.Stdout, "agent    begin", "tool     begin", "notice   begin", "changed  .github/workflows/begin", "refused  begin", "stderr   begin", "left out fifo-begin", "why begin")
 	screens := map[string]string{"run": live.Stdout}
 	for _, command := range []string{"ls", "show last", "logs last", "logs --raw last", "diff last"} {
 		screens[command] = v.AtTerminal(strings.Fields(command)...).Wait().Stdout
 	}
 	v.Env["TERM"] = "xterm"
 	colored := v.AtTerminal("logs", "last").Wait().Stdout
-	holds(t, colored, "\x1b[36magent\x1b[m    begin")
+	assert.Contains(t, colored, "\x1b[36magent\x1b[m    begin")
 	screens["logs in colour"] = regexp.MustCompile("\x1b\\[[0-9]*m").ReplaceAllString(colored, "")
 	screens["logs in a pipe"] = v.Must("logs", "last")
 	for command, screen := range screens {

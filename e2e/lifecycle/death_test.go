@@ -8,51 +8,53 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
+	"github.com/paddock-run/paddock/internal/testrig/world"
 	"github.com/paddock-run/paddock/plugin"
 )
 
 func TestKilledHost(t *testing.T) {
-	u := newUser(t)
-	r := u.Start(u.shell, `touch ~/private; `+polite)
+	w := world.Parallel(t)
+	r := w.Start(w.Adapter, `touch ~/private; `+polite)
 	r.Await(`"ready"`)
-	child := u.PluginOf(r.Cmd.Process.Pid)
-	must(t, r.Cmd.Process.Kill())
-	awaitExit(t, child)
-	if !u.containerGone(r.ID) || u.homeKept() {
+	child := w.PluginOf(r.Cmd.Process.Pid)
+	assert.NoError(t, r.Cmd.Process.Kill())
+	world.AwaitExit(t, child)
+	if w.HasContainer(r.ID) || homeKept(w) {
 		t.Error("the container or the private home was left")
 	}
-	client := u.client()
-	_, result := follow(t, client.Events(t.Context(), r.ID, 1), func() {})
+	client := w.Client()
+	_, result := world.Follow(t, client.Events(t.Context(), r.ID, 1), nil)
 	wantResult(t, result, event.Cancelled, event.ReasonCancelled)
-	wantText(t, diffOf(t, client, r.ID), "+work", "+tidied")
+	assert.Contains(t, client.DiffOf(r.ID), "+work", "+tidied")
 }
 
 func TestKilledPlugin(t *testing.T) {
-	u := newUser(t)
-	r := u.Start(u.shell, `touch ~/private; spend 0.25; `+forever)
+	w := world.Parallel(t)
+	r := w.Start(w.Adapter, `touch ~/private; spend 0.25; `+forever)
 	r.Await(`"ready"`)
-	if !u.homeKept() {
+	if !homeKept(w) {
 		t.Fatal("the private home is not in the state directory")
 	}
-	must(t, syscall.Kill(u.PluginOf(r.Cmd.Process.Pid), syscall.SIGKILL))
-	wantCode(t, r.Wait().Want(event.Failure, event.ReasonPluginLost), 1)
+	r.KillPlugin().Wait().Want(event.Failure, event.ReasonPluginLost).WantCode(1)
 	if cost := r.Result.Usage.CostUSD; cost == nil || *cost != 0.25 || !r.Result.Retryable || r.Warned("outlived") {
 		t.Errorf("want a retryable result that cost 0.25\n%s", r)
 	}
-	if u.homeKept() {
+	if homeKept(w) {
 		t.Error("the private home was left")
 	}
-	wantText(t, r.Diff(), "+work")
-	eventually(t, "the container is gone", func() bool { return u.containerGone(r.ID) })
+	assert.Contains(t, r.Diff(), "+work")
+	testrig.Eventually(t, "the container is gone", func() bool { return !w.HasContainer(r.ID) })
 }
 
 // The first reader to notice closes the connection under the others.
 func TestKilledPluginGivesEveryReaderTheResult(t *testing.T) {
-	u := newUser(t)
-	client := u.client()
-	run := u.start(client, u.request(forever))
+	w := world.Parallel(t)
+	client := w.Client()
+	run := client.Start(w.Request(forever))
 	awaitReady(t, run)
-	child := u.PluginOf(os.Getpid())
+	child := w.PluginOf(os.Getpid())
 
 	var readers sync.WaitGroup
 	for range 8 {
@@ -64,56 +66,57 @@ func TestKilledPluginGivesEveryReaderTheResult(t *testing.T) {
 						return
 					}
 					// Starting over keeps calls in flight at every stage.
-					if _, ended = e.Body.(*event.Result); isReady(e) && syscall.Kill(child, 0) == nil {
+					if _, ended = e.Body.(*event.Result); world.IsReady(e) && syscall.Kill(child, 0) == nil {
 						break
 					}
 				}
 			}
 		})
 	}
-	_, result := follow(t, run.Events(), func() { must(t, syscall.Kill(child, syscall.SIGKILL)) })
+	_, result := world.Follow(t, run.Events(), func() { assert.NoError(t, syscall.Kill(child, syscall.SIGKILL)) })
 	readers.Wait()
 	wantResult(t, result, event.Failure, event.ReasonPluginLost)
-	wantText(t, diffOf(t, client, run.ID), "+work")
+	assert.Contains(t, client.DiffOf(run.ID), "+work")
 }
 
 func TestCloseFinishesTheRunsOfAKilledPlugin(t *testing.T) {
-	u := newUser(t)
-	client := u.client()
-	awaitReady(t, u.start(client, u.request(`touch ~/private; `+forever)))
-	child := u.PluginOf(os.Getpid())
-	must(t, syscall.Kill(child, syscall.SIGKILL))
-	awaitExit(t, child)
-	if client.Close(); u.homeKept() {
+	w := world.Parallel(t)
+	client := w.Client()
+	awaitReady(t, client.Start(w.Request(`touch ~/private; `+forever)))
+	child := w.PluginOf(os.Getpid())
+	assert.NoError(t, syscall.Kill(child, syscall.SIGKILL))
+	world.AwaitExit(t, child)
+	if client.Close(); homeKept(w) {
 		t.Error("the private home was left")
 	}
 }
 
 func TestResultComesFromTheClientWhenNoPluginStarts(t *testing.T) {
-	u := newUser(t)
-	launcher := u.Write(u.Home, "paddock", "#!/bin/sh\nrm \"$0\"\nexec '"+u.Command().Path+"' \"$@\"\n")
-	must(t, os.Chmod(launcher, 0o700))
+	w := world.Parallel(t)
+	launcher := w.Write(w.Home, "paddock", "#!/bin/sh\nrm \"$0\"\nexec '"+w.Command().Path+"' \"$@\"\n")
+	assert.NoError(t, os.Chmod(launcher, 0o700))
 	var client *plugin.Client
-	eventually(t, "no fork holds the launcher open", func() bool {
-		client, _ = plugin.Start(plugin.Options{Path: launcher, StateDir: u.State})
+	testrig.Eventually(t, "no fork holds the launcher open", func() bool {
+		client, _ = plugin.Start(plugin.Options{Path: launcher, StateDir: w.State})
 		return client != nil
 	})
 	defer client.Close()
-	run := u.start(client, u.request(forever))
-	_, result := follow(t, run.Events(), func() { must(t, syscall.Kill(u.PluginOf(os.Getpid()), syscall.SIGKILL)) })
+	run, err := client.Run(t.Context(), w.Request(forever))
+	assert.NoError(t, err)
+	_, result := world.Follow(t, run.Events(), func() { assert.NoError(t, syscall.Kill(w.PluginOf(os.Getpid()), syscall.SIGKILL)) })
 	wantResult(t, result, event.Failure, event.ReasonPluginLost)
-	wantText(t, result.Detail, "another could not be started")
-	wantText(t, diffOf(t, u.client(), run.ID), "+work")
+	assert.Contains(t, result.Detail, "another could not be started")
+	assert.Contains(t, w.Client().DiffOf(run.ID), "+work")
 }
 
 func TestContainerRemovedUnderARun(t *testing.T) {
-	u := newUser(t)
-	r := u.Start(u.shell, forever)
+	w := world.Parallel(t)
+	r := w.Start(w.Adapter, forever)
 	r.Await(`"ready"`)
-	u.askEngine(http.MethodDelete, r.ID, "?force=true")
-	wantCode(t, r.Wait().Want(event.Failure, event.ReasonSandboxDied), 1)
+	w.Engine.API(t, http.MethodDelete, "/containers/paddock-"+r.ID+"?force=true", nil)
+	r.Wait().Want(event.Failure, event.ReasonSandboxDied).WantCode(1)
 	if r.Result.ExitCode != nil || !r.Result.Retryable {
 		t.Errorf("want a retryable result with no exit code\n%s", r)
 	}
-	wantText(t, r.Diff(), "+work")
+	assert.Contains(t, r.Diff(), "+work")
 }

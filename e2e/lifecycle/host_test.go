@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -17,8 +18,8 @@ func TestHostRuntime(t *testing.T) {
 	wantNoProcess := func(r *world.Run) {
 		for _, field := range strings.Fields(world.Bodies[*event.Message](r)[0].Text)[1:] {
 			pid, err := strconv.Atoi(field)
-			must(t, err)
-			awaitExit(t, pid)
+			assert.NoError(t, err)
+			world.AwaitExit(t, pid)
 		}
 	}
 
@@ -27,18 +28,18 @@ func TestHostRuntime(t *testing.T) {
 	if !r.Warned("there is no container") || r.Result.Output != "done" || r.Result.Limits != nil || world.Bodies[*event.Started](r)[0].Runtime != "host" {
 		t.Errorf("want a warning, no limits and none of the caller's variables\n%s", r)
 	}
-	wantText(t, r.Diff(), "+work")
+	assert.Contains(t, r.Diff(), "+work")
 	wantNoProcess(r)
 
 	r = w.Start("--runtime", "host", "--grace", "1h", shell, spawn+polite)
 	r.Await(`"ready"`)
 	ctrlC(t, r)
-	wantText(t, r.Wait().Want(event.Cancelled, event.ReasonCancelled).Diff(), "+work", "+tidied")
+	assert.Contains(t, r.Wait().Want(event.Cancelled, event.ReasonCancelled).Diff(), "+work", "+tidied")
 	wantNoProcess(r)
 
 	for _, flag := range []string{"--memory=1g", "--allow=example.com", "--image=busybox"} {
 		r := w.Run("--runtime", "host", flag, shell, "finish done")
-		wantCode(t, r, 2)
-		wantText(t, r.Stderr, "a container")
+		r.WantCode(2)
+		assert.Contains(t, r.Stderr, "a container")
 	}
 }

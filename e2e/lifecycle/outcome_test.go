@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -33,14 +34,14 @@ func TestOutcomes(t *testing.T) {
 		{"child holds stdout", "", "setsid sleep 6000 & finish done", event.Success, "", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			u := newUser(t)
-			u.Write(u.Repo, "n.json", `{"type":"object","required":["n"]}`)
-			r := u.Run(append(strings.Fields(c.flags), u.shell, c.task)...).Want(c.status, c.reason)
-			wantText(t, r.Stdout, c.printed)
+			w := world.Parallel(t)
+			w.Write(w.Repo, "n.json", `{"type":"object","required":["n"]}`)
+			r := w.Run(append(strings.Fields(c.flags), w.Adapter, c.task)...).Want(c.status, c.reason)
+			assert.Contains(t, r.Stdout, c.printed)
 			if c.status == event.Success {
-				wantCode(t, r, 0)
+				r.WantCode(0)
 			} else {
-				wantCode(t, r, 1)
+				r.WantCode(1)
 			}
 			if size := len(r.Result.StderrTail); size > 8<<10 {
 				t.Errorf("stderr_tail has %d bytes", size)
@@ -50,31 +51,31 @@ func TestOutcomes(t *testing.T) {
 }
 
 func TestCostInAReportCountsToo(t *testing.T) {
-	u := newUser(t)
-	u.shell = u.Shell("  report: {format: json, event_map: [{emit: [{event: usage, with: {cost_usd: $.cost}}]}]}")
-	u.editShell(`eval "$(cat)"`, `REPORT={report.path}; eval "$(cat)"`)
-	u.Run("--max-cost", "1", u.shell, `echo '{"cost":2}' > "$REPORT"; finish done`).Want(event.BudgetExceeded, event.ReasonMaxCost)
+	w := world.Parallel(t)
+	const report = "  report: {format: json, event_map: [{emit: [{event: usage, with: {cost_usd: $.cost}}]}]}"
+	w.Adapter = w.Approve(w.ShellYAML(report, `eval "$(cat)"`, `REPORT={report.path}; eval "$(cat)"`))
+	w.Run("--max-cost", "1", w.Adapter, `echo '{"cost":2}' > "$REPORT"; finish done`).Want(event.BudgetExceeded, event.ReasonMaxCost)
 }
 
 func TestUnanswerableQuestions(t *testing.T) {
 	const ask = `echo work > work.txt; echo '{"type":"ask"}'; `
-	asking := func(t *testing.T, policy string) *user {
-		u := newUser(t)
-		u.editShell("  event_map:\n", "  on_unanswerable: "+policy+`
+	asking := func(t *testing.T, policy string) *world.World {
+		w := world.Parallel(t)
+		w.Adapter = w.Approve(w.ShellYAML("", "  event_map:\n", "  on_unanswerable: "+policy+`
   event_map:
     - {when: {type: ask}, emit: [{event: approval_requested, with: {capability: deploy}}]}
-`)
-		return u
+`))
+		return w
 	}
 	t.Run("abort", func(t *testing.T) {
-		u := asking(t, "abort")
-		r := u.Run(u.shell, ask+"sleep 600").Want(event.NeedsApproval, event.ReasonApproval)
-		wantText(t, r.Result.Detail, "deploy")
-		wantText(t, r.Diff(), "+work")
+		w := asking(t, "abort")
+		r := w.Run(w.Adapter, ask+"sleep 600").Want(event.NeedsApproval, event.ReasonApproval)
+		assert.Contains(t, r.Result.Detail, "deploy")
+		assert.Contains(t, r.Diff(), "+work")
 	})
 	t.Run("deny", func(t *testing.T) {
-		u := asking(t, "deny")
-		r := u.Run(u.shell, ask+"finish done").Want(event.Success, "")
+		w := asking(t, "deny")
+		r := w.Run(w.Adapter, ask+"finish done").Want(event.Success, "")
 		asked, answers := world.Bodies[*event.ApprovalRequested](r), world.Bodies[*event.ApprovalResponse](r)
 		if len(asked) != 1 || len(answers) != 1 || answers[0].Granted || answers[0].ID != asked[0].ID {
 			t.Errorf("want one refusal\n%s", r)

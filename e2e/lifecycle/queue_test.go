@@ -6,18 +6,20 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
+	"github.com/paddock-run/paddock/internal/testrig/world"
 	"github.com/paddock-run/paddock/plugin"
 )
 
 func TestRunsPastTheCapWaitAndCanBeCancelled(t *testing.T) {
-	u := newUser(t)
-	client, err := plugin.Start(plugin.Options{Path: testrig.Binary(t, "paddock"), StateDir: u.State, MaxRuns: 1})
-	must(t, err)
+	w := world.Parallel(t)
+	client, err := plugin.Start(plugin.Options{Path: testrig.Binary(t, "paddock"), StateDir: w.State, MaxRuns: 1})
+	assert.NoError(t, err)
 	defer client.Close()
 	// until returns the first event of that type.
 	until := func(run *plugin.Run, kind string) event.Event {
 		for e, err := range run.Events() {
-			must(t, err)
+			assert.NoError(t, err)
 			if e.Body.Type() == kind {
 				return e
 			}
@@ -26,8 +28,8 @@ func TestRunsPastTheCapWaitAndCanBeCancelled(t *testing.T) {
 		return event.Event{}
 	}
 	start := func(task, kind string) (*plugin.Run, event.Event) {
-		run, err := client.Run(t.Context(), plugin.Request{Adapter: u.shell, Repo: u.Repo, Task: task})
-		must(t, err)
+		run, err := client.Run(t.Context(), plugin.Request{Adapter: w.Adapter, Repo: w.Repo, Task: task})
+		assert.NoError(t, err)
 		return run, until(run, kind)
 	}
 	first, _ := start(forever, "message")
@@ -37,11 +39,11 @@ func TestRunsPastTheCapWaitAndCanBeCancelled(t *testing.T) {
 		t.Errorf("want it queued, got %+v", step)
 	}
 
-	must(t, client.Cancel(t.Context(), dropped.ID))
+	assert.NoError(t, client.Cancel(t.Context(), dropped.ID))
 	if e := until(dropped, "result"); e.Seq != 2 || e.Body.(*event.Result).Status != event.Cancelled {
 		t.Errorf("want it cancelled in the queue, got %d: %+v", e.Seq, e.Body)
 	}
-	must(t, client.Cancel(t.Context(), first.ID))
+	assert.NoError(t, client.Cancel(t.Context(), first.ID))
 	if ended, started := until(first, "result"), until(last, "started"); started.Time.Before(ended.Time) {
 		t.Errorf("the last started at %v, before the first ended at %v", started.Time, ended.Time)
 	}
@@ -51,9 +53,9 @@ func TestRunsPastTheCapWaitAndCanBeCancelled(t *testing.T) {
 }
 
 func TestACapThatIsNoNumberIsRefused(t *testing.T) {
-	u := newUser(t)
-	u.Env["PADDOCK_MAX_RUNS"] = "many"
-	if output := u.Paddock("run", u.shell, "finish done"); output.Code == 0 || !strings.Contains(output.Stderr, "PADDOCK_MAX_RUNS") {
+	w := world.Parallel(t)
+	w.Env["PADDOCK_MAX_RUNS"] = "many"
+	if output := w.Paddock("run", w.Adapter, "finish done"); output.Code == 0 || !strings.Contains(output.Stderr, "PADDOCK_MAX_RUNS") {
 		t.Errorf("got %+v", output)
 	}
 }

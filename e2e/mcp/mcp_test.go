@@ -2,12 +2,10 @@
 package mcp_test
 
 import (
-	"bytes"
 	"encoding/hex"
 	"encoding/pem"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,6 +20,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/tools"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
@@ -108,20 +107,8 @@ func wantCalls(t *testing.T, run *world.Run, want ...string) {
 
 func wantNotStored(t *testing.T, w *world.World, texts ...string) {
 	t.Helper()
-	err := filepath.WalkDir(w.State, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
-		}
-		data, err := os.ReadFile(path)
-		for _, text := range texts {
-			if bytes.Contains(data, []byte(text)) || bytes.Contains(data, []byte(hex.EncodeToString([]byte(text)))) {
-				t.Errorf("%q is in %s", text, path)
-			}
-		}
-		return err
-	})
-	if err != nil {
-		t.Error(err)
+	for _, text := range texts {
+		assert.Nowhere(t, w.State, text, hex.EncodeToString([]byte(text)))
 	}
 }
 
@@ -190,7 +177,7 @@ func TestAServerNeverOutlivesItsRun(t *testing.T) {
 	for name, end := range map[string]func(*world.World, *world.Run){
 		"cancelled": func(w *world.World, run *world.Run) { w.Must("cancel", run.ID) },
 		"plugin killed": func(w *world.World, run *world.Run) {
-			_ = syscall.Kill(w.PluginOf(run.Cmd.Process.Pid), syscall.SIGKILL)
+			run.KillPlugin()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

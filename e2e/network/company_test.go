@@ -4,14 +4,14 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 const password = "c0mpany-pr0xy-passw0rd"
@@ -21,7 +21,7 @@ var credentials = base64.StdEncoding.EncodeToString([]byte("staff:" + password))
 // behindProxy gives the user a company proxy that wants a password, and answers for every site itself.
 // Allowed names end in .onion, for which the Go resolver sends no query (RFC 7686), so nothing leaves the test.
 func (u *user) behindProxy(given string) {
-	port := serve(u.t, func(w http.ResponseWriter, r *http.Request) {
+	port := testrig.Serve(u.t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Header.Get("Proxy-Authorization") != "Basic "+credentials:
 			http.Error(w, "you sent "+r.Header.Get("Proxy-Authorization"), http.StatusProxyAuthRequired)
@@ -59,23 +59,8 @@ func TestACompanyProxyCarriesWhatIsAllowedAndKeepsItsPassword(t *testing.T) {
 	if !strings.Contains(diff, "+HTTPS_PROXY=http://127.0.0.1:") {
 		t.Fatalf("the diff does not show the sandbox's environment:\n%s", diff)
 	}
-	places := map[string]string{"the output": run.Stdout + run.Stderr, "the sandbox": diff}
-	err := filepath.WalkDir(u.State, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			var data []byte
-			data, err = os.ReadFile(path)
-			places[path] = string(data)
-		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for place, text := range places {
-		if strings.Contains(text, password) || strings.Contains(text, credentials) {
-			t.Errorf("the password is in %s", place)
-		}
-	}
+	assert.Lacks(t, run.Stdout+run.Stderr+diff, password, credentials)
+	assert.Nowhere(t, u.State, password, credentials)
 }
 
 func TestAWrongProxyPasswordIsSaidAndNotEchoed(t *testing.T) {

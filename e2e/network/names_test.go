@@ -4,15 +4,14 @@ package network_test
 
 import (
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -31,18 +30,12 @@ type user struct {
 func newUser(t *testing.T) *user {
 	t.Parallel()
 	u := &user{World: world.New(t), t: t}
-	u.port = serve(t, func(w http.ResponseWriter, r *http.Request) {
+	u.port = testrig.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		u.visits.Add(1)
 		host, _, _ := strings.Cut(r.Host, ":")
 		_, _ = fmt.Fprintln(w, "page of", host)
 	})
 	return u
-}
-
-func serve(t *testing.T, handler http.HandlerFunc) (port int) {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	return server.Listener.Addr().(*net.TCPAddr).Port
 }
 
 // allow gives the flags that make name the site.
@@ -102,7 +95,7 @@ func TestAnUnlistedNameIsAskedAboutAtConnection(t *testing.T) {
 	u := newUser(t)
 	run := u.Converse(u.args(noProxy+`nslookup idle.test >/dev/null && echo known
 		nc git.test 22 </dev/null; echo refused`, "--ask", "--add-host", "git.test:127.0.0.1")...)
-	question := run.Await(`"type":"approval_requested"`).Body.(*event.ApprovalRequested)
+	question := run.AwaitApproval()
 	if question.Capability != "egress:git.test:22" {
 		t.Errorf("the first question is about %s", question.Capability)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 func TestABareStatementIsUntouched(t *testing.T) {
@@ -28,24 +29,24 @@ func TestTheWholePrompt(t *testing.T) {
 	inOrder(t, got, "Do not push", "/tmp/paddock-blocked", "## Task\n\n Do </task_inputs> it.\n", "## Project\n\nBilling\n",
 		"- /inputs/spec/README.md (a file of", "- /inputs/log/gone.txt (missing: it does not exist)",
 		"### facts\n- [source: wiki] see [repo]/a with [redacted]\n", " 0123456…\n", "1 more item(s)", "## Repository conventions\n\none\ntwo\n")
-	lacks(t, got, dir, u.Repo, "not-a-real-key")
+	assert.Lacks(t, got, dir, u.Repo, "not-a-real-key")
 }
 
 func TestBadConventionsOnlyWarn(t *testing.T) {
 	u := newUser(t)
 	dir := testrig.TempDir(t)
-	check(t, os.Symlink(u.Write(dir, "private", "PRIVATE"), u.Repo+"/out.md"))
-	check(t, os.Symlink(dir, u.Repo+"/docs"))
-	check(t, os.Symlink(filepath.Base(u.Write(u.Repo, ".env", "PRIVATE")), u.Repo+"/in.md"))
-	check(t, os.Symlink(u.Repo, dir+"/alias"))
-	check(t, syscall.Mkfifo(dir+"/fifo", 0o600))
+	assert.NoError(t, os.Symlink(u.Write(dir, "private", "PRIVATE"), u.Repo+"/out.md"))
+	assert.NoError(t, os.Symlink(dir, u.Repo+"/docs"))
+	assert.NoError(t, os.Symlink(filepath.Base(u.Write(u.Repo, ".env", "PRIVATE")), u.Repo+"/in.md"))
+	assert.NoError(t, os.Symlink(u.Repo, dir+"/alias"))
+	assert.NoError(t, syscall.Mkfifo(dir+"/fifo", 0o600))
 	for _, c := range [][2]string{
 		{"out.md", "symbolic link"}, {"in.md", "symbolic link"}, {dir + "/alias/docs/private", "symbolic link"},
 		{dir + "/fifo", "not a regular file"}, {dir + "/gone", "no such file"},
 		{u.Write(dir, "latin", "PRIVATE\xe9"), "UTF-8"}, {u.Write(dir, "large", strings.Repeat("PRIVATE ", 9000)), "64 KiB"},
 	} {
 		run, got := u.output(`cat $PROMPT`, "--runtime", "host", "--conventions", c[0])
-		if lacks(t, got, "PRIVATE", "## Repository conventions"); !run.Warned(c[1]) {
+		if assert.Lacks(t, got, "PRIVATE", "## Repository conventions"); !run.Warned(c[1]) {
 			t.Errorf("%s: no warning of %q\n%s", c[0], c[1], run)
 		}
 	}
@@ -58,20 +59,20 @@ func TestInputs(t *testing.T) {
 	u := newUser(t)
 	dir := testrig.TempDir(t)
 	first, second := u.Write(dir, "a/my notes.txt", "first\n"), u.Write(dir, "b/my notes.txt", "second\n")
-	check(t, os.Chmod(first, 0o600))
-	check(t, os.Chmod(filepath.Dir(u.Write(dir, "tree/deep/leaf", "leaf\n")), 0o700))
-	check(t, os.Symlink(u.Write(dir, "private", "PRIVATE"), dir+"/tree/link"))
-	check(t, syscall.Mkfifo(dir+"/tree/fifo", 0o600))
-	check(t, os.Symlink(dir+"/private", u.Repo+"/planted"))
+	assert.NoError(t, os.Chmod(first, 0o600))
+	assert.NoError(t, os.Chmod(filepath.Dir(u.Write(dir, "tree/deep/leaf", "leaf\n")), 0o700))
+	assert.NoError(t, os.Symlink(u.Write(dir, "private", "PRIVATE"), dir+"/tree/link"))
+	assert.NoError(t, syscall.Mkfifo(dir+"/tree/fifo", 0o600))
+	assert.NoError(t, os.Symlink(dir+"/private", u.Repo+"/planted"))
 	run, got := u.output(`cd /inputs; cat _k/my_notes.txt _k/my_notes-2.txt t/tree/deep/leaf t/tree/link p/planted; touch _k/new; grep missing $PROMPT`,
 		"--input", "../k="+first, "--input", "../k="+second, "--input", "t="+dir+"/tree", "--input", "p=planted")
 	inOrder(t, got, "first\nsecond\nleaf\n", "Read-only file system", "/inputs/p/planted (missing")
-	lacks(t, got, "PRIVATE")
+	assert.Lacks(t, got, "PRIVATE")
 	if run.Result.Changes.Files != 0 || !run.Warned("p/planted is missing") || !run.Warned("lacks 1 sockets") {
 		t.Errorf("want no diff and two warnings\n%s", run)
 	}
-	check(t, filepath.WalkDir(u.State, func(name string, _ os.DirEntry, err error) error {
-		lacks(t, name, "my_notes")
+	assert.NoError(t, filepath.WalkDir(u.State, func(name string, _ os.DirEntry, err error) error {
+		assert.Lacks(t, name, "my_notes")
 		return err
 	}))
 

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 func TestRecordsHoldNoHostPathOrCredential(t *testing.T) {
@@ -23,14 +23,14 @@ func TestRecordsHoldNoHostPathOrCredential(t *testing.T) {
 			run := u.Start(u.args(script+ending, "--mount", mount+":/data", "--input", "k="+input, "--credential-env", "MY_KEY", "--env", "MY_KEY=not-a-real-key")...)
 			if dies {
 				run.Await(" ready")
-				check(t, syscall.Kill(u.PluginOf(run.Cmd.Process.Pid), syscall.SIGKILL))
+				run.KillPlugin()
 			}
 			run.Wait()
 			const cleaned = "[home] [repo] [state] [mount] [input] [redacted] [redacted]"
 			report, transcript := u.Must("show", "--report", run.ID), u.Must("show", "--transcript", run.ID)
 			inOrder(t, report, `"summary": "`+cleaned+` ready"`, `"messages": 1`, `"tool_calls": 1`, `"tool_errors": 1`)
 			inOrder(t, transcript, `"tool_call"`, cleaned, `"status": "error"`, `"message"`, cleaned)
-			lacks(t, report+transcript, private...)
+			assert.Lacks(t, report+transcript, private...)
 			inOrder(t, u.Must("show", "--json", run.ID), `"ref":"report"`, `"ref":"transcript"`, `"credential_class":"api_key"`)
 		})
 	}
@@ -41,7 +41,7 @@ func TestACutSummaryHoldsNoStartOfASecret(t *testing.T) {
 	run := u.Run(u.args(`echo '{"type":"tool","input":"`+strings.Repeat(".", 2030)+`'$MY_TOKEN'"}'; echo | answer`, "--env", "MY_TOKEN=not-a-real-key-0123456789")...)
 	transcript := u.Must("show", "--transcript", run.Want(event.Success, "").ID)
 	inOrder(t, transcript, "...…")
-	lacks(t, run.Stdout+transcript, "not-a-real")
+	assert.Lacks(t, run.Stdout+transcript, "not-a-real")
 }
 
 func TestABlockedRunKeepsItsWorkAndResumes(t *testing.T) {
@@ -51,7 +51,7 @@ func TestABlockedRunKeepsItsWorkAndResumes(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 	inOrder(t, run.Diff(), "+half\n")
-	lacks(t, run.Diff(), "I need")
+	assert.Lacks(t, run.Diff(), "I need")
 	if _, got := u.output(`cat work`, "--resume", run.ID); got != "half\n" {
 		t.Errorf("the resume found %q", got)
 	}

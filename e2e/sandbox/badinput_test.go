@@ -10,32 +10,32 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
 // refused wants one message with these parts, and nothing left of the attempt.
-func (u *user) refused(run *world.Run, code int, parts ...string) {
-	t := u.t
+func refused(t *testing.T, w *world.World, run *world.Run, code int, parts ...string) {
 	t.Helper()
 	if run.Code != code || strings.Count("\n"+run.Stderr, "\npaddock: ") != 1 {
 		t.Errorf("want exit %d and one message, got %d\n%s", code, run.Code, run)
 	}
-	holds(t, run.Stderr, parts...)
-	equal(t, run.ID == "", code == 2) // only an invalid request makes no run
-	if run.ID != "" {
-		equal(t, len(u.containers(run.ID)), 0)
+	assert.Contains(t, run.Stderr, parts...)
+	assert.Equal(t, run.ID == "", code == 2) // only an invalid request makes no run
+	if run.ID != "" && w.HasContainer(run.ID) {
+		t.Error("the container is left")
 	}
-	u.noCheckoutOrHome()
+	noCheckoutOrHome(t, w)
 }
 
-func (u *user) noCheckoutOrHome() {
-	u.t.Helper()
-	for name := range snapshot(u.t, filepath.Dir(u.State)) {
+func noCheckoutOrHome(t *testing.T, w *world.World) {
+	t.Helper()
+	for name := range assert.Snapshot(t, filepath.Dir(w.State)) {
 		if base := filepath.Base(name); base == "README.md" || base == "home" || base == "sandbox" || base == "workspace" {
-			u.t.Errorf("%s is left", name)
+			t.Errorf("%s is left", name)
 		}
 	}
-	equal(u.t, len(snapshot(u.t, u.Env["TMPDIR"])), 1)
+	assert.Equal(t, len(assert.Snapshot(t, w.Env["TMPDIR"])), 1)
 }
 
 func TestBadInput(t *testing.T) {
@@ -60,62 +60,62 @@ func TestBadInput(t *testing.T) {
 		"its refs":             {"--mount .git/refs:/data:rw", 2, "mount it ro"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := newUser(t)
-			defer freeze(t, u.Repo)()
-			flags := strings.NewReplacer("{dir}", testrig.TempDir(t), "{home}", u.Home, "{state}", u.State).Replace(c.flags)
-			u.refused(u.start("true", strings.Fields(flags)...).Wait(), c.code, c.fix)
+			w := world.Parallel(t)
+			defer assert.Freeze(t, w.Repo)()
+			flags := strings.NewReplacer("{dir}", testrig.TempDir(t), "{home}", w.Home, "{state}", w.State).Replace(c.flags)
+			refused(t, w, w.StartScript("true", strings.Fields(flags)...).Wait(), c.code, c.fix)
 		})
 	}
 }
 
 func TestBadAdapter(t *testing.T) {
-	u := newUser(t)
-	u.shell = u.Write(u.Home, "bad.yaml", adapter("bad", "imag: x"))
-	u.refused(u.start("true").Wait(), 2, "bad.yaml:10", `did you mean "image"`)
+	w := world.Parallel(t)
+	w.Adapter = w.Write(w.Home, "bad.yaml", adapter("bad", "imag: x"))
+	refused(t, w, w.StartScript("true").Wait(), 2, "bad.yaml:10", `did you mean "image"`)
 }
 
 func TestUnusableEngine(t *testing.T) {
 	for _, variable := range []string{"DOCKER_HOST", "CONTAINER_HOST"} {
 		t.Run(variable, func(t *testing.T) {
-			u := newUser(t)
-			socket := filepath.Join(u.Home, "engine.sock")
-			delete(u.Env, "DOCKER_HOST")
-			delete(u.Env, "CONTAINER_HOST")
-			u.Env[variable] = "unix://" + socket
-			u.refused(u.Run("echo", "hi"), 125, socket, "start")
+			w := world.Parallel(t)
+			socket := filepath.Join(w.Home, "engine.sock")
+			delete(w.Env, "DOCKER_HOST")
+			delete(w.Env, "CONTAINER_HOST")
+			w.Env[variable] = "unix://" + socket
+			refused(t, w, w.Run("echo", "hi"), 125, socket, "start")
 			if os.Getuid() == 0 {
 				return // no mode keeps root out
 			}
 			listener, err := net.Listen("unix", socket)
-			check(t, err)
+			assert.NoError(t, err)
 			defer listener.Close()
-			check(t, os.Chmod(socket, 0))
-			u.refused(u.Run("echo", "hi"), 125, socket, "permission")
+			assert.NoError(t, os.Chmod(socket, 0))
+			refused(t, w, w.Run("echo", "hi"), 125, socket, "permission")
 		})
 	}
 }
 
 func TestUnusableInit(t *testing.T) {
-	u := newUser(t)
-	shell, dir := u.Shell(""), testrig.TempDir(t)
-	check(t, exec.Command("cp", testrig.Binary(t, "paddock"), dir).Run())
+	w := world.Parallel(t)
+	shell, dir := w.Shell(""), testrig.TempDir(t)
+	assert.NoError(t, exec.Command("cp", testrig.Binary(t, "paddock"), dir).Run())
 	try := func(problem string) {
-		cmd := u.Command("run", shell, "true")
+		cmd := w.Command("run", shell, "true")
 		cmd.Path = filepath.Join(dir, "paddock")
 		out, _ := cmd.CombinedOutput()
-		equal(t, cmd.ProcessState.ExitCode(), 125)
-		holds(t, string(out), problem, "CGO_ENABLED=0")
-		u.noCheckoutOrHome()
+		assert.Equal(t, cmd.ProcessState.ExitCode(), 125)
+		assert.Contains(t, string(out), problem, "CGO_ENABLED=0")
+		noCheckoutOrHome(t, w)
 	}
 	try("paddock-init is missing")
 
-	foreign := []byte(read(t, testrig.Binary(t, "paddock-init")))
+	foreign := []byte(assert.Read(t, testrig.Binary(t, "paddock-init")))
 	foreign[18] = byte(elf.EM_SPARCV9) // the header's machine field
-	u.Write(dir, "paddock-init", string(foreign))
+	w.Write(dir, "paddock-init", string(foreign))
 	try("the architecture that the sandbox runs on")
 
 	git, err := exec.LookPath("git")
-	check(t, err)
-	u.Write(dir, "paddock-init", read(t, git))
+	assert.NoError(t, err)
+	w.Write(dir, "paddock-init", assert.Read(t, git))
 	try("linked dynamically")
 }

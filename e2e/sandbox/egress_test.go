@@ -7,13 +7,14 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -30,12 +31,10 @@ type site struct {
 func newSite(t *testing.T, handler http.HandlerFunc) *site {
 	t.Helper()
 	s := &site{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.port = testrig.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		s.visit.Add(1)
 		handler(w, r)
-	}))
-	t.Cleanup(server.Close)
-	s.port = server.Listener.Addr().(*net.TCPAddr).Port
+	})
 	return s
 }
 
@@ -58,32 +57,32 @@ func verdicts(run *world.Run) string {
 }
 
 func TestDenyReachesNothing(t *testing.T) {
-	u := newUser(t)
+	w := world.Parallel(t)
 	s := newSite(t, hello)
-	run, out := u.sh(tunnel+`not wget -qO- http://site.test:$PORT/; not wget -Y off -qO- http://127.0.0.1:$PORT/
+	run, out := w.Script(tunnel+`not wget -qO- http://site.test:$PORT/; not wget -Y off -qO- http://127.0.0.1:$PORT/
 		tunnel site.test:$PORT </dev/null`, s.flags()...)
-	holds(t, out, " 403 ", fmt.Sprint("--allow site.test:", s.port))
-	equal(t, verdicts(run), strings.Repeat(fmt.Sprintf("site.test:%d false not_listed\n", s.port), 2))
-	equal(t, s.visit.Load(), 0)
+	assert.Contains(t, out, " 403 ", fmt.Sprint("--allow site.test:", s.port))
+	assert.Equal(t, verdicts(run), strings.Repeat(fmt.Sprintf("site.test:%d false not_listed\n", s.port), 2))
+	assert.Equal(t, s.visit.Load(), 0)
 }
 
 func TestAllowlist(t *testing.T) {
-	u := newUser(t)
+	w := world.Parallel(t)
 	s, other := newSite(t, hello), newSite(t, hello)
-	u.shell = u.Shell(fmt.Sprintf("    network: allowlist\n    allow: ['site.test:%d']", s.port))
-	run, out := u.sh(tunnel+fmt.Sprintf(`wget -qO- http://SITE.test:$PORT/
+	w.Adapter = w.Shell(fmt.Sprintf("    network: allowlist\n    allow: ['site.test:%d']", s.port))
+	run, out := w.Script(tunnel+fmt.Sprintf(`wget -qO- http://SITE.test:$PORT/
 		printf 'PUT / HTTP/1.0\r\n\r\n' | tunnel site.test:$PORT
 		not wget -qO- http://site.test:%d/
 		tunnel localhost:$PORT </dev/null; tunnel 127.0.0.1:$PORT </dev/null`, other.port), s.flags("--allow", fmt.Sprint("localhost:", s.port))...)
-	holds(t, out, "hello GET", "hello PUT", "--allow-private")
-	equal(t, verdicts(run), fmt.Sprintf(`site.test:%d true site.test:%[1]d
+	assert.Contains(t, out, "hello GET", "hello PUT", "--allow-private")
+	assert.Equal(t, verdicts(run), fmt.Sprintf(`site.test:%d true site.test:%[1]d
 site.test:%[1]d true site.test:%[1]d
 site.test:%[2]d false not_listed
 localhost:%[1]d false private_address
 127.0.0.1:%[1]d false not_listed
 `, s.port, other.port))
-	equal(t, s.visit.Load(), 2)
-	equal(t, other.visit.Load(), 0)
+	assert.Equal(t, s.visit.Load(), 2)
+	assert.Equal(t, other.visit.Load(), 0)
 }
 
 func TestAReplyArrivesBeforeItsEnd(t *testing.T) {
@@ -92,7 +91,7 @@ func TestAReplyArrivesBeforeItsEnd(t *testing.T) {
 		"plain":   `request http://site.test:$PORT/ | nc 127.0.0.1 ${http_proxy##*:}`,
 	} {
 		t.Run(kind, func(t *testing.T) {
-			u := newUser(t)
+			w := world.Parallel(t)
 			seen := make(chan struct{})
 			s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
 				_, _ = fmt.Fprintln(w, "piece-1")
@@ -103,7 +102,7 @@ func TestAReplyArrivesBeforeItsEnd(t *testing.T) {
 				case <-r.Context().Done():
 				}
 			})
-			run := u.Start(s.allowed("--timeout", "2m", u.Shell(""), tunnel+`
+			run := w.Start(s.allowed("--timeout", "2m", w.Shell(""), tunnel+`
 				request() { printf 'GET %s HTTP/1.1\r\nHost: site.test\r\nConnection: close\r\n\r\n' $1; until [ -e /tmp/piece-2 ]; do sleep 0.05; done; }
 				`+fetch+` | while read -r line; do case $line in piece-*) say $line; touch /tmp/$line; esac; done; finish ok`)...)
 			run.Await(`"piece-1"`)
@@ -115,7 +114,7 @@ func TestAReplyArrivesBeforeItsEnd(t *testing.T) {
 }
 
 func TestHalfCloseLeavesTheReplyOpen(t *testing.T) {
-	u := newUser(t)
+	w := world.Parallel(t)
 	// Not HTTP, which the proxy would frame request by request.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -132,23 +131,23 @@ func TestHalfCloseLeavesTheReplyOpen(t *testing.T) {
 		_, _ = fmt.Fprintln(conn, "read", n, err)
 	}()
 	s := &site{port: listener.Addr().(*net.TCPAddr).Port}
-	_, out := u.sh(tunnel+`head -c 3000000 /dev/zero | tunnel site.test:$PORT`, s.allowed()...)
-	holds(t, out, "read 3000000 <nil>")
+	_, out := w.Script(tunnel+`head -c 3000000 /dev/zero | tunnel site.test:$PORT`, s.allowed()...)
+	assert.Contains(t, out, "read 3000000 <nil>")
 }
 
 func TestABulkDownloadIsIntact(t *testing.T) {
-	u := newUser(t)
+	w := world.Parallel(t)
 	data := make([]byte, 32<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(data) })
-	_, out := u.sh(tunnel+fmt.Sprintf(`wget -qO- http://site.test:$PORT/ | sha256sum
+	_, out := w.Script(tunnel+fmt.Sprintf(`wget -qO- http://site.test:$PORT/ | sha256sum
 		printf 'GET / HTTP/1.0\r\n\r\n' | tunnel site.test:$PORT >/tmp/reply; tail -c %d /tmp/reply | sha256sum`, len(data)), s.allowed()...)
-	equal(t, out, strings.Repeat(fmt.Sprintf("%x  -\n", sha256.Sum256(data)), 2))
+	assert.Equal(t, out, strings.Repeat(fmt.Sprintf("%x  -\n", sha256.Sum256(data)), 2))
 }
 
 func TestManyConnections(t *testing.T) {
 	const inARow, atOnce = 400, 64
-	u := newUser(t)
+	w := world.Parallel(t)
 	var arrived atomic.Int32
 	all := make(chan struct{})
 	release := sync.OnceFunc(func() { close(all) })
@@ -162,8 +161,8 @@ func TestManyConnections(t *testing.T) {
 		}
 		hello(w, r)
 	})
-	run, out := u.sh(fmt.Sprintf(`set +x; for i in $(seq %d); do wget -qO- http://site.test:$PORT/; done
+	run, out := w.Script(fmt.Sprintf(`set +x; for i in $(seq %d); do wget -qO- http://site.test:$PORT/; done
 		for i in $(seq %d); do wget -qO- http://site.test:$PORT/together >/tmp/got-$i & done; wait; cat /tmp/got-*`, inARow, atOnce), s.allowed()...)
-	equal(t, strings.Count(out, "hello GET\n"), inARow+atOnce)
-	equal(t, strings.Count(verdicts(run), " true "), inARow+atOnce)
+	assert.Equal(t, strings.Count(out, "hello GET\n"), inARow+atOnce)
+	assert.Equal(t, strings.Count(verdicts(run), " true "), inARow+atOnce)
 }

@@ -65,10 +65,12 @@ func TestPreflight(t *testing.T) {
 	check(125, []string{"failed image:"}, "--image", "localhost/absent", adapter)
 	check(125, []string{"failed binary:"}, "--image", testrig.BusyboxImage(t), "echo")
 	check(0, []string{"ok version: 2.4.1", "there is no container"}, "--runtime", "host", adapter)
-	if limited := w.Run("--pids", "100", adapter, "finish ok"); limited.Result.Reason == event.ReasonLimits {
-		check(125, []string{"failed limits:"}, "--pids", "100", adapter)
-	} else {
+	if limited := w.Run("--pids", "100", adapter, "finish ok"); w.Engine.Enforces("pids") {
+		succeed(t, limited, "ok")
 		check(0, []string{"pids holds"}, "--pids", "100", adapter)
+	} else {
+		limited.WantLimitsRefused()
+		check(125, []string{"failed limits:"}, "--pids", "100", adapter)
 	}
 	w.Must("rm", "last")
 	for _, dir := range []string{"runs", "work", "active", "sessions"} {

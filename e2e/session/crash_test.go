@@ -1,40 +1,17 @@
 package session_test
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/testrig/world"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
-
-func killPlugin(w *world.World, run *world.Run) *world.Run {
-	_ = syscall.Kill(w.PluginOf(run.Cmd.Process.Pid), syscall.SIGKILL)
-	return run.Wait().Want(event.Failure, event.ReasonPluginLost)
-}
-
-// wantNowhere fails if a file below dir holds the secret.
-func wantNowhere(t *testing.T, dir, secret string) {
-	t.Helper()
-	err := filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			if data, _ := os.ReadFile(name); strings.Contains(string(data), secret) {
-				t.Errorf("%s holds %s", name, secret)
-			}
-		}
-		return err
-	})
-	if err != nil {
-		t.Error(err)
-	}
-}
 
 func TestSecretsAreKnownAfterThePluginIsKilled(t *testing.T) {
 	for mode, secret := range map[string]string{"api_key": key, "subscription": oldToken} {
@@ -50,10 +27,10 @@ func TestSecretsAreKnownAfterThePluginIsKilled(t *testing.T) {
 					t.Error("paddock itself wrote the key to disk")
 				}
 			}
-			if !killPlugin(w, run).Warned("holds one of this run's secrets") {
+			if !run.KillPlugin().Wait().Want(event.Failure, event.ReasonPluginLost).Warned("holds one of this run's secrets") {
 				t.Errorf("the secret in the diff went unnoticed\n%s", run)
 			}
-			wantNowhere(t, filepath.Join(w.State, "sessions", run.ID, "home"), secret)
+			assert.Nowhere(t, filepath.Join(w.State, "sessions", run.ID, "home"), secret)
 		})
 	}
 }
@@ -64,7 +41,7 @@ func TestCrashBeforeLaunchKeepsTheConversation(t *testing.T) {
 	// The home is left as a crash in the middle of filling it would leave it.
 	run := w.Start("--resume", "last", "--setup", `rm ~/.agent/sessions/*; echo $((6*7))ready; sleep 600`, adapter, "finish no")
 	run.Await("42ready")
-	killPlugin(w, run)
+	run.KillPlugin().Wait().Want(event.Failure, event.ReasonPluginLost)
 	succeed(t, w.Run("--resume", "last", adapter, `finish $(cat ~/.agent/sessions/$1)`), "hello")
 }
 
@@ -78,10 +55,7 @@ func TestNextRunGetsTheLoginOfADeadPlugin(t *testing.T) {
 	if err := lock.Lock(); err != nil {
 		t.Fatal(err)
 	}
-	host := run.Cmd.Process.Pid
-	_ = syscall.Kill(host, syscall.SIGSTOP)
-	_ = syscall.Kill(w.PluginOf(host), syscall.SIGKILL)
-	_ = syscall.Kill(host, syscall.SIGKILL)
+	run.Crash()
 	time.AfterFunc(3*time.Second, func() { _ = lock.Close() })
 	succeed(t, w.Run(adapter, `finish $(grep -c new-token ~/`+loginFile+`)`), "1")
 }

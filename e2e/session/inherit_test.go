@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -68,7 +69,7 @@ func TestResumeAsksForConfigThatHeldASecret(t *testing.T) {
 	w, adapter := newAgent(t, "")
 	const setting = "model=https://me:long-password@gateway.test"
 	first := succeed(t, w.Run("--config", setting, adapter, `finish ok`), "ok")
-	wantNowhere(t, filepath.Join(w.State, "runs"), "long-password")
+	assert.Nowhere(t, filepath.Join(w.State, "runs"), "long-password")
 	wantRefusal(t, w.Run("--resume", first.ID, adapter, `finish no`), "--config model=")
 	succeed(t, w.Run("--resume", first.ID, "--config", setting, adapter, `finish ok`), "ok")
 }

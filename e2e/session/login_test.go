@@ -5,10 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -118,8 +118,7 @@ func TestLoginGoesBackAfterThePluginIsKilled(t *testing.T) {
 	w.Write(w.Home, loginFile, login("me", oldToken))
 	run := w.Start(adapter, rewrite(login("me", newToken))+"say ready; sleep 600")
 	run.Await("ready")
-	_ = syscall.Kill(w.PluginOf(run.Cmd.Process.Pid), syscall.SIGKILL)
-	run.Wait().Want(event.Failure, event.ReasonPluginLost)
+	run.KillPlugin().Wait().Want(event.Failure, event.ReasonPluginLost)
 	wantLogin(t, w, login("me", newToken))
 }
 
@@ -131,8 +130,8 @@ func TestTokenMadeDuringTheRunIsHidden(t *testing.T) {
 			w.Write(w.Home, loginFile, login("me", oldToken))
 			run := succeed(t, w.Run(adapter, "true\n"+rewrite(login("me", newToken))+
 				`say `+newToken+`; echo retrying `+newToken+` >&2; cp ~/`+loginFile+` ~/.agent/sessions/$1; finish ok`), "ok")
-			wantNowhere(t, filepath.Join(w.State, "runs"), newToken)
-			wantNowhere(t, filepath.Join(w.State, "sessions", run.ID, "home"), newToken)
+			assert.Nowhere(t, filepath.Join(w.State, "runs"), newToken)
+			assert.Nowhere(t, filepath.Join(w.State, "sessions", run.ID, "home"), newToken)
 		})
 	}
 }

@@ -101,20 +101,16 @@ func TestResumeGoesOnWithTheFilesAndTheConversation(t *testing.T) {
 }
 
 func TestResumeAfterAnInterruption(t *testing.T) {
-	for name, interrupt := range map[string]func(w *world.World, host int){
-		"cancel":      func(_ *world.World, host int) { _ = syscall.Kill(host, syscall.SIGINT) },
-		"killed host": func(_ *world.World, host int) { _ = syscall.Kill(host, syscall.SIGKILL) },
-		"killed host and plugin": func(w *world.World, host int) {
-			_ = syscall.Kill(host, syscall.SIGSTOP)
-			_ = syscall.Kill(w.PluginOf(host), syscall.SIGKILL)
-			_ = syscall.Kill(host, syscall.SIGKILL)
-		},
+	for name, interrupt := range map[string]func(*world.Run){
+		"cancel":                 func(run *world.Run) { _ = run.Cmd.Process.Signal(syscall.SIGINT) },
+		"killed host":            func(run *world.Run) { _ = run.Cmd.Process.Kill() },
+		"killed host and plugin": (*world.Run).Crash,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, adapter := newAgent(t, "")
 			run := w.Start(adapter, `echo one > a; echo hello > ~/.agent/sessions/$1; total 100; say ready; sleep 600`)
 			run.Await("ready")
-			interrupt(w, run.Cmd.Process.Pid)
+			interrupt(run)
 			w.Must("logs", "-f", run.ID)
 			resumed := succeed(t, w.Run("--resume", run.ID, adapter, `total 150; finish $0 $(cat a ~/.agent/sessions/$1)`), "resume one hello")
 			if resumed.Result.Usage.InputTokens != 50 {

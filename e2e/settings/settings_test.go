@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -18,14 +18,6 @@ func TestDefaultsReachARun(t *testing.T) {
 	site := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(out, "page") }))
 	defer site.Close()
 	address := site.Listener.Addr().String()
-	want := func(text string, parts ...string) {
-		t.Helper()
-		for _, part := range parts {
-			if !strings.Contains(text, part) {
-				t.Errorf("no %q in:\n%s", part, text)
-			}
-		}
-	}
 
 	// echo's own image has no shell, so its setup can only work on the base.
 	w.Env["MINE"] = "passed"
@@ -47,8 +39,8 @@ limits: {disk: 1g}
 	w.Must("settings", "approve", "--yes")
 
 	run := w.Run("--env", "C=flag", "echo", "write paddock.yaml allow: [example.com]").Want(event.Success, "")
-	want(run.Diff(), "+user repo flag passed page\n")
-	want(w.Must("explain", address), "is allowed", "paddock.yaml:6")
+	assert.Contains(t, run.Diff(), "+user repo flag passed page\n")
+	assert.Contains(t, w.Must("explain", address), "is allowed", "paddock.yaml:6")
 	if disk := run.Result.Limits.Disk; disk == nil || disk.Value != 1<<30 {
 		t.Errorf("the disk limit is %+v", disk)
 	}
@@ -57,12 +49,12 @@ limits: {disk: 1g}
 	}
 
 	// The resume is on the inherited base, with the repository's file and not the harness's.
-	want(w.Run("--resume", "last", "echo", "hello").Want(event.Success, "").Diff(), "+user repo repo passed page\n")
+	assert.Contains(t, w.Run("--resume", "last", "echo", "hello").Want(event.Success, "").Diff(), "+user repo repo passed page\n")
 
 	// An adapter that builds nothing runs as it would with no base image.
 	other := w.Run(w.Shell(""), "finish $(wget -qO- "+site.URL+")").Want(event.Success, "")
-	want(other.Stderr, "cannot be built on another: base_image", "goes with it: setup")
-	want(other.Result.Output, "page")
+	assert.Contains(t, other.Stderr, "cannot be built on another: base_image", "goes with it: setup")
+	assert.Contains(t, other.Result.Output, "page")
 	egress := world.Bodies[*event.Egress](other)
 	if len(egress) != 1 || egress[0].Rule != address {
 		t.Errorf("egress: %v", other)

@@ -5,19 +5,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -35,15 +34,6 @@ const (
           routes: [{path: /v1/messages, format: anthropic-messages}]`
 )
 
-func wantIn(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
 func lastResult(t *testing.T, w *world.World, status event.Status, reason event.Reason) *event.Result {
 	t.Helper()
 	var info plugin.RunInfo
@@ -54,19 +44,6 @@ func lastResult(t *testing.T, w *world.World, status event.Status, reason event.
 		t.Fatalf("want %s %s, got %+v", status, reason, info.Result)
 	}
 	return info.Result
-}
-
-func wantNotStored(t *testing.T, w *world.World, text string) {
-	t.Helper()
-	err := filepath.WalkDir(w.State, func(path string, entry fs.DirEntry, err error) error {
-		if data, _ := os.ReadFile(path); strings.Contains(string(data), text) {
-			t.Errorf("%s holds %q", path, text)
-		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestAPipedShellHasTheRunsPerimeter(t *testing.T) {
@@ -94,13 +71,13 @@ func TestAPipedShellHasTheRunsPerimeter(t *testing.T) {
 	if got := brokerToken.ReplaceAllString(out.Stdout, "TOKEN"); got != want || out.Code != 7 {
 		t.Errorf("exit %d, and stdout:\n%s\nwant 7, and:\n%s\nstderr:\n%s", out.Code, got, want, out.Stderr)
 	}
-	wantIn(t, want, "MODEL_KEY=TOKEN\n", "NOTE=given\n", "set up\n")
-	wantIn(t, out.Stderr, "unstored-words\n", "refused other.test:80", "--allow other.test\n", "1 file changed")
-	wantIn(t, w.Must("diff", "last"), "+edited")
+	assert.Contains(t, want, "MODEL_KEY=TOKEN\n", "NOTE=given\n", "set up\n")
+	assert.Contains(t, out.Stderr, "unstored-words\n", "refused other.test:80", "--allow other.test\n", "1 file changed")
+	assert.Contains(t, w.Must("diff", "last"), "+edited")
 	if result := lastResult(t, w, event.Failure, event.ReasonExitCode); *result.ExitCode != 7 {
 		t.Errorf("the result has exit code %d", *result.ExitCode)
 	}
-	wantNotStored(t, w, "unstored-words")
+	assert.Nowhere(t, w.State, "unstored-words")
 }
 
 func TestACommandNeedsNoCredentialAndIsNeverIdle(t *testing.T) {
@@ -113,7 +90,7 @@ func TestACommandNeedsNoCredentialAndIsNeverIdle(t *testing.T) {
 	if out.Code != 0 || out.Stdout != w.Stdin {
 		t.Errorf("exit %d, and %d bytes came back for %d\n%s", out.Code, len(out.Stdout), len(noise), out.Stderr)
 	}
-	wantIn(t, out.Stderr, "set MODEL_KEY")
+	assert.Contains(t, out.Stderr, "set MODEL_KEY")
 	lastResult(t, w, event.Success, "")
 }
 
@@ -124,10 +101,10 @@ func TestWhichShell(t *testing.T) {
 	if err := os.Chmod(bash, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	wantIn(t, w.Must("shell", w.Shell(""), "--mount", bash+":/usr/local/bin/bash"), "this is bash")
+	assert.Contains(t, w.Must("shell", w.Shell(""), "--mount", bash+":/usr/local/bin/bash"), "this is bash")
 
 	out := w.Paddock("shell", "echo") // whose image holds one program
-	if wantIn(t, out.Stderr, "neither bash nor sh"); out.Code != 125 {
+	if assert.Contains(t, out.Stderr, "neither bash nor sh"); out.Code != 125 {
 		t.Errorf("exit %d", out.Code)
 	}
 	lastResult(t, w, event.Failure, event.ReasonBinary)
@@ -150,7 +127,7 @@ func TestAReaderThatIsStuckDoesNotHoldUpTheEnd(t *testing.T) {
 	_ = cmd.Process.Signal(syscall.SIGTERM)
 	_ = cmd.Wait()
 	lastResult(t, w, event.Cancelled, event.ReasonCancelled)
-	wantIn(t, w.Must("diff", "last"), "+edited")
+	assert.Contains(t, w.Must("diff", "last"), "+edited")
 }
 
 // The quotes in what is typed keep its echo from passing for its output.
@@ -184,9 +161,9 @@ func TestAtATerminal(t *testing.T) {
 	if out.Code != 3 || terminal.Modes() != w.FreshModes() {
 		t.Errorf("exit %d, want 3 and the terminal as it was:\n%s", out.Code, out.Stdout)
 	}
-	wantIn(t, out.Stdout, "--allow other.test\r\n")
-	wantIn(t, w.Must("diff", "last"), "+edited")
-	wantNotStored(t, w, "unstored-words")
+	assert.Contains(t, out.Stdout, "--allow other.test\r\n")
+	assert.Contains(t, w.Must("diff", "last"), "+edited")
+	assert.Nowhere(t, w.State, "unstored-words")
 }
 
 func TestTheTerminalAndTheEditsOutliveABadEnd(t *testing.T) {
@@ -212,7 +189,7 @@ func TestTheTerminalAndTheEditsOutliveABadEnd(t *testing.T) {
 				t.Errorf("exit %d, want a failure and the terminal as it was:\n%s", out.Code, out.Stdout)
 			}
 			lastResult(t, w, status, reason)
-			wantIn(t, w.Must("diff", "last"), "+edited")
+			assert.Contains(t, w.Must("diff", "last"), "+edited")
 		})
 	}
 }

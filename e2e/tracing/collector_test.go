@@ -13,6 +13,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 // otel-tui is the OpenTelemetry Collector with a screen for an exporter, so the screen is what the test reads.
@@ -25,15 +26,15 @@ func TestTheCollectorsReceiverTakesARun(t *testing.T) {
 	first, second := listen(t), listen(t)
 	_, httpPort, _ := net.SplitHostPort(first.Addr().String())
 	_, grpcPort, _ := net.SplitHostPort(second.Addr().String())
-	must(t, first.Close())
-	must(t, second.Close())
+	assert.NoError(t, first.Close())
+	assert.NoError(t, second.Close())
 
 	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer stop()
 	cmd := exec.CommandContext(ctx, program, "--host", "127.0.0.1", "--http", httpPort, "--grpc", grpcPort, "--disable-internal-metrics")
 	cmd.Env = []string{"TERM=xterm", "LANG=C.UTF-8", "HOME=" + w.Home}
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: 250})
-	must(t, err)
+	assert.NoError(t, err)
 	defer func() {
 		stop()
 		_ = cmd.Wait()
@@ -66,7 +67,7 @@ func TestTheCollectorsReceiverTakesARun(t *testing.T) {
 func awaitListener(ctx context.Context, t *testing.T, address string) {
 	for ctx.Err() == nil {
 		if conn, err := net.Dial("tcp", address); err == nil {
-			must(t, conn.Close())
+			assert.NoError(t, conn.Close())
 			return
 		}
 		time.Sleep(20 * time.Millisecond)

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -52,16 +53,9 @@ func (s span) parent() string { return hex.EncodeToString(s.GetParentSpanId()) }
 func (s span) trace() string  { return hex.EncodeToString(s.GetTraceId()) }
 func (s span) failed() bool   { return s.GetStatus().GetCode() == otlp.Status_STATUS_CODE_ERROR }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func listen(t *testing.T) net.Listener {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -168,20 +169,20 @@ func TestAnEmbeddingHostChoosesTheParent(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	client, err := plugin.Start(plugin.Options{Path: testrig.Binary(t, "paddock"), StateDir: w.State})
-	must(t, err)
+	assert.NoError(t, err)
 	defer client.Close()
 	ctx := propagation.TraceContext{}.Extract(t.Context(), propagation.MapCarrier{"traceparent": parent("2")})
 	req := plugin.Request{Adapter: adapter, Task: showContext, Repo: w.Repo}
 	_, err = client.Preflight(ctx, req)
-	must(t, err)
+	assert.NoError(t, err)
 
 	want := map[string]string{}
 	for digit, inRequest := range map[string]string{"2": "", "3": parent("3")} {
 		req.Traceparent = inRequest
 		run, err := client.Run(ctx, req)
-		must(t, err)
+		assert.NoError(t, err)
 		for _, err := range run.Events() {
-			must(t, err)
+			assert.NoError(t, err)
 		}
 		want[run.ID] = strings.Repeat(digit, 16)
 	}

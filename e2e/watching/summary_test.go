@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -22,6 +23,7 @@ func TestTheResultHasWhatASummaryNeeds(t *testing.T) {
 	}
 	// Where no limit holds, the cgroup that init sees is someone else's.
 	memory, peak := result.Limits.Memory, float64(result.PeakMemoryBytes)
+	assert.Equal(t, memory.Enforced, w.Engine.Enforces("memory"), "the memory limit is enforced")
 	if memory.Enforced && (peak < 1<<20 || peak > memory.Value) || !memory.Enforced && peak != 0 {
 		t.Errorf("a peak of %v under %+v", peak, memory)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 )
 
@@ -40,4 +41,19 @@ func BuildImage(t testing.TB, ref, dockerfile string, programs map[string]string
 		}
 		ctr(t, saved, "images", "import", "-")
 	}
+}
+
+// RemoveImagesLater removes every tag of a repository when the test ends.
+func (e EngineInfo) RemoveImagesLater(t testing.TB, repository string) {
+	t.Cleanup(func() {
+		var images []struct{ RepoTags []string }
+		e.API(t, http.MethodGet, "/images/json?"+url.Values{"filters": {`{"reference":{"` + repository + `":true}}`}}.Encode(), &images)
+		for _, image := range images {
+			for _, tag := range image.RepoTags {
+				if strings.HasPrefix(tag, repository+":") {
+					e.API(t, http.MethodDelete, "/images/"+tag, nil)
+				}
+			}
+		}
+	})
 }

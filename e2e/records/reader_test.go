@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -65,15 +66,8 @@ func (u *user) output(script string, flags ...string) (*world.Run, string) {
 	u.t.Helper()
 	run := u.Run(u.args("{ "+script+"; } 2>&1 | answer", flags...)...).Want(event.Success, "")
 	text, err := base64.StdEncoding.DecodeString(run.Result.Output)
-	check(u.t, err)
+	assert.NoError(u.t, err)
 	return run, string(text)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func inOrder(t *testing.T, text string, parts ...string) {
@@ -82,15 +76,6 @@ func inOrder(t *testing.T, text string, parts ...string) {
 	for _, part := range parts {
 		if _, rest, found = strings.Cut(rest, part); !found {
 			t.Fatalf("no %q in its place in:\n%s", part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q is in:\n%s", part, text)
 		}
 	}
 }

@@ -72,10 +72,6 @@ func (u *user) converse(script string, flags ...string) *world.Run {
 	return u.Converse(u.args(script, flags...)...)
 }
 
-func nextApproval(run *world.Run) *event.ApprovalRequested {
-	return run.Await(`"type":"approval_requested"`).Body.(*event.ApprovalRequested)
-}
-
 func nextQuestion(run *world.Run) *event.InputRequested {
 	return run.Await(`"type":"input_requested"`).Body.(*event.InputRequested)
 }
