@@ -3,6 +3,8 @@ package link
 import (
 	"errors"
 	"io"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // AddLane moves new connections to a second, faster transport. Both ends call it, once.
@@ -17,7 +19,7 @@ func (l *Link) AddLane(transport io.ReadWriteCloser) {
 			lane.Abort(l.Err())
 		case <-lane.Done():
 			// A plain end is left for the link to find: its last bytes may still be on their way.
-			if err := lane.Err(); errors.Is(err, ErrProtocol) {
+			if err := lane.Err(); errors.Is(err, ErrProtocol) || errors.Is(err, panics.ErrPanic) {
 				l.Abort(err)
 			}
 		}

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 const (
@@ -77,7 +79,7 @@ type Link struct {
 
 // New takes over transport, whose Close must end a blocked Read or Write. It
 // calls handle in a goroutine for each stream that the peer opens, and closes
-// the stream when handle returns.
+// the stream when handle returns. A panic, there or in the link, ends the link.
 func New(transport io.ReadWriteCloser, side Side, lease time.Duration, handle func(Header, *Stream)) *Link {
 	return start(&Link{handle: handle, side: side, lease: lease}, transport)
 }
@@ -109,10 +111,10 @@ func start(l *Link, transport io.ReadWriteCloser) *Link {
 	if err != nil {
 		panic(err) // only an invalid configuration fails, and it is a constant
 	}
-	l.workers.Go(l.accept)
+	l.workers.Go(panics.Handle(l.accept, l.Abort))
 	if l.trunk == nil {
-		l.workers.Go(func() { l.watchLease(l.lease) })
-		l.workers.Go(func() { l.renewLease(l.lease) })
+		l.workers.Go(panics.Handle(func() { l.watchLease(l.lease) }, l.Abort))
+		l.workers.Go(panics.Handle(func() { l.renewLease(l.lease) }, l.Abort))
 	}
 	return l
 }
@@ -192,7 +194,7 @@ func (l *Link) spawn(work func()) (started bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.closing {
-		l.workers.Go(work)
+		l.workers.Go(panics.Handle(work, l.Abort))
 	}
 	return !l.closing
 }
@@ -242,7 +244,7 @@ func (l *Link) accept() {
 			return
 		}
 		s := l.track(raw, nil)
-		l.workers.Go(func() { l.serve(s) })
+		l.workers.Go(panics.Handle(func() { l.serve(s) }, l.Abort))
 	}
 }
 

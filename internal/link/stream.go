@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // maxMessage bounds a JSON message. An [Exec] or a [Push] can be large, and only init reads those.
@@ -118,7 +120,7 @@ func (s *Stream) retire() {
 	if !s.finished.Load() {
 		var hangUp sync.WaitGroup
 		drained := make(chan struct{})
-		hangUp.Go(func() { _ = s.link.notify(Header{Kind: kindHangUp, Stream: s.StreamID()}, drained) })
+		hangUp.Go(panics.Handle(func() { _ = s.link.notify(Header{Kind: kindHangUp, Stream: s.StreamID()}, drained) }, s.link.Abort))
 		defer hangUp.Wait()
 		defer close(drained)
 	}

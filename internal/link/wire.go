@@ -6,6 +6,8 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // The frame header, from yamux's specification.
@@ -45,7 +47,7 @@ func (w *wire) Read(p []byte) (int, error) {
 	if n > 0 {
 		w.heard.Store(true)
 	}
-	if violation := w.scan(p[:n]); violation != nil {
+	if violation := panics.Catch(func() error { return w.scan(p[:n]) }); violation != nil { // this goroutine is yamux's
 		w.note(violation)
 		return 0, violation
 	}
