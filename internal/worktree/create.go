@@ -47,6 +47,9 @@ func Create(ctx context.Context, src Source, opts Options) (_ *Workspace, err er
 		}
 	}()
 
+	if w.Cache, err = filepath.Rel(opts.Dir, opts.CacheDir); err != nil {
+		return nil, err
+	}
 	b := &builder{Workspace: w, opts: opts}
 	b.Rules = rules{Files: map[string]string{}, Excludes: map[string]string{}}
 	if w.inPlace() {

@@ -86,7 +86,7 @@ func neededPacks(workDir string, gone []string) (map[string]bool, error) {
 			return nil, fmt.Errorf("any of them may be needed until you `paddock rm %s`: %w", dir.Name(), err)
 		}
 		for _, r := range w.Repos {
-			needed[filepath.Base(filepath.Dir(r.Objects))] = true
+			needed[r.packName()] = true
 		}
 	}
 	return needed, err

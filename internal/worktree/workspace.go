@@ -9,6 +9,7 @@ package worktree
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/gob"
 	"fmt"
 	"os"
@@ -24,6 +25,7 @@ const (
 	formatVersion = 1
 	defaultDepth  = 50
 	branch        = "paddock"
+	defaultCache  = "../../cache" // for a workspace whose state names none
 
 	sandboxRoot = "/workspace"
 	sandboxGit  = "/paddock/git"
@@ -40,6 +42,7 @@ type Workspace struct {
 // state is what Open needs, apart from the manifest, which only Collect reads.
 type state struct {
 	Source  Source
+	Cache   string // the path to the cache from the workspace's directory, so that the two can move together
 	OnHost  bool
 	Repos   []repo // the top one, then submodules, parents first
 	DotGits []dotGit
@@ -51,9 +54,11 @@ type state struct {
 type repo struct {
 	Path    string // from the root; "" for the top
 	Commit  string
-	Objects string // the cached pack; "" before the first commit
+	Objects string // the cached pack, as Open finds it; "" before the first commit
 	Shallow string
 }
+
+func (r repo) packName() string { return filepath.Base(filepath.Dir(r.Objects)) }
 
 // A manifest is the base that the diff is against.
 type manifest struct {
@@ -71,6 +76,12 @@ func Open(dir string) (*Workspace, error) {
 	w := &Workspace{dir: dir}
 	if err := load(w.path("state"), &w.state); err != nil {
 		return nil, fmt.Errorf("open the workspace in %q: %w", dir, err)
+	}
+	w.Cache = cmp.Or(w.Cache, defaultCache)
+	for i, r := range w.Repos {
+		if r.Objects != "" {
+			w.Repos[i].Objects = w.path(w.Cache, r.packName(), "objects")
+		}
 	}
 	return w, nil
 }
