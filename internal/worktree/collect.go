@@ -9,12 +9,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-run/paddock/internal/litter"
+	"github.com/paddock-run/paddock/internal/safefs"
 )
 
 // Collect writes the difference between the base and the files as they are now.
@@ -55,19 +57,27 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 		return sum, err
 	}
 	defer st.tree.Close()
+	root, err := safefs.OpenRoot(w.Root())
+	if err != nil {
+		return sum, fmt.Errorf("read the workspace: %w", err)
+	}
+	defer root.Close()
 	s := newScanner(st, &m, work.added)
 	for _, name := range opts.Exclude {
 		s.skipped[path.Clean(name)] = true
 	}
-	if err := s.scan(ctx, w.Root()); err != nil {
+	if err := s.scan(ctx, root); err != nil {
 		return sum, fmt.Errorf("read the workspace: %w", err)
 	}
-	deleted := s.deleted(m.Files)
+	deleted, kept := s.pairMoves(ctx, root, s.deleted(m.Files))
+	if len(kept) > 0 {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff does not delete %s, which the harness may have moved to a path that is left out for its size", some(kept)))
+	}
 	if sum.LeftOut = s.leftOut; s.moreLeftOut > 0 {
 		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff leaves out %d more paths than are named", s.moreLeftOut))
 	}
 	if len(st.paths)+len(deleted) == 0 {
-		return sum, nil
+		return sum, context.Cause(ctx)
 	}
 	if err := st.diff(ctx, m.Files, deleted, opts.Patch, &sum); err != nil {
 		return sum, fmt.Errorf("make the diff: %w", err)
@@ -118,13 +128,13 @@ func (st *stage) diff(ctx context.Context, base, deleted []entry, patch io.Write
 	group.Go(func() error {
 		return w.CloseWithError(st.with("GIT_INDEX_FILE="+baseIndex).stream(ctx, nil, w,
 			"diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary", "--full-index",
-			"--no-renames", "--no-ext-diff", "--no-textconv", strings.TrimSpace(oldTree), strings.TrimSpace(newTree)))
+			"--find-renames", "--no-rename-empty", "--no-ext-diff", "--no-textconv", strings.TrimSpace(oldTree), strings.TrimSpace(newTree)))
 	})
 	sum.Files, err = splitDiff(bufio.NewReader(r), patch)
 	return errors.Join(err, r.Close(), group.Wait())
 }
 
-// finishIndex takes out the deleted files, and gives disguised ones their names back.
+// finishIndex takes out the deleted files, puts in the moved ones, and gives disguised ones their names back.
 func (st *stage) finishIndex(ctx context.Context, deleted []entry) (err error) {
 	var removals, additions []entry
 	for _, e := range deleted {
@@ -145,44 +155,52 @@ func (st *stage) finishIndex(ctx context.Context, deleted []entry) (err error) {
 		removals = append(removals, entry{Path: staged, Mode: "0", ID: e.ID})
 		additions = append(additions, entry{Path: name, Mode: e.Mode, ID: e.ID})
 	}
-	return setIndex(ctx, st.git, append(removals, additions...))
+	return setIndex(ctx, st.git, slices.Concat(removals, additions, st.moved))
 }
 
-// splitDiff reads git's raw records and its counts, in the same order, and
-// copies the patch that follows an empty record.
+// splitDiff reads git's raw records and its counts, in the same order, and copies the patch that follows an
+// empty record. A rename is listed as a deletion and an addition, and the addition has its counts.
 func splitDiff(r *bufio.Reader, patch io.Writer) ([]FileChange, error) {
-	var files []FileChange
-	for counted := 0; ; {
-		record, err := r.ReadString(0)
-		switch {
-		case errors.Is(err, io.EOF) && len(files) == 0:
-			return nil, nil
-		case err != nil:
-			return nil, err
-		case record == "\x00":
-			if patch == nil {
-				patch = io.Discard
-			}
-			_, err := io.Copy(patch, r)
-			return files, err
-		case record[0] == ':':
-			name, err := r.ReadString(0)
-			if err != nil {
-				return nil, err
-			}
-			change := FileChange{Path: name[:len(name)-1], Kind: Modified}
-			switch record[len(record)-2] {
+	var files, renamed []FileChange
+	var err error
+	next := func() (record string) {
+		if err == nil {
+			record, err = r.ReadString(0)
+		}
+		return strings.TrimSuffix(record, "\x00")
+	}
+	for counted, record := 0, next(); err == nil && record != ""; record = next() {
+		if record[0] == ':' {
+			change := FileChange{Path: next(), Kind: Modified}
+			switch record[strings.LastIndexByte(record, ' ')+1] {
 			case 'A':
 				change.Kind = Added
 			case 'D':
 				change.Kind = Deleted
+			case 'R':
+				renamed = append(renamed, FileChange{Path: change.Path, Kind: Deleted})
+				change = FileChange{Path: next(), Kind: Added}
 			}
 			files = append(files, change)
-		default:
-			counts := strings.SplitN(record, "\t", 3)
-			files[counted].Insertions, _ = strconv.Atoi(counts[0]) // "-" for a binary file
-			files[counted].Deletions, _ = strconv.Atoi(counts[1])
-			counted++
+			continue
+		}
+		counts := strings.SplitN(record, "\t", 3)
+		files[counted].Insertions, _ = strconv.Atoi(counts[0]) // "-" for a binary file
+		files[counted].Deletions, _ = strconv.Atoi(counts[1])
+		if counted++; counts[2] == "" { // a rename's two paths follow
+			_, _ = next(), next()
 		}
 	}
+	if errors.Is(err, io.EOF) && len(files) == 0 {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if patch == nil {
+		patch = io.Discard
+	}
+	_, err = io.Copy(patch, r)
+	files = append(files, renamed...)
+	slices.SortFunc(files, func(a, b FileChange) int { return strings.Compare(a.Path, b.Path) })
+	return files, err
 }

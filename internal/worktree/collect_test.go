@@ -103,8 +103,8 @@ func TestNoWorkIsLost(t *testing.T) {
 	sum := r.collect(w, "scratch")
 	r.equal(changed(sum), "a:.gitattributes m:.gitignore m:build/tracked a:forced.log a:hidden a:locked/l a:logs/keep a:nested/n d:pipe a:unborn/n m:unreadable a:x/build/a/forced")
 	r.equal(sum.Files[4], FileChange{"hidden", Added, 1, 0})
-	r.equal(sum.LeftOut, "[{.gitmodules git refuses the name} {git~1 git refuses the name} {a.log ignored} {build/obj/ ignored} {huge larger than 100 MiB} {local ignored} "+
-		"{nested/.git "+reasonNested+"} {pipe not a regular file} {unborn/.git "+reasonNested+"}]")
+	r.equal(sum.LeftOut, "[{.gitmodules git refuses the name} {git~1 git refuses the name} {a.log ignored} {build/obj/ ignored} {local ignored} "+
+		"{nested/.git "+reasonNested+"} {pipe not a regular file} {unborn/.git "+reasonNested+"} {huge larger than 100 MiB}]")
 	r.harness(w, "rm scratch")
 	r.applies(r.src, w, sum)
 	r.must(w.Remove())

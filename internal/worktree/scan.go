@@ -40,6 +40,7 @@ type scanner struct {
 	adopting bool
 	adopted  []entry
 
+	oversize     []oversize
 	leftOut      []event.LeftOut
 	moreLeftOut  int
 	ignoredNamed int
@@ -65,13 +66,8 @@ func newScanner(st *stage, m *manifest, forced []string) *scanner {
 	return s
 }
 
-func (s *scanner) scan(ctx context.Context, top string) error {
+func (s *scanner) scan(ctx context.Context, root *os.Root) error {
 	defer s.ignorer.close()
-	root, err := safefs.OpenRoot(top)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
 	names, err := readNames(root)
 	if err != nil {
 		return err
@@ -190,7 +186,10 @@ func (s *scanner) file(dir *os.Root, name string, info fs.FileInfo) error {
 	now := entry{Path: name, Mode: gitMode(info)}
 	if old != nil && old.Mode == now.Mode && sameContent(dir, info, old) {
 		now = *old
-	} else if reason, err := s.stage.add(dir, name, info); reason != "" || err != nil {
+	} else if reason, err := s.stage.add(dir, name, info); !s.adopting && (reason == reasonTooLarge || reason == reasonFull) {
+		now.Size = info.Size()
+		s.oversize = append(s.oversize, oversize{now, reason})
+	} else if reason != "" || err != nil {
 		s.passOver(name, info, reason)
 		return err
 	}

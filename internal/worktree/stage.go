@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"os"
@@ -41,6 +42,7 @@ type stage struct {
 	disguise string
 	paths    []string
 	bytes    int64
+	moved    []entry // new paths for blobs of the base, which need no copy
 }
 
 // newStage makes a stage in dir. The caller closes its tree.
@@ -116,11 +118,7 @@ func sameContent(dir *os.Root, info fs.FileInfo, old *entry) bool {
 		return false
 	}
 	defer content.Close()
-	blob := sha1.New() //nolint:gosec // git's object ids
-	if len(old.ID) == 2*sha256.Size {
-		blob = sha256.New()
-	}
-	fmt.Fprintf(blob, "blob %d\x00", info.Size())
+	blob := newBlobHash(old.ID, info.Size())
 	if asLFS {
 		if old.LFS.matches(io.TeeReader(content, blob)) {
 			return true
@@ -129,6 +127,16 @@ func sameContent(dir *os.Root, info fs.FileInfo, old *entry) bool {
 		return false
 	}
 	return hex.EncodeToString(blob.Sum(nil)) == old.ID
+}
+
+// newBlobHash starts the id of a blob, in the format of the id like.
+func newBlobHash(like string, size int64) hash.Hash {
+	blob := sha1.New() //nolint:gosec // git's object ids
+	if len(like) == 2*sha256.Size {
+		blob = sha256.New()
+	}
+	fmt.Fprintf(blob, "blob %d\x00", size)
+	return blob
 }
 
 // setIndex puts entries in g's index. One with the mode "0" is removed.

@@ -51,7 +51,7 @@ const (
 	Deleted  = "deleted"
 )
 
-// FileChange is one path in the patch. A binary file counts no lines.
+// FileChange is one path in the patch. A binary file counts no lines. A rename is two: a deletion, and an addition that has the counts.
 type FileChange struct {
 	Path, Kind            string
 	Insertions, Deletions int

@@ -65,9 +65,14 @@ func (b *builder) adopt(ctx context.Context) error {
 	if err := b.inheritRules(ctx); err != nil {
 		return err
 	}
+	root, err := safefs.OpenRoot(b.Root())
+	if err != nil {
+		return err
+	}
+	defer root.Close()
 	s := newScanner(st, &b.manifest, nil)
 	s.adopting = true
-	if err := s.scan(ctx, b.Root()); err != nil {
+	if err := s.scan(ctx, root); err != nil {
 		return fmt.Errorf("read --workdir: %w", err)
 	}
 	if err := b.snapshot(ctx, s); err != nil {
