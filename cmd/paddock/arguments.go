@@ -13,11 +13,11 @@ func argumentWords(cmd *cobra.Command) []string {
 	return slices.DeleteFunc(strings.Fields(cmd.Use)[1:], func(word string) bool { return word == "[flags]" || strings.HasPrefix(word, "[--") })
 }
 
-// argumentsOfUse wants one argument for each placeholder, and names the one that is missing or too many.
+// argumentsOfUse wants one argument for each placeholder that is not in brackets, and names the one that is missing or too many.
 func argumentsOfUse(cmd *cobra.Command, args []string) error {
 	words := argumentWords(cmd)
 	switch {
-	case len(args) < len(words):
+	case len(args) < len(words) && !strings.HasPrefix(words[len(args)], "["):
 		missing := strings.TrimSuffix(words[len(args)], "...")
 		if missing == "RUN" {
 			return fmt.Errorf("RUN is missing: give an id from `paddock ls`, or say `%s last`", cmd.CommandPath())

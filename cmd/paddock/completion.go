@@ -12,7 +12,6 @@ import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/statedir"
 	"github.com/paddock-run/paddock/internal/termtext"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
@@ -104,10 +103,8 @@ func completeArgument(cmd *cobra.Command, args []string, typed string) ([]cobra.
 // completeRun reads the store itself: a plugin would first finish any crashed run, which takes too long for a key press.
 func completeRun(cmd *cobra.Command, args []string, typed string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
 	var runs []*runstore.Run
-	if dir, err := statedir.Find(""); err == nil {
-		if store, err := runstore.Open(dir); err == nil {
-			runs, _ = store.List()
-		}
+	if store, err := openStore(); err == nil {
+		runs, _ = store.List()
 	}
 	offer := func(name string, run *runstore.Run) {
 		if strings.HasPrefix(name, typed) && !slices.Contains(args, name) && (cmd.Name() != "cancel" || run.Active()) {

@@ -62,8 +62,8 @@ func listCommand() *cobra.Command {
 func showCommand() *cobra.Command {
 	var asJSON, report, entries bool
 	cmd := &cobra.Command{
-		Use: "show RUN", Short: "Say how a run ended", Long: "Say how a run ended.\n\n" + aboutRun, Args: argumentsOfUse,
-		Example: "  paddock show last\n  paddock show --json 3f9a",
+		Use: "show [RUN]", Short: "Say how a run ended", Long: "Say how a run ended.\n\n" + aboutOptionalRun, Args: argumentsOfUse,
+		Example: "  paddock show\n  paddock show last\n  paddock show --json 3f9a",
 		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
 			switch {
 			case report:
@@ -126,9 +126,9 @@ func logsCommand() *cobra.Command {
 func diffCommand() *cobra.Command {
 	var stat bool
 	cmd := &cobra.Command{
-		Use: "diff RUN", Short: "Print a run's diff", Args: argumentsOfUse,
-		Long:    "Print a run's diff, as a patch that git can apply.\n\n" + aboutRun,
-		Example: "  paddock diff last\n  paddock diff --stat 3f9a",
+		Use: "diff [RUN]", Short: "Print a run's diff", Args: argumentsOfUse,
+		Long:    "Print a run's diff, as a patch that git can apply.\n\n" + aboutOptionalRun,
+		Example: "  paddock diff\n  paddock diff last\n  paddock diff --stat 3f9a",
 		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
 			if !stat {
 				return printArtifact(ctx, client, run, "diff")
@@ -145,7 +145,11 @@ func diffCommand() *cobra.Command {
 
 func onRun(act func(context.Context, *plugin.Client, string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		return withClient(func(client *plugin.Client) error { return act(cmd.Context(), client, args[0]) })
+		run, err := runName(args, "")
+		if err != nil {
+			return err
+		}
+		return withClient(func(client *plugin.Client) error { return act(cmd.Context(), client, run) })
 	}
 }
 

@@ -184,6 +184,15 @@ func (s *Store) List() ([]*Run, error) {
 	return runs, nil
 }
 
+// Newest returns the newest run that fits, or nil.
+func (s *Store) Newest(fits func(*Run) bool) (*Run, error) {
+	runs, err := s.List()
+	if i := slices.IndexFunc(runs, fits); i >= 0 {
+		return runs[i], nil
+	}
+	return nil, err
+}
+
 // Find takes an id, a unique prefix of one, or "last".
 func (s *Store) Find(name string) (*Run, error) {
 	if _, err := hex.DecodeString(name); err == nil && name != "" {

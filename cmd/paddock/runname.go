@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/statedir"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+const aboutOptionalRun = aboutRun + "\nWith no RUN, it is the newest run of the repository that you are in."
+
+// runName is the RUN in args or, with none, the id of the newest run of the repository around dir.
+// An empty dir is the current directory.
+func runName(args []string, dir string) (string, error) {
+	if len(args) > 0 {
+		return args[0], nil
+	}
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return "", errclass.Mark(plugin.ErrInvalid, err)
+	}
+	store, err := openStore()
+	if err != nil {
+		return "", err
+	}
+	run, err := store.Newest(func(run *runstore.Run) bool { return sameProject(dir, run.Dir) })
+	if err != nil {
+		return "", err
+	} else if run == nil {
+		return "", errclass.Mark(plugin.ErrNotFound, fmt.Errorf("no stored run was made in %q: give a RUN from `paddock ls`, or `last` for the newest from anywhere", dir))
+	}
+	return run.ID, nil
+}
+
+func openStore() (*runstore.Store, error) {
+	dir, err := statedir.Find("")
+	if err != nil {
+		return nil, err
+	}
+	return runstore.Open(dir)
+}
+
+// sameProject says whether a run that was made in runDir belongs to here: both are in one working tree
+// or, outside any, runDir holds here. Linked worktrees stay apart, since apply writes to the run's own.
+func sameProject(here, runDir string) bool {
+	runDir, err := filepath.EvalSymlinks(runDir)
+	if err != nil || !filepath.IsAbs(runDir) {
+		return false
+	}
+	if top := nearest(here, hasDotGit); top != "" {
+		return sameDir(top, nearest(runDir, hasDotGit))
+	}
+	return nearest(here, func(dir string) bool { return sameDir(dir, runDir) }) != ""
+}
+
+// nearest returns the first of dir and its parents that fits, or "".
+func nearest(dir string, fits func(string) bool) string {
+	for ; !fits(dir); dir = filepath.Dir(dir) {
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+	return dir
+}
+
+func hasDotGit(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
+}
+
+// sameDir compares files, since a file system that ignores case has many spellings of one.
+func sameDir(a, b string) bool {
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
+}
