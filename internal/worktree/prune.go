@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -52,7 +51,7 @@ func PruneCache(ctx context.Context, opts PruneOptions, removed func(name string
 	} else if err != nil {
 		return err
 	}
-	needed, err := neededPacks(opts.WorkDir, opts.Gone)
+	needed, err := neededPacks(opts.WorkDir, setOf(opts.Gone))
 	if err != nil {
 		return err
 	}
@@ -72,15 +71,16 @@ func PruneCache(ctx context.Context, opts PruneOptions, removed func(name string
 	return err
 }
 
-func neededPacks(workDir string, gone []string) (map[string]bool, error) {
+// neededPacks fails if it cannot tell what a workspace needs.
+func neededPacks(workDir string, gone map[string]bool) (map[string]bool, error) {
 	needed := map[string]bool{}
 	workspaces, err := os.ReadDir(workDir)
 	for _, dir := range workspaces {
-		if !dir.IsDir() || slices.Contains(gone, dir.Name()) {
+		if dir.Type().IsRegular() || gone[dir.Name()] {
 			continue
 		}
 		w, err := Open(filepath.Join(workDir, dir.Name()))
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) && dir.IsDir() && !exists(filepath.Join(workDir, dir.Name(), "manifest")) {
 			continue // it is being removed, or was never finished
 		} else if err != nil {
 			return nil, fmt.Errorf("any of them may be needed until you `paddock rm %s`: %w", dir.Name(), err)

@@ -46,3 +46,31 @@ func TestPruneCache(t *testing.T) {
 	r.must(pruning.Close())
 	prune("it is old and idle", true)
 }
+
+func TestAWorkspaceThatCannotBeReadKeepsEveryPack(t *testing.T) {
+	for name, damage := range map[string]string{
+		"empty state": ": > runs/1/state",
+		"no state":    "rm runs/1/state",
+		"linked":      "mv runs/1 elsewhere; ln -s ../elsewhere runs/1",
+		"broken link": "rm -rf runs/1; ln -s ../unmounted runs/1",
+		"no runs":     "mv runs elsewhere",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "")
+			w := r.checkout()
+			r.sh(r.top, damage)
+			opts := PruneOptions{CacheDir: r.top + "/cache", WorkDir: r.top + "/runs", Cutoff: time.Now().Add(time.Hour)}
+			err := PruneCache(t.Context(), opts, func(string, time.Time) {})
+			r.equal([]bool{exists(w.Repos[0].Objects), err == nil}, []bool{true, name == "linked"})
+		})
+	}
+}
+
+func TestLeftoversKeepNoPack(t *testing.T) {
+	r := newRig(t, "")
+	w := r.checkout()
+	r.sh(r.top, "rm runs/1/state runs/1/manifest; touch runs/.DS_Store")
+	opts := PruneOptions{CacheDir: r.top + "/cache", WorkDir: r.top + "/runs", Cutoff: time.Now().Add(time.Hour)}
+	r.must(PruneCache(t.Context(), opts, func(string, time.Time) {}))
+	r.equal(exists(w.Repos[0].Objects), false)
+}
