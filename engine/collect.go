@@ -63,6 +63,9 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 		w.changes.Insertions += change.Insertions
 		w.changes.Deletions += change.Deletions
 		if i < maxListedFiles {
+			if from, ok := summary.RenamedFrom[change.Path]; ok {
+				r.emit(event.FromPaddock, &event.Artifact{Kind: event.FileChange, Path: from, Ref: refDiff})
+			}
 			r.emit(event.FromPaddock, &event.Artifact{Kind: event.FileChange, Path: change.Path, Ref: refDiff})
 		}
 		if change.Insertions+change.Deletions == 0 && change.Kind != worktree.Deleted && (!r.scrub.Empty() || len(r.forgotten) > 0) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,7 +21,10 @@ const maxFlaggedPerReason = 20
 
 // flagChanges lists the changed files that host tools run unasked, and warns once.
 func flagChanges(r *recorder, workspace *worktree.Workspace, summary worktree.Summary) (flagged []event.Flagged) {
-	dir, changes := workspace.Root(), summary.Files
+	dir, changes := workspace.Root(), slices.Clip(summary.Files)
+	for _, from := range slices.Sorted(maps.Values(summary.RenamedFrom)) {
+		changes = append(changes, worktree.FileChange{Path: from, Kind: worktree.Deleted})
+	}
 	if workspace.Source.Workdir != "" {
 		changes = slices.Concat(changes, changedInPlace(dir, summary.LeftOut, r.journal.Created))
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,7 +21,7 @@ import (
 )
 
 // A pack is one entry of the cache: a commit's history to some depth, and all
-// that can be known from the commit alone. It never changes once it has its name.
+// that can be known from the commit alone. What it holds never changes, though a damaged one is written again.
 type pack struct {
 	dir string
 
@@ -33,7 +34,7 @@ type pack struct {
 
 func (p *pack) objects() string { return filepath.Join(p.dir, "objects") }
 
-// loadPack returns the cache's entry for src.Commit, and makes it if need be.
+// loadPack returns the cache's entry for src.Commit, and makes it if it is missing or damaged.
 func loadPack(ctx context.Context, cacheDir string, src Source, depth int) (*pack, error) {
 	cut, err := os.ReadFile(filepath.Join(src.CommonDir, "shallow"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -42,12 +43,12 @@ func loadPack(ctx context.Context, cacheDir string, src Source, depth int) (*pac
 	// A shallow clone that is later deepened must not find its shorter history.
 	key := sha256.Sum256(fmt.Appendf(nil, "%d indexed %d %s", formatVersion, depth, cut))
 	p := &pack{dir: filepath.Join(cacheDir, fmt.Sprintf("%s-%x", src.Commit, key[:6]))}
-	if !exists(p.dir) {
+	if !isIntact(p.dir) {
 		if err := buildPack(ctx, p.dir, src, depth, strings.Fields(string(cut))); err != nil {
 			return nil, err
 		}
 	}
-	if err := load(filepath.Join(p.dir, "listing"), p); err != nil {
+	if err := load(filepath.Join(p.dir, listingFile), p); err != nil {
 		return nil, fmt.Errorf("the cache is damaged: remove %q: %w", p.dir, err)
 	}
 	return p, os.Chtimes(p.dir, time.Time{}, time.Now()) // its last use, for PruneCache
@@ -96,13 +97,10 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 		return err
 	}
 	p.Index = index
-	if err := errors.Join(shareReadOnly(p.objects()), save(filepath.Join(p.dir, "listing"), p, safefs.WriteAtomic)); err != nil {
+	if err := errors.Join(shareReadOnly(p.objects()), save(filepath.Join(p.dir, listingFile), p, safefs.WriteAtomic)); err != nil {
 		return err
 	}
-	if err := os.Rename(p.dir, dir); err != nil && !exists(dir) { // else another run was first
-		return err
-	}
-	return nil
+	return install(ctx, p.dir, dir)
 }
 
 var errIncomplete = errors.New("objects are missing, as in a partial clone: check the commit out once, so that git fetches them")
@@ -128,6 +126,9 @@ func shareReadOnly(dir string) error {
 		return os.Chmod(name, mode)
 	})
 }
+
+// anyDepth leaves the end of a history to the cut.
+const anyDepth = math.MaxInt
 
 // boundary returns the commits whose parents lie beyond depth, or beyond the source's own cut.
 func boundary(objects *dialogue, tip string, depth int, cut []string) (string, error) {

@@ -29,6 +29,7 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 			return sum, err
 		}
 	}
+	w.Repair(ctx)
 	var m manifest
 	if err := load(w.path("manifest"), &m); err != nil {
 		return sum, fmt.Errorf("read the workspace's manifest: %w", err)
@@ -130,7 +131,7 @@ func (st *stage) diff(ctx context.Context, base, deleted []entry, patch io.Write
 			"diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary", "--full-index",
 			"--find-renames", "--no-rename-empty", "--no-ext-diff", "--no-textconv", strings.TrimSpace(oldTree), strings.TrimSpace(newTree)))
 	})
-	sum.Files, err = splitDiff(bufio.NewReader(r), patch)
+	err = splitDiff(bufio.NewReader(r), patch, sum)
 	return errors.Join(err, r.Close(), group.Wait())
 }
 
@@ -159,10 +160,10 @@ func (st *stage) finishIndex(ctx context.Context, deleted []entry) (err error) {
 }
 
 // splitDiff reads git's raw records and its counts, in the same order, and copies the patch that follows an
-// empty record. A rename is listed as a deletion and an addition, and the addition has its counts.
-func splitDiff(r *bufio.Reader, patch io.Writer) ([]FileChange, error) {
-	var files, renamed []FileChange
-	var err error
+// empty record.
+func splitDiff(r *bufio.Reader, patch io.Writer, sum *Summary) (err error) {
+	var files []FileChange
+	sum.RenamedFrom = map[string]string{}
 	next := func() (record string) {
 		if err == nil {
 			record, err = r.ReadString(0)
@@ -178,8 +179,9 @@ func splitDiff(r *bufio.Reader, patch io.Writer) ([]FileChange, error) {
 			case 'D':
 				change.Kind = Deleted
 			case 'R':
-				renamed = append(renamed, FileChange{Path: change.Path, Kind: Deleted})
-				change = FileChange{Path: next(), Kind: Added}
+				from := change.Path
+				change = FileChange{Path: next(), Kind: Renamed}
+				sum.RenamedFrom[change.Path] = from
 			}
 			files = append(files, change)
 			continue
@@ -192,15 +194,14 @@ func splitDiff(r *bufio.Reader, patch io.Writer) ([]FileChange, error) {
 		}
 	}
 	if errors.Is(err, io.EOF) && len(files) == 0 {
-		return nil, nil
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	if patch == nil {
 		patch = io.Discard
 	}
+	sum.Files = files
 	_, err = io.Copy(patch, r)
-	files = append(files, renamed...)
-	slices.SortFunc(files, func(a, b FileChange) int { return strings.Compare(a.Path, b.Path) })
-	return files, err
+	return err
 }

@@ -42,7 +42,7 @@ func (w *Workspace) collectCommits(ctx context.Context, tmp, file string) (commi
 	if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) { // an earlier call's
 		return commits{}, err
 	}
-	gitDir, err := w.openGitDir()
+	gitDir, err := w.openGitDir(0)
 	if err != nil {
 		return commits{}, err
 	}
@@ -110,16 +110,17 @@ func countCommits(ctx context.Context, g git, span []string) (int, error) {
 	return strconv.Atoi(strings.TrimSpace(out))
 }
 
-func (w *Workspace) openGitDir() (*os.Root, error) {
+// openGitDir opens the private git directory of the i'th repository.
+func (w *Workspace) openGitDir(i int) (*os.Root, error) {
 	if w.inPlace() {
-		return safefs.OpenRoot(w.path(w.gitDir(0)))
+		return safefs.OpenRoot(w.path(w.gitDir(i)))
 	}
 	tree, err := safefs.OpenRoot(w.Root())
 	if err != nil {
 		return nil, err
 	}
 	defer tree.Close()
-	return safefs.OpenDir(tree, ".git")
+	return safefs.OpenDir(tree, join(w.Repos[i].Path, ".git"))
 }
 
 // commitRepo makes a repository with the base's history and the harness's refs.

@@ -134,7 +134,7 @@ func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) 
 		b.Rules.Files[join(dir, name)] = content
 	}
 
-	r := repo{Path: dir, Commit: src.Commit, Shallow: p.Shallow}
+	r := repo{Path: dir, Commit: src.Commit, Shallow: p.Shallow, CommonDir: src.CommonDir}
 	if src.Commit != "" {
 		r.Objects = p.objects()
 	}

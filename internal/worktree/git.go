@@ -160,14 +160,10 @@ func (d *dialogue) ask(questions string, read func(*bufio.Reader) error) error {
 
 // initGitDir writes the least that git takes for a repository, which saves a
 // process and keeps the user's templates out.
-func initGitDir(dir string, sha256 bool, config string, alternates ...string) error {
+func initGitDir(dir string, sha256 bool, config string, borrowed ...string) error {
 	format := "[core]\n\trepositoryformatversion = 0\n"
 	if sha256 {
 		format = "[extensions]\n\tobjectformat = sha256\n[core]\n\trepositoryformatversion = 1\n"
-	}
-	var borrowed strings.Builder
-	for _, objects := range alternates {
-		borrowed.WriteString(`"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(objects) + "\"\n")
 	}
 	for _, sub := range []string{"refs/heads", "info", "objects/info", "objects/pack"} {
 		if err := os.MkdirAll(filepath.Join(dir, sub), 0o755); err != nil {
@@ -177,7 +173,18 @@ func initGitDir(dir string, sha256 bool, config string, alternates ...string) er
 	return errors.Join(
 		writeFile(dir, "HEAD", "ref: refs/heads/"+branch+"\n"),
 		writeFile(dir, "config", format+"\tbare = false\n\tprotectHFS = true\n"+config),
-		writeFile(dir, "objects/info/alternates", borrowed.String()))
+		writeFile(dir, alternatesFile, alternates(borrowed...)))
+}
+
+const alternatesFile = "objects/info/alternates"
+
+// alternates is the content of the file through which git borrows objects from dirs.
+func alternates(dirs ...string) string {
+	var lines strings.Builder
+	for _, dir := range dirs {
+		lines.WriteString(`"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(dir) + "\"\n")
+	}
+	return lines.String()
 }
 
 // scratchGit makes, in dir, a repository for the host alone, with an empty work tree.

@@ -18,7 +18,7 @@ const (
 	flagsSize   = 2
 )
 
-var errIndex = errors.New("the cached index is damaged: run paddock prune")
+var errIndex = errors.New("the cached index is not in version 2 of git's format")
 
 // stampIndex puts the times and sizes of files into an index that git made of them,
 // so that the first git status reads none of them. Both are sorted by path.

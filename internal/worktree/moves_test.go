@@ -13,9 +13,9 @@ func TestARenameShowsAsOne(t *testing.T) {
 	r.harness(w, "mv a z; mv b y; echo more >> y; echo more >> c; mv empty other")
 	sum := r.collect(w)
 	r.equal(sum.Files, []FileChange{
-		{"a", Deleted, 0, 0}, {"b", Deleted, 0, 0}, {"c", Modified, 1, 0}, {"empty", Deleted, 0, 0},
-		{"other", Added, 0, 0}, {"y", Added, 1, 0}, {"z", Added, 0, 0},
+		{"c", Modified, 1, 0}, {"empty", Deleted, 0, 0}, {"other", Added, 0, 0}, {"y", Renamed, 1, 0}, {"z", Renamed, 0, 0},
 	})
+	r.equal(sum.RenamedFrom, "map[y:b z:a]")
 	r.equal(r.sh(r.top, "grep ^rename patch"), "rename from b\nrename to y\nrename from a\nrename to z\n")
 	r.applies(r.src, w, sum)
 }
@@ -25,7 +25,7 @@ func TestMovingALargeFileIsNoDeletion(t *testing.T) {
 	w := r.checkout()
 	r.harness(w, "mkdir d; mv large d/moved; rm small")
 	sum := r.collect(w)
-	r.equal(changed(sum), "a:d/moved d:large d:small")
+	r.equal(changed(sum), "r:d/moved d:small")
 	r.equal(sum.LeftOut, "[]")
 	r.equal(r.sh(r.top, "grep ^rename patch; [ $(wc -c < patch) -lt 1000 ]"), "rename from large\nrename to d/moved\n")
 

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 )
 
@@ -47,4 +48,60 @@ func TestAMovedWorkspaceStillDiffs(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestGitWorksOnTheHostAfterAMove(t *testing.T) {
+	r := newRig(t, submodules)
+	w, err := Reopen(t.Context(), r.moveState(r.checkout(), "mv").dir)
+	r.must(err)
+	r.equal(r.harness(w, "git log --format=%s; git -C vendor/lib log --format=%s"), "base\nl\n")
+}
+
+func TestADamagedPackIsRebuilt(t *testing.T) {
+	for name, damage := range map[string]string{
+		"cut pack":        "truncate -s -30 objects/pack/*.pack",
+		"changed byte":    "printf '\\377' | dd of=$(echo objects/pack/*.pack) bs=1 seek=200 conv=notrunc",
+		"empty index":     ": > $(echo objects/pack/*.idx)",
+		"no objects":      "rm -r objects/pack",
+		"cut listing":     "truncate -s 20 listing",
+		"source repacked": ": > $(echo objects/pack/*.pack); git -C $TOP/src -c pack.compression=0 repack -qadF",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, history)
+			older := r.checkout()
+			mounted, err := os.Stat(older.Repos[0].Objects)
+			r.must(err)
+			r.sh(r.top, "cd cache/*; chmod -R u+w .; "+damage)
+			for _, w := range []*Workspace{r.checkout(), older} {
+				r.equal(r.harness(w, "git fsck --full 2>&1; git log -p | grep -c ^commit"), "5\n")
+			}
+			now, err := os.Stat(older.Repos[0].Objects)
+			r.must(err)
+			r.equal(os.SameFile(mounted, now), true)
+			r.equal(isIntact(filepath.Dir(older.Repos[0].Objects)), true)
+		})
+	}
+}
+
+func TestAWorkspaceOutlivesItsPacks(t *testing.T) {
+	r := newRig(t, history+"\n"+submodules)
+	w := r.create(r.src, "", "", func(o *Options) { o.Depth = 2 })
+	r.sh(r.top, "rm -rf cache")
+	w, err := Reopen(t.Context(), w.dir)
+	r.must(err)
+	r.equal(r.harness(w, "git cat-file --batch-all-objects --batch-check | grep -c commit; git -C vendor/lib log --format=%s"), "2\nl\n")
+
+	// An entry with no checksum is not known to be damaged, so it stays if the source has gone.
+	r.sh(r.top, "rm -rf src cache/*/checksum")
+	w.Repair(t.Context())
+	r.harness(w, "echo x >> a")
+	r.equal(changed(r.collect(w)), "m:a")
+}
+
+func TestNoPackIsMadeFromAWorkdirsSubmodule(t *testing.T) {
+	r := newRig(t, submodules)
+	w := r.create("", "", r.src, mounted)
+	r.sh(r.top, "rm -rf cache")
+	r.collect(w)
+	r.equal([]bool{exists(w.Repos[0].Objects), exists(w.Repos[1].Objects)}, "[true false]")
 }

@@ -49,9 +49,10 @@ const (
 	Added    = "added"
 	Modified = "modified"
 	Deleted  = "deleted"
+	Renamed  = "renamed"
 )
 
-// FileChange is one path in the patch. A binary file counts no lines. A rename is two: a deletion, and an addition that has the counts.
+// FileChange is one path in the patch. A binary file counts no lines.
 type FileChange struct {
 	Path, Kind            string
 	Insertions, Deletions int
@@ -63,4 +64,6 @@ type Summary struct {
 	LeftOut  []event.LeftOut
 	Commits  int
 	Warnings []string
+
+	RenamedFrom map[string]string // the old path of each renamed file
 }

@@ -56,6 +56,8 @@ type repo struct {
 	Commit  string
 	Objects string // the cached pack, as Open finds it; "" before the first commit
 	Shallow string
+
+	CommonDir string // the source's, from which the pack can be made again
 }
 
 func (r repo) packName() string { return filepath.Base(filepath.Dir(r.Objects)) }

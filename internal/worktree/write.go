@@ -76,7 +76,7 @@ func (w *fileWriter) take(blobs *bufio.Reader, e *entry) error {
 		return err
 	}
 	if size != strconv.FormatInt(e.Size, 10)+"\n" {
-		return fmt.Errorf("the cache lacks the content of %q: run paddock prune", e.Path)
+		return fmt.Errorf("the cache lacks the content of %q: run again, which rebuilds it", e.Path)
 	}
 	content := &io.LimitedReader{R: blobs, N: e.Size}
 	// Two names can be one on a file system that ignores case.
