@@ -19,6 +19,8 @@ func (e *Engine) Parent(name string) (Parent, error) {
 	stored, err := e.store.Find(name)
 	if err != nil {
 		return Parent{}, errclass.Mark(request.ErrNotFound, err)
+	} else if stored.Damage != nil {
+		return Parent{}, errclass.Mark(request.ErrInvalid, stored.Damage)
 	}
 	return Parent{stored.ID, stored.Dir, stored.Settings.Image, stored.Settings.BaseImage}, nil
 }

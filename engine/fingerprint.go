@@ -59,11 +59,16 @@ func (r *run) saveFingerprints() error {
 	return safefs.WriteAtomic(r.journal.Path(fingerprintsFile), data, 0o600)
 }
 
-// loadFingerprints returns none for a run that died before it had a sandbox.
-func loadFingerprints(stored *runstore.Run) (fingerprints []fingerprint) {
-	data, _ := os.ReadFile(stored.Path(fingerprintsFile))
-	_ = json.Unmarshal(data, &fingerprints)
-	return fingerprints
+// loadFingerprints also fails for a run that died before it had a sandbox.
+func loadFingerprints(stored *runstore.Run) (fingerprints []fingerprint, err error) {
+	data, err := os.ReadFile(stored.Path(fingerprintsFile))
+	if err == nil {
+		err = json.Unmarshal(data, &fingerprints)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return fingerprints, nil
 }
 
 // recognise learns those of a dead plugin's secrets that data holds.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"path"
@@ -14,7 +15,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/litter"
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/runstore"
 )
 
@@ -36,7 +39,7 @@ func (e *Engine) Tidy() {
 	e.sweep()
 	var removals sync.WaitGroup
 	for _, id := range left {
-		removals.Go(func() { _ = e.removeContainer(id) })
+		removals.Go(panics.Handle(func() { _ = e.removeContainer(id) }, nil))
 	}
 	litter.Sweep(e.store.Path("tmp"), "paddock-*")
 	litter.Sweep(e.store.Path("cache"), "tmp-*")
@@ -54,9 +57,23 @@ func (r *run) noteContainer() error {
 	return r.journal.NoteContainer(r.backend.endpoint)
 }
 
+var errNoteDamaged = errors.New("the container's note is damaged")
+
+func (e *Engine) containerNote(id string) (*runstore.ContainerNote, error) {
+	note, err := e.store.Container(id)
+	if err != nil {
+		err = errclass.Mark(errNoteDamaged, fmt.Errorf(
+			"%w. Once the run has ended, remove its container with `docker rm -f %s` or `podman rm -f %[2]s`, and delete that file", err, containerName(id)))
+	}
+	return note, err
+}
+
 // removeContainer is for a run that has no other owner. The note stays for another try until the container is surely gone.
 func (e *Engine) removeContainer(id string) (err error) {
-	note := e.store.Container(id)
+	note, err := e.containerNote(id)
+	if err != nil {
+		return err
+	}
 	if note == nil || note.Copied {
 		e.store.ForgetContainer(id)
 		return nil
@@ -84,7 +101,9 @@ func (e *Engine) removeContainer(id string) (err error) {
 func endSandbox(r *recorder, removal error) {
 	ctx, cancel := context.WithTimeout(context.Background(), orphanWait)
 	defer cancel()
-	if removal != nil {
+	if errors.Is(removal, errNoteDamaged) { // so the container may be another state directory's
+		r.warn("%v", removal)
+	} else if removal != nil {
 		r.warn("the engine did not remove the container, so paddock will ask again at a later start: %v", removal)
 		for killSandbox(r.journal.ID) && ctx.Err() == nil {
 			time.Sleep(lockPoll)

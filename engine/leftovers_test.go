@@ -49,8 +49,8 @@ func TestOnlyAnEngineThatFailsAtOnceIsAskedAtEveryStart(t *testing.T) {
 			}
 			e.Tidy()
 			e.Tidy()
-			if asked.Load() != c.asked || e.store.Container(journal.ID) == nil {
-				t.Errorf("asked %d times, and the note is %v", asked.Load(), e.store.Container(journal.ID))
+			if note, _ := e.store.Container(journal.ID); asked.Load() != c.asked || note == nil {
+				t.Errorf("asked %d times, and the note is %v", asked.Load(), note)
 			}
 		})
 	}

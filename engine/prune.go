@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/paddock-run/paddock/container"
@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-run/paddock/images"
 	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/runstore"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
@@ -27,7 +28,7 @@ type PruneOptions struct {
 
 // Pruned is one thing that was removed or, in a dry run, would be.
 type Pruned struct {
-	Kind     string    `json:"kind"` // run, pack or image
+	Kind     string    `json:"kind"` // run, checkout, container, pack or image
 	Name     string    `json:"name"`
 	LastUsed time.Time `json:"last_used"`
 	Kept     string    `json:"kept,omitempty"` // why it stays after all
@@ -38,8 +39,23 @@ func (e *Engine) ledger() images.Ledger { return images.Ledger(e.store.Path("ima
 // Prune removes ended runs, the packs that no other run needs, and the images built from this state
 // directory. A failure with one kind does not keep the others.
 func (e *Engine) Prune(ctx context.Context, opts PruneOptions) error {
-	e.sweep()
+	// A recovery makes a diff, which takes long. It is safe to end the process meanwhile.
+	swept := make(chan struct{})
+	go panics.Handle(func() {
+		defer close(swept)
+		e.sweep()
+	}, nil)()
+	select {
+	case <-swept:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	gone, runsErr := e.pruneRuns(ctx, opts)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	strays, leftoversErr := e.pruneLeftovers(ctx, opts)
+	gone = append(gone, strays...)
 	packsErr := worktree.PruneCache(ctx,
 		worktree.PruneOptions{CacheDir: e.store.Path("cache"), WorkDir: e.store.Path("work"), Cutoff: opts.Cutoff, Gone: gone, DryRun: opts.DryRun},
 		func(name string, lastUsed time.Time) {
@@ -48,59 +64,76 @@ func (e *Engine) Prune(ctx context.Context, opts PruneOptions) error {
 	if packsErr != nil {
 		packsErr = fmt.Errorf("pruning packs: %w", packsErr)
 	}
-	return errors.Join(runsErr, packsErr, e.pruneImages(ctx, opts))
+	return errors.Join(runsErr, leftoversErr, packsErr, e.pruneImages(ctx, opts))
 }
 
 // pruneRuns takes a run together with its resumes, and returns the workspaces that a dry run would remove.
+// A resume that starts meanwhile keeps the files, as it does after `rm`.
 func (e *Engine) pruneRuns(ctx context.Context, opts PruneOptions) (gone []string, err error) {
 	listed, err := e.store.List()
-	var workspaces []string
-	families := map[string][]*runstore.Run{}
+	if err != nil {
+		return nil, err
+	}
+	lastUsed, kept := map[string]time.Time{}, map[string]bool{} // by workspace
 	for _, run := range listed {
-		if families[run.Workspace] == nil {
-			workspaces = append(workspaces, run.Workspace)
+		info, _ := describeRun(run) // one whose result is lost has the age of its files
+		if info.Ended.After(lastUsed[run.Workspace]) {
+			lastUsed[run.Workspace] = info.Ended
 		}
-		families[run.Workspace] = append(families[run.Workspace], run)
+		if info.Ended.IsZero() || !info.Ended.Before(opts.Cutoff) {
+			kept[run.Workspace] = true
+		}
 	}
-	for _, workspace := range workspaces {
-		if ctx.Err() != nil {
-			return gone, ctx.Err()
+	for _, run := range listed {
+		why := run.Damage // which may keep others' checkouts too
+		if !kept[run.Workspace] {
+			why = checkEvicted(run)
 		}
-		pruned, failed := e.pruneFamily(families[workspace], opts)
-		if pruned && opts.DryRun { // otherwise the disk says, since a resume may have kept it
-			gone = append(gone, workspace)
+		if why != nil {
+			kept[run.Workspace] = true
+			opts.Report(Pruned{Kind: "run", Name: run.ID, LastUsed: lastUsed[run.Workspace], Kept: why.Error()})
 		}
-		err = errors.Join(err, failed)
 	}
-	return gone, err
+	old := slices.DeleteFunc(listed, func(run *runstore.Run) bool { return kept[run.Workspace] })
+	return e.pruneStored(ctx, opts, "run", old, func(run *runstore.Run) time.Time { return lastUsed[run.Workspace] })
 }
 
-// pruneFamily takes its runs newest first. A resume that starts meanwhile keeps the files, as it does after `rm`.
-func (e *Engine) pruneFamily(family []*runstore.Run, opts PruneOptions) (bool, error) {
-	last, err := family[0].Result()
-	switch {
-	case errors.Is(err, fs.ErrNotExist): // removed since it was listed
-		return false, nil
-	case err != nil:
-		return false, fmt.Errorf("run %s has no age (%w): `paddock rm %[1]s` removes it", family[0].ID, err)
-	case last == nil || !last.Time.Before(opts.Cutoff):
-		return false, nil
-	}
-	for _, run := range family {
-		if why := checkEvicted(run); why != nil {
-			opts.Report(Pruned{Kind: "run", Name: run.ID, LastUsed: last.Time, Kept: why.Error()})
-			return false, nil //nolint:nilerr // it has been reported
+// pruneLeftovers takes what an interrupted removal or a damaged run left behind, and returns what pruneRuns does.
+func (e *Engine) pruneLeftovers(ctx context.Context, opts PruneOptions) (gone []string, err error) {
+	for _, id := range e.store.LeftContainers() {
+		if _, err := e.containerNote(id); err != nil {
+			opts.Report(Pruned{Kind: "container", Name: containerName(id), Kept: err.Error()})
 		}
 	}
-	for _, run := range family {
-		if !opts.DryRun {
-			if err := e.remove(run); err != nil {
-				return false, fmt.Errorf("removing run %s: %w", run.ID, err)
-			}
+	strays, straysErr := e.store.Strays()
+	strays = slices.DeleteFunc(strays, func(stray *runstore.Run) bool {
+		if !stray.Created.Before(opts.Cutoff) {
+			return true
 		}
-		opts.Report(Pruned{Kind: "run", Name: run.ID, LastUsed: last.Time})
+		why := checkEvicted(stray)
+		if why != nil {
+			opts.Report(Pruned{Kind: "checkout", Name: stray.ID, LastUsed: stray.Created, Kept: why.Error()})
+		}
+		return why != nil
+	})
+	gone, err = e.pruneStored(ctx, opts, "checkout", strays, func(stray *runstore.Run) time.Time { return stray.Created })
+	if !opts.DryRun {
+		err = errors.Join(err, e.store.FinishRemovals())
 	}
-	return true, nil
+	return gone, errors.Join(straysErr, err)
+}
+
+func (e *Engine) pruneStored(ctx context.Context, opts PruneOptions, kind string, runs []*runstore.Run, lastUsed func(*runstore.Run) time.Time) (gone []string, err error) {
+	if !opts.DryRun {
+		runs, err = e.store.Remove(ctx, runs...)
+	}
+	for _, run := range runs {
+		opts.Report(Pruned{Kind: kind, Name: run.ID, LastUsed: lastUsed(run)})
+		if opts.DryRun { // otherwise the disk says, since a resume may have kept it
+			gone = append(gone, run.Workspace)
+		}
+	}
+	return gone, err
 }
 
 func (e *Engine) pruneImages(ctx context.Context, opts PruneOptions) error {
@@ -110,7 +143,9 @@ func (e *Engine) pruneImages(ctx context.Context, opts PruneOptions) error {
 		return err
 	}
 	for _, run := range live {
-		if run.Created.Before(opts.Cutoff) {
+		if run.Damage != nil { // since when is not known
+			return nil
+		} else if run.Created.Before(opts.Cutoff) {
 			opts.Cutoff = run.Created
 		}
 	}

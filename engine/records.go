@@ -43,23 +43,26 @@ func (o origin) save(stored *runstore.Run) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(stored.Path(originFile), data, 0o600)
+	return safefs.WriteAtomic(stored.Path(originFile), data, 0o600)
 }
 
-// loadOrigin has little for a run that died before it had a checkout. No harness was given a credential then.
-func (e *Engine) loadOrigin(stored *runstore.Run) origin {
+// readOrigin has little, and an error, for a run that died before it had a checkout. No harness was given a credential then.
+func (e *Engine) readOrigin(stored *runstore.Run) (origin, error) {
 	o := origin{CredentialClass: event.CredentialNone}
 	o.addPath("state", e.config.StateDir)
 	o.addPath("repo", stored.Dir)
-	data, _ := os.ReadFile(stored.Path(originFile))
-	_ = json.Unmarshal(data, &o)
-	return o
+	data, err := os.ReadFile(stored.Path(originFile))
+	if err == nil {
+		err = json.Unmarshal(data, &o)
+	}
+	return o, err
 }
 
 func (r *run) origin() origin {
 	o := origin{CredentialClass: r.credentialClass(), Brokered: r.brokered != nil, Paths: map[string]string{}}
 	if r.parent != nil { // the conversation goes on, and may recall them
-		maps.Copy(o.Paths, r.engine.loadOrigin(r.parent).Paths)
+		earlier, _ := r.engine.readOrigin(r.parent) // if it is lost, the repository and the state directory are still known
+		maps.Copy(o.Paths, earlier.Paths)
 	}
 	for _, server := range r.MCPServers { // whose answers name the files that they work on
 		for _, path := range append([]string{server.Dir}, server.Args...) {

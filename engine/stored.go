@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,8 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"iter"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
@@ -22,19 +21,6 @@ import (
 // pollInterval is how often a run's files are looked at for word from another process.
 const pollInterval = 200 * time.Millisecond
 
-// The refs of the artifacts that paddock makes, and their files among the run's.
-const (
-	refDiff       = "diff"
-	refCommits    = "commits"
-	refRaw        = "raw"
-	refReport     = "report"
-	refTranscript = "transcript"
-)
-
-var artifactFiles = map[string]string{
-	refDiff: "diff.patch", refCommits: "commits.bundle", refRaw: "raw.jsonl", refReport: "report.json", refTranscript: "transcript.json",
-}
-
 func (e *Engine) find(name string) (*runstore.Run, error) {
 	stored, err := e.store.Find(name)
 	if errors.Is(err, runstore.ErrNotFound) {
@@ -45,12 +31,20 @@ func (e *Engine) find(name string) (*runstore.Run, error) {
 	return stored, e.recoverRun(stored)
 }
 
+// findEnded is for callers that need the run's record.
 func (e *Engine) findEnded(name string) (*runstore.Run, error) {
 	stored, err := e.find(name)
-	if err == nil && stored.Active() {
-		err = errclass.Mark(request.ErrActive, fmt.Errorf("run %s is still going: wait for it, or `paddock cancel %[1]s`", stored.ID))
+	if err != nil {
+		return nil, err
 	}
-	return stored, err
+	return stored, cmp.Or(checkEnded(stored), stored.Damage)
+}
+
+func checkEnded(stored *runstore.Run) error {
+	if stored.Active() {
+		return errclass.Mark(request.ErrActive, fmt.Errorf("run %s is still going: wait for it, or `paddock cancel %[1]s`", stored.ID))
+	}
+	return nil
 }
 
 // Flusher is a writer that is told when nothing more is coming for now.
@@ -77,12 +71,8 @@ func (e *Engine) Events(ctx context.Context, name string, from uint64, w Flusher
 		if r := e.owned(stored.ID); r != nil {
 			changed = r.journal.Changed()
 		}
-		wasActive := stored.Active()
 		if ended, err := copyEvents(w, reader); ended || err != nil {
 			return err
-		}
-		if !wasActive {
-			return fmt.Errorf("the events of run %s end with no result: its files have been damaged", stored.ID)
 		}
 		select {
 		case <-ctx.Done():
@@ -128,7 +118,7 @@ func copyEvents(w Flusher, reader *runstore.Reader) (ended bool, err error) {
 	for {
 		line, err := reader.Next()
 		if err != nil && !errors.Is(err, io.EOF) {
-			return false, err
+			return false, errors.Join(err, w.Flush())
 		}
 		if line == nil {
 			return err != nil, w.Flush()
@@ -140,16 +130,13 @@ func copyEvents(w Flusher, reader *runstore.Reader) (ended bool, err error) {
 }
 
 // Runs describes the named run or, with no name, all that have the labels, newest first.
+// A damaged run is listed with its problem. Naming one whose result is lost is an error, or it would pass for one that is going.
 func (e *Engine) Runs(name string, labels map[string]string) ([]request.RunInfo, error) {
-	var stored []*runstore.Run
-	var err error
-	if name == "" {
-		e.sweep()
-		stored, err = e.store.List()
-	} else {
-		stored = make([]*runstore.Run, 1)
-		stored[0], err = e.find(name)
+	if name != "" {
+		return e.oneRun(name, labels)
 	}
+	stuck := e.sweep()
+	stored, err := e.store.List()
 	if err != nil {
 		return nil, err
 	}
@@ -158,22 +145,44 @@ func (e *Engine) Runs(name string, labels map[string]string) ([]request.RunInfo,
 		if !hasLabels(run.Labels, labels) {
 			continue
 		}
-		info := request.RunInfo{ID: run.ID, Adapter: run.Adapter, Title: run.Title, Dir: run.Dir, ParentRunID: run.Parent, Labels: run.Labels, Created: run.Created}
-		last, err := run.Result()
-		if errors.Is(err, fs.ErrNotExist) && name != "" {
-			return nil, errclass.Mark(request.ErrNotFound, fmt.Errorf("run %s has been removed", run.ID))
-		} else if errors.Is(err, fs.ErrNotExist) {
+		info, err := describeRun(run)
+		if errors.Is(err, fs.ErrNotExist) {
 			continue // removed since it was listed
-		} else if err != nil {
-			return nil, fmt.Errorf("run %s: %w", run.ID, err)
-		}
-		if last != nil {
-			info.Ended = last.Time
-			info.Result, _ = last.Body.(*event.Result)
+		} else if err = cmp.Or(run.Damage, err, stuck[run.ID]); err != nil {
+			info.Problem = err.Error()
 		}
 		infos = append(infos, info)
 	}
 	return infos, nil
+}
+
+func (e *Engine) oneRun(name string, labels map[string]string) ([]request.RunInfo, error) {
+	run, err := e.find(name)
+	if err != nil || !hasLabels(run.Labels, labels) {
+		return []request.RunInfo{}, err
+	}
+	info, err := describeRun(run)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errclass.Mark(request.ErrNotFound, fmt.Errorf("run %s has been removed", run.ID))
+	} else if err != nil {
+		return nil, err
+	}
+	_, noteErr := e.containerNote(run.ID)
+	if err := cmp.Or(run.Damage, noteErr); err != nil {
+		info.Problem = err.Error()
+	}
+	return []request.RunInfo{info}, nil
+}
+
+func describeRun(run *runstore.Run) (request.RunInfo, error) {
+	info := request.RunInfo{ID: run.ID, Adapter: run.Adapter, Title: run.Title, Dir: run.Dir, ParentRunID: run.Parent, Labels: run.Labels, Created: run.Created}
+	last, err := run.Result()
+	if err != nil {
+		info.Ended = run.Modified()
+	} else if last != nil {
+		info.Ended, info.Result = last.Time, last.Body.(*event.Result)
+	}
+	return info, err
 }
 
 func hasLabels(have, want map[string]string) bool {
@@ -185,36 +194,12 @@ func hasLabels(have, want map[string]string) bool {
 	return true
 }
 
-// Artifact writes one of the files that a run's result lists.
-func (e *Engine) Artifact(name, ref string, w io.Writer) error {
-	stored, err := e.findEnded(name)
-	if err != nil {
-		return err
-	}
-	missing := errclass.Mark(request.ErrNotFound, fmt.Errorf("run %s has no %s: `paddock show %[1]s` says how it ended", stored.ID, ref))
-	base, known := artifactFiles[ref]
-	if !known {
-		return missing
-	}
-	if ref == refDiff {
-		if err := e.saveLateDiff(stored); err != nil {
-			return err
-		}
-	}
-	file, err := os.Open(stored.Path(base))
-	if errors.Is(err, fs.ErrNotExist) {
-		return missing
-	} else if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = io.Copy(w, file)
-	return err
-}
-
-// Remove deletes a run that has ended, with its checkout.
+// Remove deletes a run that has ended, damaged or not, with its checkout.
 func (e *Engine) Remove(name string) error {
-	stored, err := e.findEnded(name)
+	stored, err := e.find(name)
+	if err == nil {
+		err = checkEnded(stored)
+	}
 	if err != nil {
 		return err
 	}
@@ -232,7 +217,7 @@ func checkEvicted(stored *runstore.Run) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("after run %s crashed, a .git that may be yours was moved out of %s to %s: move it back or delete it first", stored.ID, stored.Dir, evicted[0])
+	return fmt.Errorf("after run %s crashed, a .git that may be yours was moved out of %s to %s: move it back or delete it first", stored.ID, cmp.Or(stored.Dir, "its workdir"), evicted[0])
 }
 
 // remove takes the workspace and the session with the last run that has them.
@@ -240,19 +225,6 @@ func (e *Engine) remove(stored *runstore.Run) error {
 	if err := checkEvicted(stored); err != nil {
 		return err
 	}
-	return e.store.Exclusively(context.Background(), func() error {
-		listed, err := e.store.List()
-		unfinished, unfinishedErr := e.store.Unfinished()
-		if err := errors.Join(err, unfinishedErr); err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(slices.Concat(listed, unfinished), func(other *runstore.Run) bool {
-			return other.Workspace == stored.Workspace && other.ID != stored.ID
-		}) {
-			if err := stored.RemoveShared(); err != nil {
-				return err
-			}
-		}
-		return stored.Remove()
-	})
+	_, err := e.store.Remove(context.Background(), stored)
+	return err
 }

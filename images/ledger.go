@@ -51,7 +51,10 @@ func (l Ledger) touch(ctx context.Context, tag string) error {
 	names, _ := fs.Glob(os.DirFS(string(l)), tagPrefix(tag)+"*") // the pattern is sound
 	for _, name := range names {
 		file := filepath.Join(string(l), name)
-		if err := withEntry(ctx, file, func() error { return os.Chtimes(file, time.Time{}, time.Now()) }); err != nil {
+		if found, err := os.ReadFile(file); !errors.Is(err, fs.ErrNotExist) && string(found) != tag {
+			// No removal lists a damaged entry, so it is no reason to stop a run. Its name says what it held.
+			_ = safefs.WriteAtomic(file, []byte(tag), 0o600)
+		} else if err := withEntry(ctx, file, func() error { return os.Chtimes(file, time.Time{}, time.Now()) }); err != nil {
 			return err
 		}
 	}

@@ -112,7 +112,7 @@ func completeRun(cmd *cobra.Command, args []string, typed string) (found []cobra
 		}
 	}
 	for i, run := range runs {
-		if i == 0 {
+		if i == 0 && run.Damage == nil {
 			offer("last", run)
 		}
 		offer(run.ID, run)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +10,7 @@ import (
 	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/runstore"
 	"github.com/paddock-run/paddock/internal/statedir"
+	"github.com/paddock-run/paddock/internal/worktree"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -30,13 +33,31 @@ func runName(args []string, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	run, err := store.Newest(func(run *runstore.Run) bool { return sameProject(dir, run.Dir) })
+	run, err := store.Newest(func(run *runstore.Run) bool {
+		if run.Damage == nil {
+			return sameProject(dir, run.Dir)
+		}
+		workspace, err := worktree.Open(run.WorkspaceDir())
+		return err != nil || sameProject(dir, cmp.Or(workspace.Source.Workdir, workspace.Source.Repo))
+	})
 	if err != nil {
 		return "", err
 	} else if run == nil {
 		return "", errclass.Mark(plugin.ErrNotFound, fmt.Errorf("no stored run was made in %q: give a RUN from `paddock ls`, or `last` for the newest from anywhere", dir))
 	}
 	return run.ID, nil
+}
+
+func findRun(name string) (*runstore.Run, error) {
+	store, err := openStore()
+	if err != nil {
+		return nil, err
+	}
+	run, err := store.Find(name)
+	if errors.Is(err, runstore.ErrNotFound) {
+		err = errclass.Mark(plugin.ErrNotFound, err)
+	}
+	return run, err
 }
 
 func openStore() (*runstore.Store, error) {

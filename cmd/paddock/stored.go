@@ -92,12 +92,12 @@ func logsCommand() *cobra.Command {
 			if raw {
 				return printArtifact(ctx, client, run, "raw")
 			}
-			info, err := client.Get(ctx, run)
+			stored, err := findRun(run) // the events may be whole though the result is not
 			if err != nil {
 				return err
 			}
-			run = info.ID
-			t := &transcript{out: os.Stdout, dir: info.Dir, launched: true}
+			run = stored.ID
+			t := &transcript{out: os.Stdout, dir: stored.Dir, launched: true}
 			defer t.endMessage()
 			out := printer(t.print)
 			if asJSON {
@@ -182,7 +182,10 @@ func list(ctx context.Context, client *plugin.Client, labels map[string]string, 
 	table := newTable("RUN\tADAPTER\tSTATUS\tSTARTED\tTASK")
 	for _, run := range runs {
 		status := "running"
-		if run.Result != nil {
+		if run.Problem != "" {
+			status = "damaged"
+			defer complain(run.Problem) // below the table
+		} else if run.Result != nil {
 			status = string(run.Result.Status) + aside(termtext.Line(string(run.Result.Reason), 20))
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s ago\t%s\n", run.ID, run.Adapter, status, units.HumanDuration(time.Since(run.Created)), termtext.Line(run.Title, 60))
@@ -220,6 +223,7 @@ func show(ctx context.Context, client *plugin.Client, name string, asJSON bool) 
 	t := &transcript{out: os.Stdout, adapter: run.Adapter, dir: run.Dir}
 	t.entry("run", fmt.Sprintf("%s, %s, started %s", run.ID, run.Adapter, run.Created.Local().Format(time.DateTime)))
 	t.entry("task", run.Title)
+	t.entry("damaged", run.Problem)
 	if run.Result == nil {
 		t.entry("result", "none yet: paddock logs -f "+run.ID)
 		return t.err

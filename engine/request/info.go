@@ -30,7 +30,9 @@ type RunInfo struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	Created     time.Time         `json:"created"`
 	Ended       time.Time         `json:"ended,omitzero"`
-	Result      *event.Result     `json:"result,omitempty"` // nil until the run ends
+	Result      *event.Result     `json:"result,omitempty"` // nil until the run ends, and if the result is lost
+	// Problem says which of the run's files is damaged, and the fix. Other fields may then be empty.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Check is one finding of a preflight.

@@ -3,12 +3,14 @@ package runstore
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/internal/safefs"
 )
 
 // containers/ID says that a run may have a container, and in which engine. It is written
@@ -34,7 +36,7 @@ func (j *Journal) NoteContainer(engine container.Endpoint) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(j.store.Path("containers", j.ID+pendingSuffix), data, 0o600)
+	return safefs.WriteAtomic(j.store.Path("containers", j.ID+pendingSuffix), data, 0o600)
 }
 
 // ConfirmContainer follows that request. If it fails, the note is only kept for longer.
@@ -49,20 +51,27 @@ func (s *Store) ForgetContainer(id string) {
 	_ = os.Remove(s.Path("containers", id))
 }
 
-// Container returns a run's note, or nil. Half a note means that no container was asked for.
-func (s *Store) Container(id string) *ContainerNote {
+// Container returns a run's note, or nil if it has none. With an error, the run may have a container in any engine.
+func (s *Store) Container(id string) (*ContainerNote, error) {
 	var note ContainerNote
-	data, err := os.ReadFile(s.Path("containers", id))
+	name := s.Path("containers", id)
+	data, err := os.ReadFile(name)
 	if note.Pending = errors.Is(err, fs.ErrNotExist); note.Pending {
-		data, _ = os.ReadFile(s.Path("containers", id+pendingSuffix))
+		name += pendingSuffix
+		data, err = os.ReadFile(name)
 	}
-	if json.Unmarshal(data, &note) != nil {
-		return nil
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err == nil && (json.Unmarshal(data, &note) != nil || note.State == "") {
+		err = errors.New("it names no engine")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %s", name, describe(err))
 	}
 	theirs, err := os.Stat(note.State)
 	ours, _ := os.Stat(s.dir)
 	note.Copied = !errors.Is(err, fs.ErrNotExist) && !os.SameFile(theirs, ours) // one that cannot be looked at may be in use
-	return &note
+	return &note, nil
 }
 
 // PostponeContainer keeps a run's note out of [Store.LeftContainers] for a while, by dating it ahead.
@@ -80,7 +89,7 @@ func (s *Store) LeftContainers() (ids []string) {
 			continue
 		}
 		id := strings.TrimSuffix(name, pendingSuffix)
-		if _, err := os.Stat(s.Path("active", id)); errors.Is(err, fs.ErrNotExist) {
+		if isID(id) && !s.stub(id).Active() {
 			ids = append(ids, id)
 		}
 	}

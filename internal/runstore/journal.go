@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/safefs"
 )
 
 const (
@@ -57,8 +59,7 @@ func openJournal(run *Run, lock *os.File) (*Journal, error) {
 		}
 		last, j.size = line, j.size+int64(len(line))
 	}
-	var e event.Event
-	if json.Unmarshal(last, &e) == nil && e.Body.Type() == "result" {
+	if parseResult(last) != nil {
 		j.result = last
 	}
 	if err := file.Truncate(j.size); err != nil {
@@ -69,6 +70,15 @@ func openJournal(run *Run, lock *os.File) (*Journal, error) {
 
 // Append adds an event. Nothing follows a result.
 func (j *Journal) Append(source event.Source, body event.Body) error {
+	if _, isResult := body.(*event.Result); isResult && !j.HasResult() {
+		_ = os.Remove(j.Path(sumsFile)) // an earlier owner's
+		// A result matters more than the digests, without which the files are checked by their form.
+		_ = j.Seal(PatchFile, BundleFile, RawFile, ReportFile, TranscriptFile)
+	}
+	return j.append(source, body)
+}
+
+func (j *Journal) append(source event.Source, body event.Body) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.result != nil {
@@ -118,11 +128,23 @@ func (j *Journal) appendReserved() error {
 	if j.result != nil {
 		return j.reserve(j.result) // its owner may have died in Close
 	}
-	var e event.Event
-	if data, _ := os.ReadFile(j.Path(reserveFile)); json.Unmarshal(data, &e) != nil {
-		return nil //nolint:nilerr // it had reached none
+	data, _ := os.ReadFile(j.Path(reserveFile))
+	if e := parseResult(data); e != nil {
+		return j.append(e.Source, e.Body)
 	}
-	return j.Append(e.Source, e.Body)
+	return nil // it had reached none
+}
+
+// parseResult returns nil for anything but a result.
+func parseResult(line []byte) *event.Event {
+	var e event.Event
+	if json.Unmarshal(line, &e) != nil || e.Time.IsZero() {
+		return nil
+	}
+	if _, isResult := e.Body.(*event.Result); !isResult {
+		return nil
+	}
+	return &e
 }
 
 // Limit lowers the cap.
@@ -165,21 +187,42 @@ func (j *Journal) Close() error {
 	if j.result != nil {
 		// The copy spares a listing from reading every journal.
 		if err = errors.Join(j.file.Sync(), os.Rename(j.Path(reserveFile), j.Path(resultFile))); err == nil {
+			syncDir(j.Path()) // or a loss of power could leave a run that has ended without its files
 			err = os.Remove(j.activePath())
 		}
 	}
 	return errors.Join(err, j.file.Close(), j.lock.Close())
 }
 
-// Result returns the run's last event, or nil while it has none.
+// Result returns the run's last event, or nil while it has none. Its error is [fs.ErrNotExist] only for a run that has been removed.
 func (r *Run) Result() (*event.Event, error) {
 	if r.Active() {
 		return nil, nil
 	}
-	data, err := os.ReadFile(r.Path(resultFile))
-	if err != nil {
+	data, _ := os.ReadFile(r.Path(resultFile))
+	if e := parseResult(data); e != nil {
+		return e, nil
+	}
+	// That file is only a copy of the journal's last line.
+	data = r.lastLine()
+	if e := parseResult(data); e != nil {
+		_ = safefs.WriteAtomic(r.Path(resultFile), data, 0o600)
+		return e, nil
+	}
+	if _, err := os.Stat(r.Path()); errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	e := new(event.Event)
-	return e, json.Unmarshal(data, e)
+	return nil, r.Damaged(resultFile, errors.New("neither it nor the events hold the result"))
+}
+
+func (r *Run) lastLine() (last []byte) {
+	reader, err := r.Read(0)
+	if err != nil {
+		return nil
+	}
+	defer reader.Close()
+	for line, _ := reader.Next(); line != nil; line, _ = reader.Next() {
+		last = line
+	}
+	return last
 }

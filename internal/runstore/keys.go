@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/paddock-run/paddock/internal/safefs"
 )
@@ -21,18 +22,28 @@ func HashKey(key string) string {
 }
 
 // FindByKey returns nil if no run has the key.
-func (s *Store) FindByKey(key string) (run *Run, err error) {
+func (s *Store) FindByKey(key string) (*Run, error) {
 	if key == "" {
 		return nil, nil
 	}
-	id, err := os.ReadFile(s.Path("keys", HashKey(key)))
-	if err == nil {
-		run, err = s.load(string(id))
-	}
+	hash := HashKey(key)
+	id, err := os.ReadFile(s.Path("keys", hash))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return run, err
+	if run := s.load(string(id)); run != nil && (run.KeyHash == hash || run.Damage != nil) {
+		return run, nil
+	}
+	// The file is stale or damaged. The records say which.
+	runs, err := s.all()
+	for _, run := range runs {
+		if run.KeyHash == hash {
+			return run, nil
+		} else if run.Damage != nil && !isID(string(id)) {
+			err = fmt.Errorf("whether a run has that idempotency key is not known: %w", run.Damage)
+		}
+	}
+	return nil, err
 }
 
 // claimKey comes before the record is saved, so that no run exists that its key would not find.
@@ -48,7 +59,7 @@ func (r *Run) claimKey() error {
 
 // releaseKey may fail: a key that names no run is free.
 func (r *Run) releaseKey() {
-	if r.KeyHash != "" {
+	if r.KeyHash != "" && filepath.IsLocal(r.KeyHash) {
 		_ = os.Remove(r.store.Path("keys", r.KeyHash))
 	}
 }

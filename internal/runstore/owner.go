@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 	"time"
 
+	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/litter"
 )
 
@@ -17,16 +17,16 @@ import (
 
 func (r *Run) activePath() string { return r.store.Path("active", r.ID) }
 
-// Active says whether the run has yet to be given its result.
+// Active says whether the run has yet to be given its result. One that cannot be looked at may be going.
 func (r *Run) Active() bool {
 	_, err := os.Stat(r.activePath())
-	return err == nil
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Create starts a run that this process owns.
 func (s *Store) Create(record Record) (_ *Journal, err error) {
 	run := &Run{Record: record, store: s}
-	run.ID, run.Created = newID(), time.Now().UTC()
+	run.ID, run.Created, run.Revision = newID(), time.Now().UTC(), 1
 	if run.Workspace == "" {
 		run.Workspace = run.ID
 	}
@@ -42,7 +42,8 @@ func (s *Store) Create(record Record) (_ *Journal, err error) {
 	}
 	defer func() {
 		if err != nil {
-			_ = errors.Join(run.Remove(), os.Remove(run.activePath()), lock.Close())
+			run.discard()
+			_ = lock.Close()
 		}
 	}()
 	if err := tryLock(lock); err != nil {
@@ -76,9 +77,14 @@ func (r *Run) Adopt() (*Journal, error) {
 	if lock == nil {
 		return nil, err
 	}
+	setAside(r.Path(reserveFile))
+	eventsLost := setAside(r.Path(journalFile))
 	journal, err := openJournal(r, lock)
 	if err != nil {
-		return nil, errors.Join(err, lock.Close())
+		return nil, errors.Join(fmt.Errorf("run %s has crashed, and cannot be recovered: %w", r.ID, err), lock.Close())
+	}
+	if eventsLost {
+		_ = journal.Append(event.FromPaddock, &event.Warning{Text: "the run's events could not be read after its crash, so they and its usage are missing"})
 	}
 	if err := journal.appendReserved(); err != nil {
 		return nil, errors.Join(fmt.Errorf("the result of run %s cannot be stored: %w; make room in %s", r.ID, err, r.store.dir), journal.Close())
@@ -91,7 +97,7 @@ func (r *Run) seize() (*os.File, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("whether run %s is still going is not known: %w; make that file readable", r.ID, err)
 	}
 	// The owner removes the file before it lets go, so look again once the lock is held.
 	if err = tryLock(lock); err == nil && r.Active() {
@@ -103,23 +109,20 @@ func (r *Run) seize() (*os.File, error) {
 	return nil, errors.Join(err, lock.Close())
 }
 
-// Unfinished returns the active runs, owned or not.
-func (s *Store) Unfinished() ([]*Run, error) {
-	ids, err := s.names("active")
-	var runs []*Run
+// Unfinished returns the active runs, owned or not, damaged or not.
+func (s *Store) Unfinished() (runs []*Run, err error) {
+	ids, err := s.ids("active")
 	for _, id := range ids {
-		run, loadErr := s.load(id)
-		if loadErr == nil {
+		if run := s.load(id); run != nil {
 			runs = append(runs, run)
-		} else if errors.Is(loadErr, fs.ErrNotExist) {
-			// If its owner is dead, it died before anyone was told of the run.
-			stub := &Run{Record: Record{ID: filepath.Base(id)}, store: s}
-			if lock, _ := stub.seize(); lock != nil {
-				if _, err := s.load(id); errors.Is(err, fs.ErrNotExist) {
-					_ = errors.Join(stub.Remove(), os.Remove(stub.activePath()))
-				}
-				_ = lock.Close()
+			continue
+		}
+		// If its owner is dead, it died before anyone was told of the run.
+		if lock, _ := s.stub(id).seize(); lock != nil {
+			if s.load(id) == nil {
+				s.stub(id).discard()
 			}
+			_ = lock.Close()
 		}
 	}
 	return runs, err

@@ -4,8 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+
+	"github.com/tidwall/gjson"
 )
 
 // resultMark is in a result's line and in no other: inside a string the quotes would be escaped.
@@ -20,7 +23,9 @@ type Reader struct {
 	file   *os.File
 	lines  *bufio.Reader
 	offset int64
-	skip   uint64
+	seq    uint64 // of the last line read
+	from   uint64
+	closed bool // the run had ended before the last read
 	ended  bool
 }
 
@@ -28,12 +33,13 @@ type Reader struct {
 func (r *Run) Read(from uint64) (*Reader, error) {
 	file, err := os.Open(r.Path(journalFile))
 	if err != nil {
-		return nil, err
+		return nil, r.Damaged(journalFile, err)
 	}
-	return &Reader{run: r, file: file, lines: bufio.NewReaderSize(file, 64<<10), skip: max(from, 1) - 1}, nil
+	return &Reader{run: r, file: file, lines: bufio.NewReaderSize(file, 64<<10), from: from}, nil
 }
 
 // Next returns the next event's line. It returns nil when there is none yet, and io.EOF after the result.
+// A line that is not the next event comes with an error, and reading can go on.
 func (r *Reader) Next() ([]byte, error) {
 	for !r.ended {
 		// Half a line read earlier may since have been taken back and written over.
@@ -44,17 +50,26 @@ func (r *Reader) Next() ([]byte, error) {
 		}
 		line, err := r.lines.ReadBytes('\n')
 		isResult := bytes.Contains(line[:min(len(line), envelopeBytes)], resultMark)
-		if errors.Is(err, io.EOF) || isResult && r.run.Active() {
+		switch atEnd := errors.Is(err, io.EOF); {
+		case atEnd && r.closed:
+			return nil, r.run.Damaged(journalFile, fmt.Errorf("it ends after %d events, with no result", r.seq))
+		case (atEnd || isResult) && r.run.Active():
 			return nil, r.rewind()
-		} else if err != nil {
-			return nil, err
+		case atEnd:
+			r.closed = true // the result may have come since, so look once more
+			continue
+		case err != nil:
+			return nil, r.run.Damaged(journalFile, err)
 		}
 		r.offset += int64(len(line))
-		r.ended = isResult
-		if r.skip == 0 {
-			return line, nil
+		r.seq++
+		if r.ended = isResult; r.seq < r.from {
+			continue
 		}
-		r.skip--
+		if !bytes.HasPrefix(line, fmt.Appendf(nil, `{"seq":%d,`, r.seq)) || !gjson.ValidBytes(line) {
+			return line, r.run.Damaged(journalFile, fmt.Errorf("line %d is not event %[1]d", r.seq))
+		}
+		return line, nil
 	}
 	return nil, io.EOF
 }

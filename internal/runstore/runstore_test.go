@@ -193,6 +193,7 @@ func TestAResultWrittenBeforeDeathIsKept(t *testing.T) {
 func TestARunThatDiedWithNoRecordIsSwept(t *testing.T) {
 	store := fixture(t)
 	must(t, os.Remove(store.Path("runs", "0123ffffffff", "run.json")))
+	must(t, os.Truncate(store.Path("runs", "0123ffffffff", "events.jsonl"), 0))
 	if runs := get(store.Unfinished()); len(runs)+len(get(store.names("active"))) != 0 || len(get(store.names("runs"))) != 1 {
 		t.Error("something of it is left")
 	}

@@ -3,6 +3,7 @@
 package runstore
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,6 +23,8 @@ import (
 
 // format is the version of everything below the state directory.
 const format = "1"
+
+const recordFile = "run.json"
 
 // ErrNotFound marks a name that fits no run, or more than one.
 var ErrNotFound = errors.New("no such run")
@@ -44,6 +48,8 @@ type Record struct {
 	Dir      string   `json:"dir,omitempty"`
 	Parent   string   `json:"parent,omitempty"` // the run that this one resumed
 	Settings Settings `json:"settings,omitzero"`
+	// Revision is 0 for a run of the first release, whose `paddock apply` kept no record of what it applied.
+	Revision int `json:"revision,omitempty"`
 	// Transient marks a preflight, which is never listed and is removed when it ends.
 	Transient bool `json:"transient,omitempty"`
 
@@ -67,13 +73,20 @@ type Settings struct {
 func Open(dir string) (*Store, error) {
 	s := &Store{dir: dir}
 	found, err := os.ReadFile(s.Path("format"))
-	switch version := strings.TrimSpace(string(found)); {
-	case errors.Is(err, fs.ErrNotExist):
-		err = s.initialise()
-	case err == nil && version != format:
-		err = fmt.Errorf("its format is %q and this paddock reads %s: upgrade paddock", version, format)
-	case err == nil:
+	version := strings.TrimSpace(string(found))
+	_, notNumber := strconv.Atoi(version)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case err != nil && !missing:
+	case version == format:
 		err = s.makeDirs() // a backup or a cleaner may have dropped the empty ones
+	case notNumber == nil:
+		err = fmt.Errorf("its format is %q and this paddock reads %s: upgrade paddock", version, format)
+	case s.holdsARun(): // so it is ours, and only that file is lost
+		err = s.claim()
+	case missing:
+		err = s.initialise()
+	default:
+		err = fmt.Errorf("its file named format is damaged: if the directory is paddock's, write %s into that file", format)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("state directory %s: %w; PADDOCK_HOME chooses another", dir, err)
@@ -102,6 +115,18 @@ func (s *Store) initialise() error {
 			return fmt.Errorf("it is not paddock's, and paddock would delete from its %s/: use a new or empty one", name)
 		}
 	}
+	return s.claim()
+}
+
+func (s *Store) holdsARun() bool {
+	ids, _ := s.ids("runs")
+	return slices.ContainsFunc(ids, func(id string) bool {
+		_, err := s.readRecord(id)
+		return err == nil
+	})
+}
+
+func (s *Store) claim() error {
 	if err := s.makeDirs(); err != nil {
 		return err
 	}
@@ -119,12 +144,18 @@ func (s *Store) Path(elements ...string) string {
 // Run is a stored run.
 type Run struct {
 	Record
-	store *Store
+	// Damage says that the record cannot be read, and the fix. Of the record there are then only ID,
+	// a Created that may be too late, and a Workspace to compare by [Run.MayShare].
+	Damage error
+
+	store        *Store
+	anyWorkspace bool   // which it has is not known
+	dir          string // see [Run.In]
 }
 
 // Path is a path among the run's own files.
 func (r *Run) Path(elements ...string) string {
-	return r.store.Path(append([]string{"runs", r.ID}, elements...)...)
+	return filepath.Join(append([]string{cmp.Or(r.dir, r.store.Path("runs", r.ID))}, elements...)...)
 }
 
 // WorkspaceDir is where the run's checkout is kept.
@@ -136,26 +167,19 @@ func (r *Run) Save() error {
 	if err != nil {
 		return err
 	}
-	return safefs.WriteAtomic(r.Path("run.json"), append(data, '\n'), 0o600)
+	return safefs.WriteAtomic(r.Path(recordFile), append(data, '\n'), 0o600)
+}
+
+const idBytes = 6
+
+func isID(name string) bool {
+	return len(name) == 2*idBytes && strings.Trim(name, "0123456789abcdef") == ""
 }
 
 func newID() string {
-	var id [6]byte
+	var id [idBytes]byte
 	_, _ = rand.Read(id[:])
 	return hex.EncodeToString(id[:])
-}
-
-func (s *Store) load(id string) (*Run, error) {
-	run := &Run{store: s}
-	data, err := os.ReadFile(s.Path("runs", id, "run.json"))
-	if err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal(data, &run.Record); err != nil {
-		return nil, fmt.Errorf("run %s: %w", id, err)
-	}
-	run.ID = id
-	return run, nil
 }
 
 func (s *Store) names(dir string) ([]string, error) {
@@ -167,45 +191,63 @@ func (s *Store) names(dir string) ([]string, error) {
 	return names, err
 }
 
-// List returns every run, newest first.
-func (s *Store) List() ([]*Run, error) {
-	ids, err := s.names("runs")
+// ids passes over what other programs leave in a directory.
+func (s *Store) ids(dir string) ([]string, error) {
+	names, err := s.names(dir)
+	return slices.DeleteFunc(names, func(name string) bool { return !isID(name) }), err
+}
+
+// all includes the preflights.
+func (s *Store) all() (runs []*Run, err error) {
+	ids, err := s.ids("runs")
 	if err != nil {
 		return nil, err
 	}
-	var runs []*Run
 	for _, id := range ids {
-		// One that is being made or removed has no record, and is not a run.
-		if run, err := s.load(id); err == nil && !run.Transient {
+		if run := s.load(id); run != nil {
 			runs = append(runs, run)
 		}
 	}
-	slices.SortFunc(runs, func(a, b *Run) int { return b.Created.Compare(a.Created) })
 	return runs, nil
 }
 
-// Newest returns the newest run that fits, or nil.
+// List returns every run, damaged or not, newest first.
+func (s *Store) List() ([]*Run, error) {
+	runs, err := s.all()
+	runs = slices.DeleteFunc(runs, func(run *Run) bool { return run.Transient })
+	sortNewestFirst(runs)
+	return runs, err
+}
+
+func sortNewestFirst(runs []*Run) {
+	slices.SortFunc(runs, func(a, b *Run) int { return b.Created.Compare(a.Created) })
+}
+
+// Newest returns the newest run that fits, or nil. It is an error if that may be a damaged one, whose age is only a guess.
 func (s *Store) Newest(fits func(*Run) bool) (*Run, error) {
 	runs, err := s.List()
-	if i := slices.IndexFunc(runs, fits); i >= 0 {
-		return runs[i], nil
+	i := slices.IndexFunc(runs, fits)
+	if i < 0 {
+		return nil, err
+	} else if runs[i].Damage != nil {
+		return nil, fmt.Errorf("which run is the newest is not known, so give an id from `paddock ls`: %w", runs[i].Damage)
 	}
-	return nil, err
+	return runs[i], nil
 }
 
 // Find takes an id, a unique prefix of one, or "last".
 func (s *Store) Find(name string) (*Run, error) {
-	if _, err := hex.DecodeString(name); err == nil && name != "" {
-		if run, err := s.load(name); !errors.Is(err, fs.ErrNotExist) {
+	if run := s.load(name); run != nil {
+		return run, nil
+	}
+	if name == "last" {
+		if run, err := s.Newest(func(*Run) bool { return true }); run != nil || err != nil {
 			return run, err
 		}
 	}
 	runs, err := s.List()
 	if err != nil {
 		return nil, err
-	}
-	if name == "last" && len(runs) > 0 {
-		return runs[0], nil
 	}
 	runs = slices.DeleteFunc(runs, func(run *Run) bool { return name == "" || !strings.HasPrefix(run.ID, name) })
 	switch len(runs) {
@@ -215,13 +257,4 @@ func (s *Store) Find(name string) (*Run, error) {
 		return runs[0], nil
 	}
 	return nil, fmt.Errorf("%w: %q is the start of %d ids; type more of it", ErrNotFound, name, len(runs))
-}
-
-// Remove deletes a run's own files. Its workspace is the caller's to remove.
-func (r *Run) Remove() error {
-	if err := os.Remove(r.Path("run.json")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	r.releaseKey()
-	return safefs.RemoveAll(r.Path())
 }
