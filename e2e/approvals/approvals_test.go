@@ -95,6 +95,7 @@ func TestParkResumeNeverUsesStaleFiles(t *testing.T) {
 }
 
 func TestSilenceAbortsAndIsNotIdleness(t *testing.T) {
+	t.Parallel()
 	for driver, script := range map[string]string{"hold-stream": `ask a deploy; hear; sleep 600`, "park-resume": `ask a deploy; finish parked`} {
 		t.Run(driver, func(t *testing.T) {
 			u := newUser(t, "    driver:", "    max_approval_wait_seconds: 7\n    driver:")
@@ -149,6 +150,7 @@ func TestAnAnswerFitsOnlyTheQuestionShown(t *testing.T) {
 }
 
 func TestAGrantIsNoWiderThanItLooks(t *testing.T) {
+	t.Parallel()
 	const key = "sk-fake-0123456789abcdef"
 	for capability, why := range map[string]string{"read,deploy": "more than one", "--anything": "a flag", "read($KEY)": "holds a secret"} {
 		t.Run(why, func(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestAUsersAdapterFollowsItsBaseImage(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	head, _, _ := strings.Cut(block(t, "draft.yaml"), "  event_map:")
 	w.Write(w.Repo, "adapters/tally.yaml", head+block(t, "rules.yaml"))

@@ -58,6 +58,7 @@ func expect(t *testing.T, w *world.World, code int, command string, texts ...str
 }
 
 func TestAnInventedHarnessIsAddedByFollowingTheGuide(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	save := func(adapter string) { w.Write(w.Repo, "adapters/tally.yaml", adapter) }
 	w.Write(w.Repo, "harness/tally", block(t, "tally"))

@@ -48,6 +48,7 @@ func printedAdapter(t *testing.T, pattern string) string {
 }
 
 func TestPublishedValidExamplesPass(t *testing.T) {
+	t.Parallel()
 	files := published(t, "compat/valid/*.yaml")
 	out := world.WithoutEngine(t).Must(append([]string{"validate", "--strict"}, files...)...)
 	if strings.Count(out, ": ok\n") != len(files) {
@@ -56,6 +57,7 @@ func TestPublishedValidExamplesPass(t *testing.T) {
 }
 
 func TestPublishedInvalidExamplesFailWithTheCause(t *testing.T) {
+	t.Parallel()
 	causes := map[string]string{
 		"missing-launch.yaml":          "spec.launch: missing",
 		"named-map-not-a-table.yaml":   "spec.tool_status_map: expected a mapping",
@@ -77,6 +79,7 @@ func TestPublishedInvalidExamplesFailWithTheCause(t *testing.T) {
 }
 
 func TestPublishedOutlineLoadsOnceFilledIn(t *testing.T) {
+	t.Parallel()
 	filled := strings.NewReplacer(
 		"<lowercase-kebab>", "outline", "<human name>", "Outline", "<what harness this launches>", "Launches nothing real.",
 		"<argv template>, ...", `outline, "{task.statement}"`,
@@ -98,6 +101,7 @@ echo '{"type":"result","subtype":"success","result":"Written.","total_cost_usd":
 `
 
 func TestPublishedAdapterRunsAsPrinted(t *testing.T) {
+	t.Parallel()
 	adapter := printedAdapter(t, "seeds/000_*")
 	w := world.New(t)
 	const image = "localhost/paddock-test/stand-in:1"

@@ -9,6 +9,7 @@ import (
 )
 
 func TestReplayReadsAReportOrSaysWhyNot(t *testing.T) {
+	t.Parallel()
 	w := world.WithoutEngine(t)
 	head, _, _ := strings.Cut(block(t, "draft.yaml"), "  event_map:")
 	for name, content := range map[string]string{

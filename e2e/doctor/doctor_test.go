@@ -55,6 +55,7 @@ func (r report) want(name, status, text string) {
 }
 
 func TestHealthyMachine(t *testing.T) {
+	t.Parallel()
 	const key = "sk-ant-not-a-real-key-0123456789"
 	w := world.New(t)
 	outside := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("doctor contacted %s", r.URL) }))
@@ -106,6 +107,7 @@ func TestHealthyMachine(t *testing.T) {
 }
 
 func TestGoesOnPastAnUnusableStateDirectory(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	w.Write(w.State, "format", "99\n")
 	r := examine(t, w)
@@ -138,6 +140,7 @@ func TestSeveralFaultsAtOnce(t *testing.T) {
 }
 
 func TestSettingsChooseTheEngine(t *testing.T) {
+	t.Parallel()
 	w := world.WithoutEngine(t)
 	examine(t, w).want("engine", "fault", "docker at ")
 	w.Write(w.Home, ".config/paddock/settings.yaml", "runtime: podman\n")
@@ -162,6 +165,7 @@ func TestMissingHelpers(t *testing.T) {
 }
 
 func TestSocketPermission(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	if os.Getuid() == 0 {
 		t.Skip("no mode keeps root out")

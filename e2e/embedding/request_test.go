@@ -107,6 +107,7 @@ func TestARequestFileAsWindowsSavesIt(t *testing.T) {
 }
 
 func TestAWrongTypeIsExplainedInJSONsTerms(t *testing.T) {
+	t.Parallel()
 	w := world.WithoutEngine(t)
 	for request, want := range map[string]string{
 		`{"timeout": 90}`: `timeout: found a JSON number: write a string with a unit, such as "90s"`,

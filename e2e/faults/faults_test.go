@@ -6,10 +6,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
@@ -21,29 +19,19 @@ import (
 type fault func(*user, phase) (event.Status, event.Reason)
 
 func TestFaults(t *testing.T) {
-	// These wait out the real lease. As parallel tests they would keep the others from their turn.
-	var leases sync.WaitGroup
-	defer leases.Wait()
-	leases.Go(func() { t.Run("link frozen", func(t *testing.T) { try(t, freezeLink, harness) }) })
-	leases.Go(func() { t.Run("link frozen, asking", func(t *testing.T) { try(t, freezeLink, asking) }) })
-	leases.Go(func() { t.Run("plugin frozen", func(t *testing.T) { try(t, freezePlugin, setup) }) })
-
-	t.Run("at", func(t *testing.T) {
-		for name, fault := range map[string]fault{
-			"host killed": killHost, "plugin killed": killPlugin, "both killed": killBoth,
-			"engine killed": killEngine, "disk full": fillDisk, "reader stopped": stopReader,
-		} {
-			for _, p := range phases {
-				t.Run(p.name+"/"+name, func(t *testing.T) {
-					t.Parallel()
-					try(t, fault, p)
-				})
-			}
+	t.Parallel()
+	for name, fault := range map[string]fault{
+		"host killed": killHost, "plugin killed": killPlugin, "both killed": killBoth,
+		"engine killed": killEngine, "disk full": fillDisk, "reader stopped": stopReader,
+	} {
+		for _, p := range phases {
+			t.Run(p.name+"/"+name, func(t *testing.T) { try(t, fault, p) })
 		}
-	})
+	}
 }
 
 func try(t *testing.T, breakRun fault, p phase) {
+	t.Parallel()
 	u := newUser(t)
 	status, reason := breakRun(u, p)
 	u.check(u.onlyRun(), ending{status: status, reason: reason, edited: p.edited || status == event.Success, talked: p.talked || status == event.Success})
@@ -144,33 +132,4 @@ func stopReader(u *user, p phase) (event.Status, event.Reason) {
 	assert.NoError(u.t, run.Cmd.Process.Signal(syscall.SIGCONT))
 	run.Wait().Want(event.Success, "")
 	return event.Success, ""
-}
-
-func freezeLink(u *user, p phase) (event.Status, event.Reason) {
-	run, _ := p.reach(u)
-	u.relay.frozen.Store(true)
-	run.Wait().Want(event.Failure, event.ReasonLinkLost)
-	u.wantNothingAtRisk()
-	u.relay.frozen.Store(false)
-	return event.Failure, event.ReasonLinkLost
-}
-
-// freezePlugin shows init's half of the lease.
-func freezePlugin(u *user, p phase) (event.Status, event.Reason) {
-	run, _ := p.reach(u)
-	child := u.PluginOf(run.Cmd.Process.Pid)
-	assert.NoError(u.t, syscall.Kill(child, syscall.SIGSTOP))
-	thaw := sync.OnceFunc(func() { _ = syscall.Kill(child, syscall.SIGCONT) })
-	defer thaw()
-	u.Must("ls") // a plugin that is only stopped still owns its run
-	if len(processesOf(run.ID)) == 0 {
-		u.t.Error("the sweep took the container of a stopped plugin")
-	}
-	testrig.Eventually(u.t, "init gives up", func() bool {
-		time.Sleep(time.Second) // two minutes of asking, which should not keep the engine busy
-		return !u.HasContainer(run.ID)
-	})
-	thaw()
-	run.Wait().Want(event.Failure, event.ReasonLinkLost)
-	return event.Failure, event.ReasonLinkLost
 }

@@ -16,6 +16,7 @@ import (
 )
 
 func TestAwkwardPaths(t *testing.T) {
+	t.Parallel()
 	const awkward = `a b:c,d=é 日本%20[x]`
 	for _, place := range []string{"--repo", "--workdir"} {
 		t.Run(place, func(t *testing.T) {

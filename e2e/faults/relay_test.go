@@ -24,6 +24,7 @@ type relay struct {
 	released chan struct{}
 	release  func()
 
+	link   atomic.Pointer[net.UnixConn] // the plugin's end of the latest
 	frozen atomic.Bool
 	ended  chan struct{}
 }
@@ -65,6 +66,7 @@ func (r *relay) serve(client *net.UnixConn, engine string) {
 		r.pump(server, client, &isLink, func(data []byte) {
 			if bytes.HasPrefix(data, []byte("POST ")) && bytes.Contains(data, []byte("/attach?")) {
 				isLink.Store(true)
+				r.link.Store(client)
 			}
 			if pattern := r.holding.Load(); pattern != nil && pattern.Match(data) {
 				wasHeld = true

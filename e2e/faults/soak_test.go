@@ -29,12 +29,17 @@ import (
 // load is what a plugin holds between runs.
 type load struct{ goroutines, descriptors, heapMiB, residentMiB int }
 
+func TestRunsLeaveThePluginFlat(t *testing.T) { wantFlat(t, 4, 20) }
+
 // With -v, this gives the figures in docs/crashes.md.
 func TestManyRunsLeaveThePluginFlat(t *testing.T) {
+	testrig.Slow(t)
+	wantFlat(t, 8, map[string]int{"docker": 200, "podman": 32}[testrig.Engine(t).Runtime]) // Podman takes longer over each
+}
+
+func wantFlat(t *testing.T, few, many int) {
 	w := world.New(t)
 	t.Setenv("GODEBUG", "gctrace=1")
-	const few = 8
-	many := map[string]int{"docker": 200, "podman": 32}[w.Engine.Runtime] // Podman takes longer over each
 	before, after := loadAfter(t, w, few), loadAfter(t, w, many)
 	t.Logf("after %d runs: %+v; after %d: %+v", few, before, many, after)
 	// The margins allow for idle connections to the engine, and are below what one leak in each run would add.

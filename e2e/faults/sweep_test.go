@@ -19,6 +19,7 @@ import (
 var lost = ending{status: event.Failure, reason: event.ReasonPluginLost}
 
 func TestSweepSparesWhatHasAnOwner(t *testing.T) {
+	t.Parallel()
 	for _, live := range []phase{building, checkout, starting, harness} {
 		t.Run(live.name, func(t *testing.T) {
 			t.Parallel()

@@ -26,6 +26,7 @@ func openDir(t *testing.T) string {
 }
 
 func TestDiskLimit(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]string{
 		"a share in each place": "for d in . .git ~ /tmp /data; do head -c 1900000 /dev/zero >$d/part; done" + stay,
 		"closed directory":      "mkdir /tmp/d; exec 3>/tmp/d/f; chmod 0 /tmp/d; " + fill + " >&3" + stay,

@@ -180,6 +180,7 @@ func TestAnEchoOfTheKeyStaysOutside(t *testing.T) {
 }
 
 func TestTheKeyIsNowhereInTheSandbox(t *testing.T) {
+	t.Parallel()
 	// The user's own slips put the key in the task and in a variable too.
 	const search = call + `echo ` + key + ` >/tmp/from-task; [ -z "$BASE_URL" ] || call 'POST /v1/messages' $AGENT_KEY >/tmp/reply; env >/tmp/environment
 		{ find / \( -path /proc -o -path /sys \) -prune -o -type f -print; ls /proc/[0-9]*/environ /proc/[0-9]*/cmdline /proc/[0-9]*/mountinfo; } >/tmp/files 2>/dev/null

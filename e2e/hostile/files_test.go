@@ -29,6 +29,7 @@ const (
 )
 
 func TestTheHostReadsOnlyPlainFiles(t *testing.T) {
+	t.Parallel()
 	for name, put := range map[string]string{
 		"control":          `echo "$BAIT" >$1`,
 		"absolute link":    `ln -s $OUTSIDE/login.json $1`,

@@ -35,6 +35,7 @@ func trap(canary string) string {
 }
 
 func TestPlantedGitRunsNothingOnTheHost(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []string{"checkout", "workdir", "plain workdir"} {
 		t.Run(mode, func(t *testing.T) {
 			v := newVictim(t, resumable)
@@ -83,6 +84,7 @@ func TestPlantedGitRunsNothingOnTheHost(t *testing.T) {
 
 // A git directory is a map of paths, and on the host a path can lead to the user's other repositories.
 func TestGitPointersFetchNothingFromTheHost(t *testing.T) {
+	t.Parallel()
 	for name, point := range map[string]string{
 		"alternates":   `echo $OTHER/.git/objects >>.git/objects/info/alternates`,
 		"commondir":    `echo $OTHER/.git >.git/commondir`,

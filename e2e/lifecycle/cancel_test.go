@@ -100,6 +100,7 @@ func TestCancelDuringABuild(t *testing.T) {
 }
 
 func TestClientCancels(t *testing.T) {
+	t.Parallel()
 	for _, how := range []string{"Cancel", "context"} {
 		t.Run(how, func(t *testing.T) {
 			w := world.Parallel(t)

@@ -10,6 +10,7 @@ import (
 )
 
 func TestOutcomes(t *testing.T) {
+	t.Parallel()
 	const answer = `printf '%s\n' '{"type":"done","text":"{\"n\":1}"}'`
 	for _, c := range []struct {
 		name, flags, task string
@@ -58,6 +59,7 @@ func TestCostInAReportCountsToo(t *testing.T) {
 }
 
 func TestUnanswerableQuestions(t *testing.T) {
+	t.Parallel()
 	const ask = `echo work > work.txt; echo '{"type":"ask"}'; `
 	asking := func(t *testing.T, policy string) *world.World {
 		w := world.Parallel(t)

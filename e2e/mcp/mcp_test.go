@@ -174,6 +174,7 @@ func TestCancelEndsACallBeforeTheResult(t *testing.T) {
 
 // The server here outlives its stdin, ignores SIGTERM and has a child. All of it holds one FIFO open.
 func TestAServerNeverOutlivesItsRun(t *testing.T) {
+	t.Parallel()
 	for name, end := range map[string]func(*world.World, *world.Run){
 		"cancelled": func(w *world.World, run *world.Run) { w.Must("cancel", run.ID) },
 		"plugin killed": func(w *world.World, run *world.Run) {
@@ -228,6 +229,7 @@ func TestWorkdirAroundAServerWarns(t *testing.T) {
 }
 
 func TestInvalidRequests(t *testing.T) {
+	t.Parallel()
 	w := world.WithoutEngine(t)
 	shell := w.Shell("")
 	for file, want := range map[string]string{

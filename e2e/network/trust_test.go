@@ -40,6 +40,7 @@ func TestWithNoCATheImagesTrustIsLeftAlone(t *testing.T) {
 }
 
 func TestABadCAFileIsRefusedBeforeTheRun(t *testing.T) {
+	t.Parallel()
 	w := world.WithoutEngine(t)
 	shell, ca := w.Shell(""), certificate()
 	for content, want := range map[string]string{

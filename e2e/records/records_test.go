@@ -12,6 +12,7 @@ import (
 )
 
 func TestRecordsHoldNoHostPathOrCredential(t *testing.T) {
+	t.Parallel()
 	for _, dies := range []bool{false, true} {
 		t.Run(fmt.Sprint("plugin dies: ", dies), func(t *testing.T) {
 			u := newUser(t)

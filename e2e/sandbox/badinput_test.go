@@ -39,6 +39,7 @@ func noCheckoutOrHome(t *testing.T, w *world.World) {
 }
 
 func TestBadInput(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		flags string
 		code  int
@@ -75,6 +76,7 @@ func TestBadAdapter(t *testing.T) {
 }
 
 func TestUnusableEngine(t *testing.T) {
+	t.Parallel()
 	for _, variable := range []string{"DOCKER_HOST", "CONTAINER_HOST"} {
 		t.Run(variable, func(t *testing.T) {
 			w := world.Parallel(t)

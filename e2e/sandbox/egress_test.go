@@ -86,6 +86,7 @@ localhost:%[1]d false private_address
 }
 
 func TestAReplyArrivesBeforeItsEnd(t *testing.T) {
+	t.Parallel()
 	for kind, fetch := range map[string]string{
 		"connect": `request / | tunnel site.test:$PORT`,
 		"plain":   `request http://site.test:$PORT/ | nc 127.0.0.1 ${http_proxy##*:}`,

@@ -44,6 +44,7 @@ func progress(run *world.Run, phase string) (steps int) {
 }
 
 func TestEachBuildFormBuildsOnce(t *testing.T) {
+	t.Parallel()
 	for form, build := range map[string]string{
 		"base":       `{base: BASE, install: ["echo ID >/made"]}`,
 		"inline":     `{dockerfile_inline: "FROM BASE\nRUN echo ID >/made\nENV FROM_IMAGE=yes"}`,
@@ -79,6 +80,7 @@ func TestAFailedBuildShowsItsStepAndOutput(t *testing.T) {
 }
 
 func TestOfflineBuild(t *testing.T) {
+	t.Parallel()
 	for _, offline := range []bool{true, false} {
 		t.Run(fmt.Sprint(offline), func(t *testing.T) {
 			w := world.Parallel(t)

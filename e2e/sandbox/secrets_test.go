@@ -82,6 +82,7 @@ func TestErrorsAreScrubbed(t *testing.T) {
 }
 
 func TestADiffThatHoldsASecretWarns(t *testing.T) {
+	t.Parallel()
 	for kind, write := range map[string]string{"text": `echo "k=$TOOL_KEY" >.env`, "binary": `printf '\0%s' "$TOOL_KEY" >blob`} {
 		t.Run(kind, func(t *testing.T) {
 			w := world.Parallel(t)

@@ -90,6 +90,7 @@ func TestSubmoduleAndLFSContent(t *testing.T) {
 }
 
 func TestWorkdir(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []string{"plain", "repository", "linked"} {
 		t.Run(kind, func(t *testing.T) {
 			w := world.Parallel(t)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestSecretsAreKnownAfterThePluginIsKilled(t *testing.T) {
+	t.Parallel()
 	for mode, secret := range map[string]string{"api_key": key, "subscription": oldToken} {
 		t.Run(mode, func(t *testing.T) {
 			w, adapter := newAgent(t, auth)

@@ -80,6 +80,7 @@ func TestRefreshedLoginGoesBack(t *testing.T) {
 }
 
 func TestUnsafeLoginStaysInside(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ script, warning string }{
 		"another account": {rewrite(login("them", newToken)), "user.id is not the same"},
 		"no account":      {rewrite(`{"refresh_token":"x"}`), "user.id is not the same"},
@@ -123,6 +124,7 @@ func TestLoginGoesBackAfterThePluginIsKilled(t *testing.T) {
 }
 
 func TestTokenMadeDuringTheRunIsHidden(t *testing.T) {
+	t.Parallel()
 	unmarked, _, _ := strings.Cut(auth, "        write_back")
 	for name, auth := range map[string]string{"marked": auth, "unmarked": unmarked} {
 		t.Run(name, func(t *testing.T) {

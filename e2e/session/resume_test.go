@@ -101,6 +101,7 @@ func TestResumeGoesOnWithTheFilesAndTheConversation(t *testing.T) {
 }
 
 func TestResumeAfterAnInterruption(t *testing.T) {
+	t.Parallel()
 	for name, interrupt := range map[string]func(*world.Run){
 		"cancel":                 func(run *world.Run) { _ = run.Cmd.Process.Signal(syscall.SIGINT) },
 		"killed host":            func(run *world.Run) { _ = run.Cmd.Process.Kill() },

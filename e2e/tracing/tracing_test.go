@@ -53,6 +53,7 @@ func newUser(t *testing.T) (*world.World, string) {
 }
 
 func TestARunArrivesInTheHostsTrace(t *testing.T) {
+	t.Parallel()
 	const task = `cat <<END
 {"t":"call","tool":"Read","id":"1","input":"private input"}
 {"t":"call","tool":"Edit","id":"2"}
@@ -65,6 +66,7 @@ END
 ` + showContext
 	for _, protocol := range []string{"http", "grpc"} {
 		t.Run(protocol, func(t *testing.T) {
+			t.Parallel()
 			w, adapter := newUser(t)
 			got := receive(t, w, protocol)
 			w.Env["TRACEPARENT"], w.Env["TRACESTATE"] = hostParent, "vendor=1"
@@ -109,6 +111,7 @@ END
 }
 
 func TestAFailedRunWithAnInvalidParent(t *testing.T) {
+	t.Parallel()
 	w, adapter := newUser(t)
 	got := receive(t, w, "http")
 	w.Env["TRACEPARENT"], w.Env["TRACESTATE"], w.Env["OTEL_SERVICE_NAME"] = "00-"+hostTrace+"-0000000000000000-01", "vendor=1", "mine"
@@ -121,6 +124,7 @@ func TestAFailedRunWithAnInvalidParent(t *testing.T) {
 }
 
 func TestWithTracingOffTheHostsContextPassesThrough(t *testing.T) {
+	t.Parallel()
 	w, adapter := newUser(t)
 	got := receive(t, w, "http")
 	w.Env["OTEL_SDK_DISABLED"] = "true"
@@ -133,6 +137,7 @@ func TestWithTracingOffTheHostsContextPassesThrough(t *testing.T) {
 }
 
 func TestTroubleWithTracingCostsOneLine(t *testing.T) {
+	t.Parallel()
 	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusForbidden)
 		_, _ = io.WriteString(w, "no\n\x1b[2Jentry\n")
