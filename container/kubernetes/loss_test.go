@@ -32,9 +32,7 @@ func TestAPodFinishesAfterASilentLoss(t *testing.T) {
 }
 
 func TestInitsLeaseEndsThePod(t *testing.T) {
-	if os.Getenv("PADDOCK_TEST_SLOW") == "" {
-		t.Skip("takes two minutes: set PADDOCK_TEST_SLOW=1")
-	}
+	testrig.Slow(t)
 	r := newRig(t)
 	far, cable := r.cabled()
 	spec := r.spec("")

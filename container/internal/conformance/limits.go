@@ -34,45 +34,47 @@ func (s *suite) cgroupVersion(t *testing.T, in inside) int {
 	return 2
 }
 
-// startLimited starts a container with limits, which must work on any engine. It
-// then skips the test if a rootless engine could not apply them.
+// startLimited starts a container with limits, which must work on any engine.
+// The memory limit must hold if the engine can apply one, and not otherwise.
 func (s *suite) startLimited(t *testing.T, limits container.Limits) inside {
 	spec := s.spec("serve")
 	spec.Limits = limits
 	in := enter(s.start(t, spec))
 	memory := s.cgroup(t, in, "memory/memory.limit_in_bytes", "memory.max")
-	if s.rig.Rootless && memory != fmt.Sprint(memoryLimit) {
-		t.Skip("this rootless engine has no cgroup to apply limits to")
-	}
-	equal(t, "memory", memory, fmt.Sprint(memoryLimit))
+	s.wantLimit(t, "memory", memory, memoryLimit)
 	return in
+}
+
+// wantLimit holds what the container read to whether the machine lets the engine use that controller.
+func (s *suite) wantLimit(t *testing.T, controller, read string, asked int) {
+	t.Helper()
+	if enforced := s.rig.Enforces(controller); (read == fmt.Sprint(asked)) != enforced {
+		t.Errorf("the %s limit is %q after asking for %d, and the engine can apply one: %v", controller, read, asked, enforced)
+	}
 }
 
 func (s *suite) limits(t *testing.T) {
 	in := s.startLimited(t, container.Limits{CPUs: 0.5, MemoryBytes: memoryLimit, Pids: 77})
-	if !s.onCluster() { // a pod cannot set one
-		equal(t, "pids", s.cgroup(t, in, "pids/pids.max", "pids.max"), "77")
-	}
-	if swap := s.cgroup(t, in, "memory/memory.memsw.limit_in_bytes", "memory.swap.max"); swap != "" { // absent without swap accounting
+	s.wantLimit(t, "pids", s.cgroup(t, in, "pids/pids.max", "pids.max"), 77)
+	if swap := s.cgroup(t, in, "memory/memory.memsw.limit_in_bytes", "memory.swap.max"); swap != "" && s.rig.Enforces("memory") { // absent without swap accounting
 		equal(t, "swap", swap, map[int]string{1: fmt.Sprint(memoryLimit), 2: "0"}[s.cgroupVersion(t, in)])
 	}
-	quota := s.cgroup(t, in, "cpu/cpu.cfs_quota_us", "cpu.max")
-	if s.rig.Rootless && quota == "" {
-		t.Skip("the cpu controller is not delegated")
-	}
-	equal(t, "cpu quota", quota, "50000")
+	s.wantLimit(t, "cpu", s.cgroup(t, in, "cpu/cpu.cfs_quota_us", "cpu.max"), 50_000)
 
 	if s.onCluster() { // where a pod that asks for too many is unschedulable
 		return
 	}
 	in = s.startLimited(t, container.Limits{CPUs: 10_000, MemoryBytes: memoryLimit})
-	equal(t, "quota for too many cpus", s.cgroup(t, in, "cpu/cpu.cfs_quota_us", "cpu.max"), fmt.Sprint(runtime.NumCPU()*100_000))
+	s.wantLimit(t, "cpu", s.cgroup(t, in, "cpu/cpu.cfs_quota_us", "cpu.max"), runtime.NumCPU()*100_000)
 }
 
 func (s *suite) oom(t *testing.T) {
 	spec := s.spec("hog")
 	spec.Limits.MemoryBytes = memoryLimit
 	s.startLimited(t, spec.Limits)
+	if !s.rig.Enforces("memory") {
+		t.Skip("the machine gives this engine no memory controller, so nothing would stop the hog")
+	}
 	c := s.start(t, spec)
 	_, err := io.Copy(io.Discard, c.Stream())
 	must(t, err)

@@ -148,7 +148,9 @@ func TestTheStageGivesNoSecondWayIn(t *testing.T) {
 func TestACopiedSandboxKeepsTheEnginesIDMapping(t *testing.T) {
 	r := newRig(t)
 	mapping := strings.Fields(r.shell("cat /proc/self/uid_map"))
-	switch remapped := r.connect().Info().Remote; {
+	switch remapped := r.info.Remapped; {
+	case r.connect().Info().Remote != remapped:
+		t.Errorf("the engine has userns-remap: %v, and Remote says otherwise", remapped)
 	case remapped && mapping[1] == "0":
 		t.Errorf("userns-remap is off: %v", mapping)
 	case r.info.Rootless && len(mapping) != 6:

@@ -11,10 +11,10 @@ import (
 
 func TestAnEngineThatCannotSeeASourceSaysSo(t *testing.T) {
 	r := newRig(t)
-	engine := r.connect()
-	if !r.info.Copied || engine.Info().Remote {
+	if !r.info.Copied || r.info.Remapped {
 		t.Skip("this engine sees the test's files")
 	}
+	engine := r.connect()
 	r.spec.Copy = false
 	if _, err := engine.Start(t.Context(), r.spec); !errors.Is(err, container.ErrNotShared) {
 		t.Errorf("got %v", err)
