@@ -5,6 +5,7 @@ package guest
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/signal"
@@ -35,8 +36,9 @@ type guest struct {
 }
 
 // Serve speaks the link on stdin and stdout until it ends, and returns the status to exit with.
-func Serve() int {
-	err := serve()
+func Serve() int { return exitStatus(serve()) }
+
+func exitStatus(err error) int {
 	if err == nil {
 		return 0
 	}
@@ -65,6 +67,11 @@ func serve() error {
 	}
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
+	return g.run(transport, children)
+}
+
+// run reaps children until the link ends, and then kills them all.
+func (g *guest) run(transport io.ReadWriteCloser, children <-chan os.Signal) error {
 	g.link = link.New(transport, link.Guest, link.DefaultLease, g.handle)
 	close(g.linked)
 	for {

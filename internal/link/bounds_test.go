@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+
+	"github.com/paddock-run/paddock/internal/testrig"
 )
 
 const (
@@ -56,7 +58,7 @@ var violations = map[string][]byte{
 func TestAViolationEndsTheLink(t *testing.T) {
 	for name, data := range violations {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(t *testing.T) {
+			testrig.Bubble(t, func(t *testing.T) {
 				host, peer := rawPeer(t, readOutput)
 				for piece := range slices.Chunk(data, 5) {
 					_, _ = peer.Write(piece)
@@ -71,7 +73,7 @@ func TestAViolationEndsTheLink(t *testing.T) {
 func TestTooManyStreamsEndTheLink(t *testing.T) {
 	for name, reuse := range map[string]bool{"new ids": false, "one id, reset each time": true} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(t *testing.T) {
+			testrig.Bubble(t, func(t *testing.T) {
 				host, peer := rawPeer(t, func(_ Header, s *Stream) { <-s.link.Done() })
 				for n := range uint32(maxStreams + 1) {
 					must(t, host.Err())

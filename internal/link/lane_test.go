@@ -5,6 +5,8 @@ import (
 	"net"
 	"testing"
 	"testing/synctest"
+
+	"github.com/paddock-run/paddock/internal/testrig"
 )
 
 // withLane also returns the guest's end of the lane's transport.
@@ -17,7 +19,7 @@ func withLane(t *testing.T, handle func(Header, *Stream)) (host, guest *Link, tr
 }
 
 func TestOnlyConnectionsTakeTheLane(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		onLane := make(chan bool)
 		_, guest, _ := withLane(t, func(_ Header, s *Stream) { onLane <- s.link.trunk != nil })
 		for kind, want := range map[Kind]bool{KindConnection: true, KindQuery: false} {
@@ -32,7 +34,7 @@ func TestOnlyConnectionsTakeTheLane(t *testing.T) {
 }
 
 func TestALaneEndsWithItsLink(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		host, guest, _ := withLane(t, func(_ Header, s *Stream) { _, _ = io.Copy(io.Discard, s) })
 		s, err := guest.Open(Header{Kind: KindConnection})
 		must(t, err)
@@ -43,7 +45,7 @@ func TestALaneEndsWithItsLink(t *testing.T) {
 }
 
 func TestGarbageOnTheLaneEndsTheLink(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		host, _, transport := withLane(t, ignore)
 		_, _ = io.WriteString(transport, "not a frame of yamux")
 		synctest.Wait()
@@ -52,7 +54,7 @@ func TestGarbageOnTheLaneEndsTheLink(t *testing.T) {
 }
 
 func TestALaneAddsNothingToTheBoundOnStreams(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		host, guest, _ := withLane(t, ignore)
 		for _, l := range []*Link{guest, guest.lane.Load()} {
 			for range maxStreams/2 + 1 {

@@ -12,10 +12,12 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/testrig"
 )
 
 func TestSilenceEndsTheLink(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		host, peer := rawPeer(t, ignore)
 		time.Sleep(DefaultLease - time.Second)
 		_, err := peer.Write([]byte{0}) // any byte renews it
@@ -30,7 +32,7 @@ func TestSilenceEndsTheLink(t *testing.T) {
 }
 
 func TestBeatsKeepAnIdleLink(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		host, guest := pair(t, func(h Header, _ *Stream) { t.Errorf("a handler was given %+v", h) })
 		time.Sleep(3 * time.Hour)
 		must(t, host.Err())

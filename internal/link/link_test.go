@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
-	"runtime"
 	"sync"
 	"syscall"
 	"testing"
@@ -15,6 +14,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/paddock-run/paddock/internal/testrig"
 )
 
 func TestMain(m *testing.M) {
@@ -23,15 +24,6 @@ func TestMain(m *testing.M) {
 		return
 	}
 	goleak.VerifyTestMain(m)
-}
-
-// bubble runs a test on a fake clock. yamux pools its timers, and one must not
-// cross a bubble's edge: two collections empty the pool.
-func bubble(t *testing.T, test func(*testing.T)) {
-	emptyPools := func() { runtime.GC(); runtime.GC() }
-	emptyPools()
-	defer emptyPools()
-	synctest.Test(t, test)
 }
 
 func must(t testing.TB, err error) {
@@ -88,7 +80,7 @@ func TestHalfCloseLeavesTheOtherDirectionOpen(t *testing.T) {
 }
 
 func TestCloseFailsThePeersWritesButKeepsWhatWasSent(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		near, far := connected(t)
 		failed := make(chan error)
 		go func() {
@@ -108,7 +100,7 @@ func TestCloseFailsThePeersWritesButKeepsWhatWasSent(t *testing.T) {
 }
 
 func TestCloseWakesBlockedCalls(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		for range 20 {
 			near, _ := connected(t)
 			woken := make(chan error, 2)
@@ -128,7 +120,7 @@ func TestCloseWakesBlockedCalls(t *testing.T) {
 }
 
 func TestDeadlines(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		near, far := connected(t)
 		must(t, near.SetDeadline(time.Now().Add(time.Second)))
 		_, err := near.Read(make([]byte, 1))
@@ -169,7 +161,7 @@ func TestBulkDataArrivesIntact(t *testing.T) {
 }
 
 func TestThousandsOfShortStreamsLeaveNothing(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		host, guest := pair(t, ignore)
 		for range 3 * maxStreams {
 			s, err := guest.Open(Header{Kind: KindConnection})
@@ -186,7 +178,7 @@ func TestThousandsOfShortStreamsLeaveNothing(t *testing.T) {
 
 // A client that gives up on many slow dials must not cost the run its link.
 func TestAbandonedStreamsWaitForASlowHost(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testrig.Bubble(t, func(t *testing.T) {
 		host, guest := pair(t, func(Header, *Stream) { time.Sleep(time.Minute) })
 		for range 2 * maxStreams {
 			s, err := guest.Open(Header{Kind: KindConnection})
