@@ -3,21 +3,27 @@
 GOLANGCI_LINT_VERSION      := v2.12.2
 PROTOC_GEN_GO_VERSION      := v1.36.12
 PROTOC_GEN_GO_GRPC_VERSION := v1.6.2
+APIDIFF_VERSION            := v0.0.0-20261211212107-2c960c75c82f
 
 # A tool's directory has its version in the name, so changing a pin installs it afresh.
 LINT_DIR      := bin/tools/lint-$(GOLANGCI_LINT_VERSION)
 PROTO_DIR     := bin/tools/proto-$(PROTOC_GEN_GO_VERSION)-$(PROTOC_GEN_GO_GRPC_VERSION)
+APIDIFF       := bin/tools/apidiff-$(APIDIFF_VERSION)/apidiff
 GOLANGCI_LINT ?= $(LINT_DIR)/golangci-lint
 
 # Root installs for everyone, and anyone else for themselves.
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 
-.PHONY: bench build install uninstall dist demo test test-harnesses test-remote test-cluster test-install test-vm lint proto clean
+# The flags of a release, so that each package is compiled once for all targets.
+export GOFLAGS     := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+export CGO_ENABLED := 0
+
+.PHONY: bench build install uninstall dist demo test test-all test-release print-apidiff test-harnesses test-remote test-cluster test-install test-vm lint proto clean
 
 # paddock-init and paddock-echo run inside containers: static, and for Linux on any host.
 build:
-	CGO_ENABLED=0 go build -o bin/ ./cmd/paddock
-	CGO_ENABLED=0 GOOS=linux go build -ldflags='-s -w' -o bin/ ./cmd/paddock-init ./cmd/paddock-echo
+	go build -o bin/ ./cmd/paddock
+	GOOS=linux go build -ldflags='-s -w' -o bin/ ./cmd/paddock-init ./cmd/paddock-echo
 
 install uninstall:
 	scripts/package $@ "$(DESTDIR)$(PREFIX)"
@@ -26,11 +32,19 @@ dist:
 	scripts/package dist dist $(PLATFORMS)
 
 demo: build
-	CGO_ENABLED=0 go build -o bin/ ./examples/demo
+	go build -o bin/ ./examples/demo
 	scripts/with-engine bin/demo
 
 test:
-	scripts/test
+	scripts/test unit main
+
+test-all: lint
+	GOOS=darwin go vet ./...
+	PADDOCK_TEST_SLOW=1 scripts/test unit matrix release harnesses remote cluster
+	$(MAKE) test-install
+
+test-release:
+	scripts/test release
 
 test-harnesses:
 	scripts/test harnesses
@@ -52,7 +66,6 @@ test-vm:
 
 lint: $(filter $(LINT_DIR)/%,$(GOLANGCI_LINT))
 	go vet ./...
-	GOOS=darwin go vet ./...
 	$(GOLANGCI_LINT) run --allow-parallel-runners ./...
 	shellcheck -x scripts/* .ci/run
 
@@ -64,6 +77,12 @@ proto: $(PROTO_DIR)/protoc-gen-go $(PROTO_DIR)/protoc-gen-go-grpc
 
 clean:
 	rm -rf bin dist
+
+print-apidiff: $(APIDIFF)
+	@echo "$(CURDIR)/$<"
+
+$(APIDIFF):
+	GOBIN="$(CURDIR)/$(@D)" go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 $(LINT_DIR)/golangci-lint:
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

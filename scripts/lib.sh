@@ -23,13 +23,13 @@ use_shared_build_flags() {
 	export GOFLAGS CGO_ENABLED=0
 }
 
+minutes() { printf '%dm%02ds' $(($1 / 60)) $(($1 % 60)); }
+
 # timed NAME COMMAND... runs it, and says how long it took.
 timed() {
 	local start=$SECONDS
 	"${@:2}"
-	set -- "$1" $? $((SECONDS - start))
-	say "$1 took $(($3 / 60))m$(printf %02d $(($3 % 60)))s"
-	return "$2"
+	say "$1 took $(minutes $((SECONDS - start)))"
 }
 
 check_engine_name() {
