@@ -17,15 +17,9 @@ import (
 	"github.com/paddock-run/paddock/internal/worktree"
 )
 
-// saveLateDiff returns nil only if the run's patch and commits are each whole, or were never made and cannot be.
+// saveLateDiff returns nil only if the run's patch is whole, or was never made and cannot be.
 func (e *Engine) saveLateDiff(stored *runstore.Run) error {
-	if err := e.ensureArtifact(context.Background(), stored, refDiff); err != nil {
-		return err
-	}
-	if err := e.ensureArtifact(context.Background(), stored, refCommits); err != nil {
-		return fmt.Errorf("%w. `paddock diff %s` still has the patch", err, stored.ID)
-	}
-	return nil
+	return e.ensureArtifact(context.Background(), stored, refDiff)
 }
 
 // errFilesChanged marks a reason why a workspace cannot give a run's diff.

@@ -25,7 +25,7 @@ func pruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "prune", Short: "Delete old runs, cached history and built images", Args: cobra.NoArgs,
 		Long: `Delete what has not been used for a while: runs that have ended, whether or not you applied them;
-cached history that no other run needs; and images that were built from this state directory.
+checkouts and cached history that no other run needs; and images that were built from this state directory.
 
 A run that is still going, an image that a container uses, and an image that was pulled all stay.`,
 		Example: `  paddock prune --dry-run
