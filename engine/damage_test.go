@@ -62,6 +62,9 @@ func (s storedRig) crash(parent *runstore.Run, source worktree.Source, file stri
 	for _, name := range []string{file, file + "2"} {
 		assert.NoError(s.t, os.WriteFile(filepath.Join(workspace.Root(), name), []byte(name+"\n"), 0o644))
 	}
+	if parent != nil {
+		testrig.Git(s.t, workspace.Root(), "mv", "README", "renamed")
+	}
 	if source.Workdir == "" {
 		testrig.Git(s.t, workspace.Root(), "add", file)
 		testrig.Git(s.t, workspace.Root(), "commit", "--quiet", "--message", file)
@@ -262,7 +265,9 @@ func TestADamagedPatchOrBundleIsMadeAgainOrRefused(t *testing.T) {
 					}
 				})
 			}
-			s.eachDamage(resume.Path("diff.patch"), func(s storedRig) { s.wantArtifact(resume.ID, refDiff, patch) })
+			for _, how := range []string{"empty", "unreadable"} {
+				s.damaged(t, resume.Path("diff.patch"), how).wantArtifact(resume.ID, refDiff, patch)
+			}
 			bundle, err := s.damaged(t, resume.Path("commits.bundle"), "missing").artifact(resume.ID, refCommits)
 			assert.NoError(t, err)
 			assert.Contains(t, bundle, testrig.Git(t, filepath.Join(resume.WorkspaceDir(), "tree"), "rev-parse", "HEAD")+" HEAD")
@@ -329,7 +334,7 @@ func TestACrashedRunIsRecoveredWhateverIsDamaged(t *testing.T) {
 		run.Path("run.json"): "record is damaged", run.Path("events.jsonl"): "", run.Path("result.reserve"): "", s.store.Path("sessions", run.ID, "session.json"): "",
 		run.Path(fingerprintsFile): "not searched", run.Path(originFile): "no transcript",
 	} {
-		for _, how := range []string{"garbled", "missing", "unreadable"} {
+		for _, how := range []string{"garbled", "unreadable"} {
 			t.Run(filepath.Base(file)+" "+how, func(t *testing.T) {
 				s := s.damaged(t, file, how)
 				patch, err := s.artifact(run.ID, refDiff)

@@ -76,7 +76,7 @@ func Open(dir string) (*Store, error) {
 	version := strings.TrimSpace(string(found))
 	_, notNumber := strconv.Atoi(version)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
-	case err != nil && !missing:
+	case err != nil && !missing && !errors.Is(err, fs.ErrPermission):
 	case version == format:
 		err = s.makeDirs() // a backup or a cleaner may have dropped the empty ones
 	case notNumber == nil:
@@ -85,7 +85,7 @@ func Open(dir string) (*Store, error) {
 		err = s.claim()
 	case missing:
 		err = s.initialise()
-	default:
+	case err == nil:
 		err = fmt.Errorf("its file named format is damaged: if the directory is paddock's, write %s into that file", format)
 	}
 	if err != nil {
