@@ -212,8 +212,8 @@ func TestARunWithADamagedRecordIsNeverPassedOver(t *testing.T) {
 		s.prune(time.Now().Add(-time.Hour))
 		assert.Read(s.t, s.store.Path("work", parent.ID, "tree", "second"))
 		assert.NoError(s.t, s.Remove(resume.ID))
-		assert.Equal(s.t, s.prune(time.Now().Add(-time.Hour)), "")
-		assert.Contains(s.t, s.prune(time.Now()), "checkout "+parent.ID)
+		s.wantEmpty("work")
+		s.prune(time.Now())
 		s.wantEmpty("runs", "work", "sessions", "cache")
 	})
 	s.eachDamage(other.Path("run.json"), func(s storedRig) {
@@ -238,6 +238,9 @@ func TestALiveRunWithADamagedRecordKeepsItsFilesFromOthers(t *testing.T) {
 	assert.Equal(t, live.CancelRequested(), true)
 	assert.Contains(t, s.prune(time.Now()), "run "+live.ID+" run "+live.ID+" is damaged")
 	assert.Read(t, parent.WorkspaceDir(), "tree", "first")
+	assert.NoError(t, live.Close(), s.Remove(live.ID))
+	assert.Equal(t, s.prune(time.Now().Add(-time.Hour)), "")
+	assert.Contains(t, s.prune(time.Now()), "checkout "+parent.ID)
 	if err := s.checkResumable(parent); err == nil || !strings.Contains(err.Error(), "removed") {
 		t.Errorf("a resume of a run that was just removed got %v", err)
 	}
@@ -346,6 +349,16 @@ func TestACrashedRunIsRecoveredWhateverIsDamaged(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestACrashedResumeWithADamagedRecordKeepsItsWork(t *testing.T) {
+	t.Parallel()
+	s, source := newStoredRig(t), repoSource(t)
+	resume := s.crash(s.run(nil, source, "first"), source, "second")
+	assert.NoError(t, os.Truncate(resume.Path("run.json"), 0))
+	patch, err := s.artifact(resume.ID, refDiff)
+	assert.NoError(t, err)
+	assert.Contains(t, patch, "+second2")
 }
 
 func TestADamagedContainerNoteIsKeptAndReported(t *testing.T) {

@@ -73,22 +73,36 @@ func (r *Run) hasBegun() bool {
 func (s *Store) salvage(id string, cause error) *Run {
 	run := s.stub(id)
 	run.Created, run.Damage = run.createdBy(), run.Damaged(recordFile, cause)
-	if _, err := os.Stat(run.WorkspaceDir()); err == nil {
-		return run
+	if workspace := run.findWorkspace(); workspace != "" {
+		run.Workspace = workspace
+	} else {
+		run.anyWorkspace = true
+		run.Damage = fmt.Errorf("%w. It may have used any run's checkout, so none is deleted until then", run.Damage)
 	}
-	if last, _ := run.Result(); last != nil {
+	return run
+}
+
+// findWorkspace returns "" if nothing tells.
+func (r *Run) findWorkspace() string {
+	if _, err := os.Stat(r.store.Path("work", r.ID)); err == nil {
+		return r.ID
+	}
+	if last, _ := r.Result(); last != nil {
 		result := last.Body.(*event.Result)
 		if result.ParentRunID == "" && result.Reason != event.ReasonPluginLost { // a recovery may not have known the parent either
-			return run
+			return r.ID
 		}
-		if parent, err := s.readRecord(result.ParentRunID); err == nil {
-			run.Workspace = parent.Workspace
-			return run
+		if parent, err := r.store.readRecord(result.ParentRunID); err == nil {
+			return parent.Workspace
 		}
 	}
-	run.anyWorkspace = true
-	run.Damage = fmt.Errorf("%w. It may have used any run's checkout, so none is deleted until then", run.Damage)
-	return run
+	ids, _ := r.store.ids("sessions")
+	for _, id := range ids {
+		if session, _ := r.store.stub(id).Session(); session.Latest == r.ID {
+			return id
+		}
+	}
+	return ""
 }
 
 // createdBy is never before the run was created, so that an earlier run cannot pass for the last.

@@ -80,3 +80,12 @@ func TestARunThatCannotBeLookedAtMayBeGoing(t *testing.T) {
 		t.Errorf("it counts as ended, or as dead: %v", err)
 	}
 }
+
+func TestARunIsNeverTakenForAStray(t *testing.T) {
+	store := get(Open(t.TempDir()))
+	resume := finished(t, store, Record{Workspace: "0123456789ab"})
+	must(t, os.Mkdir(store.Path("work", resume.ID), 0o700))
+	if strays := get(store.Strays()); len(strays) != 0 {
+		t.Errorf("got %s", strays[0].ID)
+	}
+}

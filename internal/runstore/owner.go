@@ -81,7 +81,7 @@ func (r *Run) Adopt() (*Journal, error) {
 	eventsLost := setAside(r.Path(journalFile))
 	journal, err := openJournal(r, lock)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("run %s has crashed, and cannot be recovered: %w", r.ID, err), lock.Close())
+		return nil, errors.Join(fmt.Errorf("run %s has crashed, and cannot be recovered: %w; make its directory writable", r.ID, err), lock.Close())
 	}
 	if eventsLost {
 		_ = journal.Append(event.FromPaddock, &event.Warning{Text: "the run's events could not be read after its crash, so they and its usage are missing"})

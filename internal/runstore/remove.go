@@ -133,6 +133,9 @@ func (s *Store) Strays() (strays []*Run, err error) {
 		return nil, err
 	}
 	used := usageOf(runs)
+	for _, run := range runs {
+		delete(changed, run.ID) // or the run would go with its stand-in
+	}
 	for id, at := range changed {
 		if stray := s.stub(id); !used.has(id) && !stray.Active() {
 			stray.Created = at
