@@ -61,9 +61,9 @@ func (r *run) openDialogue(h *harness, p *process) *dialogue {
 	case adapters.HoldStream:
 		lines := make(chan string, maxQuestions) // never full
 		d.stdin, p.holdsStdin = lines, true
-		d.workers.Go(func() { p.feed(lines) })
+		d.workers.Go(r.guard(func() { p.feed(lines) }))
 	case adapters.ParkResume:
-		p.keeper.Go(func() { p.stopWhenParked(d.parked) })
+		p.keeper.Go(r.guard(func() { p.stopWhenParked(d.parked) }))
 	}
 	return d
 }
@@ -127,7 +127,7 @@ func (d *dialogue) take(body event.Body) bool {
 		*waitSeconds = r.approvalWait.Seconds()
 		reply := r.pose(q.id, event.FromHarness, body)
 		d.open++
-		d.workers.Go(func() { d.conclude(q, r.await(d.ctx, q.id, reply, r.approvalWait)) })
+		d.workers.Go(r.guard(func() { d.conclude(q, r.await(d.ctx, q.id, reply, r.approvalWait)) }))
 		return true
 	}
 	r.emit(event.FromHarness, body)

@@ -60,7 +60,7 @@ func (r *run) watchDisk() (err error) {
 	// It outlives a stop, or a grace period would be free of the limit.
 	var ctx context.Context
 	ctx, r.disk.end = context.WithCancel(context.Background())
-	r.disk.running.Go(func() {
+	r.disk.running.Go(r.guard(func() {
 		if r.disk.verdict = r.disk.watcher.Watch(ctx); r.disk.verdict != nil {
 			r.stop(failed(event.ReasonDisk, r.disk.verdict))
 			r.hurry()
@@ -68,7 +68,7 @@ func (r *run) watchDisk() (err error) {
 				r.copies.endRoom(r.disk.verdict)
 			}
 		}
-	})
+	}))
 	return nil
 }
 
@@ -90,13 +90,13 @@ func (r *run) watchSandboxDisk() (err error) {
 	} else if verdict.Problem != "" {
 		return failed(event.ReasonDisk, errors.New(verdict.Problem))
 	}
-	c.watcher.Go(func() {
+	c.watcher.Go(r.guard(func() {
 		if c.watch.Receive(&verdict) == nil && verdict.Problem != "" {
 			c.overrun = errors.New(verdict.Problem)
 			r.stop(failed(event.ReasonDisk, c.overrun))
 			r.hurry()
 		}
-	})
+	}))
 	return nil
 }
 

@@ -20,8 +20,10 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/runstore"
 	"github.com/paddock-run/paddock/internal/tracing"
 )
@@ -52,7 +54,7 @@ type Engine struct {
 
 	mu      sync.Mutex
 	active  map[string]*run
-	closing bool
+	closing *outcome // why every run is to end, once the engine is shutting down
 }
 
 // New opens the state directory. The caller ends with [Engine.Shutdown].
@@ -124,23 +126,42 @@ func (e *Engine) checkParentIsUnchanged(p *plan) error {
 }
 
 func (e *Engine) create(p *plan) (*run, error) {
+	return e.admit(func() (*run, error) {
+		journal, err := e.store.Create(p.record())
+		if err != nil {
+			return nil, errclass.Mark(request.ErrSandbox, fmt.Errorf("storing the run: %w", err))
+		}
+		return newRun(e, p, journal), nil
+	})
+}
+
+// admit executes the run that store makes. It holds no lock while store waits for the disk, and a shutdown waits for both.
+func (e *Engine) admit(store func() (*run, error)) (*run, error) {
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.closing {
+	if e.closing != nil {
+		e.mu.Unlock()
 		return nil, errors.New("the plugin is shutting down")
 	}
-	journal, err := e.store.Create(p.record())
+	e.workers.Add(1)
+	e.mu.Unlock()
+	defer e.workers.Done()
+
+	r, err := store()
 	if err != nil {
-		return nil, errclass.Mark(request.ErrSandbox, fmt.Errorf("storing the run: %w", err))
+		return nil, err
 	}
-	r := newRun(e, p, journal)
-	e.active[journal.ID] = r
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.active[r.journal.ID] = r
+	if e.closing != nil {
+		r.stop(e.closing)
+	}
 	e.workers.Go(func() {
 		defer close(r.ended)
-		r.execute()
+		panics.Handle(r.execute, r.disown)()
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		delete(e.active, journal.ID)
+		delete(e.active, r.journal.ID)
 	})
 	return r, nil
 }
@@ -163,11 +184,18 @@ func (e *Engine) Cancel(name string, force bool) error {
 }
 
 // Shutdown cancels every run of this engine and waits for their results. Stored runs stay readable.
-func (e *Engine) Shutdown() {
+func (e *Engine) Shutdown() { e.shutDown(cancelled) }
+
+// HostLost is [Engine.Shutdown] when no caller asked for it, so the runs can be retried. Their results give cause as the detail.
+func (e *Engine) HostLost(cause error) {
+	e.shutDown(&outcome{event.Cancelled, event.ReasonHostLost, cause.Error()})
+}
+
+func (e *Engine) shutDown(why *outcome) {
 	e.mu.Lock()
-	e.closing = true
+	e.closing = cmp.Or(e.closing, why)
 	for _, r := range e.active {
-		r.stop(cancelled)
+		r.stop(e.closing)
 	}
 	e.mu.Unlock()
 	e.workers.Wait()

@@ -27,15 +27,7 @@ type harness struct {
 // runHarness returns an error only if nothing was launched.
 func (r *run) runHarness() (*harness, error) {
 	r.noteSession(nil)
-	r.egressGate.Lock()
-	p, err := r.launchHarness()
-	if err == nil {
-		r.emit(event.FromPaddock, r.started())
-		if r.launch.SessionID != "" {
-			r.emit(event.FromPaddock, &event.Session{SessionID: r.launch.SessionID})
-		}
-	}
-	r.egressGate.Unlock()
+	p, err := r.launchFirst(r.launchHarness, r.launch.SessionID)
 	if err != nil {
 		return nil, r.blameBinary(err)
 	}
@@ -58,6 +50,21 @@ func (r *run) runHarness() (*harness, error) {
 	raw.close()
 	h.stoppedBy = r.stopped()
 	return h, nil
+}
+
+// launchFirst emits started, and the session if there is one, before the events of the process's connections.
+func (r *run) launchFirst(launch func() (*process, error), sessionID string) (*process, error) {
+	r.egressGate.Lock()
+	defer r.egressGate.Unlock()
+	p, err := launch()
+	if err != nil {
+		return nil, err
+	}
+	r.emit(event.FromPaddock, r.started())
+	if sessionID != "" {
+		r.emit(event.FromPaddock, &event.Session{SessionID: sessionID})
+	}
+	return p, nil
 }
 
 func (r *run) launchHarness() (*process, error) { return r.startProcess(r.harnessExec()) }

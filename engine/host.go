@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 const hostWarning = "--runtime host: there is no container. The harness has your files and your network, with no limits"
@@ -89,10 +90,10 @@ func startHostInit(argv []string) (*hostInit, error) {
 	if err := h.cmd.Start(); err != nil {
 		return nil, errors.Join(err, h.socket.Close())
 	}
-	go func() {
+	go panics.Handle(func() {
+		defer close(h.exited)
 		_ = h.cmd.Wait()
-		close(h.exited)
-	}()
+	}, nil)()
 	return h, nil
 }
 

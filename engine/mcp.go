@@ -94,15 +94,15 @@ func (r *run) listenForMCP() (address string, err error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
-	serving.Go(func() {
+	serving.Go(r.guard(func() {
 		for {
 			conn, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			serving.Go(func() { r.gateway.Serve(ctx, conn) })
+			serving.Go(r.guard(func() { r.gateway.Serve(ctx, conn) }))
 		}
-	})
+	}))
 	r.onTeardown(func() error {
 		defer serving.Wait()
 		cancel()

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-run/paddock/adapters/interpret"
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
 
@@ -34,7 +35,9 @@ func failed(reason event.Reason, err error) *outcome {
 	if known, ok := errors.AsType[*outcome](err); ok {
 		return known
 	}
-	if errors.Is(err, container.ErrUnavailable) && reason != event.ReasonEngineLost {
+	if errors.Is(err, panics.ErrPanic) {
+		reason = event.ReasonPanic
+	} else if errors.Is(err, container.ErrUnavailable) && reason != event.ReasonEngineLost {
 		reason = event.ReasonEngine
 	}
 	return &outcome{event.Failure, reason, err.Error()}
@@ -51,8 +54,8 @@ func blame(reason event.Reason, err error) error {
 func (o *outcome) apply(result *event.Result) *event.Result {
 	result.Status, result.Reason, result.Detail, result.RetryAfter = o.status, o.reason, o.detail, 0
 	switch o.reason {
-	case event.ReasonEngine, event.ReasonEngineLost, event.ReasonLinkLost, event.ReasonPluginLost, event.ReasonSandboxDied, event.ReasonIdle,
-		event.ReasonUnschedulable, event.ReasonClusterQuota, event.ReasonEvicted, event.ReasonPodDeleted:
+	case event.ReasonEngine, event.ReasonEngineLost, event.ReasonLinkLost, event.ReasonPluginLost, event.ReasonHostLost, event.ReasonSandboxDied,
+		event.ReasonIdle, event.ReasonUnschedulable, event.ReasonClusterQuota, event.ReasonEvicted, event.ReasonPodDeleted:
 		result.Retryable = true
 	default:
 		result.Retryable = false

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/redact"
 )
 
@@ -19,10 +20,12 @@ const killWait = 10 * time.Second
 
 // process is something running in the sandbox.
 type process struct {
-	run    *run
-	stream *link.Stream
-	ended  chan struct{}
-	keeper sync.WaitGroup
+	run             *run
+	stream          *link.Stream
+	launched, ended chan struct{}
+	keeper          sync.WaitGroup
+	// release ends the watch on it. A second call does nothing.
+	release func()
 
 	holdsStdin bool // feed closes it, and wait does not
 }
@@ -42,9 +45,10 @@ func (r *run) startProcess(exec link.Exec) (*process, error) {
 	if why := r.stopped(); why != nil {
 		return nil, why
 	}
-	p := &process{run: r, ended: make(chan struct{})}
-	launched := make(chan struct{})
-	p.keeper.Go(func() { p.stopWithRun(launched) })
+	p := &process{run: r, launched: make(chan struct{}), ended: make(chan struct{})}
+	p.release = sync.OnceFunc(p.endWatch)
+	r.onTeardown(func() error { p.release(); return nil })  // for a run that panics while it waits
+	p.keeper.Go(panics.Handle(p.stopWithRun, r.link.Abort)) // nothing else would end the process
 
 	var answer link.Launched
 	var err error
@@ -53,7 +57,7 @@ func (r *run) startProcess(exec link.Exec) (*process, error) {
 			err = p.stream.Receive(&answer)
 		}
 	}
-	close(launched)
+	close(p.launched)
 	// With no answer, it may have started all the same.
 	r.touched = r.touched || answer.Error == "" && exec.Dir == r.inputs.Root && !exec.FindOnly
 	if err != nil {
@@ -67,7 +71,7 @@ func (r *run) startProcess(exec link.Exec) (*process, error) {
 	return p, nil
 }
 
-func (p *process) release() {
+func (p *process) endWatch() {
 	close(p.ended)
 	p.keeper.Wait()
 	if p.stream != nil {
@@ -79,7 +83,7 @@ func (p *process) release() {
 func (p *process) wait(stdout io.Writer, stderrLine func(string)) ending {
 	r, limit := p.run, time.Duration(p.run.IdleTimeout)
 	idle := time.NewTimer(limit)
-	p.keeper.Go(func() { p.stopWhenIdle(idle, limit) })
+	p.keeper.Go(r.guard(func() { p.stopWhenIdle(idle, limit) }))
 	if !p.holdsStdin {
 		_ = p.stream.CloseWrite()
 	}
@@ -145,7 +149,7 @@ func (p *process) stopWhenParked(parked <-chan struct{}) {
 		case <-r.ctx.Done():
 			return
 		case <-time.After(time.Duration(r.Grace)):
-			r.signallers.Go(func() { _ = r.link.Notify(link.Header{Kind: link.KindSignal, Signal: int(signal)}) })
+			p.signal(signal)
 		}
 	}
 }
@@ -178,31 +182,36 @@ func (p *process) stopWhenIdle(idle *time.Timer, limit time.Duration) {
 }
 
 // stopWithRun signals, waits out the grace period, kills, and at last cuts the link.
-func (p *process) stopWithRun(launched <-chan struct{}) {
+func (p *process) stopWithRun() {
 	r := p.run
 	select {
 	case <-p.ended:
 		return
 	case <-r.ctx.Done():
 	}
-	// Each is sent aside, since a frozen link blocks until it is cut.
-	send := func(signal syscall.Signal) {
-		r.signallers.Go(func() {
-			<-launched
-			_ = r.link.Notify(link.Header{Kind: link.KindSignal, Signal: int(signal)})
-		})
-	}
-	send(r.stopSignal())
+	p.signal(r.stopSignal())
 	select {
 	case <-p.ended:
 		return
 	case <-r.hurried:
 	case <-time.After(time.Duration(r.Grace)):
 	}
-	send(syscall.SIGKILL)
+	p.signal(syscall.SIGKILL)
 	select {
 	case <-p.ended:
 	case <-time.After(killWait):
 		r.link.Abort(link.ErrClosed)
 	}
+}
+
+// signal does not wait, since a frozen link blocks until it is cut.
+func (p *process) signal(signal syscall.Signal) {
+	r := p.run
+	r.signallers.Go(r.guard(func() {
+		select {
+		case <-p.launched:
+			_ = r.link.Notify(link.Header{Kind: link.KindSignal, Signal: int(signal)})
+		case <-p.ended:
+		}
+	}))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/runstore"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
@@ -76,21 +77,25 @@ func (r *run) stopped() *outcome {
 // execute goes through every phase, and always ends with a result.
 func (r *run) execute() {
 	var watcher sync.WaitGroup
-	watcher.Go(r.watchForCancel)
+	watcher.Go(r.guard(r.watchForCancel))
 
-	var h *harness
 	err := r.awaitPlace()
 	if err == nil {
 		defer r.engine.places.Release(1)
-		err = r.prepare()
 	}
-	if err == nil {
-		h, err = r.work()
-	}
-	var result *event.Result
-	_ = r.trace.Phase("collect", func() error {
-		result = r.collect(h, err)
-		return nil
+	result := r.survive(func() (result *event.Result) {
+		var h *harness
+		if err == nil {
+			err = r.prepare()
+		}
+		if err == nil {
+			h, err = r.work()
+		}
+		_ = r.trace.Phase("collect", func() error {
+			result = r.collect(h, err)
+			return nil
+		})
+		return result
 	})
 	if r.backend != nil {
 		r.releaseEngine(result.Reason)
@@ -127,9 +132,9 @@ func (r *run) collect(h *harness, err error) *event.Result {
 // work is all that happens inside the sandbox. It returns no harness unless one was launched.
 func (r *run) work() (h *harness, err error) {
 	limit := time.Duration(r.Timeout)
-	clock := time.AfterFunc(limit, func() {
+	clock := time.AfterFunc(limit, r.guard(func() {
 		r.stop(&outcome{event.BudgetExceeded, event.ReasonWallClock, fmt.Sprintf("still running after %v; --timeout sets the limit", limit)})
-	})
+	}))
 	defer clock.Stop()
 	if r.preflight {
 		return nil, r.checkSandbox()
@@ -188,13 +193,13 @@ func (r *run) prepare() error {
 	defer cancel()
 	group, groupCtx := errgroup.WithContext(ctx)
 	if !r.onHost() {
-		group.Go(func() error { return r.trace.Phase("image", func() error { return r.prepareImage(groupCtx) }) })
+		group.Go(panics.Guard(func() error { return r.trace.Phase("image", func() error { return r.prepareImage(groupCtx) }) }))
 	}
-	group.Go(func() error {
+	group.Go(panics.Guard(func() error {
 		// Not groupCtx, which ends before the workspace has its warnings.
 		defer context.AfterFunc(groupCtx, cancel)()
 		return blame(event.ReasonWorkspace, r.trace.Phase("workspace", func() error { return r.prepareWorkspace(ctx) }))
-	})
+	}))
 	if err := group.Wait(); err != nil {
 		return err
 	}
@@ -274,9 +279,14 @@ func (r *run) prepareLaunch(ctx context.Context) error {
 // onTeardown adds a step to those that run, last first, before the workspace is read.
 func (r *run) onTeardown(step func() error) { r.undo = append(r.undo, step) }
 
+// teardown takes each step once, whatever became of the one before.
 func (r *run) teardown() {
-	for _, step := range slices.Backward(r.undo) {
-		if err := step(); err != nil {
+	steps := r.undo
+	r.undo = nil
+	for _, step := range slices.Backward(steps) {
+		if err := panics.Catch(step); errors.Is(err, panics.ErrPanic) {
+			r.crash(err)
+		} else if err != nil {
 			r.warn("cleaning up: %v", err)
 		}
 	}

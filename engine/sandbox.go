@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 const (
@@ -131,7 +132,10 @@ func (r *run) startBox(ctx context.Context, spec *container.Spec) (err error) {
 func (r *run) openLink(ctx context.Context, prepare link.Prepare) (link.Ready, error) {
 	// Connections outlive a stop: a harness may need them during its grace period.
 	egress, endEgress := context.WithCancel(context.WithoutCancel(ctx))
-	r.link = link.New(r.box.Stream(), link.Host, link.DefaultLease, r.serveSandbox(egress))
+	serve := r.serveSandbox(egress)
+	r.link = link.New(r.box.Stream(), link.Host, link.DefaultLease, func(header link.Header, stream *link.Stream) {
+		r.guard(func() { serve(header, stream) })() // the link stays up, for the last changes to come back
+	})
 	r.onTeardown(func() error {
 		endEgress()
 		r.link.Close()
@@ -161,7 +165,7 @@ func (r *run) openLink(ctx context.Context, prepare link.Prepare) (link.Ready, e
 	}
 	switch {
 	case err != nil:
-		if why := r.explainLoss(err); why.reason == event.ReasonEvicted || why.reason == event.ReasonPodDeleted {
+		if why := r.explainLoss(err); why.reason == event.ReasonEvicted || why.reason == event.ReasonPodDeleted || why.reason == event.ReasonPanic {
 			return ready, why
 		}
 		return ready, fmt.Errorf("init did not start: %s", r.loss.detail)
@@ -200,7 +204,7 @@ func (r *run) findLoss(err error) *outcome {
 	switch {
 	case errors.Is(cause, link.ErrSilent):
 		return failed(event.ReasonLinkLost, fmt.Errorf("the sandbox was silent for %v", link.DefaultLease))
-	case errors.Is(cause, link.ErrProtocol):
+	case errors.Is(cause, link.ErrProtocol), errors.Is(cause, panics.ErrPanic):
 		return failed(event.ReasonSandboxDied, cause)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), exitWait)

@@ -119,12 +119,7 @@ func (s *Shell) awaitLaunch() bool {
 // runShell stands in for runHarness. Its error is the run's outcome.
 func (r *run) runShell() error {
 	s := r.shell
-	r.egressGate.Lock()
-	p, err := r.launchShell()
-	if err == nil {
-		r.emit(event.FromPaddock, r.started())
-	}
-	r.egressGate.Unlock()
+	p, err := r.launchFirst(r.launchShell, "")
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,10 @@
 package interpret
 
-import "io"
+import (
+	"io"
+
+	"github.com/paddock-run/paddock/internal/panics"
+)
 
 // A batch ends at this many lines, or with the read that it came from.
 const (
@@ -18,7 +22,10 @@ func (in *Interpreter) ReadFrom(r io.Reader) (n int64, err error) {
 	go func() {
 		defer close(full)
 		ahead := &readAhead{lines: &in.lines, program: in.program, full: full, empty: empty, batch: <-empty}
-		n, err = io.CopyBuffer(ahead, struct{ io.Reader }{r}, make([]byte, readSize)) // hides WriteTo, and its smaller buffer
+		err = panics.Catch(func() (err error) {
+			n, err = io.CopyBuffer(ahead, struct{ io.Reader }{r}, make([]byte, readSize)) // hides WriteTo, and its smaller buffer
+			return err
+		})
 	}()
 	for batch := range full {
 		for i := range batch {

@@ -132,7 +132,7 @@ var (
 	observedReasons = []event.Reason{
 		event.ReasonOOM, event.ReasonPids, event.ReasonDisk, event.ReasonEngine, event.ReasonImage, event.ReasonWorkspace,
 		event.ReasonSandbox, event.ReasonLimits, event.ReasonBinary, event.ReasonSandboxDied, event.ReasonLinkLost,
-		event.ReasonEngineLost, event.ReasonPluginLost, event.ReasonDiff, "setup",
+		event.ReasonEngineLost, event.ReasonPluginLost, event.ReasonHostLost, event.ReasonPanic, event.ReasonDiff, "setup",
 		event.ReasonUnschedulable, event.ReasonClusterQuota, event.ReasonIsolation, event.ReasonEvicted, event.ReasonPodDeleted,
 	}
 )

@@ -14,6 +14,7 @@ import (
 	"github.com/tonistiigi/fsutil"
 
 	"github.com/paddock-run/paddock/images/store"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // BuildImage implements [store.Store] with the daemon's BuildKit. The session serves the context
@@ -43,8 +44,10 @@ func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func
 
 	statuses, solved := make(chan *buildkit.SolveStatus), make(chan error, 1)
 	go func() {
-		_, err := builder.Solve(ctx, nil, options, statuses)
-		solved <- err
+		solved <- panics.Catch(func() error {
+			_, err := builder.Solve(ctx, nil, options, statuses) // which closes statuses in a defer
+			return err
+		})
 	}()
 	failed := followSolve(statuses, report)
 	if err = <-solved; err != nil && failed != nil {

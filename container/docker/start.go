@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/attach"
 	"github.com/paddock-run/paddock/container/internal/launch"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // eventLag bounds the wait for events that trail the exit status.
@@ -112,7 +113,7 @@ func (c *created) Watch(ctx context.Context) func() (container.Exit, error) {
 		eventsCtx, stop := context.WithCancel(ctx)
 		defer stop()
 		oom := make(chan bool, 1)
-		go func() { oom <- c.sawOOM(eventsCtx) }()
+		go panics.Handle(func() { oom <- c.sawOOM(eventsCtx) }, func(error) { oom <- false })()
 
 		code, err := exitCode(status, failed)
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/util/exec"
 	"k8s.io/streaming/pkg/httpstream"
 
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/pod"
 )
 
@@ -63,10 +64,13 @@ func (r *Runtime) exec(p *core.Pod, name string, command []string) *stream {
 		defer close(s.ended)
 		defer cancel()
 		defer stdin.Close()
-		executor, err := r.executor(p, name, command)
-		if err == nil {
-			err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: writerFunc(s.queue), Stderr: writerFunc(s.keep)})
-		}
+		err := panics.Catch(func() error {
+			executor, err := r.executor(p, name, command)
+			if err != nil {
+				return err
+			}
+			return executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: writerFunc(s.queue), Stderr: writerFunc(s.keep)})
+		})
 		if s.err = err; denied(err) {
 			s.err = r.unavailable(err)
 		}

@@ -6,6 +6,8 @@ import (
 
 	core "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // RemoveContainer deletes a pod by its name, if it is paddock's.
@@ -47,7 +49,7 @@ func (r *Runtime) collectSoon() {
 	defer r.mu.Unlock()
 	if r.closing.Err() == nil && time.Since(r.collected) > time.Minute {
 		r.collected = time.Now()
-		r.collectors.Go(func() { _ = r.collect(r.closing) }) // the next one tries again
+		r.collectors.Go(panics.Handle(func() { _ = r.collect(r.closing) }, nil)) // the next one tries again
 	}
 }
 

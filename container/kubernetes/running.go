@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // killedStatus stands for a status that the node never reported.
@@ -45,8 +46,11 @@ func (c *running) supervise() {
 	var ctx context.Context
 	ctx, c.giveUp = context.WithCancel(context.Background())
 	c.ended = make(chan struct{})
-	go func() {
-		c.exit, c.err = c.outcome(ctx)
+	go panics.Handle(func() {
+		c.err = panics.Catch(func() (err error) {
+			c.exit, err = c.outcome(ctx)
+			return err
+		})
 		select {
 		case <-c.stream.ended:
 		case <-ctx.Done():
@@ -60,7 +64,7 @@ func (c *running) supervise() {
 		undo, cancel := context.WithTimeout(context.Background(), requestTime)
 		defer cancel()
 		_ = c.removePod(undo) // Remove tries again, and reports
-	}()
+	}, nil)()
 }
 
 func (c *running) outcome(ctx context.Context) (container.Exit, error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/stage"
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/pod"
 )
 
@@ -132,7 +133,7 @@ func (r *Runtime) load(ctx context.Context, spec container.Spec, w *watcher) err
 	s := r.exec(v.pod, loadName, pod.Unpack(r.waits.role))
 	written := make(chan error, 1)
 	go func() {
-		err := stage.Write(s, spec)
+		err := panics.Catch(func() error { return stage.Write(s, spec) })
 		if err != nil && !errors.Is(err, io.ErrClosedPipe) {
 			s.abort()
 		}
@@ -150,10 +151,10 @@ func (r *Runtime) load(ctx context.Context, spec container.Spec, w *watcher) err
 func verdict(ctx context.Context, w *watcher, s *stream) error {
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
-	go func() {
+	go panics.Handle(func() {
+		defer stop()
 		w.until(waiting, func(v view) bool { return taken(v) != nil })
-		stop()
-	}()
+	}, nil)()
 	err := s.verdict(waiting)
 	if v, _ := w.look(); err != nil && ctx.Err() == nil {
 		return cmp.Or(taken(v), err)

@@ -8,6 +8,8 @@ import (
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // view is the latest that is known of a pod.
@@ -38,7 +40,7 @@ func (r *Runtime) watch(p *core.Pod) *watcher {
 		defer close(stopped)
 		for pause := time.Duration(0); ; pause = min(2*pause+100*time.Millisecond, 2*time.Second) {
 			began := time.Now()
-			w.fail(r.follow(ctx, w, pause > 0))
+			w.fail(panics.Catch(func() error { return r.follow(ctx, w, pause > 0) }))
 			if v, _ := w.look(); v.gone {
 				return
 			}

@@ -14,6 +14,8 @@ import (
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // rlimits keeps a rootful service within this machine's hard limits. Its defaults are
@@ -53,7 +55,8 @@ func watchOOM(pid int, id string) func() bool {
 		return func() bool { return false }
 	}
 	answer := make(chan bool, 1)
-	go func() {
+	go panics.Handle(func() {
+		defer close(answer)
 		event := make([]byte, 4096)
 		for {
 			_, ended := events.Read(event)
@@ -65,7 +68,7 @@ func watchOOM(pid int, id string) func() bool {
 				return
 			}
 		}
-	}()
+	}, nil)()
 	return func() bool {
 		defer events.Close()
 		_ = events.SetReadDeadline(time.Now().Add(time.Millisecond)) // pollable, so it cannot fail

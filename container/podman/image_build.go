@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/paddock-run/paddock/images/store"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 var buildStepLine = regexp.MustCompile(`^(\[\d+/\d+\] )?STEP \d+/\d+: `)
@@ -58,7 +59,9 @@ func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func
 
 	archive, writer := io.Pipe()
 	var writing sync.WaitGroup
-	writing.Go(func() { writer.CloseWithError(writeBuildContext(writer, build, dockerfile)) })
+	writing.Go(func() {
+		writer.CloseWithError(panics.Catch(func() error { return writeBuildContext(writer, build, dockerfile) }))
+	})
 	defer writing.Wait()
 	defer archive.Close()
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/reach"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 const (
@@ -63,10 +64,10 @@ func startService(ctx context.Context, binary string) (*service, error) {
 		return nil, errors.Join(unavailable(err), os.RemoveAll(dir))
 	}
 	exited := make(chan struct{})
-	go func() {
+	go panics.Handle(func() {
 		defer close(exited)
 		_, _ = cmd.Process.Wait() // cmd.Wait would close stdin, and lose the log
-	}()
+	}, nil)()
 	s := &service{socket: socket, stop: sync.OnceValue(func() error {
 		_ = stdin.Close()
 		select {

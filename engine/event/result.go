@@ -66,6 +66,7 @@ const (
 	ReasonEngineLost  Reason = "engine_lost"
 	ReasonPluginLost  Reason = "plugin_lost"
 	ReasonHostLost    Reason = "host_lost"
+	ReasonPanic       Reason = "panic" // a bug in paddock, which can also come before the launch
 	ReasonDiff        Reason = "diff"
 	ReasonEvicted     Reason = "evicted"
 	ReasonPodDeleted  Reason = "pod_deleted"

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // Server puts no limit on how long a reply takes.
@@ -24,7 +26,7 @@ func NewServer(handler http.Handler, maxHeaderBytes int) *Server {
 		Handler: handler, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: time.Minute,
 		DisableGeneralOptionsHandler: true, ErrorLog: log.New(io.Discard, "", 0),
 	}
-	go func() { _ = s.server.Serve(&s.accepted) }()
+	go panics.Handle(func() { _ = s.server.Serve(&s.accepted) }, nil)()
 	return s
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/handed"
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/redact"
 )
 
@@ -83,7 +84,7 @@ func Open(ctx context.Context, config Config) (*Gateway, error) {
 	for _, name := range slices.Sorted(maps.Keys(config.Servers)) {
 		u := &upstream{name: name, spec: config.Servers[name]}
 		g.upstreams = append(g.upstreams, u)
-		group.Go(func() error { return u.open(ctx, config) })
+		group.Go(panics.Guard(func() error { return u.open(ctx, config) }))
 	}
 	if err := group.Wait(); err != nil {
 		g.closeUpstreams()
@@ -114,7 +115,7 @@ func (g *Gateway) Close() {
 func (g *Gateway) closeUpstreams() {
 	var all sync.WaitGroup
 	for _, u := range g.upstreams {
-		all.Go(u.close)
+		all.Go(panics.Handle(u.close, nil))
 	}
 	all.Wait()
 }
@@ -136,7 +137,7 @@ type callerKey struct{}
 // handler keeps no sessions, so a harness cannot pile them up.
 func (g *Gateway) handler() http.Handler {
 	server := mcp.NewServer(identity, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
-	server.AddReceivingMiddleware(g.route)
+	server.AddReceivingMiddleware(g.catchPanics, g.route)
 	streamable := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxRequestBytes})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -167,6 +168,17 @@ func (g *Gateway) handler() http.Handler {
 }
 
 // route answers for the tools itself: the SDK's registry would hide a refusal, and panics on a schema that it dislikes.
+// catchPanics fails only the call. The SDK handles each in a goroutine of its own, where net/http does not.
+func (g *Gateway) catchPanics(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
+		panics.Handle(func() { result, err = next(ctx, method, req) }, func(bug error) {
+			err = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "the gateway failed"}
+			g.config.Warn("a call to an MCP server failed: %v", bug)
+		})()
+		return result, err
+	}
+}
+
 func (g *Gateway) route(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		if call, ok := req.(*mcp.CallToolRequest); ok && call.Params != nil {

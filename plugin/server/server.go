@@ -2,7 +2,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/wire"
 )
 
@@ -24,38 +27,44 @@ func Serve(config engine.Config) {
 	config.Stderr = os.Stderr // goplugin.Serve swaps it for a pipe that the client discards
 	// A state directory that cannot be opened is told to each call, where the host will see it.
 	s := &service{engine: sync.OnceValues(func() (*engine.Engine, error) { return open(config) })}
-	shutDown := func() {
-		if e, err := s.engine(); err == nil {
-			e.Shutdown()
-		}
-	}
 	// Caught, so that writing to a dead host's pipe does not end the plugin before its runs.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, hostGone := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
-	defer hostGone()
+	lifeline, hostGone := context.WithCancelCause(context.Background())
+	defer hostGone(nil)
 	watchLifeline(hostGone)
-	go engine.WarmUp()
+	ctx, stop := signal.NotifyContext(lifeline, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	go panics.Handle(engine.WarmUp, nil)()
 
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: wire.Handshake,
 		Plugins:         goplugin.PluginSet{wire.Name: &wire.Plugin{Service: s}},
 		Logger:          hclog.NewNullLogger(),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			server := grpc.NewServer(append(options, grpc.UnaryInterceptor(classifyUnary), grpc.StreamInterceptor(classifyStream))...)
-			s.sweep.Go(func() {
-				if e, err := s.engine(); err == nil {
-					e.Tidy()
-				}
-			})
-			context.AfterFunc(ctx, func() {
-				shutDown()
-				server.Stop() // which ends goplugin.Serve
-			})
+			server := newServer(options)
+			s.sweep.Go(panics.Handle(func() { s.ifOpen((*engine.Engine).Tidy) }, nil))
+			context.AfterFunc(ctx, panics.Handle(func() {
+				defer server.Stop() // which ends goplugin.Serve
+				cause := cmp.Or(context.Cause(lifeline), errSignalled)
+				s.ifOpen(func(e *engine.Engine) { e.HostLost(cause) })
+			}, nil))
 			return server
 		},
 	})
-	shutDown()
+	s.ifOpen((*engine.Engine).Shutdown)
 	s.sweep.Wait()
+}
+
+// Why the runs end, when no caller asked for it.
+var (
+	errHostGone  = errors.New("the program that started the run exited before the run had ended")
+	errSignalled = errors.New("the plugin got SIGTERM or SIGHUP before the run had ended")
+)
+
+func (s *service) ifOpen(use func(*engine.Engine)) {
+	if e, err := s.engine(); err == nil {
+		use(e)
+	}
 }
 
 func open(config engine.Config) (_ *engine.Engine, err error) {
@@ -68,23 +77,31 @@ func open(config engine.Config) (_ *engine.Engine, err error) {
 }
 
 // watchLifeline exists because go-plugin does not notice a dead host.
-func watchLifeline(hostGone func()) {
+func watchLifeline(hostGone func(error)) {
 	fd, err := strconv.Atoi(os.Getenv(wire.LifelineVariable))
 	if err != nil {
 		return
 	}
 	syscall.CloseOnExec(fd)
-	go func() {
+	go panics.Handle(func() {
 		_, _ = io.Copy(io.Discard, os.NewFile(uintptr(fd), "lifeline"))
-		hostGone()
-	}()
+		hostGone(errHostGone)
+	}, nil)()
 }
 
-func classifyUnary(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	answer, err := handle(ctx, req)
+// newServer gives each call's error its gRPC code. A panic is an error of that call alone.
+func newServer(options []grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(options, grpc.UnaryInterceptor(classifyUnary), grpc.StreamInterceptor(classifyStream))...)
+}
+
+func classifyUnary(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (answer any, err error) {
+	err = panics.Catch(func() error {
+		answer, err = handle(ctx, req)
+		return err
+	})
 	return answer, wire.ToStatus(err)
 }
 
 func classifyStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	return wire.ToStatus(handle(server, stream))
+	return wire.ToStatus(panics.Catch(func() error { return handle(server, stream) }))
 }

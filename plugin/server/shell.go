@@ -1,16 +1,24 @@
 package server
 
 import (
+	"context"
 	"errors"
+	"io"
 	"math"
+	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/panics"
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
+
+// lifelineLag is how long the end of a shell's call waits before it cancels the run. A host that
+// dies closes its connection and its lifeline in either order, and only the lifeline tells that it died.
+const lifelineLag = 250 * time.Millisecond
 
 type shellStream = grpc.BidiStreamingServer[paddockpb.ShellInput, paddockpb.ShellOutput]
 
@@ -32,18 +40,25 @@ func (s *service) Shell(stream shellStream) error {
 		if err != nil {
 			return err
 		}
-		_ = stream.Send(&paddockpb.ShellOutput{Run: shell.ID()}) // if the call has ended, Relay cancels the run
-		go feedShell(shell, stream)                              // it ends with the call and the run
-		return shell.Relay(stream.Context(), func(piece engine.ShellOutput) error {
-			return stream.Send(&paddockpb.ShellOutput{Stdout: piece.Stdout, Stderr: piece.Stderr})
+		ctx, hangUp := context.WithCancelCause(context.Background())
+		defer hangUp(nil)
+		defer context.AfterFunc(stream.Context(), func() { time.AfterFunc(lifelineLag, func() { hangUp(nil) }) })()
+		// A send that fails ends the call, and so ctx.
+		_ = stream.Send(&paddockpb.ShellOutput{Run: shell.ID()})
+		go panics.Handle(func() { feedShell(shell, stream) }, hangUp)() // it ends with the call and the run
+		return shell.Relay(ctx, func(piece engine.ShellOutput) error {
+			_ = stream.Send(&paddockpb.ShellOutput{Stdout: piece.Stdout, Stderr: piece.Stderr})
+			return nil
 		})
 	})
 }
 
 func feedShell(shell *engine.Shell, stream shellStream) {
-	defer shell.EndInput()
 	for {
 		message, err := stream.Recv()
+		if errors.Is(err, io.EOF) { // after any other error, a shell that met the end of its input would exit with success
+			shell.EndInput()
+		}
 		if err != nil {
 			return
 		}

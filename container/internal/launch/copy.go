@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/stage"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // stagePrefix starts the path at which a container has its whole stage, read-only.
@@ -84,7 +85,7 @@ func fill(ctx context.Context, spec container.Spec, send func(io.Reader) error) 
 	defer context.AfterFunc(ctx, func() { _ = writer.Close() })()
 	packed := make(chan error, 1)
 	go func() {
-		packed <- stage.Write(writer, spec)
+		packed <- panics.Catch(func() error { return stage.Write(writer, spec) })
 		_ = writer.Close()
 	}()
 	sendErr := send(io.NopCloser(reader))

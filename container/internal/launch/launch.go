@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/attach"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 const (
@@ -54,7 +55,10 @@ func Start(ctx context.Context, create func(context.Context) (Created, error)) (
 	if err == nil && ctx.Err() == nil {
 		defer context.AfterFunc(steps, stop)()
 		wait := created.Watch(watching)
-		c.workers.Go(func() { c.watch(wait) })
+		c.workers.Go(func() {
+			defer close(c.ended)
+			c.err = panics.Catch(func() error { return c.watch(wait) })
+		})
 		err = created.Start(steps)
 	}
 	if err = errors.Join(ctx.Err(), err); err != nil {
@@ -77,22 +81,21 @@ type running struct {
 	err   error
 }
 
-func (c *running) watch(wait func() (container.Exit, error)) {
-	defer close(c.ended)
-	if c.exit, c.err = wait(); c.err != nil {
-		c.err = fmt.Errorf("wait for the container: %w", c.err)
-		return
+func (c *running) watch(wait func() (container.Exit, error)) (err error) {
+	if c.exit, err = wait(); err != nil {
+		return fmt.Errorf("wait for the container: %w", err)
 	}
 	drained := make(chan struct{})
-	c.workers.Go(func() {
+	c.workers.Go(panics.Handle(func() {
 		defer close(drained)
 		c.stream.Drain()
-	})
+	}, nil))
 	select {
 	case <-drained:
 	case <-time.After(drainTime):
 	}
 	c.exit.Stderr = c.stream.Stderr()
+	return nil
 }
 
 func (c *running) Stream() io.ReadWriteCloser { return c.stream }
