@@ -1,6 +1,8 @@
 package plugin
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -105,15 +107,22 @@ func (c *Client) Diff(ctx context.Context, run string, w io.Writer) error {
 	return c.Artifact(ctx, run, "diff", w)
 }
 
-// Artifact writes the file that has this ref in the result of a run.
+// Artifact writes the file that has this ref in the result of a run. An error of w is returned as it is.
 func (c *Client) Artifact(ctx context.Context, run, ref string, w io.Writer) error {
-	return c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {
+	var writeErr error
+	err := c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {
 		stream, err := api.GetArtifact(ctx, &paddockpb.ArtifactQuery{Run: run, Ref: ref})
-		if err == nil {
-			_, err = io.Copy(w, wire.NewReader(stream))
+		for err == nil && writeErr == nil {
+			var chunk *paddockpb.Chunk
+			if chunk, err = stream.Recv(); err == nil {
+				_, writeErr = bytes.NewReader(chunk.GetData()).WriteTo(w) // to which a short write is an error
+			} else if errors.Is(err, io.EOF) {
+				return nil
+			}
 		}
 		return err
 	})
+	return cmp.Or(writeErr, err)
 }
 
 // Remove deletes a run that has ended, with its events, diff and checkout.

@@ -12,19 +12,13 @@ package plugin
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
-
-	"github.com/hashicorp/go-hclog"
-	goplugin "github.com/hashicorp/go-plugin"
 
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/statedir"
@@ -80,12 +74,8 @@ var (
 	ErrClosed = errors.New("the client is closed")
 )
 
-const (
-	// readerWait is how long Close lets readers take the results that it caused.
-	readerWait = 2 * time.Second
-	// maxSocketDir leaves room for a name in a unix socket's 104-byte path.
-	maxSocketDir = 80
-)
+// readerWait is how long Close lets readers take the results that it caused.
+const readerWait = 2 * time.Second
 
 // Options are the settings of a client. The zero value finds paddock on the PATH.
 type Options struct {
@@ -97,7 +87,7 @@ type Options struct {
 	StateDir string
 	// MaxRuns is how many runs have a sandbox at once. More wait their turn. By default it is $PADDOCK_MAX_RUNS, or 64.
 	MaxRuns int
-	// Stderr gets the plugin's own, which is empty unless it crashes or tracing fails.
+	// Stderr gets the plugin's own, which is empty unless it meets a bug or tracing fails.
 	Stderr io.Writer
 }
 
@@ -111,12 +101,6 @@ type Client struct {
 	mu      sync.Mutex
 	process *process
 	closed  bool
-}
-
-type process struct {
-	api      paddockpb.PaddockClient
-	child    *goplugin.Client
-	lifeline *os.File
 }
 
 // Start starts the plugin. It exits when this process does, after stopping its runs.
@@ -140,6 +124,9 @@ func Start(options Options) (*Client, error) {
 }
 
 // Close cancels the client's runs, waits for their results, and ends the plugin. A second call is harmless.
+//
+// Close always returns. A plugin that is still saving work after five minutes is left to finish and exit alone.
+// One that is silent for 30 seconds is killed, and another gives its runs their results.
 func (c *Client) Close() { c.close() }
 
 func (c *Client) shutDown() {
@@ -147,16 +134,32 @@ func (c *Client) shutDown() {
 	p := c.process
 	c.closed = true
 	c.mu.Unlock()
-	if p == nil || errors.Is(p.endRuns(), wire.ErrLost) {
-		// The runs of a dead plugin still hold credentials, and have no result.
-		if heir, err := launch(c.options); err == nil {
-			_ = heir.endRuns()
-			heir.kill()
-		}
-	}
-	if p == nil {
+	if p != nil && c.end(p) {
 		return
 	}
+	// The runs of a dead plugin still hold credentials, and have no result.
+	if heir, err := launch(c.options); err == nil {
+		c.end(heir)
+	}
+}
+
+// end reports whether the plugin lived to see to its runs.
+func (c *Client) end(p *process) bool {
+	switch err := p.endRuns(); {
+	case errors.Is(err, wire.ErrLost):
+		p.kill()
+		return false
+	case errors.Is(err, context.DeadlineExceeded):
+		c.awaitReaders()
+		p.leave()
+	default:
+		c.awaitReaders()
+		p.kill()
+	}
+	return true
+}
+
+func (c *Client) awaitReaders() {
 	drained := make(chan struct{})
 	go func() {
 		c.readers.Wait()
@@ -166,7 +169,6 @@ func (c *Client) shutDown() {
 	case <-drained:
 	case <-time.After(readerWait):
 	}
-	p.kill()
 }
 
 // connect returns a live plugin.
@@ -190,7 +192,8 @@ func (c *Client) connectLocked() (_ *process, err error) {
 	return c.process, err
 }
 
-// explain turns the error of a call to p into the client's own.
+// explain turns the error of a call to p into the client's own. It gives up a plugin that gRPC
+// calls unavailable, so it must never see an error of the host's, which may have come from gRPC too.
 func (c *Client) explain(p *process, err error) error {
 	if err = wire.FromStatus(err); err == nil {
 		return nil
@@ -219,65 +222,4 @@ func (c *Client) call(ctx context.Context, exchange func(context.Context, paddoc
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	return c.explain(p, exchange(ctx, p.api))
-}
-
-func launch(options Options) (*process, error) {
-	theirs, lifeline, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer theirs.Close()
-	cmd := exec.Command(options.Path, "plugin")
-	cmd.Dir = "/"
-	cmd.ExtraFiles = []*os.File{theirs}
-	// All of the environment, since a kubeconfig's credential program may need any of it.
-	cmd.Env = append(os.Environ(), wire.LifelineVariable+"=3", statedir.Variable+"="+options.StateDir)
-	if options.MaxRuns != 0 {
-		cmd.Env = append(cmd.Env, fmt.Sprint(wire.MaxRunsVariable, "=", options.MaxRuns))
-	}
-	if len(os.TempDir()) > maxSocketDir || !filepath.IsAbs(os.TempDir()) {
-		cmd.Env = append(cmd.Env, goplugin.EnvUnixSocketDir+"=/tmp")
-	}
-	// A session of its own keeps the terminal's Ctrl-C for the host, which then cancels in good order.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	config := &goplugin.ClientConfig{
-		HandshakeConfig:  wire.Handshake,
-		Plugins:          goplugin.PluginSet{wire.Name: &wire.Plugin{}},
-		Cmd:              cmd,
-		SkipHostEnv:      true,
-		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
-		AutoMTLS:         true,
-		Logger:           hclog.NewNullLogger(),
-		Stderr:           options.Stderr,
-	}
-	if options.SHA256 != nil {
-		config.SecureConfig = &goplugin.SecureConfig{Checksum: options.SHA256, Hash: sha256.New()}
-	}
-	p := &process{child: goplugin.NewClient(config), lifeline: lifeline}
-	protocol, err := p.child.Client()
-	var dispensed any
-	if err == nil {
-		dispensed, err = protocol.Dispense(wire.Name)
-	}
-	if err != nil {
-		p.kill()
-		return nil, fmt.Errorf("starting %s plugin: %w", options.Path, err)
-	}
-	// Nobody dials it again, and a killed plugin could not remove it.
-	if address := p.child.ReattachConfig().Addr; address.Network() == "unix" {
-		_ = os.Remove(address.String())
-	}
-	p.api = dispensed.(paddockpb.PaddockClient)
-	return p, nil
-}
-
-// endRuns comes before kill, which allows two seconds: less than a harness's grace period.
-func (p *process) endRuns() error {
-	_, err := p.api.Shutdown(context.Background(), &paddockpb.Empty{})
-	return wire.FromStatus(err)
-}
-
-func (p *process) kill() {
-	p.child.Kill()
-	_ = p.lifeline.Close()
 }

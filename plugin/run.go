@@ -15,6 +15,9 @@ import (
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 
+// startWait is how long a request is still waited for after its context has ended.
+const startWait = 5 * time.Second
+
 // Run is a run that has been started.
 type Run struct {
 	ID      string
@@ -25,13 +28,34 @@ type Run struct {
 // Run starts a run. An error means that there is no run; anything that goes
 // wrong later is in its result. When ctx ends the run is cancelled, and its
 // events go on to the result.
+//
+// If the plugin has still not answered five seconds after ctx ended, Run returns
+// the error of ctx. A run that the plugin makes after that is cancelled at once.
 func (c *Client) Run(ctx context.Context, req Request) (*Run, error) {
 	if err := c.fill(ctx, &req); err != nil {
 		return nil, err
 	}
-	run := &Run{client: c}
-	// Not interrupted: a run whose id was lost on the way could not be cancelled.
-	err := c.call(context.WithoutCancel(ctx), func(ctx context.Context, api paddockpb.PaddockClient) error {
+	run, started := &Run{client: c}, make(chan error, 1)
+	go func() { started <- run.start(ctx, req) }()
+	var err error
+	select {
+	case err = <-started:
+	case <-ctx.Done():
+		select {
+		case err = <-started:
+		case <-time.After(startWait):
+			err = ctx.Err()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return run, nil
+}
+
+// start is not interrupted: a run whose id was lost on the way could not be cancelled.
+func (r *Run) start(ctx context.Context, req Request) error {
+	err := r.client.call(context.WithoutCancel(ctx), func(ctx context.Context, api paddockpb.PaddockClient) error {
 		stream, err := api.StartRun(ctx)
 		if err != nil {
 			return err
@@ -40,14 +64,13 @@ func (c *Client) Run(ctx context.Context, req Request) (*Run, error) {
 			return err
 		}
 		ref, err := stream.CloseAndRecv()
-		run.ID = ref.GetRun()
+		r.ID = ref.GetRun()
 		return err
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		r.unwatch = context.AfterFunc(ctx, func() { _ = r.client.Cancel(context.Background(), r.ID) })
 	}
-	run.unwatch = context.AfterFunc(ctx, func() { _ = c.Cancel(context.Background(), run.ID) })
-	return run, nil
+	return err
 }
 
 func sendRequest(stream wire.Sender, req Request) error {

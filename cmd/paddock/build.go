@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"os"
-	"os/signal"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +34,7 @@ A cluster builds nothing. --push puts the image, and paddock-init's, in the regi
 				complain("building with Docker or Podman; a cluster gets the image only with --push")
 				req.Runtime = ""
 			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
+			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			return withClient(func(client *plugin.Client) error {
 				view := newLiveView(os.Stdout, "")

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -63,7 +61,7 @@ func examine(cmd *cobra.Command, req *plugin.Request, options doctor.Options, as
 	if err := os.Setenv("OTEL_SDK_DISABLED", "true"); err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible(cmd.Context())
 	defer stop()
 	faults := 0
 	report := func(finding doctor.Finding) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"os/signal"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -25,7 +24,7 @@ The image is built or pulled if it is absent. The exit status is 125 if a check 
 			if _, err := applySettings(cmd, &req); err != nil {
 				return err
 			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
+			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			return withClient(func(client *plugin.Client) error {
 				checks, err := client.Preflight(ctx, req)

@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -101,14 +98,6 @@ func readArguments(req *plugin.Request, args []string) (answers io.Reader, err e
 }
 
 func runTask(client *plugin.Client, req plugin.Request, c *console) error {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	defer signal.Stop(signals)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
 	ctx, done := context.WithCancel(context.Background())
 	defer done()
 
@@ -117,7 +106,13 @@ func runTask(client *plugin.Client, req plugin.Request, c *console) error {
 		return err
 	}
 	defer c.open(req.Adapter, cmp.Or(req.Workdir, req.Repo))()
-	watcher.Go(func() { stopOnSignal(ctx, signals, client, run.ID, c) })
+	defer stopOnSignal(client, run.ID, func(killing bool) {
+		notice := "Stopping the harness and saving its work. Ctrl-C again kills it."
+		if killing {
+			notice = "Killing the harness and saving its work."
+		}
+		c.interrupted(notice, killing)
+	})()
 
 	launched := false
 	var result *event.Result
@@ -146,25 +141,4 @@ func runTask(client *plugin.Client, req plugin.Request, c *console) error {
 		return exitStatus(exitNoSandbox)
 	}
 	return exitStatus(exitFailed)
-}
-
-// stopOnSignal cancels, then kills. A third signal ends this process, and the plugin saves the work alone.
-func stopOnSignal(ctx context.Context, signals chan os.Signal, client *plugin.Client, run string, c *console) {
-	signalled := func() bool {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-signals:
-			return true
-		}
-	}
-	if signalled() {
-		c.interrupted("Stopping the harness and saving its work. Ctrl-C again kills it.", false)
-		_ = client.Cancel(ctx, run)
-	}
-	if signalled() {
-		signal.Stop(signals)
-		c.interrupted("Killing the harness and saving its work.", true)
-		_ = client.Kill(ctx, run)
-	}
 }

@@ -63,12 +63,6 @@ Exit status: the shell's, or 2 bad usage or adapter, 125 the sandbox could not b
 }
 
 func runShell(client *plugin.Client, req plugin.Request, command []string) error {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
-	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	defer signal.Stop(signals)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // which would leave the terminal raw
 	ctx, done := context.WithCancel(context.Background())
 	defer done()
@@ -82,21 +76,12 @@ func runShell(client *plugin.Client, req plugin.Request, command []string) error
 	defer shell.Close()
 	view := &shellView{screen: screen, run: shell.ID}
 	interrupted, attached := make(chan struct{}), make(chan error, 1)
-	go func() {
-		for i, stop := range []func(context.Context, string) error{client.Cancel, client.Kill} {
-			select {
-			case <-ctx.Done():
-				return
-			case <-signals:
-			}
-			screen.restore()
-			_ = stop(ctx, shell.ID)
-			if i == 0 {
-				close(interrupted)
-			}
+	defer stopOnSignal(client, shell.ID, func(killing bool) {
+		screen.restore()
+		if !killing {
+			close(interrupted)
 		}
-		signal.Stop(signals) // a third ends this process, and the plugin saves the work alone
-	}()
+	}, syscall.SIGQUIT)()
 
 	for e, err := range shell.Events() {
 		if err != nil {

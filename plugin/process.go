@@ -1,0 +1,147 @@
+package plugin
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+	health "google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/paddock-run/paddock/internal/statedir"
+	"github.com/paddock-run/paddock/internal/wire"
+	paddockpb "github.com/paddock-run/paddock/plugin/proto"
+)
+
+const (
+	// closeWait is how long a plugin that answers is waited for while it ends its runs.
+	closeWait = 5 * time.Minute
+	// Meanwhile it is asked this often whether it is alive, and has pingWait to say so.
+	pingInterval = time.Second
+	pingWait     = 30 * time.Second
+	// exitWait is more than the two seconds that go-plugin gives a plugin to exit.
+	exitWait = 3 * time.Second
+	// maxSocketDir leaves room for a name in a unix socket's 104-byte path.
+	maxSocketDir = 80
+)
+
+// process is one `paddock plugin`.
+type process struct {
+	api      paddockpb.PaddockClient
+	health   health.HealthClient
+	conn     *grpc.ClientConn
+	cmd      *exec.Cmd
+	child    *goplugin.Client
+	lifeline *os.File
+}
+
+func launch(options Options) (*process, error) {
+	theirs, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	cmd := exec.Command(options.Path, "plugin")
+	cmd.Dir = "/"
+	cmd.ExtraFiles = []*os.File{theirs}
+	// All of the environment, since a kubeconfig's credential program may need any of it.
+	cmd.Env = append(os.Environ(), wire.LifelineVariable+"=3", statedir.Variable+"="+options.StateDir)
+	if options.MaxRuns != 0 {
+		cmd.Env = append(cmd.Env, fmt.Sprint(wire.MaxRunsVariable, "=", options.MaxRuns))
+	}
+	if len(os.TempDir()) > maxSocketDir || !filepath.IsAbs(os.TempDir()) {
+		cmd.Env = append(cmd.Env, goplugin.EnvUnixSocketDir+"=/tmp")
+	}
+	// A session of its own keeps the terminal's Ctrl-C for the host, which then cancels in good order.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	config := &goplugin.ClientConfig{
+		HandshakeConfig:  wire.Handshake,
+		Plugins:          goplugin.PluginSet{wire.Name: &wire.Plugin{}},
+		Cmd:              cmd,
+		SkipHostEnv:      true,
+		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
+		AutoMTLS:         true,
+		Logger:           hclog.NewNullLogger(),
+		Stderr:           options.Stderr,
+	}
+	if options.SHA256 != nil {
+		config.SecureConfig = &goplugin.SecureConfig{Checksum: options.SHA256, Hash: sha256.New()}
+	}
+	p := &process{cmd: cmd, child: goplugin.NewClient(config), lifeline: lifeline}
+	protocol, err := p.child.Client()
+	var dispensed any
+	if err == nil {
+		dispensed, err = protocol.Dispense(wire.Name)
+	}
+	if err != nil {
+		p.kill()
+		return nil, fmt.Errorf("starting %s plugin: %w", options.Path, err)
+	}
+	// Nobody dials it again, and a killed plugin could not remove it.
+	if address := p.child.ReattachConfig().Addr; address.Network() == "unix" {
+		_ = os.Remove(address.String())
+	}
+	p.conn = protocol.(*goplugin.GRPCClient).Conn
+	p.api, p.health = dispensed.(paddockpb.PaddockClient), health.NewHealthClient(p.conn)
+	return p, nil
+}
+
+// endRuns comes before kill, which allows less than a harness's grace period.
+// It returns [wire.ErrLost] for a plugin that is dead or frozen, and [context.DeadlineExceeded] for one that is still at work.
+func (p *process) endRuns() error {
+	ctx, cancel := context.WithTimeout(context.Background(), closeWait)
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() {
+		_, err := p.api.Shutdown(ctx, &paddockpb.Empty{})
+		ended <- wire.FromStatus(err)
+	}()
+	for {
+		select {
+		case err := <-ended:
+			return err
+		case <-time.After(pingInterval):
+		}
+		if !p.answers() {
+			return wire.ErrLost
+		}
+	}
+}
+
+func (p *process) answers() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), pingWait)
+	defer cancel()
+	_, err := p.health.Check(ctx, &health.HealthCheckRequest{Service: goplugin.GRPCServiceName})
+	return err == nil
+}
+
+// kill bounds go-plugin's Kill, which waits for ever on a frozen plugin, and on a pipe that the plugin's child holds open.
+func (p *process) kill() {
+	defer p.lifeline.Close()
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		p.child.Kill()
+	}()
+	for range 2 {
+		select {
+		case <-exited:
+			return
+		case <-time.After(exitWait):
+			_ = p.cmd.Process.Kill()
+		}
+	}
+}
+
+// leave lets the plugin finish alone, as it does when its host dies. To kill it could lose a remote run's last changes.
+func (p *process) leave() {
+	_ = p.conn.Close()
+	_ = p.lifeline.Close()
+}
