@@ -57,6 +57,8 @@ type dialogue struct {
 func (r *run) openDialogue(h *harness, p *process) *dialogue {
 	d := &dialogue{run: r, harness: h, process: p, parked: make(chan struct{}, 1)}
 	d.ctx, d.giveUp = context.WithCancel(context.Background())
+	p.exit = newExitWatch(time.Duration(r.ExitGrace))
+	p.keeper.Go(r.guard(p.dismissWhenDone))
 	switch r.driver {
 	case adapters.HoldStream:
 		lines := make(chan string, maxQuestions) // never full
@@ -70,7 +72,7 @@ func (r *run) openDialogue(h *harness, p *process) *dialogue {
 
 // Write passes output to the interpreter, and notices a result.
 func (d *dialogue) Write(output []byte) (int, error) {
-	if _, _ = d.harness.Write(output); d.harness.HasResult() {
+	if d.process.exit.feed(d.harness.Interpreter, output); d.harness.HasResult() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.finished = true

@@ -41,6 +41,7 @@ func (r *run) runHarness() (*harness, error) {
 	for p != nil {
 		h.dialogue = r.openDialogue(h, p)
 		h.ending = p.wait(io.MultiWriter(raw, h.dialogue), warner)
+		p.exit.feed(h.Interpreter, nil) // the grace may have ended with no output after it
 		_ = h.Close()
 		h.dialogue.close(h.ending)
 		if p = r.launchAgain(h); p != nil {

@@ -31,6 +31,7 @@ const (
 	defaultTimeout     = time.Hour
 	defaultIdleTimeout = 20 * time.Minute
 	defaultGrace       = 10 * time.Second
+	defaultExitGrace   = time.Minute
 	maxTaskBytes       = 8 << 20
 	maxTitleRunes      = 120
 	runtimeHost        = "host"
@@ -75,6 +76,7 @@ func (e *Engine) plan(ctx context.Context, req request.Request) (*plan, error) {
 	p.Timeout = cmp.Or(p.Timeout, request.Duration(defaultTimeout))
 	p.IdleTimeout = cmp.Or(p.IdleTimeout, request.Duration(defaultIdleTimeout))
 	p.Grace = cmp.Or(p.Grace, request.Duration(defaultGrace))
+	p.ExitGrace = min(cmp.Or(p.ExitGrace, request.Duration(defaultExitGrace)), max(p.IdleTimeout, 0))
 	p.noteSecrets()
 	for _, step := range []func() error{
 		p.checkTask,
@@ -144,7 +146,7 @@ func (p *plan) checkValues() error {
 	}
 	for flag, value := range map[string]float64{
 		"depth": float64(p.Depth), "max-turns": float64(p.MaxTurns), "max-cost": p.MaxCostUSD,
-		"timeout": float64(p.Timeout), "idle-timeout": float64(p.IdleTimeout), "grace": float64(p.Grace),
+		"timeout": float64(p.Timeout), "idle-timeout": float64(p.IdleTimeout), "grace": float64(p.Grace), "exit-grace": float64(p.ExitGrace),
 		"cpus": p.CPUs, "memory": float64(p.MemoryBytes), "pids": float64(p.Pids),
 		"disk": float64(p.DiskBytes), "max-tokens": float64(p.MaxTokens), "ask-timeout": float64(p.AskTimeout),
 	} {

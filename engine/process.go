@@ -27,7 +27,9 @@ type process struct {
 	// release ends the watch on it. A second call does nothing.
 	release func()
 
-	holdsStdin bool // feed closes it, and wait does not
+	exit       *exitWatch    // nil unless it is the harness
+	dismissed  chan struct{} // closed to stop it while the run goes on
+	holdsStdin bool          // feed closes it, and wait does not
 }
 
 // ending is how a process ended.
@@ -45,7 +47,7 @@ func (r *run) startProcess(exec link.Exec) (*process, error) {
 	if why := r.stopped(); why != nil {
 		return nil, why
 	}
-	p := &process{run: r, launched: make(chan struct{}), ended: make(chan struct{})}
+	p := &process{run: r, launched: make(chan struct{}), ended: make(chan struct{}), dismissed: make(chan struct{})}
 	p.release = sync.OnceFunc(p.endWatch)
 	r.onTeardown(func() error { p.release(); return nil })  // for a run that panics while it waits
 	p.keeper.Go(panics.Handle(p.stopWithRun, r.link.Abort)) // nothing else would end the process
@@ -173,6 +175,9 @@ func (p *process) stopWhenIdle(idle *time.Timer, limit time.Duration) {
 		case <-idle.C:
 		}
 		quiet := p.run.questions.sinceWaiting()
+		if p.exit.answered() {
+			quiet = 0 // the exit grace, which is no longer, ends it
+		}
 		if quiet >= limit {
 			p.run.stop(&outcome{event.Stalled, event.ReasonIdle, fmt.Sprintf("no output for %v; --idle-timeout sets the limit", limit)})
 			return
@@ -188,6 +193,7 @@ func (p *process) stopWithRun() {
 	case <-p.ended:
 		return
 	case <-r.ctx.Done():
+	case <-p.dismissed:
 	}
 	p.signal(r.stopSignal())
 	select {

@@ -35,7 +35,7 @@ var kinds = map[string]struct {
 	},
 	"result": {
 		emit:   (*Interpreter).hold,
-		keys:   []string{"status", "output", "last_message", "reason", "detail", "retryable", "retry_after", "cost_usd"},
+		keys:   []string{"status", "output", "last_message", "final", "reason", "detail", "retryable", "retry_after", "cost_usd"},
 		unused: []string{"artifacts", "exit_metadata"},
 	},
 	"raw":     {emit: (*Interpreter).raw, keys: []string{"line"}},
@@ -46,6 +46,7 @@ var kinds = map[string]struct {
 var choices = map[string][]string{
 	"result.status":                      {"success", "failure", "budget_exceeded", "cancelled", "needs_approval", "stalled"},
 	"result.last_message":                {"true", "false"},
+	"result.final":                       {"true", "false"},
 	"result.retryable":                   {"true", "false"},
 	"approval_requested.already_refused": {"true", "false"},
 	"approval_requested.skip":            {"true", "false"},

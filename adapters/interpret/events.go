@@ -21,6 +21,7 @@ func (in *Interpreter) message(f fields) {
 	if m.Text == "" {
 		return
 	}
+	in.goOn()
 	switch m.Role {
 	case "user", "tool":
 		in.turns.endReply()
@@ -73,6 +74,7 @@ func (in *Interpreter) toolCall(f fields) {
 		InputSummary: clip(f.text("input_summary"), maxSummary),
 		Status:       toolStatus(f.text("status")),
 	}
+	in.goOn()
 	isOutcome := f.has("status")
 	tool, known := in.calls.tool(call.ID)
 	switch {

@@ -50,9 +50,10 @@ type Interpreter struct {
 	program *Program
 	send    func(event.Source, event.Body)
 
-	lines splitter
-	line  parsed // this and item are kept for their slots
-	item  node
+	lines      splitter
+	line       parsed // this and item are kept for their slots
+	item       node
+	lineNumber int64 // among those that rules were tried on
 
 	session    string
 	badSession bool // was warned about
@@ -156,6 +157,7 @@ func (in *Interpreter) apply(rules []rule, line *node) {
 	if in.notes != nil {
 		in.notes.observe(rules, line)
 	}
+	in.lineNumber++
 	in.turns.nextLine()
 	matched := false
 	for i := range rules {
@@ -173,8 +175,12 @@ func (in *Interpreter) apply(rules []rule, line *node) {
 func (in *Interpreter) fire(r *rule, line *node) {
 	if len(r.set) > 0 {
 		set := fields{r.set, line}
-		in.setSession(set.text("session_id"))
-		in.turns.name(set.text("turn"))
+		session, turn := set.text("session_id"), set.text("turn")
+		if session != "" || turn != "" {
+			in.goOn() // a new turn is announced long before the model's first word
+		}
+		in.setSession(session)
+		in.turns.name(turn)
 		if at, ok := set.number("retry_at"); ok {
 			in.retryAt = at
 		}

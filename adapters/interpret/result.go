@@ -30,10 +30,36 @@ type held struct {
 	output     string
 	retryable  string // "true", "false", or empty to go by the reason
 	retryAfter float64
+
+	line  int64 // on which it was given
+	final bool  // the harness has nothing more to do, and has done nothing since
+	kept  bool  // neither a later result nor the exit status counts
 }
 
 // HasResult reports whether a result rule has fired. A later one may still replace it.
 func (in *Interpreter) HasResult() bool { return in.held != nil }
+
+// FinalResult numbers the latest result, if that says the harness is done and the harness has not gone on since. Otherwise it is 0.
+func (in *Interpreter) FinalResult() int64 {
+	if in.held == nil || !in.held.final {
+		return 0
+	}
+	return in.held.line
+}
+
+// KeepResult is for a harness that is stopped after its result. What it makes of being stopped does not change the verdict.
+func (in *Interpreter) KeepResult() {
+	if in.held != nil {
+		in.held.kept = true
+	}
+}
+
+// goOn notes a sign of work. The result's own line is none, whatever the order of its rules.
+func (in *Interpreter) goOn() {
+	if in.held != nil && in.held.line != in.lineNumber {
+		in.held.final = false
+	}
+}
 
 func (in *Interpreter) hold(f fields) {
 	h := &held{
@@ -51,7 +77,14 @@ func (in *Interpreter) hold(f fields) {
 	if h.status == event.BudgetExceeded && h.reason == "" && strings.Contains(f.node.Raw, string(event.ReasonMaxTurns)) {
 		h.reason = string(event.ReasonMaxTurns)
 	}
-	in.held = h
+	// Some harnesses report a failure and then try again, so only the adapter knows when one is the end.
+	h.line, h.final = in.lineNumber, h.status == event.Success
+	if f.has("final") {
+		h.final = f.flag("final")
+	}
+	if in.held == nil || !in.held.kept {
+		in.held = h
+	}
 	if usd, ok := f.number("cost_usd"); ok {
 		in.raiseCost(usd)
 	}
@@ -77,7 +110,7 @@ func (in *Interpreter) Result(end Ending) *event.Result {
 		if r.Retryable && r.RetryAfter == 0 && !end.Now.IsZero() {
 			r.RetryAfter = max(0, in.retryAt-float64(end.Now.Unix()))
 		}
-	case end.ExitCode != in.program.successCode:
+	case end.ExitCode != in.program.successCode && (h == nil || !h.kept):
 		r.Reason = event.ReasonExitCode
 		r.Detail = fmt.Sprintf("the harness exited with status %d; its adapter expects %d", end.ExitCode, in.program.successCode)
 	case h == nil:
