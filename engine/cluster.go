@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +36,7 @@ func (p *plan) onCluster() bool {
 
 func (p *plan) planCluster() error {
 	if !p.onCluster() {
-		return nil
+		return p.checkUnusedCluster()
 	}
 	const publish = "put it in a registry with `paddock adapters build --push --registry REGISTRY %s`, and give the same --registry here"
 	switch k := p.Kubernetes; {
@@ -51,6 +52,29 @@ func (p *plan) planCluster() error {
 		return fmt.Errorf("a cluster cannot build the image: "+publish, p.adapter.ID)
 	case p.Registry == "" && k.InitImage == "":
 		return fmt.Errorf("a pod needs the image of paddock-init: "+publish+", or name it with --init-image", p.adapter.ID)
+	}
+	return nil
+}
+
+// checkUnusedCluster keeps a run that was meant for a cluster from quietly starting somewhere less isolated.
+// A caller may keep its cluster settings while it runs elsewhere, so most only warn.
+func (p *plan) checkUnusedCluster() error {
+	k := p.Kubernetes
+	if k.RuntimeClass != "" && p.Runtime == "" && p.OCIRuntime == "" {
+		return fmt.Errorf(`kubernetes.runtime_class is %q, but the request names no runtime, so the harness would run outside the cluster and without it: `+
+			`set runtime to "kubernetes", or to "docker" or "podman" to run there all the same`, k.RuntimeClass)
+	}
+	var unused []string
+	for name, given := range map[string]bool{
+		"context": k.Context != "", "namespace": k.Namespace != "", "runtime_class": k.RuntimeClass != "",
+		"node_selector": len(k.NodeSelector) > 0, "tolerations": len(k.Tolerations) > 0, "isolation": k.Isolation != "", "storage_bytes": k.StorageBytes != 0,
+	} {
+		if given {
+			unused = append(unused, "kubernetes."+name)
+		}
+	}
+	if slices.Sort(unused); len(unused) > 0 {
+		p.note(`this run is not on a cluster, so it goes without %s: set runtime to "kubernetes" to run it there`, strings.Join(unused, ", "))
 	}
 	return nil
 }
