@@ -119,7 +119,7 @@ func (e *Engine) checkParentIsUnchanged(p *plan) error {
 		return err
 	}
 	session, err := p.parent.Session()
-	if _, gone := os.Stat(p.parent.WorkspaceDir()); err != nil || gone != nil || !reflect.DeepEqual(session, p.planned) {
+	if _, gone := os.Stat(p.parent.WorkspaceDir()); err != nil || (gone == nil) != p.reopens || !reflect.DeepEqual(session, p.planned) {
 		return errclass.Mark(request.ErrActive, fmt.Errorf("run %s was resumed or removed just now: try again", p.parent.ID))
 	}
 	return nil
@@ -131,7 +131,11 @@ func (e *Engine) create(p *plan) (*run, error) {
 		if err != nil {
 			return nil, errclass.Mark(request.ErrSandbox, fmt.Errorf("storing the run: %w", err))
 		}
-		return newRun(e, p, journal), nil
+		r := newRun(e, p, journal)
+		if err := r.savePending(); err != nil {
+			r.stop(failed(event.ReasonDisk, fmt.Errorf("the task could not be stored: %w", err)))
+		}
+		return r, nil
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -61,6 +62,7 @@ func (r *run) launchFirst(launch func() (*process, error), sessionID string) (*p
 	if err != nil {
 		return nil, err
 	}
+	_ = os.Remove(r.journal.Path(pendingFile))
 	r.emit(event.FromPaddock, r.started())
 	if sessionID != "" {
 		r.emit(event.FromPaddock, &event.Session{SessionID: sessionID})

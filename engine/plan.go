@@ -57,13 +57,15 @@ type plan struct {
 
 	fingerprints map[fingerprint]bool // of the secrets
 
-	askedImage string        // the request's own, where Image may be the adapter's
-	parent     *runstore.Run // nil unless this is a resume
-	session    runstore.Session
-	planned    runstore.Session // as it was stored when this was planned
-	preflight  bool
-	dry        bool   // it is only described
-	shell      *Shell // nil if the harness is to run
+	askedImage     string        // the request's own, where Image may be the adapter's
+	parent         *runstore.Run // nil unless this is a resume
+	session        runstore.Session
+	planned        runstore.Session // as it was stored when this was planned
+	reopens        bool             // it works in the workspace that its parent left
+	hasParentsTask bool             // which no harness had been given
+	preflight      bool
+	dry            bool   // it is only described
+	shell          *Shell // nil if the harness is to run
 
 	prompting
 	tooling
@@ -84,7 +86,7 @@ func (e *Engine) plan(ctx context.Context, req request.Request) (*plan, error) {
 		p.checkSetup,
 		func() (err error) {
 			if p.Resume != "" {
-				return p.planResume(e)
+				return p.planResume(ctx, e)
 			}
 			p.source, err = worktree.Resolve(ctx, p.Repo, p.BaseRef, p.Workdir)
 			return err

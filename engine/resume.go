@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,7 +23,7 @@ import (
 
 // planResume takes the files from the parent, and the settings that the request does not give.
 // Nothing that widens the sandbox is inherited.
-func (p *plan) planResume(e *Engine) (err error) {
+func (p *plan) planResume(ctx context.Context, e *Engine) (err error) {
 	if p.Repo != "" || p.BaseRef != "" || p.Workdir != "" || p.Depth != 0 {
 		return errors.New("--resume works on the files of the run that it resumes: leave out --repo, --base-ref, --depth and --workdir")
 	}
@@ -33,21 +34,18 @@ func (p *plan) planResume(e *Engine) (err error) {
 	if err := e.checkIdle(p.parent); err != nil {
 		return err
 	}
-	workspace, err := worktree.Open(p.parent.WorkspaceDir())
-	if err != nil {
-		return fmt.Errorf("run %s has no files to go on with (%w): start a new run", p.parent.ID, err)
-	}
-	if workspace.OnHost != p.onHost() {
-		return fmt.Errorf("run %s and its resume must both have --runtime host, or neither", p.parent.ID)
-	}
-	if err := checkDotGits(workspace); err != nil {
-		return fmt.Errorf("run %s cannot be resumed: %w", p.parent.ID, err)
-	}
-	p.source = workspace.Source
 	if p.session, err = p.parent.Session(); err != nil {
 		return err
 	}
-	p.planned = p.session
+	p.planned, p.reopens = p.session, true
+	if err := p.planPending(ctx); err != nil {
+		return err
+	}
+	if p.reopens {
+		if err := p.checkParentsWorkspace(); err != nil {
+			return err
+		}
+	}
 	inherited := p.parent.Settings
 	p.BaseRef = inherited.BaseRef
 	if p.Image == "" && p.BaseImage == "" {
@@ -63,6 +61,21 @@ func (p *plan) planResume(e *Engine) (err error) {
 	maps.Copy(config, inherited.Config)
 	maps.Copy(config, p.Config)
 	p.Config = config
+	return nil
+}
+
+func (p *plan) checkParentsWorkspace() error {
+	workspace, err := worktree.Open(p.parent.WorkspaceDir())
+	if err != nil {
+		return fmt.Errorf("run %s has no files to go on with (%w): start a new run", p.parent.ID, err)
+	}
+	if workspace.OnHost != p.onHost() {
+		return fmt.Errorf("run %s and its resume must both have --runtime host, or neither", p.parent.ID)
+	}
+	if err := checkDotGits(workspace); err != nil {
+		return fmt.Errorf("run %s cannot be resumed: %w", p.parent.ID, err)
+	}
+	p.source = workspace.Source
 	return nil
 }
 
@@ -123,13 +136,18 @@ func (p *plan) resumeToken() (string, error) {
 	switch {
 	case p.adapter.ID != p.parent.Adapter:
 		return "", fmt.Errorf("run %s was made by %s: resume it with that adapter", p.parent.ID, p.parent.Adapter)
+	case !p.reopens: // so there is no conversation either
+		p.session = runstore.Session{}
+		return "", nil
 	case !p.adapter.CanResume():
 		return "", fmt.Errorf("adapter %s cannot resume: start a new run, or add spec.resume.arg", p.adapter.ID)
 	case p.session.LatestCreated.After(p.parent.Created):
 		p.notes = append(p.notes, fmt.Sprintf("run %s has been resumed before, so this goes on from where %s ended", p.parent.ID, p.session.Latest))
 	}
 	if _, err := os.Stat(p.parent.SessionFiles()); p.session.ID == "" || err != nil && len(p.adapter.Spec.Resume.Paths) > 0 {
-		p.notes = append(p.notes, "the harness had saved no conversation, so this is a new one on the same files, and it has not seen the first task")
+		if !p.hasParentsTask || p.parent.Parent != "" {
+			p.notes = append(p.notes, "the harness had saved no conversation, so this is a new one on the same files, and it has not seen the first task")
+		}
 		p.session = runstore.Session{RawBytes: p.session.RawBytes}
 	}
 	return p.session.ID, nil

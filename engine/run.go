@@ -212,7 +212,7 @@ func (r *run) prepare() error {
 		}
 		return r.startContainer(ctx)
 	}))
-	if err == nil && r.parent == nil {
+	if err == nil && !r.reopens {
 		for _, warning := range r.workspace.Warnings() {
 			r.warn("%s", warning)
 		}
@@ -248,7 +248,7 @@ func (r *run) prepareWorkspace(ctx context.Context) (err error) {
 	if r.user.foreign {
 		options.Owner = &worktree.Owner{UID: r.user.uid, GID: r.user.gid}
 	}
-	if r.parent != nil {
+	if r.reopens {
 		r.workspace, err = worktree.Open(options.Dir)
 	} else {
 		r.workspace, err = worktree.Create(ctx, r.source, options)
@@ -296,7 +296,7 @@ func (r *run) teardown() {
 func (r *run) abandon(err error) *event.Result {
 	result := &event.Result{StderrTail: r.setupOutput}
 	// Even a version command could plant a .git in a workdir.
-	if r.workspace != nil && (r.touched || r.parent != nil || r.box != nil && r.source.Workdir != "") {
+	if r.workspace != nil && (r.touched || r.reopens || r.box != nil && r.source.Workdir != "") {
 		saved, _ := saveWork(r.recorder, r.workspace)
 		saved.addTo(result)
 	} else if r.workspace != nil {
