@@ -85,6 +85,7 @@ func (r *run) copyLogins(private *home.Home) error {
 			r.journal.Logins = append(r.journal.Logins, *login)
 		}
 	}
+	r.journal.Logins = append(r.journal.Logins, private.Unmarked(found, r.journal.Logins)...)
 	if len(r.journal.Logins) == 0 {
 		return nil
 	}
@@ -100,7 +101,7 @@ func (r *run) warnOfSharedLogin() {
 	unfinished, _ := r.engine.store.Unfinished()
 	for _, other := range unfinished {
 		for _, login := range other.Logins {
-			if other.ID != r.journal.ID && slices.ContainsFunc(r.journal.Logins, func(own home.Login) bool { return own.HostFile == login.HostFile }) {
+			if other.ID != r.journal.ID && !login.Unmarked && slices.ContainsFunc(r.journal.Logins, func(own home.Login) bool { return own.HostFile == login.HostFile }) {
 				r.warn("run %s is using the login ~/%s too. Its refresh token works once, so either run may be logged out, and you with it. "+
 					"For runs in parallel use an API key, or a separate login for each; or run one at a time", other.ID, login.Name)
 				return

@@ -23,6 +23,7 @@ type Home struct {
 	bytes, files int64
 	// Secrets are the tokens found in the files copied in.
 	Secrets []string
+	logins  []Login // the files that they were found in
 }
 
 // Create makes an empty home.
@@ -80,5 +81,8 @@ func (h *Home) copyFile(source fs.FS, name string) error {
 		return err
 	}
 	h.Secrets = append(h.Secrets, secretsIn(data)...)
+	if tokens := digestTokens(data); tokens != "" {
+		h.logins = append(h.logins, Login{Name: name, Digest: tokens, Unmarked: true})
+	}
 	return h.Write(name, data, info.Mode().Perm()&0o700|0o600)
 }

@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -19,7 +21,11 @@ import (
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
-const lockWait = 30 * time.Second
+const (
+	lockWait = 30 * time.Second
+	// maxUnmarked bounds the files that are read again before each piece of the harness's output.
+	maxUnmarked = 16
+)
 
 // Login is a file that the harness may rewrite, as it does when a refresh token
 // can be used only once. It holds no secret, so a run's record can keep it.
@@ -28,6 +34,8 @@ type Login struct {
 	HostFile string   `json:"host_file"` // with links resolved
 	Digest   string   `json:"digest"`    // of what was copied in
 	Same     []string `json:"same"`      // JSON paths that name the account
+	// Unmarked is set for a file that never goes back. It has no HostFile, and its Digest is of its tokens.
+	Unmarked bool `json:"unmarked,omitempty"`
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
@@ -44,10 +52,30 @@ func (h *Home) Track(userHome, name string, same []string) (*Login, error) {
 	return &Login{Name: name, HostFile: hostFile, Digest: digest(data), Same: same}, err
 }
 
+// Unmarked describes the login files that [Home.CopyIn] found at or directly in the names, but for those that are tracked.
+func (h *Home) Unmarked(names []string, tracked []Login) (logins []Login) {
+	for _, login := range h.logins {
+		isNamed := slices.ContainsFunc(names, func(name string) bool {
+			return path.Clean(name) == login.Name || path.Clean(name) == path.Dir(login.Name)
+		})
+		isKnown := slices.ContainsFunc(slices.Concat(tracked, logins), func(other Login) bool { return path.Clean(other.Name) == login.Name })
+		if isNamed && !isKnown && len(logins) < maxUnmarked {
+			logins = append(logins, login)
+		}
+	}
+	return logins
+}
+
 // WriteBack replaces the user's file with the harness's, if that has changed and is safe to take.
 // An error says why it was not.
 func (l Login) WriteBack(used *os.Root) error {
 	changed, err := safefs.ReadFile(used, l.Name, maxLoginBytes)
+	if l.Unmarked {
+		if tokens := digestTokens(changed); tokens != "" && tokens != l.Digest {
+			return errors.New("it holds a new token, so yours may be spent, and the adapter does not let this file go back")
+		}
+		return nil
+	}
 	if errors.Is(err, fs.ErrNotExist) || err == nil && digest(changed) == l.Digest {
 		return nil
 	} else if err != nil {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/paddock-run/paddock/internal/safefs"
 )
@@ -19,9 +20,10 @@ var (
 	// A pattern, not a parser: login files are JSON, JSON with comments, TOML, YAML and dotenv.
 	namedSecret = regexp.MustCompile(`(?i)(?:token|key|secret|password|access|refresh)s?["']?\s*[:=]\s*["']?([\w.~+/=-]{16,})`)
 	// Some keep tokens in a table whose keys are accounts.
-	tokenTable = regexp.MustCompile(`(?i)tokens"\s*:\s*\{[^{}]*`)
-	tableValue = regexp.MustCompile(`:\s*"([\w.~+/=-]{16,})"`)
-	bareSecret = regexp.MustCompile(`^[\w.~+/=-]{16,}$`)
+	tokenTable   = regexp.MustCompile(`(?i)tokens"\s*:\s*\{[^{}]*`)
+	tableValue   = regexp.MustCompile(`:\s*"([\w.~+/=-]{16,})"`)
+	refreshToken = regexp.MustCompile(`(?i)refresh[_-]?(?:token)?["']?\s*[:=]\s*["']?([\w.~+/=-]{16,})`)
+	bareSecret   = regexp.MustCompile(`^[\w.~+/=-]{16,}$`)
 )
 
 // Tokens returns what the named files and the logins hold now, in a home that a harness can write.
@@ -37,6 +39,23 @@ func Tokens(used *os.Root, names []string, logins []Login) (tokens []string) {
 		tokens = append(tokens, found[:min(len(found), maxNewSecrets)]...)
 	}
 	return tokens
+}
+
+// digestTokens changes when a refresh leaves the old file of no use. It is empty for a file with no token.
+// A file that names a refresh token still works for as long as that token stays the same.
+func digestTokens(data []byte) string {
+	tokens := secretsIn(data)
+	if len(tokens) == 0 {
+		return ""
+	}
+	if matches := refreshToken.FindAllSubmatch(data, -1); matches != nil {
+		tokens = nil
+		for _, match := range matches {
+			tokens = append(tokens, string(match[1]))
+		}
+	}
+	slices.Sort(tokens)
+	return digest([]byte(strings.Join(tokens, " ")))
 }
 
 // secretsIn finds what looks like a token in a login file.
