@@ -101,19 +101,19 @@ func (r *Runtime) describe(ctx context.Context, host string) error {
 		Name:          "docker",
 		Version:       r.daemon.ServerVersion,
 		Arch:          goArch(r.daemon.Architecture),
-		Rootless:      r.uses("rootless"),
+		Rootless:      uses(r.daemon, "rootless"),
 		CgroupVersion: cgroupVersion,
 		StorageDriver: r.daemon.Driver,
 		Socket:        reach.Socket(host),
 	}
 	// Docker Desktop on WSL 2 shares our kernel, but is another distribution.
-	r.info.Remote = launch.Elsewhere(r.info.Socket, r.daemon.KernelVersion) || r.uses("userns") || r.daemon.OperatingSystem == "Docker Desktop"
+	r.info.Remote = launch.Elsewhere(r.info.Socket, r.daemon.KernelVersion) || uses(r.daemon, "userns") || r.daemon.OperatingSystem == "Docker Desktop"
 	return nil
 }
 
 // uses reports whether the daemon has a security feature turned on.
-func (r *Runtime) uses(feature string) bool {
-	return slices.ContainsFunc(r.daemon.SecurityOptions, func(option string) bool {
+func uses(daemon system.Info, feature string) bool {
+	return slices.ContainsFunc(daemon.SecurityOptions, func(option string) bool {
 		name, settings, _ := strings.Cut(option, ",")
 		return name == "name="+feature && settings != "profile=unconfined"
 	})

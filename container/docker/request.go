@@ -52,7 +52,7 @@ func (r *Runtime) createRequest(spec container.Spec, volumes map[string]struct{}
 		Runtime:        spec.OCIRuntime,
 		Resources:      r.resources(spec.Limits),
 	}
-	if r.uses("userns") && !spec.Copy {
+	if uses(r.daemon, "userns") && !spec.Copy {
 		host.UsernsMode = "host" // a remapped uid could not write the caller's files
 	}
 	if err := r.addMounts(host, spec.Mounts); err != nil {
@@ -84,7 +84,7 @@ func (r *Runtime) resources(limits container.Limits) api.Resources {
 func (r *Runtime) addMounts(host *api.HostConfig, mounts []container.Mount) error {
 	for _, m := range mounts {
 		target := path.Clean(m.Target)
-		if !m.Relabel || !r.uses("selinux") {
+		if !m.Relabel || !uses(r.daemon, "selinux") {
 			host.Mounts = append(host.Mounts, mount.Mount{
 				Type: mount.TypeBind, Source: m.Source, Target: target, ReadOnly: m.ReadOnly,
 				// File systems mounted below a read-only source would stay writable.

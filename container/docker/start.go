@@ -26,7 +26,10 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	if err := launch.Check(spec, r.info); err != nil {
 		return nil, err
 	}
-	if !r.uses("seccomp") {
+	// Asked afresh, since a connection outlasts a restart of the daemon with another configuration.
+	if daemon, err := r.api.Info(ctx); err != nil {
+		return nil, fmt.Errorf("ask the daemon about seccomp: %w", classify(err))
+	} else if !uses(daemon, "seccomp") {
 		return nil, launch.ErrNoSeccomp
 	}
 	image, err := r.api.ImageInspect(ctx, spec.Image)

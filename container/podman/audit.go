@@ -55,6 +55,8 @@ func (c *created) audit(ctx context.Context) error {
 			return launch.ErrNoSeccomp
 		}
 		actual = append(actual, config.Mounts...)
+	} else if err := c.checkSeccomp(ctx); err != nil {
+		return err
 	}
 
 	var covers []oci.Mount
@@ -72,6 +74,22 @@ func (c *created) audit(ctx context.Context) error {
 		return &defaultMountsError{covers}
 	}
 	return nil
+}
+
+// checkSeccomp asks the service afresh, since it may have been restarted with another configuration behind the same socket.
+func (r *Runtime) checkSeccomp(ctx context.Context) error {
+	var now facts
+	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &now); err != nil {
+		return fmt.Errorf("ask the service about seccomp: %w", err)
+	}
+	if !now.Host.filtersCalls() {
+		return launch.ErrNoSeccomp
+	}
+	return nil
+}
+
+func (h hostInfo) filtersCalls() bool {
+	return h.Security.SeccompEnabled && h.Security.SeccompProfilePath != "unconfined"
 }
 
 // readLocal does not let another machine name a file of this one.

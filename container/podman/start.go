@@ -24,9 +24,11 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	if err := launch.Check(spec, r.info); err != nil {
 		return nil, err
 	}
-	// This is all that can be learnt of a service whose files are out of reach. See audit.
-	if !r.host.Security.SeccompEnabled || r.host.Security.SeccompProfilePath == "unconfined" {
-		return nil, launch.ErrNoSeccomp
+	// What is remembered can refuse early, once it is confirmed. Only audit can let a container through.
+	if !r.host.filtersCalls() {
+		if err := r.checkSeccomp(ctx); err != nil {
+			return nil, err
+		}
 	}
 	var image struct {
 		ID     string
