@@ -156,7 +156,7 @@ func largestChanges(files []worktree.FileChange) (largest []event.FileStat) {
 		return cmp.Compare(b.Insertions+b.Deletions, a.Insertions+a.Deletions)
 	})
 	for _, file := range bySize[:min(len(files), most)] {
-		largest = append(largest, event.FileStat(file))
+		largest = append(largest, event.FileStat{Path: file.Path, Kind: file.Kind, Insertions: file.Insertions, Deletions: file.Deletions})
 	}
 	slices.SortFunc(largest, func(a, b event.FileStat) int { return strings.Compare(a.Path, b.Path) })
 	return largest

@@ -249,7 +249,7 @@ func (r *run) prepareWorkspace(ctx context.Context) (err error) {
 		options.Owner = &worktree.Owner{UID: r.user.uid, GID: r.user.gid}
 	}
 	if r.reopens {
-		r.workspace, err = worktree.Open(options.Dir)
+		r.workspace, err = worktree.Reopen(ctx, options.Dir)
 	} else {
 		r.workspace, err = worktree.Create(ctx, r.source, options)
 	}

@@ -127,7 +127,8 @@ type Changes struct {
 // FileStat is one file of a diff. A binary file has no lines.
 type FileStat struct {
 	Path       string `json:"path"`
-	Kind       string `json:"kind"` // added, modified or deleted
+	Kind       string `json:"kind"`           // added, modified, deleted or renamed
+	From       string `json:"from,omitempty"` // the old path of a renamed file
 	Insertions int    `json:"insertions"`
 	Deletions  int    `json:"deletions"`
 }
