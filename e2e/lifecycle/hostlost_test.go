@@ -1,0 +1,165 @@
+package lifecycle_test
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
+	"github.com/paddock-run/paddock/internal/testrig/world"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+func wantHostLost(t *testing.T, w *world.World, detail string) {
+	t.Helper()
+	var info plugin.RunInfo
+	assert.NoError(t, json.Unmarshal([]byte(w.Must("show", "--json", "last")), &info))
+	if r := info.Result; r == nil || r.Status != event.Cancelled || r.Reason != event.ReasonHostLost || !r.Retryable || !strings.Contains(r.Detail, detail) {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestAShellWhoseHostDiesIsNotCancelledByIt(t *testing.T) {
+	w := onHost(t, "")
+	cmd := w.Command("shell", "--runtime", "host", w.Adapter, "--", "sh", "-c", "echo up >up.txt; exec cat")
+	cmd.Stdin = nil
+	_, err := cmd.StdinPipe()
+	assert.NoError(t, err, cmd.Start())
+	w.AwaitFile(w.State, "up.txt", "up")
+	child := w.PluginOf(cmd.Process.Pid)
+	assert.NoError(t, cmd.Process.Kill())
+	_ = cmd.Wait()
+	world.AwaitExit(t, child)
+	wantHostLost(t, w, "exited")
+}
+
+func TestAPluginThatIsToldToExitSaysSo(t *testing.T) {
+	w := onHost(t, "")
+	run := w.Start("--runtime", "host", w.Adapter, `say ready; exec sleep 600`)
+	run.Await(`"ready"`)
+	assert.NoError(t, syscall.Kill(w.PluginOf(run.Cmd.Process.Pid), syscall.SIGTERM))
+	run.Wait()
+	wantHostLost(t, w, "SIGTERM")
+}
+
+// leaveQueued starts each request behind a run that has the only place, and ends the plugin with signal.
+func leaveQueued(t *testing.T, w *world.World, signal syscall.Signal, requests ...plugin.Request) (ids []string) {
+	client, err := plugin.Start(plugin.Options{Path: testrig.Binary(t, "paddock"), StateDir: w.State, MaxRuns: 1})
+	assert.NoError(t, err)
+	defer client.Close()
+	first, err := client.Run(t.Context(), hostRequest(w, `say ready; exec sleep 600`, ""))
+	assert.NoError(t, err)
+	world.Follow(t, first.Events(), func() {
+		for _, req := range requests {
+			run, err := client.Run(t.Context(), req)
+			assert.NoError(t, err)
+			ids = append(ids, run.ID)
+		}
+		assert.NoError(t, syscall.Kill(w.PluginOf(os.Getpid()), signal))
+	})
+	return ids
+}
+
+func hostRequest(w *world.World, task, resume string) plugin.Request {
+	req := w.Request(task)
+	if req.Runtime, req.Resume = "host", resume; resume != "" {
+		req.Repo = ""
+	}
+	return req
+}
+
+const resumable = "  resume: {arg: [\"{resume.token}\"]}"
+
+func TestARunThatWasStillQueuedIsResumed(t *testing.T) {
+	for name, signal := range map[string]syscall.Signal{"host lost": syscall.SIGTERM, "plugin lost": syscall.SIGKILL} {
+		t.Run(name, func(t *testing.T) {
+			w := onHost(t, resumable)
+			resume := func(run, task string) *world.Run {
+				return w.Run("--runtime", "host", "--resume", run, w.Adapter, task).Want(event.Success, "")
+			}
+			const first, secret = `echo first >>log.txt`, "sk-0123456789abcdef"
+			withSecret, inPlace := hostRequest(w, first+" # "+secret, ""), hostRequest(w, first, "")
+			withSecret.Env = map[string]string{"API_TOKEN": secret}
+			inPlace.Repo, inPlace.Workdir = "", testrig.TempDir(t)
+			ended := w.Run("--runtime", "host", w.Adapter, `echo zeroth >log.txt; finish done`)
+			queued := leaveQueued(t, w, signal, withSecret, inPlace, hostRequest(w, first, ended.ID), hostRequest(w, first+"; finish done", ""))
+			assert.Nowhere(t, w.State, secret)
+			w.Write(w.Repo, "README.md", "moved on\n")
+			testrig.Git(t, w.Repo, "commit", "-qam", "Move on")
+
+			const report = `finish $(cat log.txt README.md)`
+			assert.Contains(t, w.Must("run", "--dry-run", "--runtime", "host", "--resume", queued[0], w.Adapter, report), "that run's task")
+			run := resume(queued[0], report).WantWarning("that run's task")
+			assert.Equal(t, run.Result.Output, "first # Project", "both tasks, on the commit that was asked for")
+			assert.Equal(t, run.Result.ParentRunID, queued[0])
+			assert.Contains(t, run.Diff(), "+first")
+			assert.Equal(t, resume(queued[0], report).Result.Output, "first # Project", "the first task is given once")
+
+			assert.Equal(t, resume(queued[1], `finish $(cat log.txt) $PWD`).Result.Output, "first "+inPlace.Workdir)
+			assert.Equal(t, resume(queued[2], `finish $(cat log.txt)`).Result.Output, "zeroth first", "a resume that was queued")
+			assert.Equal(t, resume(queued[3], first+"; finish done").Result.Changes.Insertions, 1, "lines from a task that is repeated")
+		})
+	}
+}
+
+func TestTheTaskOfACancelledResumeIsDropped(t *testing.T) {
+	w := onHost(t, resumable)
+	ended := w.Run("--runtime", "host", w.Adapter, `finish done`)
+	regretted := w.Start("--runtime", "host", "--resume", ended.ID, "--setup", "echo up >up.txt; exec sleep 600", w.Adapter, `rm README.md`)
+	w.AwaitFile(w.State, "up.txt", "up")
+	w.Must("cancel", "last")
+	regretted.Wait().Want(event.Cancelled, event.ReasonCancelled)
+	assert.Equal(t, w.Run("--runtime", "host", "--resume", "last", w.Adapter, `finish $(ls README.md)`).Result.Output, "README.md")
+}
+
+func TestClusterSettingsAreNotDroppedQuietly(t *testing.T) {
+	w := onHost(t, "")
+	client, req := w.Client(), w.Request("finish done")
+	req.Kubernetes = plugin.Kubernetes{RuntimeClass: "gvisor"}
+	if _, err := client.Run(t.Context(), req); !errors.Is(err, plugin.ErrInvalid) || !strings.Contains(err.Error(), "kubernetes.runtime_class") {
+		t.Errorf("got %v", err)
+	}
+	for _, c := range []struct {
+		runtime  string
+		settings plugin.Kubernetes
+		want     string
+	}{
+		{"docker", plugin.Kubernetes{RuntimeClass: "gvisor"}, "without kubernetes.runtime_class:"},
+		{"host", plugin.Kubernetes{RuntimeClass: "gvisor"}, "without kubernetes.runtime_class:"},
+		{"", plugin.Kubernetes{Namespace: "agents", Isolation: "policy", NodeSelector: map[string]string{"pool": "untrusted"}}, "without kubernetes.isolation, kubernetes.namespace, kubernetes.node_selector:"},
+		{"", plugin.Kubernetes{PullSecrets: []string{"team"}}, ""},
+	} {
+		req.Runtime, req.Kubernetes = c.runtime, c.settings
+		events, _ := world.Follow(t, client.Start(req).Events(), nil)
+		said, _ := json.Marshal(events)
+		assert.Contains(t, string(said), c.want)
+		assert.Equal(t, strings.Contains(string(said), "not on a cluster"), c.want != "", "warned")
+	}
+}
+
+func TestARefreshedLoginThatCannotGoBackWarns(t *testing.T) {
+	w := onHost(t, `  auth:
+    default: subscription
+    modes:
+      subscription: {credential_paths: [~/.agent]}`)
+	login := func(access, refresh string) string {
+		return `{"accessToken":"` + access + `-access-0123456789","refreshToken":"` + refresh + `-refresh-0123456789"}`
+	}
+	file := w.Write(w.Home, ".agent/login.json", login("old", "old"))
+	rewrite := func(content string) string { return "echo '" + content + "' >~/.agent/login.json; " }
+	for script, warns := range map[string]bool{"": false, rewrite(login("new", "old")): false, "rm ~/.agent/*; ": false, rewrite(login("new", "new")): true} {
+		run := w.Run("--runtime", "host", w.Adapter, script+"finish done").Want(event.Success, "")
+		assert.Equal(t, run.Warned("~/.agent/login.json, and it was not copied back"), warns, script)
+	}
+
+	crashed := w.Start("--runtime", "host", w.Adapter, rewrite(login("new", "new"))+"say ready; exec sleep 600")
+	crashed.Await(`"ready"`)
+	crashed.KillPlugin().Wait().Want(event.Failure, event.ReasonPluginLost).WantWarning("yours may be spent")
+	kept, _ := os.ReadFile(file)
+	assert.Equal(t, string(kept), login("old", "old"))
+}
