@@ -23,7 +23,7 @@ func (r *run) survive(phases func() *event.Result) (result *event.Result) {
 		r.crash(err)
 		r.teardown()
 		r.guard(func() { r.settleDisk(nil) })()
-		result = why.apply(r.salvage())
+		result = why.apply(r.engine.salvage(r.recorder))
 	})()
 	if why := r.stopped(); why != nil && why.reason == event.ReasonPanic {
 		why.apply(result)
@@ -35,17 +35,4 @@ func (r *run) survive(phases func() *event.Result) (result *event.Result) {
 func (r *run) disown(err error) {
 	r.cancel(err)
 	_ = r.journal.Close()
-}
-
-// salvage saves what a recovery would.
-func (r *run) salvage() *event.Result {
-	result, _ := recall(r.journal.Run)
-	result.ParentRunID = r.journal.Parent
-	endSandbox(r.recorder, r.engine.removeContainer(r.journal.ID))
-	leaveHome(r.recorder, r.session.Latest == r.journal.ID)
-	if r.workspace != nil {
-		saved, _ := saveWork(r.recorder, r.workspace)
-		saved.addTo(result)
-	}
-	return result
 }

@@ -115,7 +115,7 @@ func (e *Engine) checkParentIsUnchanged(p *plan) error {
 	if p.parent == nil {
 		return nil
 	}
-	if err := e.checkIdle(p.parent); err != nil {
+	if err := e.checkResumable(p.parent); err != nil {
 		return err
 	}
 	session, err := p.parent.Session()

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/paddock-run/paddock/internal/home"
+	"github.com/paddock-run/paddock/internal/runstore"
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
@@ -64,7 +65,8 @@ func (r *run) copyLogins(private *home.Home) error {
 		return nil
 	}
 	if len(r.launch.WriteBack) > 0 {
-		r.engine.sweep() // a dead plugin's run may hold the only login that still works
+		// A dead plugin's run may hold the only login that still works.
+		r.engine.recoverOnly(func(other *runstore.Run) bool { return len(other.Logins) > 0 })
 	}
 	found, err := private.CopyIn(r.Caller.Home, r.launch.CredentialPaths)
 	if err != nil {

@@ -50,6 +50,12 @@ func loadPending(stored *runstore.Run) (saved pending, err error) {
 	return saved, json.Unmarshal(data, &saved)
 }
 
+// wasToMakeWorkspace says that a run ended before its launch, and had no parent's files to work on.
+func wasToMakeWorkspace(stored *runstore.Run) bool {
+	saved, _ := loadPending(stored)
+	return saved.Source != nil
+}
+
 // planPending makes up for what the parent never came to: the checkout, and giving the harness its task.
 func (p *plan) planPending(ctx context.Context) error {
 	if p.session.LatestCreated.After(p.parent.Created) {

@@ -15,8 +15,6 @@ import (
 	"syscall"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/runstore"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
@@ -30,8 +28,8 @@ func (p *plan) planResume(ctx context.Context, e *Engine) (err error) {
 	if p.parent, err = e.find(p.Resume); err != nil {
 		return err
 	}
-	e.sweep() // an earlier resume may have died
-	if err := e.checkIdle(p.parent); err != nil {
+	e.recoverOnly(func(other *runstore.Run) bool { return other.Workspace == p.parent.Workspace }) // an earlier resume may have died
+	if err := e.checkResumable(p.parent); err != nil {
 		return err
 	}
 	if p.session, err = p.parent.Session(); err != nil {
@@ -117,15 +115,14 @@ func checkDotGits(workspace *worktree.Workspace) error {
 	})
 }
 
-// checkIdle refuses a workspace that any run is using.
-func (e *Engine) checkIdle(stored *runstore.Run) error {
-	unfinished, err := e.store.Unfinished()
-	for _, other := range unfinished {
-		if other.Workspace == stored.Workspace {
-			return errclass.Mark(request.ErrActive, fmt.Errorf("run %s is working on the same files: wait for it, or `paddock cancel %[1]s`", other.ID))
+// recoverOnly finishes those runs of dead plugins that matter to the caller, who should not wait for the diffs of the others.
+func (e *Engine) recoverOnly(matters func(*runstore.Run) bool) {
+	unfinished, _ := e.store.Unfinished()
+	for _, stored := range unfinished {
+		if stored.Damage != nil || matters(stored) {
+			_ = e.recoverRun(stored) // it stays active, and is tried again
 		}
 	}
-	return err
 }
 
 // resumeToken is the conversation to continue, or empty for a new one.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -67,7 +68,11 @@ func (k *keeper) copy(name string) error {
 	}
 	k.into.bytes, k.found = k.into.bytes+int64(len(data)), true
 	k.scrub(data)
-	return k.into.Write(name, data, 0o600)
+	if err := k.into.Write(name, nil, 0o600); err != nil { // which checks the name and makes the directories
+		return err
+	}
+	// Synced, since it is about to replace the only other copy.
+	return safefs.WriteAtomic(filepath.Join(k.into.dir, name), data, 0o600)
 }
 
 func (k *keeper) copyDir(name string) error {

@@ -127,7 +127,7 @@ func (s *service) ListRuns(query *paddockpb.RunQuery, stream chunks) error {
 func (s *service) GetArtifact(query *paddockpb.ArtifactQuery, stream chunks) error {
 	return s.with(func(e *engine.Engine) error {
 		w := wire.NewWriter(stream)
-		return errors.Join(e.Artifact(query.GetRun(), query.GetRef(), w), w.Flush())
+		return errors.Join(e.ArtifactContext(stream.Context(), query.GetRun(), query.GetRef(), w), w.Flush())
 	})
 }
 
