@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 )
 
@@ -94,7 +95,7 @@ func (p *Proxy) dialFirst(ctx context.Context, addrs []netip.Addr, port uint16) 
 		var next <-chan time.Time
 		if len(addrs) > 0 && ctx.Err() == nil {
 			target := netip.AddrPortFrom(addrs[0], port)
-			go func() { results <- p.dial(ctx, target) }()
+			go panics.Handle(func() { results <- p.dial(ctx, target) }, func(error) { results <- nil })()
 			addrs, pending, next = addrs[1:], pending+1, time.After(attemptDelay)
 		}
 		if pending == 0 {

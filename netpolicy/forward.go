@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/paddock-run/paddock/internal/flow"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // forward carries one plain HTTP request and its response, both at once, closes
@@ -30,7 +31,10 @@ func (p *Proxy) forward(ctx context.Context, c *client, req *request, r *route, 
 		return false
 	}
 	sent := make(chan bool, 1)
-	go func() { sent <- c.send(req, r, upstream) }()
+	go panics.Handle(func() { sent <- c.send(req, r, upstream) }, func(error) {
+		sent <- false
+		c.abort()
+	})()
 	stopSending := sync.OnceValue(func() bool {
 		c.setReadDeadline(ctx, longAgo)
 		defer c.setReadDeadline(ctx, time.Time{})

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-run/paddock/netpolicy/rule"
 
 	"github.com/paddock-run/paddock/internal/flow"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 const (
@@ -75,14 +76,14 @@ func (p *Proxy) inspect(ctx context.Context, c *client, r *route, upstream net.C
 // listen passes on what a server says before the client has spoken, until stop is called.
 func (c *client) listen(upstream net.Conn) (stop func()) {
 	done := make(chan struct{})
-	go func() {
+	go panics.Handle(func() {
 		defer close(done)
 		if err := flow.Copy(c.conn, upstream); err == nil {
 			closeWrite(c.conn)
 		} else if !isTimeout(err) {
 			c.abort()
 		}
-	}()
+	}, func(error) { c.abort() })()
 	return func() {
 		_ = upstream.SetReadDeadline(longAgo)
 		<-done

@@ -7,20 +7,21 @@ import (
 	"sync"
 
 	"github.com/paddock-run/paddock/internal/flow"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // tunnel copies both ways until both have ended. Each reader is its connection, or a buffer or filter on it.
 func (c *client) tunnel(upstream net.Conn, fromClient, fromUpstream io.Reader) {
 	var sending sync.WaitGroup
 	defer sending.Wait()
-	sending.Go(func() {
+	sending.Go(panics.Handle(func() {
 		// An upstream that has stopped reading may have a last reply on its way.
 		if err := flow.Copy(upstream, fromClient); err == nil {
 			closeWrite(upstream)
 		} else if !errors.Is(err, flow.ErrWrite) {
 			c.abort()
 		}
-	})
+	}, func(error) { c.abort() }))
 	if err := flow.Copy(c.conn, fromUpstream); err != nil {
 		c.abort()
 		return
