@@ -42,6 +42,11 @@ type UsageRules struct {
 	OutputIncludesReasoning bool            `yaml:"output_includes_reasoning"`
 	Force                   map[string]bool `yaml:"force"`
 	ForceWhenStreaming      map[string]bool `yaml:"force_when_streaming"`
+	ToolInputTokens         string          `yaml:"tool_input_tokens,omitempty"`
+	Steps                   string          `yaml:"steps,omitempty"`
+	Opening                 string          `yaml:"opening,omitempty"`
+	Output                  []string        `yaml:"output,omitempty"`
+	Errors                  []string        `yaml:"errors,omitempty"`
 }
 
 // BrokerAccess is what a brokered harness gets in place of the base URL and the key.
@@ -124,9 +129,12 @@ func (d *document) checkRoute(f field, route Route) {
 		return
 	}
 	u := route.Usage
-	counts := slices.DeleteFunc([]string{u.InputTokens, u.CachedTokens, u.CacheWriteTokens, u.OutputTokens, u.ReasoningTokens}, func(path string) bool { return path == "" })
+	counts := slices.DeleteFunc([]string{u.InputTokens, u.CachedTokens, u.CacheWriteTokens, u.OutputTokens, u.ReasoningTokens, u.ToolInputTokens}, func(path string) bool { return path == "" })
 	if len(slices.Compact(slices.Sorted(slices.Values(counts)))) < len(counts) {
 		d.failf(f.child("usage"), "two counts have the same path: give each its own, or leave one out")
+	}
+	if len(u.Errors) > 0 && len(u.Output) == 0 {
+		d.failf(f.child("usage", "errors"), "an error is free only if no output came before it: add output, the paths of what the model writes")
 	}
 }
 

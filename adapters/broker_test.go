@@ -42,6 +42,15 @@ func TestABrokeredLaunch(t *testing.T) {
 	expect(t, "its own rules", l.Broker.Routes[1].Rules().InputTokens, "in")
 }
 
+func TestOnlyAnUnbrokeredHarnessHoldsTheCapOnCost(t *testing.T) {
+	a := mustParse(t, swap(t, brokered, "command: [quill]", `command: [quill], env: {CAP: "{budget.max_cost_usd}"}`))
+	for access, want := range map[*BrokerAccess]string{nil: "5", {URL: "http://broker", Token: "token"}: ""} {
+		l, err := a.Launch(Inputs{Credential: "key", MaxCostUSD: 5, Broker: access})
+		check(t, err)
+		expect(t, "the cap", l.Env["CAP"], want)
+	}
+}
+
 func TestMistakesInABroker(t *testing.T) {
 	for _, c := range [][3]string{
 		{"api_key:", "subscription:", "only an API key"},
@@ -49,6 +58,8 @@ func TestMistakesInABroker(t *testing.T) {
 		{"{credential.model_provider}", "none", "its token"},
 		{"https://api.example/v1", "https://api.example@other.example", "no login"},
 		{"[x-version]", "[authorization]", "may not choose"},
+		{"[x-version]", `["x-*"]`, "x-NAME-*"},
+		{"force: {bill: true}", "errors: [type=error]", "add output"},
 		{"openai-chat", "openai-chats", "not a format"},
 		{", format: openai-chat", "", "exactly one"},
 		{"/chat,", "/a/../chat,", "dot segment"},

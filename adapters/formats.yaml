@@ -6,6 +6,11 @@ anthropic-messages:
   cached_tokens: cache_read_input_tokens
   cache_write_tokens: cache_creation_input_tokens
   output_tokens: output_tokens
+  # The counts above leave out a compaction, an advisor and a model that declined.
+  steps: iterations
+  opening: message.usage
+  output: [delta.text, delta.thinking, delta.partial_json, content_block.name, content_block.data]
+  errors: [error, type=error]
 
 openai-responses:
   at: [usage, response.usage]
@@ -17,6 +22,8 @@ openai-responses:
   reasoning_tokens: output_tokens_details.reasoning_tokens
   input_includes_cache: true
   output_includes_reasoning: true
+  output: [delta, item.content.text, item.summary.text, item.arguments, item.input]
+  errors: [error, response.error, type=error, type=response.failed, status=failed]
   # A call in the background is answered before it has spent anything.
   force: {background: false}
 
@@ -30,6 +37,8 @@ openai-chat:
   reasoning_tokens: completion_tokens_details.reasoning_tokens
   input_includes_cache: true
   output_includes_reasoning: true
+  output: [choices.delta.content, choices.delta.refusal, choices.delta.reasoning, choices.delta.reasoning_content, choices.delta.tool_calls.function]
+  errors: [error]
   force_when_streaming: {stream_options.include_usage: true}
 
 gemini:
@@ -39,4 +48,7 @@ gemini:
   cached_tokens: cachedContentTokenCount
   output_tokens: candidatesTokenCount
   reasoning_tokens: thoughtsTokenCount
+  tool_input_tokens: toolUsePromptTokenCount
   input_includes_cache: true
+  output: [candidates.content.parts.text, candidates.content.parts.functionCall]
+  errors: [error]

@@ -33,7 +33,10 @@ type Inputs struct {
 	Config     map[string]string
 	OnHost     bool
 	HoldStream bool // stdin stays open for answers
-	// Broker is used if the mode has one. Credential then goes nowhere.
+	// ProviderTools says that the provider may search, fetch and call other hosts for the harness.
+	ProviderTools bool
+	// Broker is used if the mode has one. Credential then goes nowhere, and neither does MaxCostUSD:
+	// the broker holds that cap, and a harness would hold it a second time at other prices.
 	Broker *BrokerAccess
 }
 
@@ -134,7 +137,7 @@ func (a *Adapter) launch(in Inputs, modeName string) (*Launch, error) {
 		vars[configPrefix+name] = value
 	}
 	if l.Broker != nil && in.Broker != nil {
-		vars[configPrefix+l.Broker.Knob], vars[varCredential] = in.Broker.URL, in.Broker.Token
+		vars[configPrefix+l.Broker.Knob], vars[varCredential], vars[varMaxCost] = in.Broker.URL, in.Broker.Token, ""
 		l.Allow = slices.Clone(s.Sandbox.allowed())
 	}
 	if s.Report != nil {
@@ -200,8 +203,9 @@ func (in Inputs) variables() variables {
 		"task.mcp_config":               in.MCPConfig,
 		"task.mcp_url":                  in.MCPURL,
 		"sandbox.root":                  in.Root,
+		"sandbox.provider_tools":        map[bool]string{true: "allow", false: "deny"}[in.ProviderTools],
 		"budget.max_turns":              number(float64(in.MaxTurns)),
-		"budget.max_cost_usd":           number(in.MaxCostUSD),
+		varMaxCost:                      number(in.MaxCostUSD),
 		"budget.max_wall_clock_minutes": number(math.Ceil(in.WallClock.Minutes())),
 		varResume:                       in.ResumeToken,
 		"session.id":                    cmp.Or(in.ResumeToken, in.SessionID),

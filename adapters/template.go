@@ -13,6 +13,7 @@ const (
 	varReport     = "report.path"
 	varResume     = "resume.token"
 	varGrant      = "grant.capabilities"
+	varMaxCost    = "budget.max_cost_usd"
 	configPrefix  = "config."
 )
 

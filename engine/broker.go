@@ -32,6 +32,9 @@ type brokering struct {
 
 // planBroker makes the launch again with a token for the key, if the adapter has a broker for it.
 func (p *plan) planBroker() (err error) {
+	if p.ProviderTools {
+		p.note("--provider-tools lets the provider search, fetch and call other hosts for the harness, so data can leave past the allowlist with no egress event")
+	}
 	spec := p.launch.Broker
 	if spec == nil || p.NoBroker || p.onHost() {
 		return nil
@@ -70,6 +73,18 @@ func (p *plan) relaunch() error {
 }
 
 func (b *brokering) hasOwnUpstream() bool { return b.upstream.String() != b.Upstream }
+
+// hosts are the provider's, and that of a gateway in front of it.
+func (b *brokering) hosts() []string {
+	if b == nil {
+		return nil
+	}
+	hosts := []string{b.upstream.Hostname()}
+	if declared, err := broker.ParseUpstream(b.Upstream); err == nil {
+		hosts = append(hosts, declared.Hostname())
+	}
+	return slices.Compact(hosts)
+}
 
 // keepKeyOut covers what the request itself passes to the harness.
 func (p *plan) keepKeyOut(key, token string) error {
@@ -118,7 +133,11 @@ func (r *run) offerBroker() {
 		Report: func(verdict event.Egress) { r.reportEgress(netpolicy.Verdict(verdict)) },
 	}
 	for _, route := range b.Routes {
-		config.Routes = append(config.Routes, broker.Route{Method: route.Method, Path: route.Path, Usage: (*broker.UsageRules)(route.Rules())})
+		served := broker.Route{Method: route.Method, Path: route.Path, Usage: (*broker.UsageRules)(route.Rules())}
+		if !r.ProviderTools {
+			served.Refuse = (*broker.RequestRules)(route.RequestRules())
+		}
+		config.Routes = append(config.Routes, served)
 	}
 	server := broker.New(config)
 	r.services[brokerAddress] = server.Serve

@@ -47,6 +47,7 @@ func (p *plan) planEgress() error {
 func (p *plan) planPolicy(adapterRules []string) (err error) {
 	config := netpolicy.Config{
 		Allow: slices.Concat(adapterRules, p.Allow), AllowPrivate: p.AllowPrivate, Hosts: map[string]netip.Addr{}, CACerts: []byte(p.CACerts),
+		Brokered: p.brokered.hosts(),
 	}
 	if proxy := p.Caller.Proxy; proxy != nil && !p.onHost() {
 		config.Upstream = netpolicy.Upstream(*proxy)
@@ -60,6 +61,11 @@ func (p *plan) planPolicy(adapterRules []string) (err error) {
 	p.rules = config
 	if p.policy, err = netpolicy.NewPolicy(config); err != nil {
 		return err
+	}
+	for _, host := range config.Brokered {
+		if len(p.policy.Ports(host)) > 0 {
+			p.note("%s is on the allowlist, so the harness can call the provider there with a key of its own, past the key broker's caps and checks", host)
+		}
 	}
 	for _, problem := range p.policy.UnusableProxies() {
 		p.notes = append(p.notes, fmt.Sprintf("connections that need the company proxy will fail. %v", problem))

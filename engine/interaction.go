@@ -101,7 +101,7 @@ func (r *run) shareOutBudget(h *harness) *outcome {
 			return &outcome{event.BudgetExceeded, event.ReasonMaxTurns, "no turn is left in which to use the answer; --max-turns sets the limit"}
 		}
 	}
-	if spent := h.Usage().CostUSD; r.MaxCostUSD > 0 && spent != nil {
+	if spent := h.Usage().CostUSD; r.MaxCostUSD > 0 && spent != nil && r.brokered == nil {
 		if r.inputs.MaxCostUSD = r.MaxCostUSD - *spent; r.inputs.MaxCostUSD <= 0 {
 			return &outcome{event.BudgetExceeded, event.ReasonMaxCost, "nothing is left to spend on using the answer; --max-cost sets the limit"}
 		}

@@ -34,11 +34,15 @@ type Config struct {
 	Upstream Upstream
 	// CACerts holds PEM roots for an https:// Upstream, besides the system's.
 	CACerts []byte
+	// Brokered are the hosts of a model's provider, which the sandbox reaches through the key broker.
+	// Where no rule allows one, it is refused with no question and no advice to allow it.
+	Brokered []string
 }
 
 // The values of [Verdict.Reason].
 const (
 	ReasonNotListed       = "not_listed"       // no rule matches
+	ReasonBrokered        = "brokered"         // no rule matches, and the host is one of Config.Brokered
 	ReasonBadName         = "bad_name"         // the host is malformed or ambiguous
 	ReasonBadPort         = "bad_port"         // the port is missing or out of range
 	ReasonBadRequest      = "bad_request"      // the request names no destination that could be decided
@@ -81,6 +85,7 @@ type Verdict struct {
 type Policy struct {
 	rules        []rule.Rule
 	hosts        map[rule.Host]netip.Addr
+	brokered     []rule.Host
 	allowPrivate bool
 	company      companyProxies
 }
@@ -98,6 +103,11 @@ func NewPolicy(cfg Config) (*Policy, error) {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Hosts)) {
 		if err := p.addHost(name, cfg.Hosts[name].Unmap()); err != nil {
 			return nil, fmt.Errorf("--add-host %.300q: %w", name, err)
+		}
+	}
+	for _, name := range cfg.Brokered {
+		if host, err := rule.ParseHost(name); err == nil { // or no rule could name it either
+			p.brokered = append(p.brokered, host)
 		}
 	}
 	var err error
@@ -156,6 +166,8 @@ func (p *Policy) decide(text string, port int) (rule.Host, Verdict) {
 		v.Reason = ReasonBadPort
 	} else if r, ok := p.match(host, port); ok {
 		v.Allowed, v.Rule = true, r.String()
+	} else if p != nil && slices.Contains(p.brokered, host) {
+		v.Reason = ReasonBrokered
 	} else {
 		v.Reason = ReasonNotListed
 	}

@@ -12,9 +12,13 @@ spec:
       - {when: config.permission_mode, args: [--permission-mode, "{config.permission_mode}"]}
       - {when: config.model, args: [--model, "{config.model}"]}
       - {when: budget.max_turns, args: [--max-turns, "{budget.max_turns}"]}
-      # Cost is printed only at the end, so Claude Code has to enforce this one itself.
+      # Cost is printed only at the end, so with no broker Claude Code has to enforce this one itself.
       - {when: budget.max_cost_usd, args: [--max-budget-usd, "{budget.max_cost_usd}"]}
       - {when: task.mcp_config, args: [--mcp-config, "{task.mcp_config}", --strict-mcp-config]}
+      # Anthropic runs the search, past the allowlist.
+      - {when: sandbox.provider_tools, equals: deny, args: [--disallowedTools=WebSearch]}
+    # WebFetch would first ask Anthropic's host about each domain, and fail if it cannot. Here the allowlist decides.
+    container_args: [--settings, '{"skipWebFetchPreflight": true}']
     env:
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
       ANTHROPIC_BASE_URL: "{config.base_url}"

@@ -27,6 +27,8 @@ spec:
       - {when: config.permission_mode, equals: acceptEdits, args: [--sandbox, workspace-write]}
       - {when: config.permission_mode, equals: plan, args: [--sandbox, read-only]}
       - {when: config.model, args: [--model, "{config.model}"]}
+      # OpenAI runs the search, past the allowlist.
+      - {when: sandbox.provider_tools, equals: deny, args: ['--config=web_search="disabled"']}
       # The built-in provider would try a WebSocket first. This one logs in as that one does.
       - when: config.base_url
         args:
@@ -71,7 +73,7 @@ spec:
           upstream: https://api.openai.com/v1
           header: Authorization
           prefix: "Bearer "
-          pass_headers: [openai-beta, originator]
+          pass_headers: [openai-beta, originator, session-id, thread-id, x-client-request-id, x-openai-subagent, x-codex-*, x-openai-internal-*]
           routes:
             - {path: /responses, format: openai-responses}
             - {path: /responses/compact, format: openai-responses}

@@ -21,14 +21,22 @@ spec:
     files:
       # No flag names an MCP server, and a file has no conditions. With no URL, mcp.excluded
       # reads "paddock" and turns the entry off. With one, it matches no server.
+      # Without directWebFetch, Google would fetch each page, past the allowlist.
       ~/.gemini/settings.json: |
         {
           "security": {"auth": {"selectedType": "${GEMINI_CLI_LOGIN}"}},
           "mcpServers": {"paddock": {"httpUrl": "{task.mcp_url}", "trust": true, "timeout": 86400000}},
           "mcp": {"excluded": ["paddock{task.mcp_url}"]},
+          "experimental": {"directWebFetch": true},
           "privacy": {"usageStatisticsEnabled": false},
           "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}
         }
+      # Google runs the search, past the allowlist. A tool that is denied is not offered to the model.
+      ~/.gemini/policies/provider-tools.toml: |
+        [[rule]]
+        toolName = "google_web_search"
+        decision = "{sandbox.provider_tools}"
+        priority = 900
       # Otherwise its sessions go under the working directory's name, which varies on the host.
       ~/.gemini/projects.json: '{"projects": {"{sandbox.root}": "project"}}'
       # Its own redaction would also hide DATABASE_URL and the like from the project's tests.

@@ -67,6 +67,9 @@ func describeUsage(usage event.Usage) string {
 	if usage.CostUSD != nil {
 		parts = append(parts, fmt.Sprintf("$%.4f", *usage.CostUSD))
 	}
+	if usage.Partial && len(parts) > 0 {
+		return strings.Join(parts, ", ") + " (partial: some calls had no price, or did not tell all their usage)"
+	}
 	return strings.Join(parts, ", ")
 }
 

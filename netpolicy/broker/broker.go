@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
@@ -31,6 +32,8 @@ const (
 	ReasonBody     = "broker_body"
 	ReasonBudget   = "broker_budget"
 	ReasonRedirect = "broker_redirect"
+	// ReasonProviderTool is of a call that could have the provider contact another host.
+	ReasonProviderTool = "broker_provider_tool"
 	// ReasonUnreachable stands beside Allowed.
 	ReasonUnreachable = "broker_unreachable"
 )
@@ -53,6 +56,7 @@ type Config struct {
 	// Header carries the token in and the key out, each after Prefix.
 	Header, Prefix string
 	// PassHeaders and PassQuery name all else of a request that goes on, besides its body.
+	// A header's name that ends in * stands for all that start so.
 	PassHeaders, PassQuery []string
 	Routes                 []Route
 
@@ -70,6 +74,7 @@ type Broker struct {
 	transport *http.Transport
 	server    *handed.Server
 	requests  chan struct{}
+	waiting   atomic.Int32 // calls that have no place yet
 
 	// ctx is that of calls to the upstream, which outlive the harness's connection.
 	ctx    context.Context
@@ -111,6 +116,7 @@ func (b *Broker) Close(grace time.Duration) {
 	b.server.Close()
 	defer time.AfterFunc(grace, b.cancel).Stop()
 	b.handlers.Wait()
+	b.config.Meter.close()
 	b.cancel()
 	b.transport.CloseIdleConnections()
 }

@@ -17,13 +17,13 @@ import (
 
 func TestOnlyWhatIsNamedGoesOn(t *testing.T) {
 	r := newRig(t, Caps{}, says(reply100))
-	got := r.send("POST /models/m-1.5:run?key=mine&alt=sse&alt=json", withToken+"X-Version: 2\r\nX-Api-Key: mine\r\nX-Route-To: elsewhere\r\nAccept-Encoding: gzip\r\n", "{}")
+	got := r.send("POST /models/m-1.5:run?key=mine&alt=sse&alt=json", withToken+"X-Version: 2\r\nX-Api-Key: mine\r\nX-Route-To: elsewhere\r\nx-own-id: 7\r\nX-Owner: me\r\nX-Version-Of: me\r\nAccept-Encoding: gzip\r\n", "{}")
 	expect(t, "body", got.body, reply100)
 	request := r.received[0]
 	expect(t, "target", request.Host+request.RequestURI, "model.test/base/models/m-1.5:run?alt=sse")
 	request.Header.Del("User-Agent")
 	expect(t, "header", fmt.Sprint(request.Header),
-		"map[Accept-Encoding:[identity] Authorization:[Bearer "+key+"] Content-Length:[2] Content-Type:[application/json] X-Version:[2]]")
+		"map[Accept-Encoding:[identity] Authorization:[Bearer "+key+"] Content-Length:[2] Content-Type:[application/json] X-Own-Id:[7] X-Version:[2]]")
 	expect(t, "verdict", r.lastVerdict(), event.Egress{Host: "model.test", Port: 80, Allowed: true, Rule: Rule})
 }
 

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"context"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
@@ -29,23 +30,24 @@ func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
 		b.refuse(w, http.StatusNotFound, ReasonRoute, fmt.Sprintf("%.20s %.200s is not among the adapter's routes", r.Method, r.URL.EscapedPath()))
 		return
 	}
-	select {
-	case b.requests <- struct{}{}:
-		defer func() { <-b.requests }()
-	case <-r.Context().Done():
+	if b.await(r.Context(), b.takeRequest) != nil {
 		panic(http.ErrAbortHandler)
 	}
+	defer func() { <-b.requests }()
 	if err := c.readBody(w, r); err != nil {
-		status := http.StatusBadRequest
+		status, reason := http.StatusBadRequest, ReasonBody
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			status, err = http.StatusRequestEntityTooLarge, fmt.Errorf("the request is over %d MiB", maxRequestBytes>>20)
+		} else if errors.Is(err, errProviderTool) {
+			reason = ReasonProviderTool
+			b.config.Meter.notify(err.Error())
 		}
-		b.refuse(w, status, ReasonBody, err.Error())
+		b.refuse(w, status, reason, err.Error())
 		return
 	}
 	spent := receipt{asked: c.model, requestBytes: len(c.body)}
 	if c.Usage != nil {
-		if err := b.config.Meter.admit(r.Context()); errors.Is(err, errSpent) {
+		if err := b.await(r.Context(), b.config.Meter.admit); errors.Is(err, errSpent) {
 			b.refuse(w, http.StatusPaymentRequired, ReasonBudget, err.Error())
 			return
 		} else if err != nil {
@@ -57,6 +59,22 @@ func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
 	b.forward(w, r, c, &spent)
 }
 
+// await waits for a place, which calls that were given up then have to yield.
+func (b *Broker) await(ctx context.Context, take func(context.Context) error) error {
+	b.waiting.Add(1)
+	defer b.waiting.Add(-1)
+	return take(ctx)
+}
+
+func (b *Broker) takeRequest(ctx context.Context) error {
+	select {
+	case b.requests <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 func (b *Broker) hasToken(r *http.Request) bool {
 	given := r.Header.Values(b.config.Header)
 	return b.config.Token != "" && len(given) == 1 && subtle.ConstantTimeCompare([]byte(given[0]), []byte(b.config.Prefix+b.config.Token)) == 1
@@ -66,7 +84,10 @@ func (c *call) readBody(w http.ResponseWriter, r *http.Request) (err error) {
 	if r.ContentLength > maxRequestBytes {
 		return &http.MaxBytesError{Limit: maxRequestBytes}
 	}
-	if c.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes)); err != nil || c.Usage == nil {
+	if c.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes)); err != nil {
+		return err
+	}
+	if err := checkRequest(c.Refuse, c.model, c.body); err != nil || c.Usage == nil {
 		return err
 	}
 	return c.prepareBody()
@@ -77,7 +98,10 @@ func (b *Broker) forward(w http.ResponseWriter, r *http.Request, c *call, spent 
 	allow := func(reason string) {
 		reported.Do(func() { b.report(event.Egress{Allowed: true, Rule: Rule, Reason: reason}) })
 	}
-	ctx := httptrace.WithClientTrace(b.ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { allow("") }})
+	ctx, cancel := context.WithCancelCause(b.ctx)
+	watch := b.watch(ctx, r.Context(), cancel)
+	defer watch.stop()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { allow("") }})
 	request, err := http.NewRequestWithContext(ctx, c.Method, c.target, bytes.NewReader(c.body))
 	var reply *http.Response
 	if err == nil {
@@ -85,11 +109,14 @@ func (b *Broker) forward(w http.ResponseWriter, r *http.Request, c *call, spent 
 		reply, err = b.transport.RoundTrip(request)
 	}
 	if err != nil {
-		spent.cut = b.ctx.Err() != nil
+		if spent.cut = b.ctx.Err() != nil; errors.Is(context.Cause(ctx), errAbandoned) && c.Usage != nil {
+			spent.reply, spent.broken = newUsageReader(c.Usage), true // the upstream may have been at work on it
+		}
 		allow(ReasonUnreachable)
 		answer(w, http.StatusBadGateway, ReasonUnreachable, b.key.Text(fmt.Sprintf("no reply from %s: %v", b.config.Upstream.Host, err)))
 		return
 	}
+	reply.Body = watch.hear(reply.Body)
 	defer func() { _ = reply.Body.Close() }()
 	switch status := reply.StatusCode; {
 	case status >= 400:

@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 const (
@@ -17,8 +21,10 @@ const (
 	maxUntold = 3
 	// bytesPerToken is low for prose and code, so that an estimate errs high.
 	bytesPerToken = 3
-	maxWarnings   = 20
-	rounding      = 1e-9 // 0.1 and 0.2 add up to more than 0.3
+	// answerTime is how long a harness gets to print an answer that crossed a cap. It has been paid for.
+	answerTime  = 10 * time.Second
+	maxWarnings = 20
+	rounding    = 1e-9 // 0.1 and 0.2 add up to more than 0.3
 )
 
 var errSpent = errors.New("the run's budget is spent")
@@ -75,7 +81,8 @@ type Meter struct {
 	Caps   Caps
 	Prices Prices
 	Emit   func(event.Body) // usage and warnings
-	Stop   func(Excess)     // once
+	// Stop is called once: when a call is refused, or soon after one crossed a cap.
+	Stop func(Excess)
 
 	mu       sync.Mutex
 	settled  chan struct{} // closed when a call ends
@@ -85,6 +92,7 @@ type Meter struct {
 	told     event.Usage // the sum of the events
 	charged  event.Usage // that and the estimates
 	excess   *Excess
+	stopping *time.Timer // set with excess
 	warned   map[string]bool
 }
 
@@ -92,7 +100,7 @@ type Meter struct {
 type receipt struct {
 	asked        string // the model
 	requestBytes int
-	reply        *usageReader // nil unless the upstream accepted the call
+	reply        *usageReader // nil if the upstream refused the call, or never got it
 	broken       bool         // the reply did not reach its end
 	cut          bool         // by the end of the run
 }
@@ -105,7 +113,7 @@ func (m *Meter) Usage() (sum event.Usage) {
 	return sum
 }
 
-// Excess is the cap that stopped the run, or nil.
+// Excess is the cap that stops the run, or nil.
 func (m *Meter) Excess() *Excess {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -131,7 +139,10 @@ func (m *Meter) admit(ctx context.Context) error {
 func (m *Meter) tryAdmit() (<-chan struct{}, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.stop(m.Caps.reached(m.turns, m.charged)); m.excess != nil {
+	if m.exceed(m.Caps.reached(m.turns, m.charged)); m.excess != nil {
+		if m.stopping.Stop() {
+			m.Stop(*m.excess)
+		}
 		return nil, errSpent
 	}
 	// A call under way holds a turn, and gives it back if it fails.
@@ -153,49 +164,77 @@ func (m *Meter) settle(r receipt) {
 		m.settled = nil
 	}
 	if r.cut {
+		m.told.Partial = true
 		m.warn("a model call was under way when the run ended, so the usage may be incomplete")
 	}
-	if r.reply == nil {
+	if r.reply == nil || r.reply.failed && !r.reply.hasOutput() {
 		return
 	}
-	m.turns++
+	if !r.broken || r.reply.hasOutput() {
+		m.turns++
+	}
 	m.charge(r)
-	m.stop(m.Caps.Exceeded(m.turns, m.charged))
+	m.exceed(m.Caps.Exceeded(m.turns, m.charged))
 	if m.Caps.onSpend() && m.untold > maxUntold {
 		reason := event.ReasonMaxTokens
 		if m.Caps.CostUSD > 0 {
 			reason = event.ReasonMaxCost
 		}
-		m.stop(&Excess{reason, fmt.Sprintf("%d replies told no usage, so the cap cannot be held: use an upstream that reports it, or only --max-turns", m.untold)})
+		m.exceed(&Excess{reason, fmt.Sprintf("%d replies told no usage, so the cap cannot be held: use an upstream that reports it, or only --max-turns", m.untold)})
 	}
 }
 
+// charge reports what the reply showed. The caps also count a guess at the rest.
 func (m *Meter) charge(r receipt) {
-	price, priced := m.Prices.Find(r.reply.model, r.asked)
+	usage, told := r.reply.usage()
+	incomplete := !told || r.broken || usage.Partial
+	shares := r.reply.byModel(usage)
+	for _, model := range slices.Sorted(maps.Keys(shares)) {
+		if share := shares[model]; Tokens(share) > 0 {
+			share.Partial = incomplete
+			share = m.spend(share, model, r)
+			m.told.Add(share)
+			m.Emit(&share)
+		}
+	}
+	if !incomplete || r.cut {
+		return
+	}
+	m.told.Partial = true
+	m.warn("a reply from the model told no usage, or broke off: the caps count an estimate from its size, and the reported usage is partial")
+	var guess event.Usage
+	if !told {
+		guess.InputTokens = int64(r.requestBytes / bytesPerToken)
+	}
+	faulted := r.broken || r.reply.failed
+	if !told && !faulted {
+		m.untold++
+	}
+	// Only rules that know where the output is can tell that a broken reply had little.
+	if !r.reply.sawOutput && (!faulted || len(r.reply.rules.Output) == 0) {
+		guess.OutputTokens = max(0, r.reply.bytes/bytesPerToken-usage.OutputTokens)
+	}
+	m.spend(guess, "", r)
+}
+
+// spend counts tokens against the caps, and returns them with their model and cost. No model means the call's own.
+func (m *Meter) spend(usage event.Usage, model string, r receipt) event.Usage {
+	names := []string{model}
+	if model == "" {
+		names = []string{r.reply.model, r.asked}
+	}
+	usage.Model = fmt.Sprintf("%.*s", maxWordBytes, cmp.Or(names...))
+	price, priced := m.Prices.Find(names...)
 	if !priced {
 		if price = m.Prices.highest(); m.Caps.CostUSD > 0 {
-			m.warn(UnpricedWarning(cmp.Or(r.reply.model, r.asked)))
-		}
-	}
-	usage, told := r.reply.usage()
-	if told {
-		reported := usage
-		if priced {
-			reported.CostUSD = new(price.of(usage))
-		}
-		m.told.Add(reported)
-		m.Emit(&reported)
-	}
-	if !r.cut && (!told || r.broken) {
-		m.warn("a reply from the model told no usage, or broke off: the caps count an estimate from its size, which the reported usage leaves out")
-		usage.OutputTokens = max(usage.OutputTokens, r.reply.bytes/bytesPerToken)
-		if !told {
-			usage.InputTokens = int64(r.requestBytes / bytesPerToken)
-			m.untold++
+			m.warn(UnpricedWarning(usage.Model))
 		}
 	}
 	usage.CostUSD = new(price.of(usage))
-	m.charged.Add(usage)
+	if m.charged.Add(usage); !priced {
+		usage.CostUSD, usage.Partial = nil, true
+	}
+	return usage
 }
 
 // UnpricedWarning says what a cap on cost makes of a model with no price.
@@ -203,11 +242,27 @@ func UnpricedWarning(model string) string {
 	return fmt.Sprintf("the model %.100q has no price, so --max-cost counts it at the highest prices known: give its own with --prices", model)
 }
 
-func (m *Meter) stop(excess *Excess) {
+// exceed refuses all later calls.
+func (m *Meter) exceed(excess *Excess) {
 	if m.excess == nil && excess != nil {
-		m.excess = excess
-		m.Stop(*excess)
+		m.excess, m.stopping = excess, time.AfterFunc(answerTime, panics.Handle(func() { m.Stop(*excess) }, nil))
 	}
+}
+
+// close calls off a stop that is still to come.
+func (m *Meter) close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.stopping != nil {
+		m.stopping.Stop()
+	}
+}
+
+// notify is warn for those that do not hold the lock.
+func (m *Meter) notify(text string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.warn(text)
 }
 
 func (m *Meter) warn(text string) {

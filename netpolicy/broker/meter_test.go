@@ -76,7 +76,7 @@ func TestRepliesWithNoUsage(t *testing.T) {
 	}
 	expect(t, "calls", r.calls(), maxUntold+1)
 	expect(t, "warned", r.warned("estimate"), true)
-	expect(t, "reported", r.meter.Usage(), event.Usage{})
+	expect(t, "reported", r.meter.Usage(), event.Usage{Partial: true})
 	r.wantStopped(event.ReasonMaxTokens)
 
 	r = newRig(t, Caps{Tokens: 100}, says(strings.Repeat(" ", 200)))

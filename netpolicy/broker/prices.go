@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -70,11 +71,12 @@ func (p Prices) Check() error {
 	return nil
 }
 
-// highest takes each kind of token at its dearest.
+// highest takes each kind of token at its dearest. A model with no cache says nothing of what reading one costs.
 func (p Prices) highest() Price {
 	var top [4]float64
 	for _, table := range []Prices{p, builtIn()} {
 		for _, price := range table {
+			price.Cached = cmp.Or(price.Cached, new(0.0))
 			for i, rate := range price.rates() {
 				top[i] = max(top[i], rate)
 			}

@@ -1,12 +1,17 @@
 package broker
 
 import (
+	"compress/gzip"
+	"compress/zlib"
 	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/paddock-run/paddock/internal/redact"
 )
@@ -16,8 +21,28 @@ const minRealKey = 20
 
 // withheld are the reply's headers that are about its connection, or would give the harness a login or another address.
 var withheld = []string{
-	"Alt-Svc", "Authorization", "Connection", "Content-Length", "Keep-Alive", "Location", "Proxy-Authenticate",
+	"Alt-Svc", "Authorization", "Connection", "Content-Encoding", "Content-Length", "Keep-Alive", "Location", "Proxy-Authenticate",
 	"Set-Cookie", "Trailer", "Transfer-Encoding", "Upgrade",
+}
+
+var errEncoding = errors.New("the upstream's reply is in an encoding that the key broker cannot read, so it is withheld")
+
+// decode undoes a compression that an upstream applies though it was asked for none.
+func decode(reply *http.Response) (io.ReadCloser, error) {
+	switch strings.ToLower(strings.Join(reply.Header.Values("Content-Encoding"), ",")) {
+	case "", "identity":
+		return io.NopCloser(reply.Body), nil
+	case "gzip", "x-gzip":
+		return gzip.NewReader(reply.Body)
+	case "deflate":
+		return zlib.NewReader(reply.Body)
+	case "br":
+		return io.NopCloser(brotli.NewReader(reply.Body)), nil
+	case "zstd":
+		decoder, err := zstd.NewReader(reply.Body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(8<<20)) // RFC 9659
+		return decoder.IOReadCloser(), err
+	}
+	return nil, errEncoding
 }
 
 func (b *Broker) writeHeader(w http.ResponseWriter, reply *http.Response) {
@@ -34,8 +59,13 @@ func (b *Broker) writeHeader(w http.ResponseWriter, reply *http.Response) {
 
 // relayError masks the key, which a provider may quote in refusing it.
 func (b *Broker) relayError(w http.ResponseWriter, reply *http.Response) {
-	body, err := io.ReadAll(io.LimitReader(reply.Body, maxErrorBytes+1))
-	if encoding := reply.Header.Get("Content-Encoding"); err != nil || len(body) > maxErrorBytes || encoding != "" && encoding != "identity" {
+	var body []byte
+	plain, err := decode(reply)
+	if err == nil {
+		defer func() { _ = plain.Close() }()
+		body, err = io.ReadAll(io.LimitReader(plain, maxErrorBytes+1))
+	}
+	if err != nil || len(body) > maxErrorBytes {
 		answer(w, reply.StatusCode, "upstream_error", "the upstream's error could not be searched for the key, so it is withheld")
 		return
 	}
@@ -45,6 +75,14 @@ func (b *Broker) relayError(w http.ResponseWriter, reply *http.Response) {
 
 // relay passes on each piece as it comes. It reads to the end even if the harness has gone, since the usage comes last.
 func (b *Broker) relay(w http.ResponseWriter, reply *http.Response, meter io.Writer) error {
+	plain, err := decode(reply)
+	if errors.Is(err, errEncoding) {
+		answer(w, http.StatusBadGateway, "upstream_error", err.Error())
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = plain.Close() }()
 	b.writeHeader(w, reply)
 	control, listening := http.NewResponseController(w), true
 	send := func(text string) {
@@ -62,7 +100,7 @@ func (b *Broker) relay(w http.ResponseWriter, reply *http.Response, meter io.Wri
 	}
 	piece := make([]byte, 32<<10)
 	for {
-		n, err := reply.Body.Read(piece)
+		n, err := plain.Read(piece)
 		_, _ = meter.Write(piece[:n])
 		send(masked.Next(string(piece[:n])))
 		if errors.Is(err, io.EOF) {

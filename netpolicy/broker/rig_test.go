@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/handed"
 )
 
 const (
@@ -38,28 +39,39 @@ type rig struct {
 	mu       sync.Mutex
 	verdicts []event.Egress
 	warnings []string
+	spent    []event.Usage
 	received []*http.Request
 }
 
 func newRig(t *testing.T, caps Caps, upstream http.HandlerFunc, changes ...func(*Config)) *rig {
 	r := &rig{t: t}
 	locked := func(change func()) { r.mu.Lock(); defer r.mu.Unlock(); change() }
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	// Over pipes, so that a test can run in fake time.
+	server := handed.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		locked(func() { r.received = append(r.received, request) })
 		_, _ = io.Copy(io.Discard, request.Body)
 		upstream(w, request)
-	}))
+	}), maxHeaderBytes)
 	t.Cleanup(server.Close)
 	r.meter = &Meter{Caps: caps, Prices: Prices{"m": {Input: 1e4, Output: 1e4}}, Stop: func(Excess) {}, Emit: func(body event.Body) {
-		if warning, ok := body.(*event.Warning); ok {
-			locked(func() { r.warnings = append(r.warnings, warning.Text) })
+		switch body := body.(type) {
+		case *event.Warning:
+			locked(func() { r.warnings = append(r.warnings, body.Text) })
+		case *event.Usage:
+			locked(func() { r.spent = append(r.spent, *body) })
 		}
 	}}
 	config := Config{
 		Upstream: &url.URL{Scheme: "http", Host: "model.test", Path: "/base/"}, Key: key, Token: token, Header: "Authorization", Prefix: "Bearer ",
-		PassHeaders: []string{"x-version"}, PassQuery: []string{"alt"}, Meter: r.meter,
-		Routes: []Route{{"POST", "/chat", rules}, {"POST", "/models/{model}:run", rules}, {"POST", "/count", nil}},
-		Dial:   dialOnly(server),
+		PassHeaders: []string{"x-version", "x-own-*"}, PassQuery: []string{"alt"}, Meter: r.meter,
+		Routes: []Route{
+			{Method: "POST", Path: "/chat", Usage: rules}, {Method: "POST", Path: "/models/{model}:run", Usage: rules}, {Method: "POST", Path: "/count"},
+		},
+		Dial: func(context.Context, string, string, int) (net.Conn, error) {
+			near, far := net.Pipe()
+			go server.Serve(t.Context(), far)
+			return near, nil
+		},
 		Report: func(verdict event.Egress) { locked(func() { r.verdicts = append(r.verdicts, verdict) }) },
 	}
 	for _, change := range changes {
@@ -82,11 +94,10 @@ func says(body string) http.HandlerFunc {
 
 const withToken = "Authorization: Bearer " + token + "\r\n"
 
-// open sends a request as it is written, and reads the head of the reply.
-func (r *rig) open(line, headers, body string) (*http.Response, net.Conn) {
+// write sends a request as it is written.
+func (r *rig) write(line, headers, body string) net.Conn {
 	near, far := net.Pipe()
 	r.t.Cleanup(func() { _ = near.Close() })
-	_ = near.SetDeadline(time.Now().Add(time.Minute))
 	go r.Serve(r.t.Context(), far)
 	if !strings.Contains(headers, "Content-Length") {
 		headers += fmt.Sprintf("Content-Length: %d\r\n", len(body))
@@ -94,6 +105,13 @@ func (r *rig) open(line, headers, body string) (*http.Response, net.Conn) {
 	go func() {
 		_, _ = fmt.Fprintf(near, "%s HTTP/1.1\r\nHost: elsewhere.test\r\n%s\r\n%s", line, headers, body)
 	}()
+	return near
+}
+
+// open also reads the head of the reply.
+func (r *rig) open(line, headers, body string) (*http.Response, net.Conn) {
+	near := r.write(line, headers, body)
+	_ = near.SetDeadline(time.Now().Add(2 * abandonLimit))
 	reply, err := http.ReadResponse(bufio.NewReader(near), nil)
 	if err != nil {
 		r.t.Errorf("%s: %v", line, err)
@@ -133,6 +151,21 @@ func (r *rig) warned(text string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.ContainsFunc(r.warnings, func(warning string) bool { return strings.Contains(warning, text) })
+}
+
+// usages gives each usage event's model, input, cached and output tokens, and cost.
+func (r *rig) usages() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var all []string
+	for _, u := range r.spent {
+		text := fmt.Sprintf("%s %d+%d+%d", u.Model, u.InputTokens, u.CachedTokens, u.OutputTokens)
+		if u.CostUSD != nil {
+			text += fmt.Sprintf(" $%.6g", *u.CostUSD)
+		}
+		all = append(all, text)
+	}
+	return strings.Join(all, ", ")
 }
 
 func expect[T comparable](t *testing.T, what string, got, want T) {

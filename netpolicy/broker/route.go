@@ -15,6 +15,8 @@ type Route struct {
 	Path string
 	// Usage is nil for a call that costs nothing and is no turn.
 	Usage *UsageRules
+	// Refuse is nil if the provider may contact other hosts for the harness.
+	Refuse *RequestRules
 }
 
 // A name can be neither a dot segment nor an escape.
@@ -68,9 +70,13 @@ func (c Config) query(r *http.Request) string {
 // header passes only what is named: a gateway's routing headers could send the key elsewhere.
 func (c Config) header(given http.Header) http.Header {
 	header := http.Header{}
-	for _, name := range slices.Concat([]string{"Accept", "User-Agent"}, c.PassHeaders) {
-		if values := given.Values(name); len(values) > 0 {
-			header[http.CanonicalHeaderKey(name)] = values
+	for _, pattern := range slices.Concat([]string{"Accept", "User-Agent"}, c.PassHeaders) {
+		start, open := strings.CutSuffix(pattern, "*")
+		start = http.CanonicalHeaderKey(start)
+		for name, values := range given {
+			if name == start || open && strings.HasPrefix(name, start) {
+				header[name] = values
+			}
 		}
 	}
 	// Both sides must read the bodies as the meter does.

@@ -10,22 +10,34 @@ const (
 	maxPathDepth = 8
 )
 
-// scanner finds the short values in JSON of any size, as it comes and in constant memory.
+// scanner finds the values in JSON of any size, as it comes and in constant memory.
 // A decoder would hold a whole value, and a reply can repeat all that the harness sent.
 //
-// It looks only into objects, and into an array at the top, which is a list of replies.
+// An array adds nothing to a path: each of its items is at the array's own.
 type scanner struct {
-	found func(path, value string, quoted bool)
+	found func(path string, value word)
+	ended func(path string) // an object
 
-	keys    []string // of the open objects, each at its current field
-	skipped int      // open arrays and objects that are not looked into
-	atValue bool     // after a colon
+	keys    []string          // of the open objects, each at its current field
+	arrays  [maxPathDepth]int // how many are open in that field
+	skipped int               // open objects that are too deep to look into
+	atValue bool              // after a colon
 
-	word              []byte // cut at one byte over the limit
+	word              []byte // cut at the limit
+	size              int
 	inString, escaped bool
 }
 
-func (s *scanner) reset() { *s = scanner{found: s.found, keys: s.keys[:0], word: s.word[:0]} }
+// word is a string, a number, true, false or null, as it is written.
+type word struct {
+	text   string // empty if it is over maxWordBytes
+	size   int
+	quoted bool
+}
+
+func (s *scanner) reset() {
+	*s = scanner{found: s.found, ended: s.ended, keys: s.keys[:0], word: s.word[:0]}
+}
 
 func (s *scanner) scan(c byte) {
 	if s.inString {
@@ -42,45 +54,49 @@ func (s *scanner) scan(c byte) {
 		s.keep(c)
 		return
 	}
-	if len(s.word) > 0 {
+	if s.size > 0 {
 		s.endWord(false)
 	}
-	switch c {
-	case '"':
+	switch last := len(s.keys) - 1; {
+	case c == '"':
 		s.inString = true
-	case '{', '[':
-		if s.skipped > 0 || len(s.keys) == maxPathDepth || c == '[' && len(s.keys) > 0 {
-			s.skipped++
-		} else if c == '{' {
-			s.keys, s.atValue = append(s.keys, ""), false
-		}
-	case '}', ']':
-		if s.skipped > 0 {
-			s.skipped--
-		} else if len(s.keys) > 0 {
-			s.keys = s.keys[:len(s.keys)-1]
-		}
-	case ':', ',':
+	case c == '{' && len(s.keys) == maxPathDepth:
+		s.skipped++
+	case c == '{':
+		s.keys, s.arrays[last+1], s.atValue = append(s.keys, ""), 0, false
+	case c == '}' && s.skipped > 0:
+		s.skipped--
+	case s.skipped > 0 || last < 0:
+	case c == '}':
+		s.keys = s.keys[:last]
+		s.ended(strings.Join(s.keys, "."))
+	case c == '[':
+		s.arrays[last]++
+	case c == ']':
+		s.arrays[last]--
+	case c == ':' || c == ',':
 		s.atValue = c == ':'
 	}
 }
 
 func (s *scanner) keep(c byte) {
-	if len(s.word) <= maxWordBytes {
+	if s.size++; s.size <= maxWordBytes {
 		s.word = append(s.word, c)
 	}
 }
 
 func (s *scanner) endWord(quoted bool) {
-	word := s.word
-	s.word = s.word[:0]
+	text, size, last := s.word, s.size, len(s.keys)-1
+	if s.word, s.size = s.word[:0], 0; size > maxWordBytes {
+		text = nil
+	}
 	switch {
-	case s.skipped > 0 || len(s.keys) == 0:
-	case !s.atValue:
+	case s.skipped > 0 || last < 0:
+	case s.atValue || s.arrays[last] > 0:
+		s.found(strings.Join(s.keys, "."), word{string(text), size, quoted})
+	default:
 		// A dot in a name must not pass for a step of a path.
-		s.keys[len(s.keys)-1] = string(bytes.ReplaceAll(word, []byte("."), []byte{0}))
-	case len(word) <= maxWordBytes:
-		s.found(strings.Join(s.keys, "."), string(word), quoted)
+		s.keys[last] = string(bytes.ReplaceAll(text, []byte("."), []byte{0}))
 	}
 }
 

@@ -85,7 +85,7 @@ func (t *Table) bind(name string, wantsAddress bool) (Binding, string) {
 	case name == "localhost", !listed && strings.HasSuffix(name, ".localhost"): // RFC 6761, section 6.3
 		return Binding{Addr: localhost}, ""
 	case !listed && (!t.ask || !wantsAddress):
-		return Binding{}, netpolicy.ReasonNotListed
+		return Binding{}, t.policy.Decide(name, askPorts[0]).Reason // with no rule for the name, every port has the same
 	case !wantsAddress:
 		return Binding{}, ""
 	case t.ask:
