@@ -108,6 +108,14 @@ next     paddock diff r1
 	}
 }
 
+func TestAPartialTotalSaysSo(t *testing.T) {
+	for _, partial := range []bool{false, true} {
+		if text := describeUsage(event.Usage{InputTokens: 1, CostUSD: new(0.25), Partial: partial}); strings.Contains(text, "$0.2500 (partial") != partial {
+			t.Errorf("partial is %v, and the summary has %q", partial, text)
+		}
+	}
+}
+
 func TestTheSummarySaysHowRecentALostSandboxsDiffIs(t *testing.T) {
 	var out strings.Builder
 	asOf := time.Date(2026, 3, 4, 5, 6, 7, 0, time.Local).UTC()

@@ -26,7 +26,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, ask bool) *rig {
-	policy, err := netpolicy.NewPolicy(netpolicy.Config{Allow: []string{"site.test", "site.test:8443", "*.wild.test:22", "192.0.2.1"}})
+	policy, err := netpolicy.NewPolicy(netpolicy.Config{Allow: []string{"site.test", "site.test:8443", "*.wild.test:22", "192.0.2.1"}, Brokered: []string{"provider.test"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,6 +71,12 @@ func (r *rig) wantReports(want ...string) {
 	if !slices.Equal(got, want) {
 		r.t.Errorf("reported %q, want %q", got, want)
 	}
+}
+
+func TestAProvidersNameIsRefusedAsBrokered(t *testing.T) {
+	r := newRig(t, false)
+	r.ask("provider.test", a, dnsmessage.RCodeNameError)
+	r.wantReports("provider.test brokered")
 }
 
 func TestAnAllowedNameKeepsAnAddressOfItsOwn(t *testing.T) {
