@@ -68,7 +68,6 @@ type Artifact struct {
 // Usage is an increment as an event, and the run's total inside a [Result].
 // No token is in two of its counts.
 type Usage struct {
-	Model            string   `json:"model,omitempty"` // of an increment; a total names none
 	Unit             string   `json:"unit,omitempty"`
 	InputTokens      int64    `json:"input_tokens"` // neither read from nor written to a cache
 	CachedTokens     int64    `json:"cached_tokens"`
@@ -77,6 +76,7 @@ type Usage struct {
 	ReasoningTokens  int64    `json:"reasoning_tokens"` // zero where the provider counts them as output
 	Amount           float64  `json:"amount,omitempty"` // of Unit, where that is not tokens
 	CostUSD          *float64 `json:"cost_usd,omitempty"`
+	Model            string   `json:"model,omitempty"` // of an increment; a total names none
 	// Partial says that more may have been spent: a model had no price, or a reply did not tell all of its usage.
 	Partial bool `json:"partial,omitempty"`
 }

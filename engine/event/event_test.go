@@ -25,7 +25,7 @@ var golden = []struct {
 	{&ToolCall{"t", "1", "in", ToolOK}, "tool_call", `,"tool":"t","id":"1","input_summary":"in","status":"ok"`},
 	{&ToolCall{Tool: "t"}, "tool_call", `,"tool":"t","status":""`},
 	{&Artifact{FileChange, "p", "r", "m"}, "artifact", `,"artifact_kind":"file_change","path":"p","ref":"r","mime":"m"`},
-	{&Usage{"u", 1, 2, 3, 4, 5, 6, new(0.0)}, "usage", `,"unit":"u","input_tokens":1,"cached_tokens":2,"cache_write_tokens":3,"output_tokens":4,"reasoning_tokens":5,"amount":6,"cost_usd":0`},
+	{&Usage{"u", 1, 2, 3, 4, 5, 6, new(0.0), "m", true}, "usage", `,"unit":"u","input_tokens":1,"cached_tokens":2,"cache_write_tokens":3,"output_tokens":4,"reasoning_tokens":5,"amount":6,"cost_usd":0,"model":"m","partial":true`},
 	{&ApprovalRequested{"1", "c", "r", 300}, "approval_requested", `,"id":"1","capability":"c","rationale":"r","wait_seconds":300`},
 	{&ApprovalResponse{"1", false, "policy"}, "approval_response", `,"id":"1","granted":false,"responder":"policy"`},
 	{&InputRequested{"1", "q", []string{"a"}, "c", 0.5}, "input_requested", `,"id":"1","question":"q","options":["a"],"question_class":"c","wait_seconds":0.5`},
@@ -74,13 +74,13 @@ func TestAMissingBodyIsAnError(t *testing.T) {
 
 func TestUsageAdds(t *testing.T) {
 	var total Usage
-	step := Usage{"u", 1, 2, 3, 4, 5, 6, new(0.25)}
+	step := Usage{"u", 1, 2, 3, 4, 5, 6, new(0.25), "m", true}
 	if total.Add(Usage{}); total.CostUSD != nil {
 		t.Error("an unknown cost became known")
 	}
 	total.Add(step)
 	total.Add(step)
-	if !reflect.DeepEqual(total, Usage{"u", 2, 4, 6, 8, 10, 12, new(0.5)}) || *step.CostUSD != 0.25 {
+	if !reflect.DeepEqual(total, Usage{"u", 2, 4, 6, 8, 10, 12, new(0.5), "", true}) || *step.CostUSD != 0.25 {
 		t.Errorf("got %+v", total)
 	}
 	for range 2 {
