@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -107,11 +108,13 @@ func (r *run) hear(h *harness, source event.Source, body event.Body) {
 		if r.noteSession(h); r.brokered != nil {
 			return // the wire has counted it
 		}
+		b.Model = cmp.Or(b.Model, r.launch.Config["model"])
 	}
 	if !h.dialogue.take(body) {
 		r.emit(source, body)
 	}
-	if over := r.overBudget(h); over != nil {
+	// The broker stops a run itself, once the harness has had time to print the answer that crossed the cap.
+	if over := r.overBudget(h); over != nil && r.brokered == nil {
 		r.stop(over)
 	}
 }

@@ -224,7 +224,7 @@ func (p *plan) planLaunch() error {
 	p.inputs = adapters.Inputs{
 		Statement: p.Task, BaseRef: cmp.Or(p.BaseRef, "HEAD"), Root: workspacePath, SessionID: uuid.NewString(),
 		ResumeToken: token, AuthMode: p.auth.mode, Provider: p.auth.provider, Credential: p.auth.value, Config: p.Config, OnHost: p.onHost(),
-		MaxTurns: p.MaxTurns, MaxCostUSD: p.MaxCostUSD, WallClock: time.Duration(p.Timeout),
+		MaxTurns: p.MaxTurns, MaxCostUSD: p.MaxCostUSD, WallClock: time.Duration(p.Timeout), ProviderTools: p.ProviderTools,
 	}
 	if err := errors.Join(p.planPrompt(), p.planInteraction()); err != nil {
 		return err

@@ -25,7 +25,7 @@ var kinds = map[string]struct {
 	"tool_call": {emit: (*Interpreter).toolCall, keys: []string{"tool", "id", "input_summary", "status"}},
 	"artifact":  {emit: (*Interpreter).artifact, keys: []string{"artifact_kind", "path", "ref", "mime"}},
 	"usage": {emit: (*Interpreter).usage, keys: []string{
-		"unit", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens", "total_tokens",
+		"model", "unit", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens", "total_tokens",
 		"amount", "cost_usd", "input_includes_cache", "output_includes_reasoning", "running_total",
 	}},
 	"approval_requested": {emit: (*Interpreter).approval, keys: []string{"id", "capability", "rationale", "already_refused", "skip"}},

@@ -134,20 +134,22 @@ func (in *Interpreter) usage(f fields) {
 	case "process":
 		in.meter.process.reading.add(t)
 	default:
-		in.spend(t, unit)
+		in.spend(t, unit, f.name("model"))
 	}
 }
 
 func (in *Interpreter) settleTotals() {
-	in.spend(in.meter.session.settle(), in.meter.unit)
-	in.spend(in.meter.process.settle(), in.meter.unit)
+	in.spend(in.meter.session.settle(), in.meter.unit, "")
+	in.spend(in.meter.process.settle(), in.meter.unit, "")
 }
 
 // spend adds an increment to the totals, and emits it if it is news.
-func (in *Interpreter) spend(gain tally, unit string) {
+func (in *Interpreter) spend(gain tally, unit, model string) {
 	before := in.meter.total
 	if in.meter.total.add(gain); in.meter.total != before {
-		in.emit(new(gain.usage(unit)))
+		usage := gain.usage(unit)
+		usage.Model = model
+		in.emit(&usage)
 	}
 }
 
@@ -156,5 +158,5 @@ func (in *Interpreter) raiseCost(usd float64) {
 	in.settleTotals()
 	gain := tally{priced: true}
 	gain.n[cost] = max(0, usd-in.meter.total.n[cost])
-	in.spend(gain, "")
+	in.spend(gain, "", "")
 }
