@@ -85,7 +85,7 @@ func (e *Engine) salvage(r *recorder) *event.Result {
 		saved.addTo(result)
 	} else if launched {
 		r.warn("there is no diff: %v", err)
-	} else if errors.Is(err, fs.ErrNotExist) && stored.Workspace == stored.ID { // the checkout was never finished
+	} else if errors.Is(err, fs.ErrNotExist) && (stored.Workspace == stored.ID || wasToMakeWorkspace(stored)) { // the checkout was never finished
 		_ = safefs.RemoveAll(stored.WorkspaceDir())
 	}
 	if origin, err := e.readOrigin(stored); err != nil && launched {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"regexp"
 	"time"
 
@@ -36,7 +35,7 @@ A run that is still going, an image that a container uses, and an image that was
 				return err
 			}
 			defer e.Shutdown()
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
+			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			found := false
 			opts.Cutoff = time.Now().Add(-age)
