@@ -1,12 +1,15 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/apply"
 	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/runstore"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
 
@@ -20,7 +23,8 @@ func (e *Engine) Work(name string) (apply.Work, error) {
 		return apply.Work{}, err
 	}
 	work := apply.Work{
-		RunID: stored.ID, Patch: stored.Path(artifactFiles[refDiff]), Bundle: stored.Path(artifactFiles[refCommits]), TempDir: e.store.Path("tmp"),
+		Run: appliable(stored), Bundle: stored.Path(artifactFiles[refCommits]),
+		RecordDir: filepath.Join(stored.WorkspaceDir(), "applied"), TempDir: e.store.Path("tmp"),
 	}
 	if _, err := os.Stat(work.Patch); err != nil {
 		return work, errclass.Mark(request.ErrNotFound, fmt.Errorf("run %s has no diff: `paddock show %[1]s` says how it ended", stored.ID))
@@ -28,15 +32,22 @@ func (e *Engine) Work(name string) (apply.Work, error) {
 	if work.Workspace, err = worktree.Open(stored.WorkspaceDir()); err != nil {
 		return work, fmt.Errorf("%w; `paddock diff %s` still has the patch", err, stored.ID)
 	}
+	work.Workspace.Repair(context.Background())
+	work.BundleErr = e.ensureArtifact(context.Background(), stored, refCommits)
 	listed, err := e.store.List()
 	for _, other := range listed {
-		patch := other.Path(artifactFiles[refDiff])
 		if other.Workspace != stored.Workspace || !other.Created.Before(stored.Created) {
 			continue
 		}
-		if _, err := os.Stat(patch); err == nil {
-			work.Earlier = append(work.Earlier, patch)
+		// An earlier patch only refines the record, so a damaged one is passed over.
+		earlier := appliable(other)
+		if _, err := os.Stat(earlier.Patch); err == nil && e.saveLateDiff(other) == nil {
+			work.Earlier = append(work.Earlier, earlier)
 		}
 	}
 	return work, err
+}
+
+func appliable(stored *runstore.Run) apply.Run {
+	return apply.Run{ID: stored.ID, Created: stored.Created, Patch: stored.Path(artifactFiles[refDiff]), Unrecorded: stored.Revision == 0}
 }

@@ -6,18 +6,21 @@
 package apply
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/litter"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
@@ -25,26 +28,50 @@ import (
 // ErrRefused marks a request that cannot be met as it stands. Nothing was changed.
 var ErrRefused = errors.New("refused")
 
-// Work is what a run left.
-type Work struct {
-	RunID     string
-	Workspace *worktree.Workspace // of a private checkout
-	Patch     string              // the file of the diff
-	Bundle    string              // the file of the commits, which need not exist
-	// Earlier are the patches of the runs that this one resumed, newest first. All are against the one base.
-	Earlier []string
-	TempDir string
+// A Run is one saved diff. Those of a run and its resumes are all against the one base.
+type Run struct {
+	ID      string
+	Created time.Time
+	Patch   string // the file of the diff
+	// Unrecorded is set for a run of a paddock that kept no record of what it applied.
+	Unrecorded bool
 }
 
-// Stat writes a patch's diffstat, in which git quotes every byte of a name that is not printable ASCII.
-func Stat(ctx context.Context, patch io.Reader, w io.Writer) error {
-	buffered := bufio.NewReader(patch)
-	if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
-		return nil
-	} else if err != nil {
-		return err
+// Work is what a run left.
+type Work struct {
+	Run
+	Earlier   []Run               // the runs that this one resumed, newest first
+	Workspace *worktree.Workspace // of a private checkout
+	Bundle    string              // the file of the commits, which need not exist
+	BundleErr error               // set if the run had commits, and that file is damaged or gone
+	Changes   *event.Changes      // nil if the diff was made after the run
+	RecordDir string              // shared with the earlier runs. The first apply or branch makes it
+	TempDir   string
+}
+
+// Paths limit an apply to these files and directories, given from the top of the repository. None means all.
+type Paths []string
+
+func (p Paths) selects(names ...string) bool {
+	return len(p) == 0 || slices.ContainsFunc(p, func(dir string) bool { return holdsAny(dir, names) })
+}
+
+// check refuses a path that is none of names and holds none, since that is a typing mistake.
+func (p Paths) check(names []string) error {
+	for _, dir := range p {
+		if !holdsAny(dir, names) {
+			return errclass.Mark(ErrRefused, fmt.Errorf("the run changed nothing at %q: `paddock diff --stat` lists its files", dir))
+		}
 	}
-	return plainGit("/", os.DevNull).stream(ctx, buffered, w, "apply", "--stat", "--whitespace=nowarn")
+	return nil
+}
+
+func holds(dir, name string) bool {
+	return dir == "." || dir == name || strings.HasPrefix(name, dir+"/")
+}
+
+func holdsAny(dir string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return holds(dir, name) })
 }
 
 // A scratch is a private repository that borrows the base's history.
@@ -54,6 +81,7 @@ type scratch struct {
 	// submodules are the base's gitlinks, parents first.
 	submodules []string
 	gitlinks   files
+	history    map[string]string // the directory of the base's objects, by submodule
 }
 
 // withScratch removes the repository after use.
@@ -63,8 +91,8 @@ func withScratch(ctx context.Context, work Work, use func(*scratch) error) error
 		return err
 	}
 	defer removeDir() //nolint:errcheck // the next sweep tries again
-	s := &scratch{git: plainGit(dir, dir).with("GIT_ALLOC_LIMIT=2g"), base: files{}, gitlinks: files{}}
-	if err := s.load(ctx, work.Workspace); err != nil {
+	s := &scratch{git: plainGit(dir, dir).with("GIT_ALLOC_LIMIT=2g"), base: files{}, gitlinks: files{}, history: map[string]string{}}
+	if err := s.load(ctx, work.Workspace, recordedObjects(work)...); err != nil {
 		return fmt.Errorf("reading the run's base: %w", err)
 	}
 	return use(s)
@@ -72,7 +100,7 @@ func withScratch(ctx context.Context, work Work, use func(*scratch) error) error
 
 func (s *scratch) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
 
-func (s *scratch) load(ctx context.Context, workspace *worktree.Workspace) error {
+func (s *scratch) load(ctx context.Context, workspace *worktree.Workspace, borrowed ...string) error {
 	format := map[bool]string{false: "sha1", true: "sha256"}[workspace.Source.SHA256]
 	if _, err := s.ask(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+format); err != nil {
 		return err
@@ -83,19 +111,19 @@ func (s *scratch) load(ctx context.Context, workspace *worktree.Workspace) error
 			return err
 		}
 	}
-	var alternates strings.Builder
 	for _, repo := range workspace.Repos {
-		alternates.WriteString(`"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(repo.Objects) + "\"\n")
+		borrowed, s.history[repo.Path] = append(borrowed, repo.Objects), repo.Objects
+	}
+	var alternates strings.Builder
+	for _, objects := range borrowed {
+		alternates.WriteString(`"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(objects) + "\"\n")
 	}
 	if err := errors.Join(os.WriteFile(s.path("objects", "info", "alternates"), []byte(alternates.String()), 0o600),
 		os.WriteFile(s.path("shallow"), []byte(workspace.Repos[0].Shallow), 0o600)); err != nil {
 		return err
 	}
 	for _, repo := range workspace.Repos {
-		if _, err := s.ask(ctx, "read-tree", repo.Commit); err != nil {
-			return err
-		}
-		listed, err := s.index(ctx)
+		listed, err := s.treeFiles(ctx, repo.Commit)
 		if err != nil {
 			return err
 		}
@@ -151,35 +179,12 @@ func (s *scratch) borrow(dir string) git {
 	return userGit(dir).with("GIT_OBJECT_DIRECTORY="+s.path("objects"), "GIT_INDEX_FILE="+s.path("borrowed-index"))
 }
 
-// having returns the paths for which the user's attributes give one of the values.
-func having(ctx context.Context, user git, names []string, attribute string, values ...string) (map[string]bool, error) {
-	out, err := user.feed(ctx, joinRecords(names), "check-attr", "-z", "--stdin", attribute)
-	found := map[string]bool{}
-	for answer := range slices.Chunk(records(out), 3) { // path, attribute, value
-		if len(answer) == 3 && slices.Contains(values, answer[2]) {
-			found[answer[0]] = true
-		}
+// version is what a path holds after the changes.
+func (s *scratch) version(changed files, name string) version {
+	if v, ok := changed[name]; ok {
+		return v
 	}
-	return found, err
-}
-
-// storeLFS turns the content of LFS files, which a patch holds in full, into the pointers that git expects.
-func (s *scratch) storeLFS(ctx context.Context, user git, changed files, lfs map[string]bool) error {
-	for name, v := range changed {
-		if !lfs[name] || !v.regular() {
-			continue
-		}
-		content, err := s.blob(ctx, v)
-		if err != nil {
-			return err
-		}
-		id, err := user.feed(ctx, content, "hash-object", "-w", "--stdin", "--path="+name)
-		if err != nil {
-			return err
-		}
-		changed[name] = version{v.mode, strings.TrimSpace(id)}
-	}
-	return nil
+	return s.base[name]
 }
 
 func (s *scratch) blob(ctx context.Context, v version) (string, error) {
@@ -190,3 +195,26 @@ func (s *scratch) blob(ctx context.Context, v version) (string, error) {
 }
 
 func sortedNames[V any](all map[string]V) []string { return slices.Sorted(maps.Keys(all)) }
+
+var lfsSize = regexp.MustCompile(`(?m)^size (\d{1,18})$`)
+
+// sizes returns how large each file is when checked out. isLFS says which are pointers.
+func (s *scratch) sizes(ctx context.Context, all files, isLFS func(string) bool) (map[string]int64, error) {
+	var ids strings.Builder
+	names, sizes := sortedNames(all), map[string]int64{}
+	for _, name := range names {
+		ids.WriteString(all[name].id + "\n")
+	}
+	out, err := s.feed(ctx, ids.String(), "cat-file", "--batch-check=%(objectsize)")
+	for i, size := range strings.Split(out, "\n")[:strings.Count(out, "\n")] {
+		if name := names[i]; isLFS(name) && err == nil {
+			var pointer string
+			pointer, err = s.blob(ctx, all[name])
+			if match := lfsSize.FindStringSubmatch(pointer); match != nil {
+				size = match[1]
+			}
+		}
+		sizes[names[i]], _ = strconv.ParseInt(size, 10, 64)
+	}
+	return sizes, err
+}

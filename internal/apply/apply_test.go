@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/worktree"
 )
@@ -29,6 +31,7 @@ type rig struct {
 	*testing.T
 	top, repo string
 	work      Work
+	runs      int64
 }
 
 func newRig(t *testing.T, base string) *rig {
@@ -42,7 +45,7 @@ func newRig(t *testing.T, base string) *rig {
 	r.user("git init -qb main\nseq 9 > a\n" + base + "\ngit add -A; git commit -qm base")
 	workspace, err := worktree.Create(t.Context(), r.source(), worktree.Options{Dir: top + "/work", CacheDir: top + "/cache", OnHost: true})
 	r.must(err)
-	r.work = Work{RunID: "abc", Workspace: workspace, Bundle: top + "/bundle", TempDir: top}
+	r.work = Work{Workspace: workspace, Bundle: top + "/bundle", RecordDir: top + "/applied", TempDir: top}
 	return r
 }
 
@@ -86,18 +89,20 @@ func (r *rig) run(script string) {
 	r.Helper()
 	r.sh(r.work.Workspace.Root(), script)
 	var patch bytes.Buffer
-	_, err := r.work.Workspace.Collect(r.Context(), worktree.CollectOptions{Patch: &patch, CommitsFile: r.work.Bundle})
+	summary, err := r.work.Workspace.Collect(r.Context(), worktree.CollectOptions{Patch: &patch, CommitsFile: r.work.Bundle})
 	r.must(err)
 	if r.work.Patch != "" {
-		r.work.Earlier = slices.Insert(r.work.Earlier, 0, r.work.Patch)
+		r.work.Earlier = slices.Insert(r.work.Earlier, 0, r.work.Run)
 	}
-	r.work.Patch = fmt.Sprint(r.top, "/patch", len(r.work.Earlier))
+	r.runs++
+	r.work.Run = Run{ID: "abc", Created: time.Unix(r.runs, 0), Patch: fmt.Sprint(r.top, "/patch", r.runs)}
+	r.work.Changes = &event.Changes{LeftOut: summary.LeftOut}
 	r.must(os.WriteFile(r.work.Patch, patch.Bytes(), 0o600))
 }
 
 func (r *rig) toFiles(withMarkers bool) (changed int, conflicts string) {
 	r.Helper()
-	outcome, err := ToFiles(r.Context(), r.work, r.source(), withMarkers)
+	outcome, err := ToFiles(r.Context(), r.work, r.source(), Options{Markers: withMarkers})
 	r.must(err)
 	for _, conflict := range outcome.Conflicts {
 		conflicts += " " + conflict.Path
@@ -190,7 +195,7 @@ func TestNothingIsWrittenInGitsDirectory(t *testing.T) {
 		t.Errorf("conflicts in %q", conflicts)
 	}
 	r.must(os.WriteFile(r.work.Patch, []byte("diff --git a/.GIT/x b/.GIT/x\nnew file mode 100644\n--- /dev/null\n+++ b/.GIT/x\n@@ -0,0 +1 @@\n+run\n"), 0o600))
-	if _, err := ToFiles(t.Context(), r.work, r.source(), true); err == nil || !strings.Contains(err.Error(), "invalid path") {
+	if _, err := ToFiles(t.Context(), r.work, r.source(), Options{Markers: true}); err == nil || !strings.Contains(err.Error(), "invalid path") {
 		t.Errorf("a patch of .GIT/x: %v", err)
 	}
 	r.want("test ! -e store/hooks/pre-commit -a ! -e .GIT/x", "")
@@ -200,7 +205,7 @@ func TestAnEditDuringApplyIsKept(t *testing.T) {
 	r := newRig(t, "echo 'b filter=editor' > .gitattributes")
 	r.run("echo run > a; echo run > b")
 	r.user("git config filter.editor.smudge 'echo saved > a; cat'")
-	if _, err := ToFiles(t.Context(), r.work, r.source(), false); err == nil || !strings.Contains(err.Error(), "changed just now") {
+	if _, err := ToFiles(t.Context(), r.work, r.source(), Options{}); err == nil || !strings.Contains(err.Error(), "changed just now") {
 		t.Errorf("got %v", err)
 	}
 	r.want("cat a; test ! -e b", "saved")
@@ -259,7 +264,7 @@ func TestBranch(t *testing.T) {
 				printf '#!/bin/sh\ntouch sprung' > .git/hooks/reference-transaction; chmod +x .git/hooks/reference-transaction`)
 			const untouched = fileState + "; cksum .git/index .git/HEAD; git rev-parse HEAD"
 			before := r.user(untouched)
-			branch, err := ToBranch(t.Context(), r.work, r.source(), "new", "task")
+			branch, err := ToBranch(t.Context(), r.work, r.source(), "new", "task", nil)
 			r.must(err)
 			if notes := strings.Join(branch.Notes, ""); !strings.Contains(notes, c.note) || c.note == "" && notes != "" {
 				t.Errorf("notes: %q", notes)
@@ -268,7 +273,7 @@ func TestBranch(t *testing.T) {
 			r.want("git fsck --strict; git for-each-ref --format='%(refname)'", "refs/heads/main refs/heads/new")
 			r.want("git log --format=%s main..new\n"+c.check, c.want)
 			for _, name := range []string{"new", "main", "a..b", "-x", "HEAD"} {
-				if _, err := ToBranch(t.Context(), r.work, r.source(), name, "task"); !errors.Is(err, ErrRefused) {
+				if _, err := ToBranch(t.Context(), r.work, r.source(), name, "task", nil); !errors.Is(err, ErrRefused) {
 					t.Errorf("a branch %q: %v", name, err)
 				}
 			}

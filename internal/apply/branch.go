@@ -2,6 +2,7 @@ package apply
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,26 +33,16 @@ var identity = []string{
 }
 
 // ToBranch makes a new branch of the harness's commits, and one more that brings its files to the base
-// plus the diff. It writes only objects and that ref.
-func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title string) (branch Branch, err error) {
+// plus the diff. With paths, it has only that one, for those paths. It writes only objects and that ref.
+func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title string, paths Paths) (branch Branch, err error) {
 	user, base := userGit(into.Repo), work.Workspace.Source.Commit
 	if err := checkBranch(ctx, user, name, base); err != nil {
 		return branch, errclass.Mark(ErrRefused, err)
 	}
 	err = withScratch(ctx, work, func(s *scratch) error {
-		tip, err := s.readBundle(ctx, work.Bundle, base)
-		if err != nil {
-			tip = base
-			branch.Notes = append(branch.Notes, fmt.Sprintf("the harness's commits are left out, and one commit has the whole diff: %v", err))
-		}
-		tree, inSubmodules, err := s.finalTree(ctx, work.Patch, into.Repo)
-		if err != nil {
-			return err
-		}
-		if inSubmodules > 0 {
-			branch.Notes = append(branch.Notes, fmt.Sprintf("a branch cannot hold changes inside submodules, so it lacks %d of the changed files: apply without --branch has them", inSubmodules))
-		}
-		if tip, err = s.commit(ctx, tip, tree, fmt.Sprintf("%s\n\nWhat paddock run %s left uncommitted.\n", title, work.RunID)); err != nil || tip == base {
+		b := &brancher{scratch: s, cleaner: newCleaner(s, into.Repo, base), baseCommit: base}
+		tip, err := b.build(ctx, work, paths, fmt.Sprintf("%s\n\nWhat paddock run %s left uncommitted.\n", title, work.ID))
+		if branch.Notes = b.notes; err != nil || tip == base {
 			return err
 		}
 		count, err := s.ask(ctx, "rev-list", "--count", tip, "^"+base)
@@ -57,14 +50,117 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 			return err
 		}
 		branch.Commits, _ = strconv.Atoi(count)
-		if err := s.send(ctx, user, tip, base); err != nil {
+		if err := errors.Join(markDelivered(work), s.send(ctx, user, tip, base)); err != nil {
 			return fmt.Errorf("no branch was made: %w", err)
 		}
 		// The empty old value refuses a branch that has appeared meanwhile.
-		_, err = user.ask(ctx, "update-ref", "--no-deref", "-m", "paddock apply "+work.RunID, "refs/heads/"+name, tip, "")
+		_, err = user.ask(ctx, "update-ref", "--no-deref", "-m", "paddock apply "+work.ID, "refs/heads/"+name, tip, "")
 		return err
 	})
 	return branch, err
+}
+
+// A brancher builds a branch in the scratch.
+type brancher struct {
+	*scratch
+	cleaner    *cleaner
+	baseCommit string
+	notes      []string
+}
+
+func (b *brancher) note(format string, args ...any) {
+	b.notes = append(b.notes, fmt.Sprintf(format, args...))
+}
+
+// build returns the branch's last commit.
+func (b *brancher) build(ctx context.Context, work Work, paths Paths, message string) (tip string, err error) {
+	if tip = b.baseCommit; len(paths) == 0 {
+		if err = work.BundleErr; err == nil {
+			tip, err = b.readBundle(ctx, work.Bundle, b.baseCommit)
+		}
+		if err != nil {
+			tip = b.baseCommit
+			b.note("the harness's commits are left out, and one commit has the whole diff: %v", err)
+		}
+	}
+	changed, err := b.changes(ctx, work.Patch)
+	if err != nil {
+		return "", err
+	}
+	committed, err := b.treeFiles(ctx, tip)
+	if err != nil {
+		return "", err
+	}
+	if err := b.narrow(ctx, changed, paths, b.keepCommitted(changed, committed, omissionsOf(work.Changes))); err != nil {
+		return "", err
+	}
+	final := maps.Clone(b.base)
+	maps.Copy(final, changed)
+	b.placeSubmodules(final, committed)
+	tree, err := b.writeTree(ctx, final)
+	if err != nil {
+		return "", err
+	}
+	// Before the filters, or one that never gives the same output twice would make the trees differ.
+	if tip, err = b.commit(ctx, tip, tree, message); err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(sortedNames(changed), func(name string) bool { return path.Base(name) == ".gitattributes" }) {
+		b.note("the run changed a .gitattributes, which was not obeyed: a file that only its version gives a filter is committed as the harness wrote it")
+	}
+	return b.cleaner.rewrite(ctx, tip)
+}
+
+// keepCommitted gives changed the harness's committed version of each path that the diff leaves out,
+// which the last commit would otherwise undo. It returns the omissions that no commit makes up for.
+func (b *brancher) keepCommitted(changed, committed files, omitted omissions) omissions {
+	lacking := maps.Clone(omitted)
+	for name := range omitted {
+		if _, inDiff := changed[name]; !inDiff && committed[name].absent() && !b.base[name].absent() && b.submoduleOf(name) == "" {
+			changed[name] = version{}
+		}
+	}
+	for name, v := range committed {
+		if _, inDiff := changed[name]; !inDiff && v != b.base[name] && v.mode != modeGitlink && omitted.covers(name) {
+			changed[name] = v
+			delete(lacking, name)
+		}
+	}
+	return lacking
+}
+
+// narrow drops from changed what paths does not select, and each deletion that may be half of a move.
+func (b *brancher) narrow(ctx context.Context, changed files, paths Paths, omitted omissions) error {
+	if err := paths.check(sortedNames(changed)); err != nil {
+		return err
+	}
+	went, came := files{}, files{}
+	for name, v := range changed {
+		if v.absent() {
+			went[name] = b.base[name]
+		} else if b.base[name].absent() {
+			came[name] = v
+		}
+	}
+	renames, renameErr := b.findRenames(ctx, went, came)
+	filters, filterErr := b.cleaner.user.filters(ctx, sortedNames(went))
+	sizes, err := b.sizes(ctx, went, func(name string) bool { return filters[name] == lfs })
+	if err := errors.Join(renameErr, filterErr, err); err != nil {
+		return err
+	}
+	partners := maps.Clone(renames)
+	for from, to := range renames {
+		partners[to] = from
+	}
+	for _, name := range sortedNames(changed) {
+		if !paths.selects(name, cmp.Or(partners[name], name)) {
+			delete(changed, name)
+		} else if size, deleted := sizes[name]; deleted && renames[name] == "" && omitted.doubt(size) != "" {
+			b.note("the branch keeps %q: %s", name, omitted.doubt(size))
+			delete(changed, name)
+		}
+	}
+	return nil
 }
 
 func checkBranch(ctx context.Context, user git, name, base string) error {
@@ -114,34 +210,6 @@ func (s *scratch) readBundle(ctx context.Context, bundle, base string) (string, 
 		return "", errors.New("it rewrote the history that it started from")
 	}
 	return head, nil
-}
-
-// finalTree is the base plus the diff, less the changes inside submodules, which it counts.
-func (s *scratch) finalTree(ctx context.Context, patch, repo string) (tree string, inSubmodules int, err error) {
-	changed, err := s.changes(ctx, patch)
-	if err != nil {
-		return "", 0, err
-	}
-	nested := func(name string, _ version) bool { return s.submoduleOf(name) != "" }
-	total := len(changed)
-	maps.DeleteFunc(changed, nested)
-	user := s.borrow(repo)
-	lfs, err := having(ctx, user, sortedNames(changed), "filter", "lfs")
-	if err != nil {
-		return "", 0, err
-	}
-	if err := s.storeLFS(ctx, user, changed, lfs); err != nil {
-		return "", 0, err
-	}
-	final := maps.Clone(s.base)
-	maps.Copy(final, s.gitlinks)
-	maps.DeleteFunc(final, nested)
-	maps.Copy(final, changed)
-	if err := s.setIndex(ctx, final); err != nil {
-		return "", 0, err
-	}
-	tree, err = s.ask(ctx, "write-tree")
-	return tree, total - len(changed), err
 }
 
 // commit returns parent if that has the tree already.

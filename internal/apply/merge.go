@@ -11,6 +11,10 @@ import (
 // sniffBytes is how far git looks for the NUL that makes a file binary.
 const sniffBytes = 8000
 
+func isBinary(content string) bool {
+	return strings.Contains(content[:min(len(content), sniffBytes)], "\x00")
+}
+
 // A merge is the outcome for one path.
 type merge struct {
 	version         // what the work tree is to hold
@@ -51,7 +55,7 @@ func (s *scratch) mergeLines(ctx context.Context, mode string, base, ours, their
 		if err != nil {
 			return merge{}, err
 		}
-		if opaque || strings.Contains(content[:min(len(content), sniffBytes)], "\x00") {
+		if opaque || isBinary(content) {
 			return merge{version: ours, conflict: "you and the run have different versions, and it is not text"}, nil
 		}
 		if err := os.WriteFile(s.path(name), []byte(content), 0o600); err != nil {
@@ -73,16 +77,8 @@ func (s *scratch) mergeLines(ctx context.Context, mode string, base, ours, their
 	return merged, err
 }
 
-// startingPoint is the newest earlier version whose change ours already has, or else base. Against base
-// alone, a resume would conflict with the run before it, and could not take back what that one did.
-func (s *scratch) startingPoint(ctx context.Context, base, ours version, earlier []version, opaque bool) (version, error) {
-	for _, v := range earlier {
-		if v == base {
-			continue
-		}
-		if merged, err := s.merge(ctx, base, ours, v, opaque); err != nil || merged == (merge{version: ours}) {
-			return v, err
-		}
-	}
-	return base, nil
+// includes reports whether ours has the change from one version to the other already.
+func (s *scratch) includes(ctx context.Context, ours, from, to version, opaque bool) (bool, error) {
+	merged, err := s.merge(ctx, from, ours, to, opaque)
+	return merged == merge{version: ours}, err
 }

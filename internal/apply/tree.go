@@ -1,14 +1,18 @@
 package apply
 
 import (
-	"crypto/rand"
+	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/paddock-run/paddock/internal/worktree"
 )
@@ -85,60 +89,65 @@ func (t *tree) obstacle(name string, deleted func(string) bool) (reason string) 
 	return reason
 }
 
-// checkUnchanged notices an editor's save since the file was read.
-func (t *tree) checkUnchanged(name string, before fs.FileInfo) error {
-	now, err := t.file(name)
-	if err != nil || now == nil && before == nil {
-		return err
-	}
-	if now == nil || before == nil || !os.SameFile(now, before) || now.Size() != before.Size() || !now.ModTime().Equal(before.ModTime()) {
-		return fmt.Errorf("%q changed just now, so nothing was applied: try again", name)
-	}
-	return nil
+// A snapshot tells whether a file has changed. It goes by content, since two saves can share a size and a time.
+// The zero value is no file.
+type snapshot struct {
+	mode fs.FileMode
+	sum  uint64
 }
 
-// remove also takes the directories that it leaves empty, as git does, but not the one the user is in.
-func (t *tree) remove(name string) error {
-	if err := t.Remove(name); err != nil {
-		return err
+var snapshotSeed = maphash.MakeSeed()
+
+func (t *tree) snapshot(name string) (snapshot, error) {
+	if info, err := t.file(name); info == nil {
+		return snapshot{}, err
 	}
+	return takeSnapshot(t.Root, name)
+}
+
+func takeSnapshot(root *os.Root, name string) (snapshot, error) {
+	info, err := root.Lstat(name)
+	switch {
+	case err != nil:
+		return snapshot{}, err
+	case info.Mode()&fs.ModeSymlink != 0:
+		target, err := root.Readlink(name)
+		return snapshot{fs.ModeSymlink, maphash.String(snapshotSeed, target)}, err
+	case !info.Mode().IsRegular():
+		return snapshot{mode: info.Mode()}, nil
+	}
+	file, err := root.Open(name)
+	if err != nil {
+		return snapshot{}, err
+	}
+	defer file.Close()
+	var sum maphash.Hash
+	sum.SetSeed(snapshotSeed)
+	_, err = io.Copy(&sum, file)
+	return snapshot{info.Mode(), sum.Sum64()}, err
+}
+
+// lock makes applies to one work tree take turns, whatever their state directories. It writes nothing.
+func (t *tree) lock(ctx context.Context, waiting func()) (io.Closer, error) {
+	lock := flock.New(t.Name(), flock.SetFlag(os.O_RDONLY))
+	locked, err := lock.TryLock()
+	if !locked && err == nil {
+		if waiting != nil {
+			waiting()
+		}
+		_, err = lock.TryLockContext(ctx, 20*time.Millisecond)
+	}
+	return lock, err
+}
+
+// prune removes the directories above name that are empty, as git does, but not the one the user is in.
+func (t *tree) prune(name string) {
 	here, _ := os.Stat(".") // without it, nothing is the same file
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if info, _ := t.Lstat(dir); os.SameFile(info, here) {
+		if info, _ := t.Lstat(dir); info == nil || !info.IsDir() || os.SameFile(info, here) || t.Remove(dir) != nil {
 			break
 		}
-		_ = t.Remove(dir) // one that holds anything stays
 	}
-	return nil
-}
-
-// put replaces the file at name in one step. old is what is there, and oldMode what git calls its mode.
-func (t *tree) put(name, source, mode string, old fs.FileInfo, oldMode string) error {
-	// Where case is ignored, what was just written can be this file, or a link above it.
-	if now, err := t.file(name); err != nil || t.blockedAt(name) != "" || now != nil && old == nil {
-		return errors.Join(errors.New("another file is in the way"), err)
-	}
-	if err := errors.Join(t.MkdirAll(path.Dir(name), 0o777), t.removeEmpty(name)); err != nil {
-		return err
-	}
-	temp := path.Join(path.Dir(name), ".paddock-"+rand.Text())
-	err := t.create(temp, source, mode)
-	if err == nil && mode != modeSymlink && old != nil && old.Mode().IsRegular() {
-		perm := old.Mode().Perm()
-		if mode != oldMode {
-			if perm &^= 0o111; mode == modeExecutable {
-				perm |= (perm & 0o444) >> 2
-			}
-		}
-		err = t.Chmod(temp, perm)
-	}
-	if err == nil {
-		err = t.Rename(temp, name)
-	}
-	if err != nil {
-		_ = t.Remove(temp)
-	}
-	return err
 }
 
 // removeEmpty removes name if it is a directory that holds only directories.
@@ -158,26 +167,3 @@ func (t *tree) removeEmpty(name string) error {
 	}
 	return err
 }
-
-func (t *tree) create(name, source, mode string) error {
-	if mode == modeSymlink {
-		target, err := os.ReadFile(source)
-		if err != nil {
-			return err
-		}
-		return t.Symlink(string(target), name)
-	}
-	content, err := os.Open(source)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	file, err := t.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, map[string]fs.FileMode{modeFile: 0o666, modeExecutable: 0o777}[mode])
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
-}
-
-func isExecutable(info fs.FileInfo) bool { return info.Mode()&0o100 != 0 }

@@ -1,0 +1,53 @@
+package apply
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock-run/paddock/engine/event"
+)
+
+// largeFile is half of what a diff holds of one file. Git takes no smaller file for the source of one that is too large.
+const largeFile = 50 << 20
+
+// omissions are the paths that a diff lacks, with the reason for each. What the run made of them is not known.
+type omissions map[string]string
+
+func omissionsOf(changes *event.Changes) omissions {
+	if changes == nil { // a diff that was made late has no list
+		return omissions{"": "larger than a diff holds"}
+	}
+	all := omissions{}
+	for _, left := range changes.LeftOut {
+		all[strings.TrimSuffix(left.Path, "/")] = left.Reason
+	}
+	return all
+}
+
+func (o omissions) covers(name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if _, ok := o[name]; ok {
+			return true
+		}
+	}
+	return false
+}
+
+// doubt says why the deletion of a file of this size may be half of a move, or returns "".
+// Git would lose an ignored or special file too, so those raise none.
+func (o omissions) doubt(size int64) string {
+	for _, name := range sortedNames(o) {
+		says := func(words string) bool { return strings.Contains(o[name], words) }
+		switch {
+		case slices.ContainsFunc([]string{"ignore", "not a regular file", "nested repository", "perhaps moved"}, says):
+		case says("larger than") && size <= largeFile:
+		case name == "":
+			return "the run may have moved it to a file that is " + o[name]
+		default:
+			return fmt.Sprintf("the run may have moved it to %q, which the diff lacks: %s", name, o[name])
+		}
+	}
+	return ""
+}

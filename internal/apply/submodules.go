@@ -1,0 +1,72 @@
+package apply
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// placeSubmodules puts into final, in place of their files, the submodules where the harness's last commit has them.
+// Any other repository that it committed stays files, since its commit does not come back.
+func (b *brancher) placeSubmodules(final, committed files) {
+	lacking := 0
+	for _, dir := range sortedNames(committed) {
+		link := committed[dir]
+		if link.mode != modeGitlink {
+			continue
+		}
+		origin := b.originOf(dir, committed)
+		if origin == "" || hasFileAtOrAbove(final, dir) {
+			continue
+		}
+		had, has := takeBelow(maps.Clone(b.base), origin), takeBelow(final, dir)
+		if final[dir] = link; link != b.gitlinks[origin] {
+			b.note("the harness moved the submodule %q to commit %.12s. Commits and changes that it made in there do not come back in a branch: apply without --branch has their files", dir, link.id)
+			continue
+		}
+		all := maps.Clone(had)
+		maps.Copy(all, has)
+		for name := range all {
+			if had[name] != has[name] {
+				lacking++
+			}
+		}
+	}
+	if lacking > 0 {
+		b.note("a branch cannot hold changes inside submodules, so it lacks %d of the changed files: apply without --branch has them", lacking)
+	}
+}
+
+// originOf returns the base's path for the submodule that is committed at dir, or "".
+// One that has left its path is known by its commit or, if that changed too, by its name.
+func (b *brancher) originOf(dir string, committed files) string {
+	if !b.gitlinks[dir].absent() {
+		return dir
+	}
+	for _, alike := range []func(string) bool{
+		func(old string) bool { return b.gitlinks[old] == committed[dir] },
+		func(old string) bool { return path.Base(old) == path.Base(dir) },
+	} {
+		if i := slices.IndexFunc(b.submodules, func(old string) bool { return committed[old].mode != modeGitlink && alike(old) }); i >= 0 {
+			return b.submodules[i]
+		}
+	}
+	return ""
+}
+
+func hasFileAtOrAbove(all files, name string) bool {
+	return name != "." && (!all[name].absent() || hasFileAtOrAbove(all, path.Dir(name)))
+}
+
+// takeBelow removes the files below dir, and returns them by their paths from there.
+func takeBelow(all files, dir string) files {
+	taken := files{}
+	for name, v := range all {
+		if inside, below := strings.CutPrefix(name, dir+"/"); below {
+			taken[inside] = v
+			delete(all, name)
+		}
+	}
+	return taken
+}
