@@ -48,7 +48,7 @@ func killHost(u *user, p phase) (event.Status, event.Reason) {
 	if p.name == collecting.name {
 		return event.Success, ""
 	}
-	return event.Cancelled, event.ReasonCancelled
+	return event.Cancelled, event.ReasonHostLost
 }
 
 func killPlugin(u *user, p phase) (event.Status, event.Reason) {

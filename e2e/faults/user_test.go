@@ -51,9 +51,9 @@ func (u *user) useEngine(host string) {
 	u.UseHost("unix://" + u.relay.socket)
 }
 
-// approve takes the sandbox's image or build. The harness runs only the line of its prompt that calls finish.
+// approve takes the sandbox's image or build. The harness runs only the last line of its prompt that calls finish.
 func (u *user) approve(source string) {
-	u.Adapter = u.Approve(u.ShellYAML(agent, "$(cat)", "$(grep 'finish ')", "image: "+u.Image(), source))
+	u.Adapter = u.Approve(u.ShellYAML(agent, "$(cat)", "$(grep 'finish ' | tail -n 1)", "image: "+u.Image(), source))
 }
 
 // args approves the plain adapter if there is none yet.

@@ -26,7 +26,7 @@ func TestKilledHost(t *testing.T) {
 	}
 	client := w.Client()
 	_, result := world.Follow(t, client.Events(t.Context(), r.ID, 1), nil)
-	wantResult(t, result, event.Cancelled, event.ReasonCancelled)
+	wantResult(t, result, event.Cancelled, event.ReasonHostLost)
 	assert.Contains(t, client.DiffOf(r.ID), "+work", "+tidied")
 }
 
