@@ -40,7 +40,7 @@ func (e *Engine) DryRun(ctx context.Context, req request.Request) (*request.DryR
 
 // rehearse is prepare, less all that it makes.
 func (r *run) rehearse() (err error) {
-	if r.parent == nil {
+	if !r.reopens {
 		r.workspace = worktree.Outline(r.source, r.journal.WorkspaceDir())
 	} else if r.workspace, err = worktree.Open(r.journal.WorkspaceDir()); err != nil {
 		return err
