@@ -34,6 +34,12 @@ type local struct {
 	unreachable bool
 }
 
+// A fileID has the content too, since inode numbers repeat across mounts and on some network file systems.
+type fileID struct {
+	inode uint64
+	read  snapshot
+}
+
 // byRepository groups paths by their submodule, in which they are relative, since each has settings of its own.
 func (c *checkout) byRepository(names []string) map[string][]string {
 	groups := map[string][]string{}
@@ -71,7 +77,7 @@ func (c *checkout) read(ctx context.Context, names []string) error {
 
 func (c *checkout) readIn(ctx context.Context, dir string, names []string) error {
 	// The base's entries tell git which files were committed with CRLF, and their modes where the disk has none.
-	seed, found, spellings := files{}, map[string]local{}, map[[2]uint64]string{}
+	seed, found, spellings := files{}, map[string]local{}, map[fileID]string{}
 	for _, name := range names {
 		full := path.Join(dir, name)
 		info, err := c.tree.file(full)
@@ -80,17 +86,17 @@ func (c *checkout) readIn(ctx context.Context, dir string, names []string) error
 		} else if info == nil {
 			continue
 		}
+		read, err := c.tree.snapshot(full)
+		if err != nil {
+			return err
+		}
 		if stat := info.Sys().(*syscall.Stat_t); stat.Nlink == 1 {
-			id := [2]uint64{uint64(stat.Dev), stat.Ino} //nolint:unconvert // it is narrower on macOS
+			id := fileID{stat.Ino, read}
 			if first, seen := spellings[id]; seen {
 				found[name] = local{twin: first}
 				continue
 			}
 			spellings[id] = name
-		}
-		read, err := c.tree.snapshot(full)
-		if err != nil {
-			return err
 		}
 		found[name], seed[name] = local{read: read, size: info.Size()}, c.base[full]
 	}

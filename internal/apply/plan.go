@@ -125,7 +125,7 @@ func (p *plan) mergeAll(ctx context.Context) error {
 		p.edits = append(p.edits, e)
 		if reason, err := p.whySkipped(ctx, name); err != nil {
 			return err
-		} else if reason != "" && p.start[name] == p.theirs[name] {
+		} else if reason != "" {
 			p.skipped = append(p.skipped, Note{Path: name, Reason: reason})
 		}
 	}

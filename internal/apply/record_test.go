@@ -37,7 +37,7 @@ func TestWhatWasTakenBackStaysOut(t *testing.T) {
 	r.run("echo more > more; edit s/5/resume/ hunks")
 	r.must(os.Remove(r.work.Earlier[0].Patch)) // the record outlasts the run
 	r.work.Earlier = nil
-	r.apply(Options{}, "modified hunks; added more; skipped a; skipped new; skipped old")
+	r.apply(Options{}, "modified hunks; added more; skipped a; skipped hunks; skipped new; skipped old")
 	r.want("cat hunks; git status --short", "1 2 3 4 resume 6 7 8 run M hunks ?? more")
 
 	r.apply(Options{Paths: Paths{"a"}}, "modified a")
@@ -63,6 +63,16 @@ func TestTheSameRunStartsOverOnceNothingOfItIsLeft(t *testing.T) {
 	r.apply(Options{}, "modified a; added b")
 	r.user("git stash -qu")
 	r.apply(Options{}, "modified a; added b")
+}
+
+func TestAResumeOfWhatWasTakenBackPointsToAgain(t *testing.T) {
+	r := newRig(t, "")
+	r.run("echo first > a")
+	r.apply(Options{}, "modified a")
+	r.user("git checkout -q a")
+	r.run("echo second > a")
+	r.apply(Options{}, "conflict a; skipped a")
+	r.apply(Options{Again: true}, "modified a")
 }
 
 func TestAResolvedConflictStaysResolved(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // findRenames pairs files that went with files that came, as `git merge` does. It returns the new path by the old.
@@ -110,7 +109,7 @@ func (p *plan) userRenamesIn(ctx context.Context, dir string, missing []string) 
 func (p *plan) mayBeRenamed(name string, size int64) bool {
 	const growth = 4 // twice for likeness, and twice for line endings or an encoding
 	info, _ := p.tree.file(name)
-	if info == nil || info.Size() > growth*size || strings.Contains("/"+name, "/"+stagingName+"/") {
+	if info == nil || info.Size() > growth*size {
 		return false
 	}
 	_, err := p.tree.snapshot(name)

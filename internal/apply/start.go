@@ -134,21 +134,21 @@ func (p *plan) forget() {
 	maps.DeleteFunc(p.record, func(name string, _ applied) bool { return p.options.Paths.selects(name) })
 }
 
-// whySkipped says why the user lacks some of the run's version of a path although nothing in it is new, or returns "".
+// whySkipped says why the record keeps some of the run's version of a path from the user, or returns "".
 func (p *plan) whySkipped(ctx context.Context, name string) (string, error) {
 	given, recorded := p.record[name]
 	l, v := p.ours(name), p.version(p.changed, name)
 	switch {
-	case !recorded || l.unreachable || l.twin != "":
+	case !recorded || l.unreachable || l.twin != "" || l.version == v || p.start[name] != given.version():
 		return "", nil
 	case given.version() != v && given.Run.After(p.work.Created):
 		return "a later run has been applied to it", nil
-	case given.version() != v:
+	case v == p.base[name]:
 		return "", nil
 	}
-	merged, err := p.merge(ctx, p.base[name], l.version, v, l.opaque)
+	merged, err := p.merge(ctx, p.base[name], l.version, given.version(), l.opaque)
 	if err != nil || merged.conflict != "" || merged.version == l.version {
 		return "", err
 	}
-	return "it was applied before, and has been taken back", nil
+	return "what was applied to it before has been taken back", nil
 }

@@ -20,7 +20,10 @@ func (b *brancher) placeSubmodules(final, committed files) {
 		if origin == "" || hasFileAtOrAbove(final, dir) {
 			continue
 		}
-		had, has := takeBelow(maps.Clone(b.base), origin), takeBelow(final, dir)
+		had, has := below(b.base, origin), below(final, dir)
+		for name := range has {
+			delete(final, dir+"/"+name)
+		}
 		if final[dir] = link; link != b.gitlinks[origin] {
 			b.note("the harness moved the submodule %q to commit %.12s. Commits and changes that it made in there do not come back in a branch: apply without --branch has their files", dir, link.id)
 			continue
@@ -59,14 +62,13 @@ func hasFileAtOrAbove(all files, name string) bool {
 	return name != "." && (!all[name].absent() || hasFileAtOrAbove(all, path.Dir(name)))
 }
 
-// takeBelow removes the files below dir, and returns them by their paths from there.
-func takeBelow(all files, dir string) files {
-	taken := files{}
+// below returns the files below dir, by their paths from there.
+func below(all files, dir string) files {
+	found, prefix := files{}, dir+"/"
 	for name, v := range all {
-		if inside, below := strings.CutPrefix(name, dir+"/"); below {
-			taken[inside] = v
-			delete(all, name)
+		if inside, ok := strings.CutPrefix(name, prefix); ok {
+			found[inside] = v
 		}
 	}
-	return taken
+	return found
 }

@@ -14,7 +14,10 @@ import (
 )
 
 // stagingName is the directory in which files wait before and after they are in the work tree.
-const stagingName = ".paddock-apply"
+const (
+	stagingName       = "paddock-apply"
+	hiddenStagingName = "." + stagingName // outside git's directory
+)
 
 var errSaved = errors.New("it changed just now, and yours was kept")
 
@@ -52,7 +55,7 @@ func newWriter(t *tree, gitDir string, names []string) *writer {
 	return &writer{tree: t, gitDir: gitDir, staging: map[string]*os.Root{}}
 }
 
-func stagingBeside(name string) string { return path.Join(path.Dir(name), stagingName) }
+func stagingBeside(name string) string { return path.Join(path.Dir(name), hiddenStagingName) }
 
 // stage gives use a free place from which a rename can reach name. That is in git's directory, where a killed apply
 // litters nothing. If that one is read-only or on another mount, it is beside name, and git ignores it.

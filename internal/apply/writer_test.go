@@ -64,9 +64,9 @@ func TestASaveThroughAnOpenFileIsKept(t *testing.T) {
 
 func TestAKilledApplyLeavesNoLitter(t *testing.T) {
 	for name, c := range map[string]struct{ gitDir, after string }{
-		"with git's directory":  {after: "git status --short --ignored"},
-		"without":               {gitDir: "/dev/null", after: "git status --short"},
-		"with it on other disk": {gitDir: "/dev/shm", after: "git status --short"},
+		"with git's directory":     {after: "git status --short --ignored"},
+		"without":                  {gitDir: "/dev/null", after: "git status --short"},
+		"with it on another mount": {gitDir: "/dev/shm", after: "git status --short"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, w, read, file := writing(t)
@@ -85,7 +85,7 @@ func TestAKilledApplyLeavesNoLitter(t *testing.T) {
 			r.want(c.after, "M a")
 			r.run("echo run > a; echo new > b")
 			r.apply(Options{}, "added b")
-			r.want("find . -name '.paddock*'", "")
+			r.want("find . -name '*paddock-apply'", "")
 		})
 	}
 }
@@ -104,4 +104,23 @@ func TestAppliesTakeTurns(t *testing.T) {
 		r.must(first.Close())
 	}}, "modified a")
 	r.want("sed -n '1p;$p' a", "run first")
+}
+
+func TestARenameReplacesNothing(t *testing.T) {
+	r, w, _, _ := writing(t)
+	r.user("echo mine > b") // after its check
+	if err := rename(place{w.tree.Root, "a"}, place{w.tree.Root, "b"}, renameNoReplace); !errors.Is(err, errSaved) {
+		t.Errorf("got %v", err)
+	}
+	r.want("cat b", "mine")
+}
+
+func TestARenameToAnotherSpellingDeletesNothing(t *testing.T) {
+	r := newRig(t, "")
+	r.run("mv a A; echo unlike > A")
+	if r.user("test ! -e A || echo ignored") == "" {
+		t.Skip("this file system tells a from A: set TMPDIR to one that does not")
+	}
+	r.apply(Options{}, "renamed a A")
+	r.want("cat A", "unlike")
 }
