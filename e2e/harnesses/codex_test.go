@@ -12,6 +12,7 @@ import (
 var codex = harness{
 	id: "codex", keyVariable: "OPENAI_API_KEY", basePath: "/v1",
 	uri: "/v1/responses", keyHeader: "Authorization",
+	headers: []string{"session-id", "thread-id", "x-codex-turn-metadata", "x-openai-internal-codex-responses-lite"},
 	shell: func(command string) mockmodel.ToolCall {
 		return mockmodel.ToolCall{Name: "exec_command", Input: map[string]any{"cmd": command}}
 	},

@@ -33,6 +33,7 @@ type harness struct {
 	keyVariable string
 	uri         string // of its model calls
 	keyHeader   string
+	headers     []string // of its own protocol, which must reach the provider
 	basePath    string   // what its base URL ends in, such as "/v1"
 	flags       []string // a model, or fewer retries
 	shell       func(command string) mockmodel.ToolCall
@@ -116,6 +117,11 @@ func (h harness) taskAndResume(t *testing.T) {
 	checkTask(t, second, "So is the second.")
 	s.wantConversation(t, "Write the first file.", "The first is written.", "Now the second.")
 	s.wantOnlyCalls(t, h.uri, h.keyHeader)
+	for _, name := range h.headers {
+		if s.model.Requests()[0].Header.Get(name) == "" {
+			t.Errorf("the model did not get the header %s", name)
+		}
+	}
 	s.wantKeyNowhere(t)
 	if second.Result.SessionID != first.Result.SessionID || second.Result.ParentRunID != first.ID {
 		t.Errorf("session %q of parent %q, want %q of %q", second.Result.SessionID, second.Result.ParentRunID, first.Result.SessionID, first.ID)

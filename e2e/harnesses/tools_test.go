@@ -41,9 +41,12 @@ func tool(t *testing.T, w *world.World, server net.Addr, script, want string, fl
 	}
 }
 
-// tlsSite answers "page", and returns the path of the certificate that vouches for it.
+// page is no word of a harness's own prompt.
+const page = "page-7f3a"
+
+// tlsSite answers with page, and returns the path of the certificate that vouches for it.
 func tlsSite(t *testing.T, w *world.World) (net.Addr, string) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "page") }))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, page) }))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0) // a client without the CA is meant to fail
 	server.StartTLS()
 	t.Cleanup(server.Close)
@@ -55,7 +58,7 @@ func TestToolNodeFetch(t *testing.T) {
 	t.Parallel()
 	site, ca := tlsSite(t, w)
 	const fetch = `node -e 'fetch("https://" + process.env.SITE).then(r => r.text(), e => e.cause.code).then(console.log)'`
-	tool(t, w, site, fetch, "page", "--ca-file", ca)
+	tool(t, w, site, fetch, page, "--ca-file", ca)
 	tool(t, w, site, fetch, "DEPTH_ZERO_SELF_SIGNED_CERT")
 }
 
@@ -67,7 +70,7 @@ func TestToolCurlAndGitTrustTheCABesideTheImagesRoots(t *testing.T) {
 	tool(t, w, site, `curl -sS https://$SITE; echo
 		git ls-remote https://$SITE/x && echo listed
 		echo $(($(grep -c BEGIN $SSL_CERT_FILE) - $(grep -c BEGIN /etc/ssl/certs/ca-certificates.crt)))`,
-		"page listed 1", "--ca-file", ca)
+		page+" listed 1", "--ca-file", ca)
 }
 
 func TestToolJava(t *testing.T) {
@@ -78,7 +81,7 @@ func TestToolJava(t *testing.T) {
 	tool(t, w, site, `cat >/tmp/Get.java <<END
 class Get { public static void main(String[] a) throws Exception { new java.net.URL(a[0]).openStream().transferTo(System.out); } }
 END
-		java /tmp/Get.java https://$SITE`, "page", "--ca-file", ca,
+		java /tmp/Get.java https://$SITE`, page, "--ca-file", ca,
 		"--setup", "keytool -importcert -noprompt -file /paddock/ca.pem -keystore /tmp/cacerts -storepass changeit",
 		"--env", "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=/tmp/cacerts -Djavax.net.ssl.trustStorePassword=changeit")
 }
