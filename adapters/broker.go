@@ -54,7 +54,8 @@ type BrokerAccess struct {
 	URL, Token string
 }
 
-const formatUnmetered = "unmetered"
+// unmetered are the formats with no usage rules.
+var unmetered = []string{"unmetered", "provider-tool"}
 
 //go:embed formats.yaml
 var formatsYAML []byte
@@ -119,8 +120,8 @@ func (d *document) checkBrokers(s *Spec) {
 }
 
 func (d *document) checkRoute(f field, route Route) {
-	if route.Format != "" && route.Format != formatUnmetered && route.Rules() == nil {
-		d.failf(f.child("format"), "%q is not a format: %s", route.Format, choices(route.Format, append(sortedKeys(formats()), formatUnmetered)))
+	if route.Format != "" && !slices.Contains(unmetered, route.Format) && route.Rules() == nil {
+		d.failf(f.child("format"), "%q is not a format: %s", route.Format, choices(route.Format, append(sortedKeys(formats()), unmetered...)))
 	}
 	if segments := strings.Split(route.Path, "/"); slices.Contains(segments, ".") || slices.Contains(segments, "..") || strings.Count(route.Path, "{") > 1 {
 		d.failf(f.child("path"), "%q has a dot segment, or {model} twice: write the path as the harness sends it", route.Path)

@@ -68,6 +68,10 @@ gemini:
     # Any tool but that one and the harness's functions.
     - /tools/[^/]*$
 
+# A call whose whole purpose is a search or a fetch. The empty path is the request itself.
+provider-tool:
+  fields: [^$]
+
 # For an unmetered route, and one with usage rules of its own.
 other:
   only:

@@ -185,6 +185,7 @@ spec:
       emit:
         - event: usage
           with:
+            model: $.canonicalModel
             input_tokens: $.inputTokens
             cached_tokens: $.cacheReadInputTokens
             cache_write_tokens: $.cacheCreationInputTokens
@@ -200,6 +201,7 @@ spec:
           with:
             status: {first: [{from: $.terminal_reason, map: stop_status_map}, failure]}
             output: $.result
+            final: true
             detail: {first: [$.errors.0, $.result]}
             reason:
               first:

@@ -37,6 +37,7 @@ spec:
           - --config=model_providers.gateway.base_url={config.base_url}
           - --config=model_providers.gateway.wire_api=responses
           - --config=model_providers.gateway.requires_openai_auth=true
+          - --config=model_providers.gateway.supports_standalone_web_search=true
       # The gateway has decided what may be called, and the run has its own clock.
       - when: task.mcp_url
         args:
@@ -77,6 +78,8 @@ spec:
           routes:
             - {path: /responses, format: openai-responses}
             - {path: /responses/compact, format: openai-responses}
+            # Where its newer models search.
+            - {path: /alpha/search, format: provider-tool}
       subscription:
         credential_paths: [~/.codex/auth.json]
         # The last two keep the login from being swapped for someone's API key.

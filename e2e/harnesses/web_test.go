@@ -3,6 +3,7 @@ package harnesses_test
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,15 +13,11 @@ import (
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
-func uses(tool string, input map[string]any) mockmodel.Turn {
-	return mockmodel.Turn{ToolCalls: []mockmodel.ToolCall{{Name: tool, Input: input}}}
-}
-
 // sent is all that the model was sent.
 func (s *session) sent() string {
 	var all strings.Builder
 	for _, request := range s.model.Requests() {
-		all.Write(request.Body)
+		fmt.Fprintf(&all, "%s %s\n", request.URI, request.Body)
 	}
 	return all.String()
 }
@@ -49,25 +46,41 @@ func (h harness) testSearch(t *testing.T, providerTool string, script ...mockmod
 
 func TestClaudeCodeFetchesFromAnAllowedHost(t *testing.T) {
 	claudeCode.testFetch(t, "WebSearch", func(url string) []mockmodel.Turn {
-		return []mockmodel.Turn{uses("WebFetch", map[string]any{"url": url, "prompt": "Sum it up."}), {Text: "A summary."}, {Text: "Done."}}
+		return []mockmodel.Turn{calls("WebFetch", map[string]any{"url": url, "prompt": "Sum it up."}), {Text: "A summary."}, {Text: "Done."}}
 	})
 }
 
 func TestGeminiCLIFetchesFromAnAllowedHost(t *testing.T) {
 	geminiCLI.testFetch(t, `"name":"google_web_search"`, func(url string) []mockmodel.Turn {
-		return []mockmodel.Turn{uses("web_fetch", map[string]any{"url": url}), {Text: "Done."}}
+		return []mockmodel.Turn{calls("web_fetch", map[string]any{"url": url}), {Text: "Done."}}
 	})
 }
 
 func TestClaudeCodeSearchesWithProviderTools(t *testing.T) {
-	claudeCode.testSearch(t, `"type":"web_search_`, uses("WebSearch", map[string]any{"query": "paddock"}), mockmodel.Turn{Text: "Found."})
+	claudeCode.testSearch(t, `"type":"web_search_`, calls("WebSearch", map[string]any{"query": "paddock"}), mockmodel.Turn{Text: "Found."})
 }
 
 func TestGeminiCLISearchesWithProviderTools(t *testing.T) {
-	geminiCLI.testSearch(t, `"googleSearch"`, uses("google_web_search", map[string]any{"query": "paddock"}), mockmodel.Turn{Text: "Found."})
+	geminiCLI.testSearch(t, `"googleSearch"`, calls("google_web_search", map[string]any{"query": "paddock"}), mockmodel.Turn{Text: "Found."})
 }
 
-func TestCodexSearchesWithProviderTools(t *testing.T) { codex.testSearch(t, `"type":"web_search"`) }
+// Its default model searches by a call of its own.
+func TestCodexSearchesWithProviderTools(t *testing.T) {
+	search := calls("run", map[string]any{"search_query": []any{map[string]any{"q": "paddock"}}})
+	search.ToolCalls[0].Namespace = "web"
+	codex.testSearch(t, "/v1/alpha/search {", search)
+}
+
+// An older model is given the provider's tool in each call.
+func TestCodexOffersASearchOnlyWithProviderTools(t *testing.T) {
+	t.Parallel()
+	s := codex.newSession(t, slices.Repeat([]mockmodel.Turn{{Text: "Done."}}, 3)...)
+	s.start("Answer.").Wait().Want(event.Success, "")
+	s.start("--config", "model=gpt-5.5", "Answer.").Wait().Want(event.Success, "")
+	assert.Lacks(t, s.sent(), `"type":"web_search"`, "search_query")
+	s.start("--config", "model=gpt-5.5", "--provider-tools", "Answer.").Wait().Want(event.Success, "")
+	assert.Contains(t, s.sent(), `"type":"web_search"`)
+}
 
 func TestClaudeCodeKeepsTheAnswerThatCrossesTheCap(t *testing.T) {
 	t.Parallel()

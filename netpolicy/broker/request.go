@@ -11,13 +11,21 @@ import (
 	"unicode"
 )
 
-// These bound the work on a request, outside its opaque fields. A real one has a few hundred short paths.
+// These bound the work on a request, outside its opaque fields. A real one has a few hundred short paths,
+// and about ten values for each message.
 const (
+	maxValues    = 500_000
 	maxPaths     = 10_000
 	maxPathBytes = 500
 )
 
-var errProviderTool = errors.New("a model call was refused, since it could have the provider contact another host")
+const allowThem = "--provider-tools allows such calls"
+
+var (
+	errProviderTool = errors.New("a model call was refused, since it could have the provider contact another host")
+	errTooComplex   = fmt.Errorf("the request has over %d values or %d paths, or a path of over %d bytes, so it cannot be checked for provider tools. %s",
+		maxValues, maxPaths, maxPathBytes, allowThem)
+)
 
 // RequestRules say what in a request could have the provider contact another host.
 //
@@ -26,7 +34,7 @@ var errProviderTool = errors.New("a model call was refused, since it could have 
 type RequestRules struct {
 	// Opaque are the paths of data that the provider does not act on, such as a tool's arguments. No rule looks into them.
 	Opaque []*regexp.Regexp
-	// Fields are the paths that may only be null.
+	// Fields are the paths that may only be null. The empty path is the whole request.
 	Fields []*regexp.Regexp
 	// Only has paths, each with the values that it may have. Never has them with those that it may not.
 	Only, Never [][2]*regexp.Regexp
@@ -62,6 +70,8 @@ func checkRequest(rules *RequestRules, model string, body []byte) error {
 	switch {
 	case rules == nil:
 		return nil
+	case rules.at("").refused:
+		return fmt.Errorf("%w: that is what its route is for. %s", errProviderTool, allowThem)
 	case model != "" && !rules.at("/model").allow(model):
 		return refusal("/model", model)
 	case len(body) == 0:
@@ -69,7 +79,7 @@ func checkRequest(rules *RequestRules, model string, body []byte) error {
 	case !json.Valid(body):
 		return errors.New("the request is not plain JSON, so it cannot be checked for provider tools: turn off the harness's compression, or add --provider-tools")
 	}
-	w := requestWalk{rules, json.NewDecoder(bytes.NewReader(body)), map[string]*fieldRules{}}
+	w := requestWalk{rules: rules, decoder: json.NewDecoder(bytes.NewReader(body)), known: map[string]*fieldRules{}}
 	w.decoder.UseNumber()
 	return w.value("", "", &fieldRules{})
 }
@@ -78,11 +88,14 @@ type requestWalk struct {
 	rules   *RequestRules
 	decoder *json.Decoder
 	known   map[string]*fieldRules // by path
+	values  int
 }
 
 // value reads the next one. spelt is its path with the names as they are written.
 func (w *requestWalk) value(path, spelt string, rules *fieldRules) error {
-	if rules.opaque {
+	if w.values++; w.values > maxValues {
+		return errTooComplex
+	} else if rules.opaque {
 		return w.decoder.Decode(new(json.RawMessage))
 	}
 	token, err := w.decoder.Token()
@@ -118,7 +131,7 @@ func (w *requestWalk) field(path, spelt string) error {
 	}
 	name, _ := token.(string)
 	if spelt += "/" + name; len(spelt) > maxPathBytes || len(w.known) == maxPaths {
-		return fmt.Errorf("the request has too many paths to check for provider tools, or one of over %d bytes: add --provider-tools", maxPathBytes)
+		return errTooComplex
 	}
 	path += "/" + strings.Map(func(r rune) rune {
 		if r = unicode.ToLower(unicode.ToUpper(r)); 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
@@ -137,5 +150,5 @@ func refusal(path, value string) error {
 	if value != "" {
 		what += fmt.Sprintf(" set to %.60q", value)
 	}
-	return fmt.Errorf("%w: it has %s. --provider-tools allows such calls", errProviderTool, what)
+	return fmt.Errorf("%w: it has %s. %s", errProviderTool, what, allowThem)
 }

@@ -3,8 +3,10 @@ package broker
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -123,11 +125,31 @@ func TestProviderToolsAreRefused(t *testing.T) {
 			expect(t, body, allowing.send("POST /chat", withToken, body).status, http.StatusOK)
 		}
 	}
+	newRig(t, Caps{}, says(reply100), refusing("provider-tool")).wantRefused("POST /count", "", ReasonProviderTool)
 	r := newRig(t, Caps{}, says(reply100), refusing(gemini))
 	r.wantRefused("POST /chat", `{"tools":[{"newTool":{}}]}`, ReasonProviderTool)
 	r.wantRefused("POST /models/deep-research-pro:run", "{}", ReasonProviderTool)
 	expect(t, "the field is named", r.warned(`"tools.newTool"`), true)
 	expect(t, "a call with no body", r.send("POST /count", withToken, "").status, http.StatusOK)
+}
+
+// Whatever stands beside a provider's tool, the request is refused.
+func FuzzRequest(f *testing.F) {
+	for _, body := range slices.Concat(ordinary[anthropic], providerTools[anthropic]) {
+		f.Add(body)
+	}
+	rules := (*RequestRules)(adapters.Route{Format: anthropic}.RequestRules())
+	f.Fuzz(func(t *testing.T, text string) {
+		if !json.Valid([]byte(text)) {
+			quoted, _ := json.Marshal(text)
+			text = string(quoted)
+		}
+		for _, body := range []string{`{"tools":[%s,{"type":"web_search"}]}`, `{"messages":%s,"mcp_servers":{}}`, `{"tools":{"input_schema":%s,"type":"x"}}`} {
+			if body = fmt.Sprintf(body, text); checkRequest(rules, "", []byte(body)) == nil {
+				t.Errorf("passed: %s", body)
+			}
+		}
+	})
 }
 
 func TestARequestThatCannotBeCheckedIsRefused(t *testing.T) {
@@ -143,6 +165,7 @@ func TestARequestThatCannotBeCheckedIsRefused(t *testing.T) {
 	for _, body := range []string{
 		packed.String(), "{}" + tool("web_search"), "\ufeff" + tool("web_search"), `{tools:[{type:'web_search'}]}`,
 		"{" + wide.String() + `"b":1}`, strings.Repeat(`{"a":`, maxPathBytes) + "1" + strings.Repeat("}", maxPathBytes), strings.Repeat("[", 1<<20),
+		"[" + strings.Repeat("{},", maxValues) + "{}]",
 	} {
 		r.wantRefused("POST /count", body, ReasonBody)
 	}
