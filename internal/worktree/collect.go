@@ -41,13 +41,11 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 	}
 	defer removeTmp() //nolint:errcheck // Remove tries again
 
-	work, err := w.collectCommits(ctx, tmp, opts.CommitsFile)
+	work, err := w.collectCommits(ctx, tmp, opts)
 	if sum.Commits = work.count; err != nil {
 		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the harness's commits could not be saved; the diff has the files as it left them: %v", err))
 	}
-	if work.aside > 0 {
-		sum.Warnings = append(sum.Warnings, fmt.Sprintf("%d of the harness's commits are on branches that it left, so they are in the bundle but not in the diff", work.aside))
-	}
+	sum.Warnings = slices.Concat(sum.Warnings, work.warnings(), w.stashWarnings())
 
 	var borrowed []string
 	if w.inPlace() {
@@ -58,24 +56,13 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 		return sum, err
 	}
 	defer st.tree.Close()
-	root, err := safefs.OpenRoot(w.Root())
-	if err != nil {
-		return sum, fmt.Errorf("read the workspace: %w", err)
-	}
-	defer root.Close()
 	s := newScanner(st, &m, work.added)
 	for _, name := range opts.Exclude {
 		s.skipped[path.Clean(name)] = true
 	}
-	if err := s.scan(ctx, root); err != nil {
+	deleted, err := w.stageChanges(ctx, s, &m, &sum)
+	if err != nil {
 		return sum, fmt.Errorf("read the workspace: %w", err)
-	}
-	deleted, kept := s.pairMoves(ctx, root, s.deleted(m.Files))
-	if len(kept) > 0 {
-		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff does not delete %s, which the harness may have moved to a path that is left out for its size", some(kept)))
-	}
-	if sum.LeftOut = s.leftOut; s.moreLeftOut > 0 {
-		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff leaves out %d more paths than are named", s.moreLeftOut))
 	}
 	if len(st.paths)+len(deleted) == 0 {
 		return sum, context.Cause(ctx)
@@ -84,6 +71,33 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 		return sum, fmt.Errorf("make the diff: %w", err)
 	}
 	return sum, nil
+}
+
+// stageChanges fills the scanner's stage, returns the deleted files, and adds to sum what is left out.
+func (w *Workspace) stageChanges(ctx context.Context, s *scanner, m *manifest, sum *Summary) ([]entry, error) {
+	root, err := safefs.OpenRoot(w.Root())
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	s.own = w.newOwnRules(ctx, root, s.ignorer)
+	defer s.own.close()
+	if err := s.scan(ctx, root); err != nil {
+		return nil, err
+	}
+	deleted, kept := s.pairMoves(ctx, root, s.deleted(m.Files))
+	sum.LeftOut, sum.Generated = s.leftOut, s.generated
+	sum.Warnings = append(sum.Warnings, lostFiles(root, s.lost, m.Ignored)...)
+	if s.own.err != nil {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff may hold directories that the harness's own ignore rules name: %v", s.own.err))
+	}
+	if len(kept) > 0 {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff does not delete %s, which the harness may have moved to a path that is left out for its size", some(kept)))
+	}
+	if s.moreLeftOut > 0 {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff leaves out %d more paths than are named", s.moreLeftOut))
+	}
+	return deleted, nil
 }
 
 // diff compares two trees that hold only the files in question, so its cost

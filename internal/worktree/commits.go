@@ -29,17 +29,20 @@ type commits struct {
 	count int
 	aside int      // of count, those that HEAD does not reach
 	added []string // paths in its HEAD that the base lacks
+
+	abandoned []string // not in the bundle
+	unread    error    // why not all of the bundle went to CollectOptions.Committed
 }
 
 // collectCommits bundles what HEAD and the branches have beyond the base. Git
 // never runs in the harness's git directory, only on a copy of the objects in tmp.
-func (w *Workspace) collectCommits(ctx context.Context, tmp, file string) (commits, error) {
+func (w *Workspace) collectCommits(ctx context.Context, tmp string, opts CollectOptions) (work commits, err error) {
 	if len(w.Repos) == 0 {
 		return commits{}, nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, commitsTimeout, fmt.Errorf("reading them took more than %v", commitsTimeout))
 	defer cancel()
-	if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) { // an earlier call's
+	if err := os.Remove(opts.CommitsFile); err != nil && !errors.Is(err, fs.ErrNotExist) { // an earlier call's
 		return commits{}, err
 	}
 	gitDir, err := w.openGitDir(0)
@@ -49,21 +52,27 @@ func (w *Workspace) collectCommits(ctx context.Context, tmp, file string) (commi
 	defer gitDir.Close()
 	base := w.Repos[0].Commit
 	tips, err := readTips(ctx, gitDir)
-	if err != nil || !tips.moved(base) {
+	former := formerHeads(gitDir, base)
+	if err != nil || !tips.moved(base) && len(former) == 0 {
 		return commits{}, err
 	}
-	var notBase []string
-	if base != "" {
-		notBase = []string{"^" + base}
-	}
-	all := append([]string{"--all"}, notBase...)
-
 	raw, err := w.commitRepo(filepath.Join(tmp, "raw"), tips)
 	if err != nil {
 		return commits{}, err
 	}
 	if err := copyObjects(ctx, raw, gitDir, filepath.Join(tmp, "raw", "objects")); err != nil {
 		return commits{}, err
+	}
+	work, err = w.bundleCommits(ctx, raw, tips, tmp, opts)
+	work.abandoned = abandoned(ctx, raw, former, base)
+	return work, err
+}
+
+// bundleCommits takes the commits from raw, whose objects are not checked yet.
+func (w *Workspace) bundleCommits(ctx context.Context, raw git, tips tips, tmp string, opts CollectOptions) (commits, error) {
+	base, all := w.Repos[0].Commit, []string{"--all"}
+	if base != "" {
+		all = append(all, "^"+base)
 	}
 	if count, err := countCommits(ctx, raw, all); err != nil || count == 0 {
 		return commits{}, err
@@ -80,10 +89,41 @@ func (w *Workspace) collectCommits(ctx context.Context, tmp, file string) (commi
 		return commits{}, err
 	}
 	work, err := describeCommits(ctx, clean, base, tips.head, all)
-	if err == nil && file != "" {
-		err = copyFile(bundle, file)
+	if err == nil && opts.CommitsFile != "" {
+		err = copyFile(bundle, opts.CommitsFile)
+	}
+	if err == nil && opts.Committed != nil {
+		work.unread = writeObjects(ctx, clean, tips, all, opts.Committed)
 	}
 	return work, err
+}
+
+// writeObjects writes what a bundle holds, uncompressed: the branches' names, and the commits, trees and blobs.
+func writeObjects(ctx context.Context, g git, tips tips, span []string, to io.Writer) error {
+	for name := range tips.branches {
+		if _, err := fmt.Fprintln(to, name); err != nil {
+			return err
+		}
+	}
+	ids, err := g.run(ctx, append([]string{"rev-list", "--objects", "--no-object-names"}, span...)...)
+	if err != nil {
+		return err
+	}
+	return g.stream(ctx, strings.NewReader(ids), to, "cat-file", "--batch", "--buffer")
+}
+
+// warnings says what of the commits the caller does not get.
+func (c commits) warnings() (warnings []string) {
+	if c.aside > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of the harness's commits are on branches that it left, so they are in the bundle but not in the diff", c.aside))
+	}
+	if len(c.abandoned) > 0 {
+		warnings = append(warnings, fmt.Sprintf("the harness abandoned commits on a detached HEAD (%s), which are in neither the diff nor the bundle: resume the run and have it merge them", some(c.abandoned)))
+	}
+	if c.unread != nil {
+		warnings = append(warnings, fmt.Sprintf("the harness's commits could not all be searched, so they may hold one of this run's secrets: %v", c.unread))
+	}
+	return warnings
 }
 
 func describeCommits(ctx context.Context, g git, base, head string, all []string) (work commits, err error) {

@@ -52,6 +52,9 @@ func Create(ctx context.Context, src Source, opts Options) (_ *Workspace, err er
 	}
 	b := &builder{Workspace: w, opts: opts}
 	b.Rules = rules{Files: map[string]string{}, Excludes: map[string]string{}}
+	if b.Rules.Global, err = globalIgnores(ctx, src); err != nil {
+		b.note("your global ignore file does not apply, so the diff may hold files that it names: %v", err)
+	}
 	if w.inPlace() {
 		err = b.adopt(ctx)
 	} else {
@@ -171,7 +174,7 @@ const sandboxConfig = `	checkStat = minimal
 func (b *builder) populate(ctx context.Context, i int, src Source, p *pack) error {
 	r, gitDir := b.Repos[i], b.path(b.gitDir(i))
 	if r.Commit == "" {
-		return initGitDir(gitDir, src.SHA256, sandboxConfig)
+		return errors.Join(initGitDir(gitDir, src.SHA256, sandboxConfig), writeFile(gitDir, "info/exclude", b.Rules.exclude(r.Path)))
 	}
 	objects := sandboxObjects(i)
 	if b.OnHost {
@@ -182,7 +185,7 @@ func (b *builder) populate(ctx context.Context, i int, src Source, p *pack) erro
 	}
 	if err := errors.Join(p.writeShallow(gitDir),
 		writeFile(gitDir, "refs/heads/"+branch, r.Commit+"\n"),
-		writeFile(gitDir, "info/exclude", b.Rules.Excludes[r.Path])); err != nil {
+		writeFile(gitDir, "info/exclude", b.Rules.exclude(r.Path))); err != nil {
 		return err
 	}
 

@@ -39,7 +39,7 @@ var baseArgs = []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmoni
 // says whose repositories to trust. It is for commands that only read.
 func userGit(dir string) git {
 	g := git{dir, baseEnv()}
-	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "SUDO_UID"} {
+	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "SUDO_UID", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"} {
 		if value, ok := os.LookupEnv(name); ok {
 			g.env = append(g.env, name+"="+value)
 		}

@@ -6,15 +6,14 @@ import (
 	"errors"
 	"os"
 	"path"
-	"path/filepath"
-	"strconv"
 	"strings"
 )
 
-// rules are the base's ignore rules.
+// rules are the base's and the user's ignore rules.
 type rules struct {
 	Files    map[string]string // each .gitignore, by its path from the root
 	Excludes map[string]string // each repository's info/exclude, by its path from the root
+	Global   string            // the user's global ignore file
 
 	// For a --workdir below the top of a repository: its path from that top,
 	// and the .gitignore files above it.
@@ -32,11 +31,24 @@ func (r *rules) scope(dir string) string {
 	return ""
 }
 
+// exclude is the repository's info/exclude, after the global rules, which it overrides.
+func (r *rules) exclude(scope string) string {
+	if r.Global == "" {
+		return r.Excludes[scope]
+	}
+	return r.Global + "\n" + strings.TrimPrefix(r.Excludes[scope], "\ufeff")
+}
+
 // An ignorer asks git about paths, in directories that hold nothing but the rules.
 type ignorer struct {
-	rules  *rules
-	gitDir string
-	judges map[string]*judge
+	rules     *rules
+	gitignore func(name string) string // the content of the .gitignore at a path from the root
+	gitDir    string
+	judges    map[string]*judge
+}
+
+func newIgnorer(r *rules, gitDir string) *ignorer {
+	return &ignorer{rules: r, gitignore: func(name string) string { return r.Files[name] }, gitDir: gitDir, judges: map[string]*judge{}}
 }
 
 // A judge is one repository's git check-ignore.
@@ -50,8 +62,11 @@ func (ig *ignorer) judge(ctx context.Context, scope string) (*judge, error) {
 	if j := ig.judges[scope]; j != nil {
 		return j, nil
 	}
-	dir := filepath.Join(ig.gitDir, "rules-"+strconv.Itoa(len(ig.judges)))
-	if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(dir+".exclude", []byte(ig.rules.Excludes[scope]), 0o600)); err != nil {
+	dir, err := os.MkdirTemp(ig.gitDir, "rules-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(dir+".exclude", []byte(ig.rules.exclude(scope)), 0o600); err != nil {
 		return nil, err
 	}
 	tree, err := os.OpenRoot(dir)
@@ -93,7 +108,7 @@ func (ig *ignorer) ignored(ctx context.Context, dir string, names []string) (map
 	local := func(name string) string { return path.Join(ig.rules.Prefix, "./"+name[len(scope):]) }
 	for d := dir; len(d) >= len(scope) && !j.filled[d]; d = d[:max(0, strings.LastIndexByte(d, '/'))] {
 		j.filled[d] = true
-		if content, ok := ig.rules.Files[join(d, ".gitignore")]; ok {
+		if content := ig.gitignore(join(d, ".gitignore")); content != "" {
 			if err := j.write(local(join(d, ".gitignore")), content); err != nil {
 				return nil, err
 			}

@@ -34,6 +34,8 @@ func newRig(tb testing.TB, script string) *rig {
 	tb.Cleanup(func() { r.must(safefs.RemoveAll(top)) })
 	tb.Setenv("HOME", top)
 	tb.Setenv("XDG_CONFIG_HOME", top)
+	tb.Setenv("GIT_CONFIG_GLOBAL", top+"/.gitconfig")
+	tb.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	r.must(writeFile(top, ".gitconfig", "[user]\nname=u\nemail=u@example.com\n[protocol \"file\"]\nallow=always\n[init]\ndefaultBranch=main\n"))
 	r.must(os.WriteFile(filepath.Join(top, "trap"), []byte("#!/bin/sh\ntouch '"+top+"/sprung'\n"), 0o755))
 	r.sh(top, "git init -q src; cd src\n"+script+"\ngit add -A; git commit -q --allow-empty -m base")

@@ -29,6 +29,7 @@ var reasonLongPath = fmt.Sprintf("path longer than %d bytes", maxPath)
 type scanner struct {
 	stage   *stage
 	ignorer *ignorer
+	own     *ownRules // nil if no harness has run
 	files   []entry
 	base    map[string]*entry
 	forced  map[string]bool // new files that count although ignored
@@ -40,17 +41,21 @@ type scanner struct {
 	adopting bool
 	adopted  []entry
 
-	oversize     []oversize
-	leftOut      []event.LeftOut
-	moreLeftOut  int
-	ignoredNamed int
+	oversize    []oversize
+	ignoredDirs []string
+	generated   []string // the directories that own leaves out
+	lost        []string // deleted files of which there is no copy
+
+	leftOut     []event.LeftOut
+	moreLeftOut int
+	named       map[string]int
 }
 
 func newScanner(st *stage, m *manifest, forced []string) *scanner {
 	s := &scanner{
-		stage: st, files: m.Files, ignorer: &ignorer{rules: &m.Rules, gitDir: st.gitDir, judges: map[string]*judge{}},
+		stage: st, files: m.Files, ignorer: newIgnorer(&m.Rules, st.gitDir),
 		base: make(map[string]*entry, len(m.Files)), seen: make(map[string]bool, len(m.Files)),
-		forced: setOf(forced), dirs: map[string]bool{}, skipped: map[string]bool{},
+		forced: setOf(forced), dirs: map[string]bool{}, skipped: map[string]bool{}, named: map[string]int{},
 	}
 	for i := range m.Files {
 		s.base[m.Files[i].Path] = &m.Files[i]
@@ -105,7 +110,11 @@ func (s *scanner) walk(ctx context.Context, dir *os.Root, rel string, names []st
 		case ctx.Err() != nil:
 			err = context.Cause(ctx)
 		case info.IsDir() && ignored[info.Name()]:
+			s.ignoredDirs = append(s.ignoredDirs, name)
 			s.leaveOut(name+"/", reasonIgnored)
+		case info.IsDir() && s.own != nil && !s.dirs[name] && s.own.ignoresWhole(ctx, dir, rel, info.Name()):
+			s.generated = append(s.generated, name)
+			s.leaveOut(name+"/", reasonGenerated)
 		case info.IsDir():
 			err = s.descend(ctx, dir, name, info)
 		case ignored[info.Name()]:
@@ -214,22 +223,20 @@ func (s *scanner) skip(name, reason string) {
 	s.leaveOut(name, reason)
 }
 
-// maxLeftOut bounds the ignored paths that are named, and apart from them the
-// others, so that build output cannot crowd out a file that was too large.
+// maxLeftOut bounds the paths that are named for each kind of ignore rule, and apart
+// from them the others, so that build output cannot crowd out a file that was too large.
 const maxLeftOut = 100
 
 func (s *scanner) leaveOut(name, reason string) {
-	named := len(s.leftOut) - s.ignoredNamed
-	if reason == reasonIgnored {
-		named = s.ignoredNamed
+	var kind string
+	if reason == reasonIgnored || reason == reasonGenerated {
+		kind = reason
 	}
-	if named == maxLeftOut {
+	if s.named[kind] == maxLeftOut {
 		s.moreLeftOut++
 		return
 	}
-	if reason == reasonIgnored {
-		s.ignoredNamed++
-	}
+	s.named[kind]++
 	s.leftOut = append(s.leftOut, event.LeftOut{Path: name, Reason: reason})
 }
 
@@ -241,6 +248,9 @@ func (s *scanner) deleted(files []entry) []entry {
 		case s.seen[e.Path] || within(s.skipped, e.Path):
 		case e.Unsaved != "":
 			s.leaveOut(e.Path, e.Unsaved)
+			if e.Unsaved != reasonSpecial {
+				s.lost = append(s.lost, e.Path)
+			}
 		default:
 			gone = append(gone, e)
 		}

@@ -41,6 +41,7 @@ type Mount struct {
 type CollectOptions struct {
 	Patch       io.Writer // nil discards it
 	CommitsFile string    // receives a git bundle, if the harness made commits
+	Committed   io.Writer // if not nil, receives the content of every object in the bundle
 	Exclude     []string  // files or directories, relative to the root, to pass over in silence
 }
 
@@ -66,4 +67,5 @@ type Summary struct {
 	Warnings []string
 
 	RenamedFrom map[string]string // the old path of each renamed file
+	Generated   []string          // all the new directories that the harness's own rules left out, where LeftOut names only some
 }

@@ -75,6 +75,9 @@ func (b *builder) adopt(ctx context.Context) error {
 	if err := s.scan(ctx, root); err != nil {
 		return fmt.Errorf("read --workdir: %w", err)
 	}
+	for _, dir := range s.ignoredDirs {
+		b.Ignored = append(b.Ignored, listIgnored(b.Root(), dir))
+	}
 	if err := b.snapshot(ctx, s); err != nil {
 		return fmt.Errorf("record the files of --workdir: %w", err)
 	}
@@ -132,7 +135,7 @@ func (b *builder) inheritRules(ctx context.Context) error {
 	}
 	defer top.Close()
 	exclude, _ := safefs.ReadFile(top, ".git/info/exclude", maxMetadata) // it is optional
-	outer := rules{Files: map[string]string{}, Excludes: map[string]string{"": string(exclude)}, Above: map[string]string{}}
+	outer := rules{Files: map[string]string{}, Excludes: map[string]string{"": string(exclude)}, Global: b.Rules.Global, Above: map[string]string{}}
 	for dir := prefix; dir != "."; {
 		dir = path.Dir(dir)
 		if content, err := safefs.ReadFile(top, path.Join(dir, ".gitignore"), maxMetadata); err == nil {
@@ -143,7 +146,7 @@ func (b *builder) inheritRules(ctx context.Context) error {
 	if err := initGitDir(gitDir, false, ""); err != nil {
 		return err
 	}
-	ig := ignorer{rules: &outer, gitDir: gitDir, judges: map[string]*judge{}}
+	ig := newIgnorer(&outer, gitDir)
 	ignored, err := ig.ignored(ctx, "", []string{prefix + "/"})
 	ig.close()
 	if !ignored[prefix] {

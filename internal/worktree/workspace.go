@@ -64,8 +64,9 @@ func (r repo) packName() string { return filepath.Base(filepath.Dir(r.Objects)) 
 
 // A manifest is the base that the diff is against.
 type manifest struct {
-	Files []entry
-	Rules rules
+	Files   []entry
+	Rules   rules
+	Ignored []ignoredDir
 }
 
 // Open returns the workspace that Create made in dir. Before running a harness
