@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/link"
 	"github.com/paddock-run/paddock/internal/mirror"
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // The values of a request's Files.
@@ -90,7 +91,7 @@ func (r *run) sendFiles(ctx context.Context, mounts []container.Mount) error {
 			tree.only = []string{blockedName}
 		}
 		c.trees, sources = append(c.trees, tree), append(sources, mount.Source)
-		pushes.Go(func() error { return r.push(tree, skip) })
+		pushes.Go(panics.Guard(func() error { return r.push(tree, skip) }))
 	}
 	if err := pushes.Wait(); err != nil && r.link.Err() != nil {
 		return r.explainLoss(err)

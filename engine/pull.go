@@ -42,7 +42,7 @@ func (r *run) keepInStep(sources []string) error {
 	if err := os.WriteFile(r.journal.Path(behindFile), listing, 0o600); err != nil {
 		return failed(event.ReasonDisk, err)
 	}
-	c.puller.Go(func() {
+	c.puller.Go(r.guard(func() {
 		for rest := pullInterval; ; {
 			select {
 			case <-pulling.Done():
@@ -58,7 +58,7 @@ func (r *run) keepInStep(sources []string) error {
 			}
 			rest = max(pullInterval, pullRest*time.Since(began))
 		}
-	})
+	}))
 	return nil
 }
 
@@ -112,7 +112,10 @@ func (r *run) pullLast() error {
 	c := r.copies
 	defer c.endRoom(nil)
 	done, expired := make(chan struct{}), make(chan bool, 1)
-	go func() { expired <- r.cutLinkIfSlow(done) }()
+	go r.guard(func() {
+		defer close(expired)
+		expired <- r.cutLinkIfSlow(done)
+	})()
 	c.stopPulling()
 	c.puller.Wait()
 	err := r.pullAll(true)

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-run/paddock/internal/litter"
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
@@ -141,9 +142,11 @@ func (st *stage) diff(ctx context.Context, base, deleted []entry, patch io.Write
 	r, w := io.Pipe()
 	var group errgroup.Group
 	group.Go(func() error {
-		return w.CloseWithError(st.with("GIT_INDEX_FILE="+baseIndex).stream(ctx, nil, w,
-			"diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary", "--full-index",
-			"--find-renames", "--no-rename-empty", "--no-ext-diff", "--no-textconv", strings.TrimSpace(oldTree), strings.TrimSpace(newTree)))
+		return w.CloseWithError(panics.Catch(func() error {
+			return st.with("GIT_INDEX_FILE="+baseIndex).stream(ctx, nil, w,
+				"diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary", "--full-index",
+				"--find-renames", "--no-rename-empty", "--no-ext-diff", "--no-textconv", strings.TrimSpace(oldTree), strings.TrimSpace(newTree))
+		}))
 	})
 	err = splitDiff(bufio.NewReader(r), patch, sum)
 	return errors.Join(err, r.Close(), group.Wait())

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // maxOutput bounds a listing: a few tiny trees can name billions of paths.
@@ -147,8 +149,10 @@ func (g git) start(ctx context.Context, args ...string) (*dialogue, error) {
 func (d *dialogue) ask(questions string, read func(*bufio.Reader) error) error {
 	written := make(chan error, 1)
 	go func() {
-		_, err := io.WriteString(d.in, questions)
-		written <- err
+		written <- panics.Catch(func() error {
+			_, err := io.WriteString(d.in, questions)
+			return err
+		})
 	}()
 	if err := read(d.out); err != nil {
 		err = errors.Join(err, d.stop())

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/paddock-run/paddock/internal/panics"
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
@@ -17,7 +18,7 @@ import (
 func eachInfo(root *os.Root, files []entry, visit func(*entry, fs.FileInfo)) {
 	var group errgroup.Group
 	for part := range slices.Chunk(files, len(files)/runtime.GOMAXPROCS(0)+1) {
-		group.Go(func() error {
+		group.Go(panics.Guard(func() error {
 			dirs := trail{{"", root}}
 			defer dirs.enter("")
 			for i := range part {
@@ -29,9 +30,11 @@ func eachInfo(root *os.Root, files []entry, visit func(*entry, fs.FileInfo)) {
 				}
 			}
 			return nil
-		})
+		}))
 	}
-	_ = group.Wait()
+	if err := group.Wait(); err != nil {
+		panic(err) // again, in the goroutine that can end the run
+	}
 }
 
 // A trail keeps the directories above the last file open: starting from the top each time is quadratic in a deep tree.
@@ -74,13 +77,13 @@ func chownTree(top string, owner Owner, done map[string]bool) error {
 			if err == nil && !done[name] {
 				err = os.Lchown(top+"/"+name, owner.UID, owner.GID)
 			}
-			if err == nil && e.IsDir() && !group.TryGo(func() error { return walk(name) }) {
+			if err == nil && e.IsDir() && !group.TryGo(panics.Guard(func() error { return walk(name) })) {
 				err = walk(name)
 			}
 		}
 		return err
 	}
-	group.Go(func() error { return walk("") })
+	group.Go(panics.Guard(func() error { return walk("") }))
 	if err := group.Wait(); err != nil {
 		return err
 	}

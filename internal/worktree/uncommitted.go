@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // A probe looks for uncommitted changes in the source, while the run gets on with its start.
@@ -24,10 +26,10 @@ func (p *probe) start(ctx context.Context, src Source, dir string, files []entry
 		}
 	}
 	p.found = append(p.found, found)
-	p.Go(func() (err error) {
+	p.Go(panics.Guard(func() (err error) {
 		*found, err = uncommitted(ctx, src, dir, pointers)
 		return err
-	})
+	}))
 }
 
 func (p *probe) warnings() (warnings []string) {

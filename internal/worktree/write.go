@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-run/paddock/internal/panics"
 )
 
 // filesPerWriter is the least that pays for starting another git.
@@ -26,7 +28,7 @@ const filesPerWriter = 500
 func writePlainFiles(ctx context.Context, g git, files []entry, owner *Owner) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for part := range slices.Chunk(files, max(filesPerWriter, len(files)/runtime.GOMAXPROCS(0)+1)) {
-		group.Go(func() error { return writePart(ctx, g, part, owner) })
+		group.Go(panics.Guard(func() error { return writePart(ctx, g, part, owner) }))
 	}
 	return group.Wait()
 }
@@ -47,7 +49,9 @@ func writePart(ctx context.Context, g git, files []entry, owner *Owner) error {
 	blobs, out := io.Pipe()
 	var cat errgroup.Group
 	cat.Go(func() error {
-		return out.CloseWithError(g.stream(ctx, strings.NewReader(ids.String()), out, "cat-file", "--batch=%(objectsize)", "--buffer"))
+		return out.CloseWithError(panics.Catch(func() error {
+			return g.stream(ctx, strings.NewReader(ids.String()), out, "cat-file", "--batch=%(objectsize)", "--buffer")
+		}))
 	})
 	reader := bufio.NewReaderSize(blobs, 64<<10)
 	for i := range files {
