@@ -42,7 +42,6 @@ type Config struct {
 // The values of [Verdict.Reason].
 const (
 	ReasonNotListed       = "not_listed"       // no rule matches
-	ReasonBrokered        = "brokered"         // no rule matches, and the host is one of Config.Brokered
 	ReasonBadName         = "bad_name"         // the host is malformed or ambiguous
 	ReasonBadPort         = "bad_port"         // the port is missing or out of range
 	ReasonBadRequest      = "bad_request"      // the request names no destination that could be decided
@@ -79,6 +78,8 @@ type Verdict struct {
 	// Reason says why the destination was refused or, beside Allowed, why it
 	// could not be reached.
 	Reason string
+	// Brokered says that a host which is not listed is one of [Config.Brokered].
+	Brokered bool
 }
 
 // A Policy is immutable and safe for concurrent use. A nil Policy allows nothing.
@@ -166,10 +167,8 @@ func (p *Policy) decide(text string, port int) (rule.Host, Verdict) {
 		v.Reason = ReasonBadPort
 	} else if r, ok := p.match(host, port); ok {
 		v.Allowed, v.Rule = true, r.String()
-	} else if p != nil && slices.Contains(p.brokered, host) {
-		v.Reason = ReasonBrokered
 	} else {
-		v.Reason = ReasonNotListed
+		v.Reason, v.Brokered = ReasonNotListed, p != nil && slices.Contains(p.brokered, host)
 	}
 	return host, v
 }

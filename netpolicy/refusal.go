@@ -35,6 +35,9 @@ func explain(host rule.Host, v Verdict) (status int, text string) {
 		return http.StatusForbidden, fmt.Sprintf(
 			"%s is not a public address. To allow it, run with --allow %s", v.Host, rule.For(host, v.Port))
 	}
+	if v.Brokered {
+		return http.StatusForbidden, fmt.Sprintf("%s is the model's provider, which this run reaches only through the key broker", v.Host)
+	}
 	switch v.Reason {
 	case ReasonUnresolved:
 		return http.StatusBadGateway, fmt.Sprintf("%s is allowed, but its name could not be resolved", v.Host)
@@ -48,8 +51,6 @@ func explain(host rule.Host, v Verdict) (status int, text string) {
 		return http.StatusForbidden, fmt.Sprintf("this connection to %s carries only well-formed HTTP/1, without CONNECT", v.Host)
 	case ReasonBadRequest:
 		return http.StatusBadRequest, "TRACE is not sent through a company proxy"
-	case ReasonBrokered:
-		return http.StatusForbidden, fmt.Sprintf("%s is the model's provider, which this run reaches only through the key broker", v.Host)
 	case ReasonBadName:
 		return http.StatusForbidden, fmt.Sprintf(`"%s" is not a plain host name or IP address, so no rule can allow it`, v.Host)
 	case ReasonBadPort:

@@ -15,7 +15,6 @@ import (
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/internal/errclass"
 	"github.com/paddock-run/paddock/internal/termtext"
-	"github.com/paddock-run/paddock/netpolicy"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -103,7 +102,7 @@ func printExplanation(adapter, ruleSource string, e engine.Explanation) error {
 		fmt.Printf("%s is allowed by the rule %s, from the adapter %s%s\n", destination, e.Rule, adapter, aside(e.AuthMode))
 	case e.Allowed:
 		fmt.Printf("%s is allowed by the rule %s, from %s\n", destination, e.Rule, termtext.Block(ruleSource))
-	case e.Reason == netpolicy.ReasonBrokered:
+	case e.Brokered:
 		fmt.Printf("%s is refused: it is the model's provider, which a run reaches only through the key broker\n", destination)
 	case flag == "":
 		fmt.Printf("\"%s\" is refused: it is not a plain host name or IP address, so no rule can allow it\n", e.Host)

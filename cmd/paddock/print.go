@@ -106,6 +106,9 @@ func (t *transcript) egress(e *event.Egress) {
 		destination = net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
 	}
 	label, text := map[bool]string{true: "allowed", false: "refused"}[e.Allowed], destination+aside(e.Reason)
+	if e.Brokered {
+		text = destination + aside("the model's provider, which is reached only through the key broker")
+	}
 	if t.decided[label+text] {
 		return
 	}
@@ -116,7 +119,7 @@ func (t *transcript) egress(e *event.Egress) {
 		t.decided[label+text] = true
 	}
 	t.entry(label, text)
-	if e.Reason != netpolicy.ReasonNotListed || len(t.wanted) == maxWanted {
+	if e.Reason != netpolicy.ReasonNotListed || e.Brokered || len(t.wanted) == maxWanted {
 		return
 	}
 	if flag := allowFlag(e.Host, e.Port); flag != "" && !slices.Contains(t.wanted, flag) {

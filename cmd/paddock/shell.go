@@ -157,7 +157,7 @@ func (v *shellView) refused(e *event.Egress, when time.Time) {
 		v.screen.say(line)
 	}
 	flag := allowFlag(e.Host, e.Port)
-	if e.Reason == netpolicy.ReasonNotListed && flag != "" && len(v.wanted) < mostFlags && !slices.Contains(v.wanted, flag) {
+	if e.Reason == netpolicy.ReasonNotListed && !e.Brokered && flag != "" && len(v.wanted) < mostFlags && !slices.Contains(v.wanted, flag) {
 		v.wanted = append(v.wanted, flag)
 	}
 }

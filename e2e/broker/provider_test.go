@@ -30,8 +30,11 @@ func TestNoHintSuggestsAllowingTheProvider(t *testing.T) {
 	r := newRig(t, answers(0))
 	out := r.Must("run", "--config", "base_url="+r.gateway, r.adapter,
 		`for host in provider.test gateway.test other.test; do wget -qO- http://$host; wget -Y off -qO- http://$host; done; finish ok`)
-	assert.Contains(t, out, "provider.test:80 (brokered)", "gateway.test (brokered)", "--allow other.test")
+	assert.Contains(t, out, "provider.test:80 (the model's provider", "gateway.test (the model's provider", "--allow other.test")
 	assert.Lacks(t, out, "--allow provider.test", "--allow gateway.test")
+	shell := r.Paddock("shell", r.adapter, "--", "sh", "-c", "wget -qO- http://provider.test; wget -qO- http://other.test")
+	assert.Contains(t, shell.Stderr, "--allow other.test")
+	assert.Lacks(t, shell.Stderr, "--allow provider.test")
 	r.run("finish ok", "--allow", "*.test").WantWarning("provider.test is on the allowlist")
 }
 

@@ -142,6 +142,8 @@ type Egress struct {
 	Allowed bool   `json:"allowed"`
 	Rule    string `json:"rule,omitempty"`   // the rule that allowed it
 	Reason  string `json:"reason,omitempty"` // why it was refused or, if allowed, not reached
+	// Brokered says that a refused host is the model's provider. To allow it would let the harness past the key broker.
+	Brokered bool `json:"brokered,omitempty"`
 }
 
 // Warning is something to know that does not end the run.

@@ -85,7 +85,7 @@ func (t *Table) bind(name string, wantsAddress bool) (Binding, string) {
 	case name == "localhost", !listed && strings.HasSuffix(name, ".localhost"): // RFC 6761, section 6.3
 		return Binding{Addr: localhost}, ""
 	case !listed && (!t.ask || !wantsAddress):
-		return Binding{}, t.policy.Decide(name, askPorts[0]).Reason // with no rule for the name, every port has the same
+		return Binding{}, netpolicy.ReasonNotListed
 	case !wantsAddress:
 		return Binding{}, ""
 	case t.ask:
@@ -119,6 +119,8 @@ func (t *Table) refuse(name, reason string) {
 	}
 	t.mu.Unlock()
 	if !again {
-		t.report(netpolicy.Verdict{Host: name, Reason: reason})
+		// A name that is not listed has the same verdict on every port.
+		brokered := reason == netpolicy.ReasonNotListed && t.policy.Decide(name, askPorts[0]).Brokered
+		t.report(netpolicy.Verdict{Host: name, Reason: reason, Brokered: brokered})
 	}
 }

@@ -76,7 +76,10 @@ func (r *rig) wantReports(want ...string) {
 func TestAProvidersNameIsRefusedAsBrokered(t *testing.T) {
 	r := newRig(t, false)
 	r.ask("provider.test", a, dnsmessage.RCodeNameError)
-	r.wantReports("provider.test brokered")
+	r.ask("other.test", a, dnsmessage.RCodeNameError)
+	if r.wantReports("provider.test not_listed", "other.test not_listed"); !r.reports[0].Brokered || r.reports[1].Brokered {
+		t.Errorf("reported %+v", r.reports)
+	}
 }
 
 func TestAnAllowedNameKeepsAnAddressOfItsOwn(t *testing.T) {
