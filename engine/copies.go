@@ -45,8 +45,9 @@ type copies struct {
 }
 
 type copiedTree struct {
-	target string
-	only   []string // all of it comes back if this is empty
+	target   string
+	only     []string // all of it comes back if this is empty
+	caseless bool
 
 	mu     sync.Mutex
 	mirror *mirror.Tree
@@ -61,6 +62,19 @@ func (p *plan) checkFiles() error {
 		return errors.New("a pod cannot share this machine's files: leave out --files shared")
 	}
 	return nil
+}
+
+// wantsCopies decides between mounts and copies, before the engine has been tried.
+func (r *run) wantsCopies(engine container.Info) (bool, error) {
+	leaks := !r.workspace.CanMask()
+	if leaks && r.Files == filesShared {
+		const risk = "--workdir ignores case, so with --files shared the harness can write your .git as .GIT"
+		if !r.AllowUnsafeMounts {
+			return false, errors.New(risk + ": leave out --files shared, or accept that with --allow-unsafe-mounts")
+		}
+		r.warn("--allow-unsafe-mounts: %s", risk)
+	}
+	return r.Files == filesCopied || r.Files == "" && (engine.Remote || leaks), nil
 }
 
 // partName is that of a file on its way in.
@@ -80,6 +94,7 @@ func (r *run) sendFiles(ctx context.Context, mounts []container.Mount) error {
 		}
 		skip := mountedBelow(mount.Target, mounts)
 		tree := &copiedTree{target: mount.Target, mirror: mirror.Open(mount.Source, partName(r.journal.ID), skip)}
+		tree.caseless = tree.mirror.IgnoresCase()
 		tree.mirror.Shared = mount.Source == r.source.Workdir || slices.Contains(r.mounts, mount)
 		if r.user.foreign {
 			tree.mirror.Owner = &mirror.Owner{UID: r.user.uid, GID: r.user.gid}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/paddock-run/paddock/internal/hostpath"
 )
 
 // checkExposure refuses a mount that would undo the sandbox. Only the request can overrule it, never an adapter.
@@ -16,7 +18,7 @@ func (p *plan) checkExposure(stateDir string) error {
 		gitDirs = append(gitDirs, filepath.Join(p.source.Repo, ".git"))
 	}
 	for _, shared := range p.sharedPaths() {
-		switch exposed := p.exposedBy(shared.path, realPath(stateDir)); {
+		switch exposed := p.exposedBy(shared.path, stateDir); {
 		case exposed == "":
 		case p.AllowUnsafeMounts:
 			p.notes = append(p.notes, fmt.Sprintf("--allow-unsafe-mounts: %s exposes %s", shared, exposed))
@@ -25,7 +27,7 @@ func (p *plan) checkExposure(stateDir string) error {
 		}
 	}
 	for _, mount := range p.mounts {
-		overlaps := func(dir string) bool { return overlap(mount.Source, realPath(dir)) }
+		overlaps := func(dir string) bool { return overlap(mount.Source, dir) }
 		if !mount.ReadOnly && slices.ContainsFunc(gitDirs, overlaps) {
 			return fmt.Errorf("the mount source %s would let the harness write the repository's .git: mount it ro, or use --workdir", mount.Source)
 		}
@@ -36,7 +38,7 @@ func (p *plan) checkExposure(stateDir string) error {
 // checkEngineSocket is for a service that paddock started, whose socket no plan could know.
 func (r *run) checkEngineSocket() error {
 	for _, shared := range r.sharedPaths() {
-		if socket := r.backend.Info().Socket; !r.AllowUnsafeMounts && reaches(shared.path, socket) {
+		if socket := r.backend.Info().Socket; !r.AllowUnsafeMounts && hostpath.Holds(shared.path, socket) {
 			return shared.refusal(socketExposure(socket))
 		}
 	}
@@ -54,13 +56,13 @@ func (s sharedPath) refusal(exposed string) error {
 
 func (p *plan) sharedPaths() (paths []sharedPath) {
 	if p.source.Workdir != "" && !p.onHost() {
-		paths = append(paths, sharedPath{"--workdir", realPath(p.source.Workdir)})
+		paths = append(paths, sharedPath{"--workdir", hostpath.Resolve(p.source.Workdir)})
 	}
 	for _, mount := range p.mounts {
 		paths = append(paths, sharedPath{"the mount source", mount.Source})
 	}
 	for _, input := range p.Inputs {
-		paths = append(paths, sharedPath{"the input", realPath(input.Path)})
+		paths = append(paths, sharedPath{"the input", hostpath.Resolve(input.Path)})
 	}
 	return paths
 }
@@ -72,13 +74,13 @@ func (p *plan) exposedBy(source, stateDir string) string {
 		return "all of the host's files"
 	case within(source, "/proc"), within(source, "/sys"), within(source, "/dev"):
 		return "the host's processes, kernel or devices"
-	case holds(source, realPath(p.Caller.Home)):
+	case hostpath.Holds(source, p.Caller.Home):
 		return "your home directory, with its keys"
 	case overlap(source, stateDir):
 		return "paddock's state, with its approvals and other runs' logins"
 	}
 	for _, socket := range p.engineSockets() {
-		if reaches(source, socket) {
+		if hostpath.Holds(source, socket) {
 			return socketExposure(socket)
 		}
 	}
@@ -110,26 +112,4 @@ func (p *plan) engineSockets() (sockets []string) {
 	return sockets
 }
 
-// reaches says whether source is the socket, under any name, or a directory above it.
-func reaches(source, socket string) bool {
-	if holds(source, realPath(socket)) {
-		return true
-	}
-	sourceInfo, _ := os.Stat(source)
-	socketInfo, _ := os.Stat(socket)
-	return os.SameFile(sourceInfo, socketInfo)
-}
-
-func overlap(a, b string) bool { return holds(a, b) || holds(b, a) }
-
-// realPath resolves the links in as much of a path as exists, and leaves an empty path empty.
-func realPath(name string) string {
-	if !filepath.IsAbs(name) {
-		return name
-	}
-	if resolved, err := filepath.EvalSymlinks(name); err == nil {
-		return resolved
-	}
-	name = filepath.Clean(name)
-	return filepath.Join(realPath(filepath.Dir(name)), filepath.Base(name))
-}
+func overlap(a, b string) bool { return hostpath.Holds(a, b) || hostpath.Holds(b, a) }

@@ -26,7 +26,7 @@ func flagChanges(r *recorder, workspace *worktree.Workspace, summary worktree.Su
 		changes = append(changes, worktree.FileChange{Path: from, Kind: worktree.Deleted})
 	}
 	if workspace.Source.Workdir != "" {
-		changes = slices.Concat(changes, changedInPlace(dir, summary.LeftOut, r.journal.Created))
+		changes = slices.Concat(changes, changedInPlace(dir, slices.Concat(summary.LeftOut, summary.Unnamed), r.journal.Created))
 	}
 	counts, total := map[string]int{}, 0
 	for _, change := range changes {

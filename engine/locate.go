@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/paddock-run/paddock/internal/hostpath"
 )
 
 // maxLinks is as many as Linux follows in one path.
@@ -20,7 +22,7 @@ var (
 
 // untrustedDirs hold what the repository's author or a harness chose.
 func (r *run) untrustedDirs() []string {
-	dirs := []string{realPath(r.source.Repo), realPath(r.source.Workdir), realPath(r.workspace.Root())}
+	dirs := []string{r.source.Repo, r.source.Workdir, r.workspace.Root()}
 	for _, mount := range r.mounts {
 		if !mount.ReadOnly {
 			dirs = append(dirs, mount.Source)
@@ -34,9 +36,9 @@ func (r *run) untrustedDirs() []string {
 func locate(path string, untrusted []string) (root *os.Root, name string, err error) {
 	at, rest := "/", strings.Split(filepath.Clean(path), "/")
 	outermost := func(dir string) (top string) {
-		for _, each := range untrusted {
-			if holds(each, dir) && (top == "" || len(each) < len(top)) {
-				top = each
+		for ; dir != "/"; dir = filepath.Dir(dir) {
+			if slices.ContainsFunc(untrusted, func(each string) bool { return hostpath.Same(each, dir) }) {
+				top = dir
 			}
 		}
 		return top

@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/hostpath"
 	"github.com/paddock-run/paddock/internal/mcpgate"
 )
 
@@ -32,7 +33,7 @@ func (p *plan) planMCP() error {
 		for _, secret := range mcpgate.Secrets(server) {
 			p.hide(secret)
 		}
-		if dir := p.source.Workdir; dir != "" && server.Command != "" && holds(realPath(dir), realPath(server.Dir)) {
+		if dir := p.source.Workdir; dir != "" && server.Command != "" && hostpath.Holds(dir, server.Dir) {
 			p.notes = append(p.notes, fmt.Sprintf("the MCP server %s runs on the host inside --workdir, so it may load files that the harness writes: give it another directory", name))
 		}
 	}

@@ -53,7 +53,7 @@ func (p *plan) checkTarget(target string) error {
 		return errors.New("give an absolute path inside the sandbox")
 	}
 	for _, reserved := range []string{"/paddock", "/.paddock-pod", "/proc", "/sys", "/dev", workspacePath + "/.git"} {
-		if within(target, reserved) {
+		if within(strings.ToLower(target), reserved) { // the host's /workspace may ignore case
 			return fmt.Errorf("the sandbox needs %s, so choose another path", reserved)
 		}
 	}
@@ -71,7 +71,7 @@ func (p *plan) checkTarget(target string) error {
 	return nil
 }
 
-// holds is within for host paths, either of which may be unset.
+// holds compares the spellings of host paths, either of which may be unset. A guard needs hostpath.Holds.
 func holds(dir, name string) bool { return dir != "" && name != "" && within(name, dir) }
 
 // within says whether name is dir or below it.

@@ -87,6 +87,7 @@ func (r *run) pull(tree *copiedTree, order link.Pull) error {
 	if len(tree.only) == 0 {
 		defer context.AfterFunc(r.copies.room, func() { _ = stream.Close() })()
 	}
+	order.Caseless = tree.caseless
 	if err = stream.Send(order); err == nil {
 		err = tree.mirror.Receive(stream, r.returnLimit(), &tree.missed)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/hostpath"
 	"github.com/paddock-run/paddock/internal/runstore"
 	"github.com/paddock-run/paddock/internal/safefs"
 	"github.com/paddock-run/paddock/internal/transcript"
@@ -34,7 +35,7 @@ func (o *origin) addPath(label, path string) {
 		o.Paths = map[string]string{}
 	}
 	if path != "" {
-		o.Paths[filepath.Clean(path)], o.Paths[realPath(path)] = label, label
+		o.Paths[filepath.Clean(path)], o.Paths[hostpath.Resolve(path)] = label, label
 	}
 }
 

@@ -47,7 +47,9 @@ func (r *run) startContainer(ctx context.Context) error {
 		Limits:     limits,
 		ShmBytes:   min(maxShmBytes, limits.MemoryBytes/8),
 		OCIRuntime: r.OCIRuntime,
-		Copy:       r.Files == filesCopied || r.Files == "" && info.Remote,
+	}
+	if spec.Copy, err = r.wantsCopies(info); err != nil {
+		return failed(event.ReasonWorkspace, err)
 	}
 	if r.onCluster() {
 		if err := r.addPod(&spec, initFile); err != nil {

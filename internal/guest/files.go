@@ -59,7 +59,7 @@ func (g *guest) answerPull(pull link.Pull, s *link.Stream) {
 	if dir, err := os.Readlink(fmt.Sprint("/proc/self/fd/", t.held.Fd())); err == nil {
 		t.Follow(dir)
 	}
-	sent, err := t.Send(s, mirror.SendOptions{Only: pull.Only, Last: pull.Last})
+	sent, err := t.Send(s, mirror.SendOptions{Only: pull.Only, Last: pull.Last, Caseless: pull.Caseless})
 	if err == nil && s.Receive(new(link.Verdict)) == nil {
 		sent.Confirm()
 	}

@@ -21,6 +21,8 @@ type Pull struct {
 	Only []string `json:"only,omitempty"`
 	// Last ends every process first.
 	Last bool `json:"last,omitempty"`
+	// Caseless says that the host's directory ignores case in names.
+	Caseless bool `json:"caseless,omitempty"`
 }
 
 // Watch holds directories to a limit on their growth.

@@ -30,7 +30,12 @@ type pair struct {
 // newPair pushes the files. A name that ends in a slash is a directory.
 func newPair(t *testing.T, files map[string]string, skip ...string) *pair {
 	t.Helper()
-	here, there := t.TempDir(), t.TempDir()
+	return newPairAt(t, t.TempDir(), files, skip...)
+}
+
+func newPairAt(t *testing.T, here string, files map[string]string, skip ...string) *pair {
+	t.Helper()
+	there := t.TempDir()
 	for name, content := range files {
 		write(t, here, name, content)
 	}

@@ -21,6 +21,8 @@ type SendOptions struct {
 	Only []string // relative paths; none means all
 	// Last says that no program is using the files. What is unreadable is made readable, and the other end hears of what is missed.
 	Last bool
+	// Caseless is [Tree.IgnoresCase] of the other end.
+	Caseless bool
 }
 
 // Sent is what one [Tree.Send] did.
@@ -56,6 +58,10 @@ func (t *Tree) Send(to io.Writer, options SendOptions) (*Sent, error) {
 	if err != nil {
 		return nil, err
 	}
+	var respelled map[string]bool
+	if options.Caseless && len(found.changed) > 0 {
+		respelled = found.fitCaseless()
+	}
 	s := sender{cursor: at, out: bufio.NewWriterSize(to, 64<<10), missed: found.missed, settled: settled}
 	sent := &Sent{tree: t, removed: found.removed}
 	var leaving int64
@@ -63,7 +69,7 @@ func (t *Tree) Send(to io.Writer, options SendOptions) (*Sent, error) {
 		leaving += cost(t.known[name].size)
 	}
 	s.put(record{header: header{Kind: kindLeaving, Size: leaving}})
-	early, late := t.order(found.changed)
+	early, late := t.order(found.changed, respelled)
 	sent.changed = s.sendAll(early)
 	for _, name := range found.removed {
 		s.put(record{header: header{Kind: kindRemove}, name: name})
@@ -84,7 +90,7 @@ func (t *Tree) Send(to io.Writer, options SendOptions) (*Sent, error) {
 
 // order makes a stream that is cut short cost little. Small files go first, and whatever
 // destroys something at the other end goes after the place to which that may have been moved.
-func (t *Tree) order(changed []change) (beforeRemovals, after []change) {
+func (t *Tree) order(changed []change, respelled map[string]bool) (beforeRemovals, after []change) {
 	slices.SortStableFunc(changed, func(a, b change) int {
 		return cmp.Compare(bits.Len64(uint64(a.size/inodeBytes)), bits.Len64(uint64(b.size/inodeBytes)))
 	})
@@ -94,7 +100,7 @@ func (t *Tree) order(changed []change) (beforeRemovals, after []change) {
 	}
 	for _, c := range changed {
 		old := t.known[c.name]
-		if old != nil && !c.mode.IsDir() && (old.mode.IsDir() || old.inode != c.inode && inodes[old.inode] && old.size > smallBytes) {
+		if respelled[c.name] || old != nil && !c.mode.IsDir() && (old.mode.IsDir() || old.inode != c.inode && inodes[old.inode] && old.size > smallBytes) {
 			after = append(after, c)
 		} else {
 			beforeRemovals = append(beforeRemovals, c)

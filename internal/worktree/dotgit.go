@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-run/paddock/internal/hostpath"
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
@@ -70,6 +71,14 @@ func (w *Workspace) masks(d dotGit) []Mount {
 		return []Mount{mask, {Source: w.path(w.gitDir(d.Repo)), Target: sandboxRepo(d.Repo), Private: true}}
 	}
 	return []Mount{mask}
+}
+
+// CanMask is false where the workdir ignores case. A mount hides a .git there, and .GIT still leads to it.
+func (w *Workspace) CanMask() bool {
+	return !slices.ContainsFunc(w.DotGits, func(d dotGit) bool {
+		dir := filepath.Join(w.Root(), path.Dir(d.Path))
+		return hostpath.Same(dir+"/.git", dir+"/.GIT")
+	})
 }
 
 // evictPlanted moves every .git that the harness made out of the workdir.

@@ -63,7 +63,7 @@ func TestManyIgnoredDirectoriesCrowdNothingOut(t *testing.T) {
 	w := r.checkout()
 	r.harness(w, "echo 'd*/' >> .gitignore; mkdir $(seq -f d%g 150); touch $(seq -f d%g/x 150) z.o; mkfifo z")
 	sum := r.collect(w)
-	r.equal([]any{changed(sum), len(sum.Generated), len(sum.LeftOut)}, []any{"m:.gitignore", 150, maxLeftOut + 2})
+	r.equal([]any{changed(sum), len(sum.Unnamed), len(sum.LeftOut)}, []any{"m:.gitignore", 50, maxLeftOut + 2})
 }
 
 func TestRulesPastALimitHideNothing(t *testing.T) {

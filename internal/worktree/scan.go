@@ -43,11 +43,11 @@ type scanner struct {
 
 	oversize    []oversize
 	ignoredDirs []string
-	generated   []string // the directories that own leaves out
 	lost        []string // deleted files of which there is no copy
 
 	leftOut     []event.LeftOut
 	moreLeftOut int
+	unnamed     []event.LeftOut // or a harness could hide a directory behind a hundred others
 	named       map[string]int
 }
 
@@ -113,7 +113,6 @@ func (s *scanner) walk(ctx context.Context, dir *os.Root, rel string, names []st
 			s.ignoredDirs = append(s.ignoredDirs, name)
 			s.leaveOut(name+"/", reasonIgnored)
 		case info.IsDir() && s.own != nil && !s.dirs[name] && s.own.ignoresWhole(ctx, dir, rel, info.Name()):
-			s.generated = append(s.generated, name)
 			s.leaveOut(name+"/", reasonGenerated)
 		case info.IsDir():
 			err = s.descend(ctx, dir, name, info)
@@ -233,7 +232,9 @@ func (s *scanner) leaveOut(name, reason string) {
 		kind = reason
 	}
 	if s.named[kind] == maxLeftOut {
-		s.moreLeftOut++
+		if s.moreLeftOut++; reason == reasonGenerated {
+			s.unnamed = append(s.unnamed, event.LeftOut{Path: name, Reason: reason})
+		}
 		return
 	}
 	s.named[kind]++

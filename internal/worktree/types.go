@@ -67,5 +67,5 @@ type Summary struct {
 	Warnings []string
 
 	RenamedFrom map[string]string // the old path of each renamed file
-	Generated   []string          // all the new directories that the harness's own rules left out, where LeftOut names only some
+	Unnamed     []event.LeftOut   // the directories that the harness's own rules left out and LeftOut has no room for
 }

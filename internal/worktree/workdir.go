@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/paddock-run/paddock/internal/hostpath"
 	"github.com/paddock-run/paddock/internal/safefs"
 )
 
@@ -19,22 +19,11 @@ const snapshotDir = "snapshot"
 // keepOutOf refuses a workdir through which the harness could write paddock's own files.
 func keepOutOf(workdir string, dirs ...string) error {
 	for _, dir := range dirs {
-		if _, inside := below(workdir, dir); inside {
+		if hostpath.Holds(workdir, dir) {
 			return fmt.Errorf("--workdir %q contains paddock's state in %q: choose a narrower directory, or move PADDOCK_HOME", workdir, dir)
 		}
 	}
 	return nil
-}
-
-// below returns the path from top, which has no links in it, to name, which need not exist.
-func below(top, name string) (string, bool) {
-	for rest := ""; top != ""; name, rest = filepath.Dir(name), filepath.Join(filepath.Base(name), rest) {
-		if real, err := filepath.EvalSymlinks(name); err == nil {
-			rel, err := filepath.Rel(top, filepath.Join(real, rest))
-			return rel, err == nil && filepath.IsLocal(rel)
-		}
-	}
-	return "", false
 }
 
 // adopt takes a --workdir as it is for the base, and writes nothing in it.
@@ -44,7 +33,7 @@ func (b *builder) adopt(ctx context.Context) error {
 	}
 	if b.Source.GitDir != "" {
 		for _, dir := range []string{b.Source.GitDir, b.Source.CommonDir} {
-			if rel, inside := below(b.Root(), dir); inside && !slices.ContainsFunc(strings.Split(rel, "/"), isDotGit) {
+			if rel, inside := hostpath.Below(b.Root(), dir); inside && !slices.ContainsFunc(strings.Split(rel, "/"), isDotGit) {
 				return fmt.Errorf("--workdir %q contains its git directory as %q, which cannot be masked: use --repo", b.Root(), rel)
 			}
 		}
@@ -125,7 +114,7 @@ func (b *builder) snapshot(ctx context.Context, s *scanner) error {
 // inheritRules takes the ignore rules of a repository around the workdir,
 // unless they ignore the workdir itself.
 func (b *builder) inheritRules(ctx context.Context) error {
-	prefix, inside := below(b.Source.Repo, b.Root())
+	prefix, inside := hostpath.Below(b.Source.Repo, b.Root())
 	if !inside || prefix == "." {
 		return nil
 	}
