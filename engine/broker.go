@@ -15,7 +15,6 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/netpolicy"
 	"github.com/paddock-run/paddock/netpolicy/broker"
 )
 
@@ -130,7 +129,7 @@ func (r *run) offerBroker() {
 	config := broker.Config{
 		Upstream: b.upstream, Key: b.key, Token: r.inputs.Broker.Token, Header: b.Header, Prefix: b.Prefix,
 		PassHeaders: b.PassHeaders, PassQuery: b.PassQuery, Dial: r.proxy.DialNamed, CACerts: []byte(r.CACerts), Meter: b.meter,
-		Report: func(verdict event.Egress) { r.reportEgress(netpolicy.Verdict(verdict)) },
+		Report: r.emitEgress,
 	}
 	for _, route := range b.Routes {
 		served := broker.Route{Method: route.Method, Path: route.Path, Usage: (*broker.UsageRules)(route.Rules())}

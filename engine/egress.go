@@ -99,7 +99,11 @@ func (r *run) offerEgress() {
 	r.offerMCP()
 }
 
-func (r *run) reportEgress(verdict netpolicy.Verdict) {
+func (r *run) reportEgress(v netpolicy.Verdict) {
+	r.emitEgress(event.Egress{Host: v.Host, Port: v.Port, Allowed: v.Allowed, Rule: v.Rule, Reason: v.Reason, Brokered: r.policy.Brokered(v)})
+}
+
+func (r *run) emitEgress(verdict event.Egress) {
 	r.egressGate.RLock()
 	defer r.egressGate.RUnlock()
 	if !verdict.Allowed {
@@ -110,5 +114,5 @@ func (r *run) reportEgress(verdict netpolicy.Verdict) {
 			r.hurry()
 		}
 	}
-	r.emit(event.FromPaddock, (*event.Egress)(&verdict))
+	r.emit(event.FromPaddock, &verdict)
 }

@@ -16,6 +16,8 @@ type Explanation struct {
 	// FromAdapter says that the rule is the adapter's, and not the request's.
 	FromAdapter bool
 	AuthMode    string
+	// Brokered says that a refused host is the model's provider, which a run reaches through the key broker.
+	Brokered bool
 }
 
 // Explain decides as a run of req would, by name: it looks nothing up. The adapter may be left out.
@@ -37,6 +39,7 @@ func (e *Engine) Explain(ctx context.Context, req request.Request, host string, 
 		return explanation, p.refuse(err)
 	}
 	explanation.Verdict = p.policy.Decide(host, port)
+	explanation.Brokered = p.policy.Brokered(explanation.Verdict)
 	explanation.FromAdapter = slices.ContainsFunc(adapterRules, func(text string) bool {
 		parsed, _ := rule.Parse(text)
 		return parsed.String() == explanation.Rule

@@ -62,7 +62,7 @@ func TestOnlyCheckedAddressesAreDialledAfterOneRootedLookup(t *testing.T) {
 	}
 	wantRecorded(r, &r.lookups, "site.test.")
 	wantRecorded(r, &r.dials, "[2600::1]:443", publicAddr+":443", "[2600::2]:443")
-	wantRecorded(r, &r.verdicts, Verdict{"site.test", 443, true, "site.test", ReasonUnreachable, false})
+	wantRecorded(r, &r.verdicts, Verdict{"site.test", 443, true, "site.test", ReasonUnreachable})
 }
 
 func TestTheOperatorNamesAnAddress(t *testing.T) {

@@ -16,5 +16,5 @@ func TestAProvidersHostIsRefusedWithNoAdviceToAllowIt(t *testing.T) {
 	if status, text := r.ask("CONNECT provider.test.:443"); status != http.StatusForbidden || strings.Contains(text, "--allow") || !strings.Contains(text, "key broker") {
 		t.Errorf("%d %s", status, text)
 	}
-	wantRecorded(r, &r.verdicts, Verdict{Host: "provider.test", Port: 443, Reason: ReasonNotListed, Brokered: true})
+	wantRecorded(r, &r.verdicts, Verdict{Host: "provider.test", Port: 443, Reason: ReasonNotListed})
 }

@@ -12,7 +12,7 @@ import (
 // Forward joins conn to a service that the operator named, with no rule, address guard,
 // inspection or company proxy. It reports one Verdict, and treats conn as Serve does.
 func (p *Proxy) Forward(ctx context.Context, conn net.Conn, host string, port int) {
-	withClient(ctx, conn, func(ctx context.Context, c *client) {
+	p.withClient(ctx, conn, func(ctx context.Context, c *client) {
 		target, v := p.policy().decide(host, port)
 		if v.malformed() {
 			p.report(v)

@@ -78,15 +78,13 @@ type Verdict struct {
 	// Reason says why the destination was refused or, beside Allowed, why it
 	// could not be reached.
 	Reason string
-	// Brokered says that a host which is not listed is one of [Config.Brokered].
-	Brokered bool
 }
 
 // A Policy is immutable and safe for concurrent use. A nil Policy allows nothing.
 type Policy struct {
 	rules        []rule.Rule
 	hosts        map[rule.Host]netip.Addr
-	brokered     []rule.Host
+	brokered     []string // canonical, as in a Verdict
 	allowPrivate bool
 	company      companyProxies
 }
@@ -108,7 +106,7 @@ func NewPolicy(cfg Config) (*Policy, error) {
 	}
 	for _, name := range cfg.Brokered {
 		if host, err := rule.ParseHost(name); err == nil { // or no rule could name it either
-			p.brokered = append(p.brokered, host)
+			p.brokered = append(p.brokered, host.String())
 		}
 	}
 	var err error
@@ -154,6 +152,11 @@ func (p *Policy) Ports(host string) []int {
 	return slices.Compact(ports)
 }
 
+// Brokered reports whether v refuses a host of [Config.Brokered] because no rule lists it.
+func (p *Policy) Brokered(v Verdict) bool {
+	return p != nil && v.Reason == ReasonNotListed && slices.Contains(p.brokered, v.Host)
+}
+
 func (p *Policy) decide(text string, port int) (rule.Host, Verdict) {
 	if port < 0 || port > math.MaxUint16 {
 		port = 0
@@ -168,7 +171,7 @@ func (p *Policy) decide(text string, port int) (rule.Host, Verdict) {
 	} else if r, ok := p.match(host, port); ok {
 		v.Allowed, v.Rule = true, r.String()
 	} else {
-		v.Reason, v.Brokered = ReasonNotListed, p != nil && slices.Contains(p.brokered, host)
+		v.Reason = ReasonNotListed
 	}
 	return host, v
 }

@@ -52,7 +52,7 @@ type Proxy struct {
 // returns promptly when ctx ends, and leaves no goroutine. conn must support
 // deadlines, and should have a method CloseWrite() error.
 func (p *Proxy) Serve(ctx context.Context, conn net.Conn) {
-	withClient(ctx, conn, func(ctx context.Context, c *client) {
+	p.withClient(ctx, conn, func(ctx context.Context, c *client) {
 		for again := true; again && ctx.Err() == nil; {
 			again = p.serveRequest(ctx, c)
 		}
@@ -62,7 +62,7 @@ func (p *Proxy) Serve(ctx context.Context, conn net.Conn) {
 // ServeDirect is Serve for a connection that a tool made straight to host and
 // port. It is decided, reported, guarded and inspected as a CONNECT tunnel is.
 func (p *Proxy) ServeDirect(ctx context.Context, conn net.Conn, host string, port int) {
-	withClient(ctx, conn, func(ctx context.Context, c *client) {
+	p.withClient(ctx, conn, func(ctx context.Context, c *client) {
 		target, verdict := p.policy().decide(host, port)
 		if r, upstream := p.connect(ctx, target, verdict, port == httpPort); upstream != nil {
 			p.inspect(ctx, c, r, upstream)
@@ -77,12 +77,12 @@ func (p *Proxy) ServeDirect(ctx context.Context, conn net.Conn, host string, por
 }
 
 // withClient runs serve, and closes conn when that returns or ctx ends.
-func withClient(ctx context.Context, conn net.Conn, serve func(context.Context, *client)) {
+func (p *Proxy) withClient(ctx context.Context, conn net.Conn, serve func(context.Context, *client)) {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
 	defer closeWith(ctx, conn)()
 
-	c := &client{conn: conn, in: bufio.NewReaderSize(conn, maxHead), abort: abort}
+	c := &client{conn: conn, in: bufio.NewReaderSize(conn, maxHead), abort: abort, policy: p.policy()}
 	serve(ctx, c)
 	c.linger(ctx)
 }
@@ -141,9 +141,10 @@ func (p *Proxy) report(v Verdict) {
 
 // A client is the sandbox's end of one connection.
 type client struct {
-	conn  net.Conn
-	in    *bufio.Reader
-	abort context.CancelFunc // closes conn and its upstream
+	conn   net.Conn
+	in     *bufio.Reader
+	abort  context.CancelFunc // closes conn and its upstream
+	policy *Policy
 }
 
 // setReadDeadline never undoes the interruption that the end of ctx brings.
@@ -168,7 +169,7 @@ func (c *client) answer(method string, status int, text string) {
 }
 
 func (c *client) refuse(method string, host rule.Host, v Verdict) {
-	status, text := explain(host, v)
+	status, text := c.policy.explain(host, v)
 	c.answer(method, status, text)
 }
 

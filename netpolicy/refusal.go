@@ -30,12 +30,12 @@ var failures = map[string]string{
 
 // explain tells the sandbox why it got no connection. It gives no resolved
 // address and no system error, which would map the operator's network.
-func explain(host rule.Host, v Verdict) (status int, text string) {
+func (p *Policy) explain(host rule.Host, v Verdict) (status int, text string) {
 	if _, literal := host.Addr(); literal && (v.Reason == ReasonPrivateAddress || v.Reason == ReasonReservedAddress) {
 		return http.StatusForbidden, fmt.Sprintf(
 			"%s is not a public address. To allow it, run with --allow %s", v.Host, rule.For(host, v.Port))
 	}
-	if v.Brokered {
+	if p.Brokered(v) {
 		return http.StatusForbidden, fmt.Sprintf("%s is the model's provider, which this run reaches only through the key broker", v.Host)
 	}
 	switch v.Reason {

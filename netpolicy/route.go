@@ -34,7 +34,7 @@ func (r *route) relay() *companyProxy {
 // connect takes a verdict by name and reports the final one, which is also the
 // route's. Unless that has a Reason, it returns a connection.
 func (p *Proxy) connect(ctx context.Context, host rule.Host, v Verdict, plain bool) (*route, net.Conn) {
-	if v.Reason == ReasonNotListed && !v.Brokered && p.Ask != nil && p.Ask(ctx, v.Host, v.Port) {
+	if v.Reason == ReasonNotListed && !p.policy().Brokered(v) && p.Ask != nil && p.Ask(ctx, v.Host, v.Port) {
 		v.Allowed, v.Rule, v.Reason = true, RuleApproved, ""
 	}
 	r := &route{host: host, verdict: v, plain: plain}

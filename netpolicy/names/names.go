@@ -119,8 +119,6 @@ func (t *Table) refuse(name, reason string) {
 	}
 	t.mu.Unlock()
 	if !again {
-		// A name that is not listed has the same verdict on every port.
-		brokered := reason == netpolicy.ReasonNotListed && t.policy.Decide(name, askPorts[0]).Brokered
-		t.report(netpolicy.Verdict{Host: name, Reason: reason, Brokered: brokered})
+		t.report(netpolicy.Verdict{Host: name, Reason: reason})
 	}
 }

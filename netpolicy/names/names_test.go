@@ -26,7 +26,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, ask bool) *rig {
-	policy, err := netpolicy.NewPolicy(netpolicy.Config{Allow: []string{"site.test", "site.test:8443", "*.wild.test:22", "192.0.2.1"}, Brokered: []string{"provider.test"}})
+	policy, err := netpolicy.NewPolicy(netpolicy.Config{Allow: []string{"site.test", "site.test:8443", "*.wild.test:22", "192.0.2.1"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,15 +70,6 @@ func (r *rig) wantReports(want ...string) {
 	}
 	if !slices.Equal(got, want) {
 		r.t.Errorf("reported %q, want %q", got, want)
-	}
-}
-
-func TestAProvidersNameIsRefusedAsBrokered(t *testing.T) {
-	r := newRig(t, false)
-	r.ask("provider.test", a, dnsmessage.RCodeNameError)
-	r.ask("other.test", a, dnsmessage.RCodeNameError)
-	if r.wantReports("provider.test not_listed", "other.test not_listed"); !r.reports[0].Brokered || r.reports[1].Brokered {
-		t.Errorf("reported %+v", r.reports)
 	}
 }
 
