@@ -61,12 +61,20 @@ func (g Gate) Check(f Gated, r Review) error {
 	case err != nil:
 		why = " (" + err.Error() + ")"
 	case last == nil:
-	case last.Fingerprint != r.Fingerprint:
+	case last.Fingerprint != r.Fingerprint && !last.coversButForRecipe(f):
 		why = " (it has changed since you approved it)"
 	default:
 		return nil
 	}
 	return fmt.Errorf("%s is %w%s: review it with: %s", visible(s.Name), ErrNotApproved, why, visible(s.Command))
+}
+
+// coversButForRecipe reports whether f is what was approved, with another text of the same bundled recipe.
+// That text is paddock's own and changes with its releases. The review that was stored has the earlier one.
+func (last *approval) coversButForRecipe(f Gated) bool {
+	a, ok := f.(*Adapter)
+	return ok && strings.HasPrefix(a.Spec.Sandbox.Build.Dockerfile, recipePrefix) &&
+		a.Review(BuildInputs{Dockerfile: readBlock(last.Text, "Dockerfile")}).Fingerprint == last.Fingerprint
 }
 
 // Changes returns a line diff from the review last approved for f to r.

@@ -209,3 +209,17 @@ func TestGateFailsClosed(t *testing.T) {
 	check(t, gate.Approve(a, r))
 	check(t, gate.Check(a, r))
 }
+
+func TestAnApprovalOutlivesAChangeToABundledRecipe(t *testing.T) {
+	before, after := BuildInputs{Dockerfile: "FROM a\n\nRUN install \\\n | tee\n"}, BuildInputs{Dockerfile: "FROM b\n"}
+	for dockerfile, holds := range map[string]bool{"paddock:codex": true, "Dockerfile": false} {
+		gate, dir := Gate{Dir: t.TempDir()}, t.TempDir()
+		source := small + "  sandbox: {kind: container, build: {dockerfile: \"" + dockerfile + "\"}}\n"
+		a, _ := reviewed(t, put(t, filepath.Join(dir, "a.yaml"), source), dir)
+		check(t, gate.Approve(a, a.Review(before)))
+		expect(t, "approved with a new "+dockerfile, gate.Check(a, a.Review(after)) == nil, holds)
+
+		edited, _ := reviewed(t, put(t, a.Path, swap(t, source, "[small,", "[other,")), dir)
+		expectRefusal(t, gate.Check(edited, edited.Review(after)), "changed since")
+	}
+}

@@ -45,6 +45,20 @@ func (p *page) block(label, text string) {
 	}
 }
 
+// readBlock returns the text that block wrote under a label, with a final line break.
+func readBlock(review, label string) string {
+	_, rest, _ := strings.Cut(review, "\n  "+label+":\n")
+	var text strings.Builder
+	for line := range strings.Lines(rest) {
+		line, ok := strings.CutPrefix(line, "    | ")
+		if !ok {
+			break
+		}
+		text.WriteString(line)
+	}
+	return text.String()
+}
+
 func (p *page) env(prefix string, env map[string]string) {
 	for _, name := range sortedKeys(env) {
 		p.line("%s%s=%s", prefix, name, quote(env[name]))
