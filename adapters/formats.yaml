@@ -9,7 +9,8 @@ anthropic-messages:
   # The counts above leave out a compaction, an advisor and a model that declined.
   steps: iterations
   opening: message.usage
-  output: [delta.text, delta.thinking, delta.partial_json, content_block.name, content_block.data]
+  # A signature is all that shows of thinking that is withheld.
+  output: [delta.text, delta.thinking, delta.signature, delta.partial_json, delta.content, content_block.name, content_block.data]
   errors: [error, type=error]
 
 openai-responses:
@@ -22,7 +23,7 @@ openai-responses:
   reasoning_tokens: output_tokens_details.reasoning_tokens
   input_includes_cache: true
   output_includes_reasoning: true
-  output: [delta, item.content.text, item.summary.text, item.arguments, item.input]
+  output: [delta, item.content.text, item.summary.text, item.arguments, item.input, item.encrypted_content]
   errors: [error, response.error, type=error, type=response.failed, status=failed]
   # A call in the background is answered before it has spent anything.
   force: {background: false}

@@ -72,6 +72,10 @@ func TestOutputBeforeAnErrorIsCounted(t *testing.T) {
 		{anthropic, stream(messageStart, `{"delta":{"thinking":`+text300+`}}`), 60, 101, true},
 		{anthropic, stream(messageStart, `{"delta":{"text":`+text300+`}}`, `{"usage":{"output_tokens":40}}`, overloaded), 60, 40, false},
 		{responses, stream(created, `{"delta":`+text300+`}`, `{"item":{"content":[{"text":`+text300+`}]}}`, failed), 0, 100, true},
+		// Thinking that is withheld, and a compaction.
+		{anthropic, stream(messageStart, `{"delta":{"signature":`+text300+`}}`, overloaded), 60, 101, true},
+		{anthropic, stream(messageStart, `{"delta":{"content":`+text300+`}}`, overloaded), 60, 101, true},
+		{responses, stream(created, `{"item":{"type":"reasoning","encrypted_content":`+text300+`}}`, failed), 0, 100, true},
 		{responses, stream(created, `{"item":{"arguments":`+text300+`}}`, failed), 0, 100, true},
 		{responses, stream(created, `{"type":"response.failed","response":{"usage":{"input_tokens":60,"output_tokens":40}}}`), 60, 40, false},
 		{chat, stream(`{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":`+text300+`}}]}}]}`, serverError), 0, 100, true},
@@ -123,6 +127,13 @@ func TestTheInputThatToolsAddIsCounted(t *testing.T) {
 	r := newRig(t, Caps{}, says(`{"usageMetadata":{"promptTokenCount":60,"cachedContentTokenCount":10,"toolUsePromptTokenCount":500,"candidatesTokenCount":40}}`), speaking(gemini))
 	r.send("POST /chat", withToken, `{"model":"m"}`)
 	expect(t, "usage", r.usages(), "m 550+10+40 $6")
+}
+
+func TestAWholeReplyOfOnlyThoughtsIsCountedOnce(t *testing.T) {
+	reply := `{"candidates":[{"content":{"parts":[{"thought":true,"text":` + text300 + `}]}}],"usageMetadata":{"promptTokenCount":60,"thoughtsTokenCount":40}}`
+	r := newRig(t, Caps{}, says(stream(reply)), speaking(gemini))
+	r.send("POST /chat", withToken, `{"model":"m"}`)
+	expect(t, "tokens, partial and warnings", fmt.Sprint(Tokens(r.meter.Usage()), r.meter.Usage().Partial, r.warnings), "100 false []")
 }
 
 func TestATotalWithAnUnpricedCallIsPartial(t *testing.T) {

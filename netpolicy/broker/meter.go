@@ -186,6 +186,10 @@ func (m *Meter) settle(r receipt) {
 
 // charge reports what the reply showed. The caps also count a guess at the rest.
 func (m *Meter) charge(r receipt) {
+	faulted := r.broken || r.reply.failed
+	if !faulted && r.reply.toldOutput {
+		clear(r.reply.uncounted) // a whole reply's counts need no estimate, even if they are only of reasoning
+	}
 	usage, told := r.reply.usage()
 	incomplete := !told || r.broken || usage.Partial
 	shares := r.reply.byModel(usage)
@@ -206,7 +210,6 @@ func (m *Meter) charge(r receipt) {
 	if !told {
 		guess.InputTokens = int64(r.requestBytes / bytesPerToken)
 	}
-	faulted := r.broken || r.reply.failed
 	if !told && !faulted {
 		m.untold++
 	}
