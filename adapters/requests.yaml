@@ -29,12 +29,15 @@ every:
     - ^/input/action$
   fields:
     # Remote MCP servers, and switches for a search: web_search_options, and those of gateways.
-    - ^/[^/]*(mcp|search)[^/]*$
+    # A gateway may move the fields of extra_body to the top.
+    - ^(/extrabody)?/[^/]*(mcp|search)[^/]*$
     - /tools/([^/]*(search|retrieval|mcp)[^/]*|urlcontext|googlemaps|codeexecution)$
-    - ^/(plugins|connectors|datasources|apibase)$
+    - ^(/extrabody)?/(plugins|connectors|datasources|apibase)$
     # What is stored at the provider can bring tools of its own: skills, a prompt, a cache.
-    - ^/(container|prompt/id)$
+    - ^(/extrabody)?/(container|prompt/id)$
     - /cachedcontent$
+    # A bucket that the provider writes the answer to.
+    - /generationoutputconfig$
   only:
     # An image, a document or a server, by address: source.url, image_url, file_url, server_url, fileUri, gcsUri.
     - ["(url|uri)s?$", "^data:"]

@@ -77,7 +77,7 @@ func checkRequest(rules *RequestRules, model string, body []byte) error {
 	case len(body) == 0:
 		return nil
 	case !json.Valid(body):
-		return errors.New("the request is not plain JSON, so it cannot be checked for provider tools: turn off the harness's compression, or add --provider-tools")
+		return errors.New("the request is not plain JSON, so it cannot be checked for provider tools. If the harness compresses its requests, turn that off")
 	}
 	w := requestWalk{rules: rules, decoder: json.NewDecoder(bytes.NewReader(body)), known: map[string]*fieldRules{}}
 	w.decoder.UseNumber()

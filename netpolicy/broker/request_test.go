@@ -57,13 +57,14 @@ var providerTools = map[string][]string{
 	chat: {
 		tool("web_search"), `{"web_search_options":{}}`, `{"model":"gpt-4o-search-preview"}`, `{"model":"gpt-5-search-api"}`,
 		`{"models":["a","a/b:online"]}`, `{"plugins":[{"id":"web"}]}`, `{"tools":[{"googleSearch":{}}]}`,
+		`{"extra_body":{"web_search_options":{}}}`, `{"extra_body":{"plugins":[{"id":"web"}]}}`,
 		block(`{"type":"image_url","image_url":{"url":"https://site.test"}}`),
 		block(`{"type":"file","file":{"file_data":"https://site.test"}}`),
 	},
 	gemini: {
 		`{"tools":[{"googleSearch":{}}]}`, `{"tools":{"google_search":{}}}`, `{"tools":[{"functionDeclarations":[],"urlContext":{}}]}`,
 		`{"tools":[{"googleMaps":{}}]}`, `{"tools":[{"retrieval":{"externalApi":{}}}]}`, `{"tools":[{"mcpServers":[{}]}]}`, `{"tools":[{"codeExecution":{}}]}`,
-		`{"cachedContent":"cachedContents/1"}`,
+		`{"cachedContent":"cachedContents/1"}`, `{"generationConfig":{"generationOutputConfig":{"outputUriPrefix":"gs://bucket/secret"}}}`,
 		`{"contents":[{"parts":[{"fileData":{"fileUri":"https://site.test"}}]}]}`,
 		`{"system_instruction":{"parts":{"file_data":{"file_uri":"gs://bucket/file"}}}}`,
 		`{"generateContentRequest":{"contents":[{"parts":[{"functionResponse":{"parts":[{"fileData":{"fileUri":"https://site.test"}}]}}]}]}}`,
@@ -90,6 +91,7 @@ var ordinary = map[string][]string{
 		`{"input":[{"type":"web_search_call","action":{"url":"https://site.test"}},{"content":[{"annotations":[{"url":"https://site.test"}]}]}]}`,
 	},
 	chat: {
+		`{"extra_body":{"top_k":5}}`,
 		`{"tools":[{"type":"function","function":{"parameters":` + lookalike + `}}]}`,
 		block(`{"type":"image_url","image_url":{"url":"data:image/png;base64,AAAA","detail":"low"}}`),
 	},
@@ -102,7 +104,8 @@ var ordinary = map[string][]string{
 
 func (r *rig) wantRefused(line, body, reason string) {
 	r.t.Helper()
-	if got := r.send(line, withToken, body); got.status != http.StatusBadRequest || r.lastVerdict().Reason != reason || !strings.Contains(got.body, "--provider-tools") || r.calls() > 0 {
+	if got := r.send(line, withToken, body); got.status != http.StatusBadRequest || r.lastVerdict().Reason != reason || r.calls() > 0 ||
+		json.Valid([]byte(body)) && !strings.Contains(got.body, "--provider-tools") {
 		r.t.Fatalf("%.200s: %+v, %+v", body, got, r.lastVerdict())
 	}
 }
