@@ -201,6 +201,9 @@ func (r *run) addShellEnding(result *event.Result) {
 	}
 	if r.brokered != nil {
 		result.Usage = r.brokered.meter.Usage()
+		if over := exceeded(r.brokered.meter.Excess()); over != nil && r.stopped() == nil {
+			over.apply(result) // it exited before the broker stopped it
+		}
 	}
 	if exit := r.shell.exit; exit != nil {
 		result.ExitCode = &exit.Code

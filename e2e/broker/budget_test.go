@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -29,6 +30,12 @@ func TestCapsStopASilentHarness(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAShellThatCrossesACapAndExitsIsOverBudget(t *testing.T) {
+	r := newRig(t, answers(1))
+	r.Paddock("shell", "--add-host", "gateway.test:127.0.0.1", "--config", "base_url="+r.gateway, "--max-tokens", "1", r.adapter, "--", "sh", "-c", call+"call")
+	assert.Contains(t, r.Must("show", "--json", "last"), "budget_exceeded")
 }
 
 func TestFinishingOnTheLastTurnIsASuccess(t *testing.T) {
