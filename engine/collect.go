@@ -44,8 +44,12 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
 	defer cancel()
 	asOf := takeBehind(r)
-	scan := &secretScan{Stream: redact.Stream{Set: r.scrub}, forgotten: r.forgotten}
-	summary, err := writeDiff(ctx, r.journal.Run, workspace, scan)
+	scan, commitScan := newSecretScan(r), newSecretScan(r)
+	var committed io.Writer
+	if scan.hasSecrets() {
+		committed = commitScan
+	}
+	summary, err := writeDiff(ctx, r.journal.Run, workspace, scan, committed)
 	if err != nil {
 		err = fmt.Errorf("the diff could not be made: %w. The files are still in %s, and `paddock diff` tries again, with no search for secrets", err, workspace.Root())
 		r.warn("%v", err)
@@ -68,7 +72,7 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 			}
 			r.emit(event.FromPaddock, &event.Artifact{Kind: event.FileChange, Path: change.Path, Ref: refDiff})
 		}
-		if change.Insertions+change.Deletions == 0 && change.Kind != worktree.Deleted && (!r.scrub.Empty() || len(r.forgotten) > 0) {
+		if change.Insertions+change.Deletions == 0 && change.Kind != worktree.Deleted && scan.hasSecrets() {
 			scan.file(workspace.Root(), change.Path) // a binary file is compressed in the patch
 		}
 	}
@@ -80,11 +84,14 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 	if scan.Found {
 		r.warn("the diff holds one of this run's secrets: take it out before you apply or share the diff")
 	}
+	if commitScan.Found {
+		r.warn("the harness's commits hold one of this run's secrets: apply without --branch, or take it out of the history before you push")
+	}
 	return w, nil
 }
 
-// writeDiff saves the commits and the patch, which it also shows to scan.
-func writeDiff(ctx context.Context, stored *runstore.Run, workspace *worktree.Workspace, scan io.Writer) (worktree.Summary, error) {
+// writeDiff saves the patch and the commits. It also shows the patch to scan, and what the commits hold to committed, which may be nil.
+func writeDiff(ctx context.Context, stored *runstore.Run, workspace *worktree.Workspace, scan, committed io.Writer) (worktree.Summary, error) {
 	name := stored.Path(artifactFiles[refDiff])
 	file, err := os.OpenFile(name+".part", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600) // half a patch would still apply
 	if err != nil {
@@ -92,7 +99,7 @@ func writeDiff(ctx context.Context, stored *runstore.Run, workspace *worktree.Wo
 	}
 	defer os.Remove(file.Name())
 	patch := bufio.NewWriterSize(io.MultiWriter(file, scan), 64<<10)
-	summary, err := workspace.Collect(ctx, worktree.CollectOptions{Patch: patch, CommitsFile: stored.Path(artifactFiles[refCommits]), Exclude: stored.Exclude})
+	summary, err := workspace.Collect(ctx, worktree.CollectOptions{Patch: patch, CommitsFile: stored.Path(artifactFiles[refCommits]), Committed: committed, Exclude: stored.Exclude})
 	if err = errors.Join(err, patch.Flush(), file.Sync(), file.Close()); err != nil {
 		return summary, err
 	}
@@ -105,6 +112,12 @@ type secretScan struct {
 	forgotten []fingerprint
 	recent    []byte // enough for one of them that two writes share
 }
+
+func newSecretScan(r *recorder) *secretScan {
+	return &secretScan{Stream: redact.Stream{Set: r.scrub}, forgotten: r.forgotten}
+}
+
+func (s *secretScan) hasSecrets() bool { return !s.Set.Empty() || len(s.forgotten) > 0 }
 
 func (s *secretScan) Write(p []byte) (int, error) {
 	if !s.Found && !s.Set.Empty() {

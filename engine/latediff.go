@@ -85,7 +85,7 @@ func (e *Engine) remake(ctx context.Context, stored *runstore.Run, workspace *wo
 	}
 	defer removeDir() //nolint:errcheck // the next sweep tries again
 	staged := stored.In(dir)
-	summary, err := writeDiff(ctx, staged, workspace, io.Discard)
+	summary, err := writeDiff(ctx, staged, workspace, io.Discard, nil)
 	if err != nil {
 		return err
 	}
