@@ -56,27 +56,25 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 		return work{}, err
 	}
 
+	files := changedPaths(summary)
 	w := work{
-		changes:   &event.Changes{Files: len(summary.Files), Commits: summary.Commits, LeftOut: summary.LeftOut, Largest: largestChanges(summary.Files), AsOf: asOf},
+		changes:   &event.Changes{Files: len(files), Renames: len(summary.RenamedFrom), Commits: summary.Commits, LeftOut: summary.LeftOut, Largest: largestChanges(files), AsOf: asOf},
 		artifacts: []event.Artifact{{Kind: event.FileChange, Ref: refDiff, MIME: "text/x-diff"}},
 	}
 	if _, err := os.Stat(r.journal.Path(artifactFiles[refCommits])); err == nil {
 		w.artifacts = append(w.artifacts, event.Artifact{Kind: event.FileChange, Ref: refCommits, MIME: "application/x-git-bundle"})
 	}
-	for i, change := range summary.Files {
+	for i, change := range files {
 		w.changes.Insertions += change.Insertions
 		w.changes.Deletions += change.Deletions
 		if i < maxListedFiles {
-			if from, ok := summary.RenamedFrom[change.Path]; ok {
-				r.emit(event.FromPaddock, &event.Artifact{Kind: event.FileChange, Path: from, Ref: refDiff})
-			}
 			r.emit(event.FromPaddock, &event.Artifact{Kind: event.FileChange, Path: change.Path, Ref: refDiff})
 		}
 		if change.Insertions+change.Deletions == 0 && change.Kind != worktree.Deleted && scan.hasSecrets() {
 			scan.file(workspace.Root(), change.Path) // a binary file is compressed in the patch
 		}
 	}
-	w.changes.Flagged = flagChanges(r, workspace, summary)
+	w.changes.Flagged = flagChanges(r, workspace, files, slices.Concat(summary.LeftOut, summary.Unnamed))
 	w.changes.InPlace = workspace.Source.Workdir != ""
 	for _, warning := range summary.Warnings {
 		r.warn("%s", warning)
@@ -88,6 +86,20 @@ func saveWork(r *recorder, workspace *worktree.Workspace) (work, error) {
 		r.warn("the harness's commits hold one of this run's secrets: apply without --branch, or take it out of the history before you push")
 	}
 	return w, nil
+}
+
+// changedPaths lists a rename as an addition followed by a deletion, so that a caller who knows nothing of renames misses neither path.
+func changedPaths(summary worktree.Summary) (files []event.FileStat) {
+	for _, file := range summary.Files {
+		stat := event.FileStat{Path: file.Path, Kind: file.Kind, From: summary.RenamedFrom[file.Path], Insertions: file.Insertions, Deletions: file.Deletions}
+		if stat.From == "" {
+			files = append(files, stat)
+			continue
+		}
+		stat.Kind = worktree.Added
+		files = append(files, stat, event.FileStat{Path: stat.From, Kind: worktree.Deleted})
+	}
+	return files
 }
 
 // writeDiff saves the patch and the commits. It also shows the patch to scan, and what the commits hold to committed, which may be nil.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,13 +19,10 @@ import (
 const maxFlaggedPerReason = 20
 
 // flagChanges lists the changed files that host tools run unasked, and warns once.
-func flagChanges(r *recorder, workspace *worktree.Workspace, summary worktree.Summary) (flagged []event.Flagged) {
-	dir, changes := workspace.Root(), slices.Clip(summary.Files)
-	for _, from := range slices.Sorted(maps.Values(summary.RenamedFrom)) {
-		changes = append(changes, worktree.FileChange{Path: from, Kind: worktree.Deleted})
-	}
+func flagChanges(r *recorder, workspace *worktree.Workspace, changes []event.FileStat, leftOut []event.LeftOut) (flagged []event.Flagged) {
+	dir := workspace.Root()
 	if workspace.Source.Workdir != "" {
-		changes = slices.Concat(changes, changedInPlace(dir, slices.Concat(summary.LeftOut, summary.Unnamed), r.journal.Created))
+		changes = slices.Concat(changes, changedInPlace(dir, leftOut, r.journal.Created))
 	}
 	counts, total := map[string]int{}, 0
 	for _, change := range changes {
@@ -47,11 +43,11 @@ func flagChanges(r *recorder, workspace *worktree.Workspace, summary worktree.Su
 }
 
 // changedInPlace finds changes that the diff lacks but a --workdir keeps. Editors' and agents' settings are often ignored.
-func changedInPlace(dir string, leftOut []event.LeftOut, since time.Time) (changes []worktree.FileChange) {
+func changedInPlace(dir string, leftOut []event.LeftOut, since time.Time) (changes []event.FileStat) {
 	for _, left := range leftOut {
 		name, isDir := strings.CutSuffix(left.Path, "/")
 		if !isDir {
-			changes = append(changes, worktree.FileChange{Path: name})
+			changes = append(changes, event.FileStat{Path: name})
 			continue
 		}
 		if risky.Reason(name, func() bool { return true }) == "" {
@@ -61,7 +57,7 @@ func changedInPlace(dir string, leftOut []event.LeftOut, since time.Time) (chang
 			var stat unix.Stat_t
 			if err != nil || !entry.IsDir() && (unix.Lstat(file, &stat) != nil || time.Unix(stat.Ctim.Unix()).After(since)) {
 				below, _ := filepath.Rel(dir, file)
-				changes = append(changes, worktree.FileChange{Path: below})
+				changes = append(changes, event.FileStat{Path: below})
 			}
 			if len(changes) >= maxListedFiles {
 				return fs.SkipAll

@@ -16,7 +16,6 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/panics"
-	"github.com/paddock-run/paddock/internal/worktree"
 )
 
 // outcome is paddock's own word on why a run did not succeed. It overrules the harness's.
@@ -150,14 +149,12 @@ func (r *run) hasOwnCgroup() bool {
 }
 
 // largestChanges picks the files that a summary names.
-func largestChanges(files []worktree.FileChange) (largest []event.FileStat) {
+func largestChanges(files []event.FileStat) []event.FileStat {
 	const most = 20
-	bySize := slices.SortedStableFunc(slices.Values(files), func(a, b worktree.FileChange) int {
+	bySize := slices.SortedStableFunc(slices.Values(files), func(a, b event.FileStat) int {
 		return cmp.Compare(b.Insertions+b.Deletions, a.Insertions+a.Deletions)
 	})
-	for _, file := range bySize[:min(len(files), most)] {
-		largest = append(largest, event.FileStat{Path: file.Path, Kind: file.Kind, Insertions: file.Insertions, Deletions: file.Deletions})
-	}
+	largest := bySize[:min(len(files), most)]
 	slices.SortFunc(largest, func(a, b event.FileStat) int { return strings.Compare(a.Path, b.Path) })
 	return largest
 }

@@ -230,11 +230,7 @@ func (a *application) toFiles(ctx context.Context) error {
 	a.options.Waiting = func() { complain("waiting for another apply to " + a.into.Repo) }
 	outcome, err := apply.ToFiles(ctx, a.work, a.into, a.options)
 	for _, change := range outcome.Changed {
-		name := termtext.Line(change.Path, summaryWidth)
-		if change.Kind == worktree.Renamed {
-			name = termtext.Line(change.From, summaryWidth) + " -> " + name
-		}
-		a.entry(change.Kind, name)
+		a.entry(change.Kind, describePath(change.From, change.Path))
 	}
 	if err != nil {
 		return err

@@ -189,7 +189,7 @@ func (v *shellView) conclude(result *event.Result, copyErr error) error {
 			v.screen.say(fmt.Sprintf("review %s (%s)", termtext.Line(flagged.Path, 160), flagged.Reason))
 		}
 		if changes.Files > 0 {
-			v.screen.say(fmt.Sprintf("%s changed, +%d -%d: paddock diff %s", count(changes.Files, "file"), changes.Insertions, changes.Deletions, v.run))
+			v.screen.say(fmt.Sprintf("%s changed, +%d -%d: paddock diff %s", count(changes.Files-changes.Renames, "file"), changes.Insertions, changes.Deletions, v.run))
 		}
 	}
 	switch code := result.ExitCode; {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -116,7 +117,7 @@ func describeHeld(result *event.Result) string {
 
 func (t *transcript) diffstat(changes *event.Changes) {
 	t.rows("changed", fileRows(styleOf(t.out), changes))
-	total := fmt.Sprintf("%s, +%d -%d", count(changes.Files, "file"), changes.Insertions, changes.Deletions)
+	total := fmt.Sprintf("%s, +%d -%d", count(changes.Files-changes.Renames, "file"), changes.Insertions, changes.Deletions)
 	if changes.Commits > 0 {
 		total += ", " + count(changes.Commits, "commit")
 	}
@@ -151,12 +152,12 @@ func fileRows(s style, changes *event.Changes) (rows []string) {
 		room = max(room, s.beside(labelWidth)/2)
 	}
 	var paths [][]string
-	widest := 0
-	for _, file := range changes.Largest {
-		path := termtext.Wrap(termtext.Line(file.Path, summaryWidth), room)
+	widest, files := 0, joinRenames(changes.Largest)
+	for _, file := range files {
+		path := termtext.Wrap(describePath(file.From, file.Path), room)
 		paths, widest = append(paths, path), max(widest, min(widestAligned, termtext.Width(path[0])))
 	}
-	for i, file := range changes.Largest {
+	for i, file := range files {
 		rows = append(rows, paths[i]...)
 		last := &rows[len(rows)-1]
 		*last += strings.Repeat(" ", 1+max(0, widest-termtext.Width(*last)))
@@ -170,10 +171,31 @@ func fileRows(s style, changes *event.Changes) (rows []string) {
 			*last += " " + s.paint(faint, termtext.Line(file.Kind, labelWidth))
 		}
 	}
-	if more := changes.Files - len(changes.Largest); more > 0 && len(rows) > 0 {
+	if more := changes.Files - changes.Renames - len(files); more > 0 && len(rows) > 0 {
 		rows = append(rows, fmt.Sprintf("and %d more", more))
 	}
 	return rows
+}
+
+// joinRenames makes one file of a rename's two paths.
+func joinRenames(paths []event.FileStat) (files []event.FileStat) {
+	for _, file := range paths {
+		if file.From != "" {
+			file.Kind = worktree.Renamed
+		}
+		if !slices.ContainsFunc(paths, func(other event.FileStat) bool { return other.From == file.Path }) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// describePath shows a file's old path too, if it has one.
+func describePath(from, path string) string {
+	if from == "" {
+		return termtext.Line(path, summaryWidth)
+	}
+	return termtext.Line(from, summaryWidth) + " -> " + termtext.Line(path, summaryWidth)
 }
 
 // nextCommands are not wrapped, so that they can be copied.

@@ -37,7 +37,7 @@ var golden = []struct {
 	{
 		&Result{
 			Status: Failure, Reason: ReasonQuota, Detail: "d", Output: "o", ExitCode: new(0), Artifacts: []Artifact{{Kind: Media}},
-			Changes: &Changes{1, 2, 3, 4, []LeftOut{{"p", "r"}}, []Flagged{{"f", "w"}}, false, time.Time{}, nil}, SessionID: "s",
+			Changes: &Changes{1, 2, 3, 4, []LeftOut{{"p", "r"}}, []Flagged{{"f", "w"}}, false, time.Time{}, nil, 0}, SessionID: "s",
 			Limits:     &Limits{&Limit{1.5, true, false}, &Limit{2, false, true}, &Limit{3, true, true}, nil},
 			StderrTail: "e", Retryable: true, RetryAfter: 9,
 		},

@@ -111,7 +111,7 @@ func (*Result) Type() string { return "result" }
 
 // Changes sums up the diff that paddock made from the workspace.
 type Changes struct {
-	Files      int       `json:"files"`
+	Files      int       `json:"files"` // paths, so a rename counts twice
 	Insertions int       `json:"insertions"`
 	Deletions  int       `json:"deletions"`
 	Commits    int       `json:"commits,omitempty"` // made by the harness
@@ -122,12 +122,14 @@ type Changes struct {
 	AsOf time.Time `json:"as_of,omitzero"`
 	// Largest are the files with the most changed lines, at most 20, in the order of their paths.
 	Largest []FileStat `json:"largest,omitempty"`
+	Renames int        `json:"renames,omitempty"`
 }
 
-// FileStat is one file of a diff. A binary file has no lines.
+// FileStat is one path of a diff. A binary file has no lines.
+// A rename is two: the old path is deleted, with no lines, and the new one is added, with From and the lines that differ.
 type FileStat struct {
 	Path       string `json:"path"`
-	Kind       string `json:"kind"`           // added, modified, deleted or renamed
+	Kind       string `json:"kind"`           // added, modified or deleted
 	From       string `json:"from,omitempty"` // the old path of a renamed file
 	Insertions int    `json:"insertions"`
 	Deletions  int    `json:"deletions"`

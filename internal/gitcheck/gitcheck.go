@@ -15,7 +15,7 @@ import (
 	"strings"
 )
 
-// Counts sums up a patch as a run's result does.
+// Counts sums up a patch as a run's result does, in which a rename is two files.
 type Counts struct {
 	Files, Insertions, Deletions int
 	// Retyped says that a file became a link, or the reverse. The patch then has more lines than the diffstat.
@@ -94,7 +94,7 @@ func Patch(patch io.Reader) (counts Counts, err error) {
 		}
 		previous = l.text
 		l.need(l.take("diff --git "))
-		if l.header() {
+		if l.header(&counts) {
 			l.content(&counts)
 		}
 	}
@@ -102,7 +102,7 @@ func Patch(patch io.Reader) (counts Counts, err error) {
 }
 
 // header says whether content must follow.
-func (l *lines) header() bool {
+func (l *lines) header(counts *Counts) bool {
 	complete := false
 	if l.take("old mode ") {
 		l.need(l.take("new mode "))
@@ -113,6 +113,7 @@ func (l *lines) header() bool {
 	}
 	if l.at("similarity index ") {
 		complete = l.at("similarity index 100%")
+		counts.Files++
 		l.next()
 		l.need(l.take("rename from ") && l.take("rename to "))
 	}

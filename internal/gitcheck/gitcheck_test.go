@@ -41,7 +41,7 @@ func TestEveryCutOfAPatchIsFoundOrChangesItsCounts(t *testing.T) {
 		patch := testrig.Git(t, changed(t, format), "diff-tree", "-r", "--patch", "--binary", "--full-index", "--find-renames", "--no-rename-empty", "HEAD~", "HEAD") + "\n\n"
 		whole, err := Patch(strings.NewReader(patch))
 		assert.NoError(t, err)
-		assert.Equal(t, whole, Counts{Files: 9, Insertions: 5, Deletions: 4, Retyped: true})
+		assert.Equal(t, whole, Counts{Files: 11, Insertions: 5, Deletions: 4, Retyped: true})
 		for size := range len(patch) {
 			if got, err := Patch(strings.NewReader(patch[:size])); err == nil && got == whole {
 				t.Fatalf("a cut after %q is not found", patch[max(0, size-100):size])
