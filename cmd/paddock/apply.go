@@ -71,7 +71,7 @@ Exit status: 0 applied or there already, 1 a conflict or a failure, 2 bad usage.
 				return errclass.Mark(plugin.ErrInvalid, errors.New("--branch is empty: give it a name"))
 			}
 			run, paths := splitAtDash(cmd, args)
-			name, err := runName(run, a.repo)
+			name, err := runName(run)
 			if err != nil {
 				return err
 			}
@@ -179,10 +179,7 @@ func (a *application) workingDir() string {
 
 // isInside reports whether the current directory, which it returns, is in the repository to write.
 func (a *application) isInside() (here string, inside bool) {
-	here, err := os.Getwd()
-	if err == nil {
-		here, err = filepath.EvalSymlinks(here)
-	}
+	here, err := realWorkingDir()
 	return here, err == nil && nearest(here, func(dir string) bool { return sameDir(dir, a.into.Repo) }) != ""
 }
 

@@ -16,16 +16,12 @@ import (
 
 const aboutOptionalRun = aboutRun + "\nWith no RUN, it is the newest run of the repository that you are in."
 
-// runName is the RUN in args or, with none, the id of the newest run of the repository around dir.
-// An empty dir is the current directory.
-func runName(args []string, dir string) (string, error) {
+// runName is the RUN in args or, with none, the id of the newest run of the repository around the current directory.
+func runName(args []string) (string, error) {
 	if len(args) > 0 {
 		return args[0], nil
 	}
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
+	dir, err := realWorkingDir()
 	if err != nil {
 		return "", errclass.Mark(plugin.ErrInvalid, err)
 	}
@@ -46,6 +42,14 @@ func runName(args []string, dir string) (string, error) {
 		return "", errclass.Mark(plugin.ErrNotFound, fmt.Errorf("no stored run was made in %q: give a RUN from `paddock ls`, or `last` for the newest from anywhere", dir))
 	}
 	return run.ID, nil
+}
+
+func realWorkingDir() (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
 }
 
 func findRun(name string) (*runstore.Run, error) {

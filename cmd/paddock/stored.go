@@ -145,7 +145,7 @@ func diffCommand() *cobra.Command {
 
 func onRun(act func(context.Context, *plugin.Client, string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		run, err := runName(args, "")
+		run, err := runName(args)
 		if err != nil {
 			return err
 		}
