@@ -3,7 +3,6 @@ package apply
 import (
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/paddock-run/paddock/engine/event"
@@ -16,10 +15,10 @@ const largeFile = 50 << 20
 type omissions map[string]string
 
 func omissionsOf(changes *event.Changes) omissions {
-	if changes == nil { // a diff that was made late has no list
-		return omissions{"": "larger than a diff holds"}
-	}
 	all := omissions{}
+	if changes == nil { // a diff that was made late has no list
+		return all
+	}
 	for _, left := range changes.LeftOut {
 		all[strings.TrimSuffix(left.Path, "/")] = left.Reason
 	}
@@ -36,17 +35,11 @@ func (o omissions) covers(name string) bool {
 }
 
 // doubt says why the deletion of a file of this size may be half of a move, or returns "".
-// Git would lose an ignored or special file too, so those raise none.
+// Only a path that is left out for its size raises a doubt.
 func (o omissions) doubt(size int64) string {
 	for _, name := range sortedNames(o) {
-		says := func(words string) bool { return strings.Contains(o[name], words) }
-		switch {
-		case slices.ContainsFunc([]string{"ignore", "not a regular file", "nested repository", "perhaps moved"}, says):
-		case says("larger than") && size <= largeFile:
-		case name == "":
-			return "the run may have moved it to a file that is " + o[name]
-		default:
-			return fmt.Sprintf("the run may have moved it to %q, which the diff lacks: %s", name, o[name])
+		if reason := o[name]; strings.HasPrefix(reason, "beyond the limit") || strings.HasPrefix(reason, "larger than") && size > largeFile {
+			return fmt.Sprintf("the run may have moved it to %q, which the diff lacks: %s", name, reason)
 		}
 	}
 	return ""

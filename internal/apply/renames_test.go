@@ -66,11 +66,12 @@ func TestALeftOutFileIsNoLoss(t *testing.T) {
 		changes    *event.Changes
 		held       bool
 	}{
-		"a large file":           {base: pointer, user: "git config filter.lfs.clean 'git show HEAD:a'; truncate -s 51M a", changes: leftOut("larger than 100 MiB"), held: true},
-		"a late diff":            {base: pointer, user: "git config filter.lfs.clean 'git show HEAD:a'; truncate -s 51M a", held: true},
-		"a diff that was full":   {changes: leftOut("beyond the limit of 2 GiB or 250000 files"), held: true},
-		"a file of another size": {changes: leftOut("larger than 100 MiB")},
-		"an ignored file":        {changes: leftOut("ignored")},
+		"a large file":            {base: pointer, user: "git config filter.lfs.clean 'git show HEAD:a'; truncate -s 51M a", changes: leftOut("larger than 100 MiB"), held: true},
+		"a late diff":             {},
+		"a name that git refuses": {changes: leftOut("git refuses the name")},
+		"a diff that was full":    {changes: leftOut("beyond the limit of 2 GiB or 250000 files"), held: true},
+		"a file of another size":  {changes: leftOut("larger than 100 MiB")},
+		"an ignored file":         {changes: leftOut("ignored")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.base)
