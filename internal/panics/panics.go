@@ -1,8 +1,8 @@
 // Package panics turns a panic into an error. One plugin serves many runs, so
 // a bug that one of them meets must not end the process.
 //
-// Every goroutine that the plugin starts begins with one of these functions. The
-// test TestEveryGoroutineCatchesPanics holds the code to that.
+// Every goroutine that the plugin starts does its work under one of these functions.
+// TestEveryGoroutineCatchesPanics fails for one that does not.
 package panics
 
 import (
