@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -378,4 +379,22 @@ func TestADamagedContainerNoteIsKeptAndReported(t *testing.T) {
 		assert.NoError(t, s.Remove(journal.ID))
 		assert.Contains(t, s.prune(time.Now()), fix)
 	}
+}
+
+// Its harness would be paid for, and then the run would have no diff.
+func TestAWorkspaceThatCanGiveNoDiffIsNotResumed(t *testing.T) {
+	t.Parallel()
+	s := newStoredRig(t)
+	run := s.run(nil, repoSource(t), "work")
+	patch := assert.Read(t, run.Path("diff.patch"))
+	wantRefused := func(s storedRig, file string) {
+		p := &plan{Request: request.Request{Resume: run.ID, Runtime: runtimeHost}}
+		assert.Contains(s.t, fmt.Sprint(p.planResume(s.t.Context(), s.Engine)), "start a new run", file)
+		s.wantArtifact(run.ID, refDiff, patch)
+	}
+	for _, file := range []string{"manifest", "state"} {
+		s.eachDamage(filepath.Join(run.WorkspaceDir(), file), func(s storedRig) { wantRefused(s, file) })
+	}
+	assert.NoError(t, os.RemoveAll(filepath.Join(run.WorkspaceDir(), "tree")))
+	wantRefused(s, "tree")
 }

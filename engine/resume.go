@@ -73,6 +73,9 @@ func (p *plan) checkParentsWorkspace() error {
 	if err := checkDotGits(workspace); err != nil {
 		return fmt.Errorf("run %s cannot be resumed: %w", p.parent.ID, err)
 	}
+	if err := workspace.Check(); err != nil {
+		return fmt.Errorf("a resume of run %s could give no diff (%w): start a new run", p.parent.ID, err)
+	}
 	p.source = workspace.Source
 	return nil
 }

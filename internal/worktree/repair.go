@@ -22,6 +22,14 @@ const (
 	checksumFile = "checksum"
 )
 
+// Check returns an error for a workspace that has lost its files, or the manifest without which there is no diff.
+func (w *Workspace) Check() error {
+	if _, err := os.Stat(w.Root()); err != nil {
+		return err
+	}
+	return load(w.path("manifest"), new(manifest))
+}
+
 // Reopen is [Open] for a workspace in which a harness is to run again.
 func Reopen(ctx context.Context, dir string) (*Workspace, error) {
 	w, err := Open(dir)

@@ -1,8 +1,10 @@
 package worktree
 
 import (
+	"hash/crc32"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -104,4 +106,22 @@ func TestNoPackIsMadeFromAWorkdirsSubmodule(t *testing.T) {
 	r.sh(r.top, "rm -rf cache")
 	r.collect(w)
 	r.equal([]bool{exists(w.Repos[0].Objects), exists(w.Repos[1].Objects)}, "[true false]")
+}
+
+// A loss of power leaves zeros in a file that was not synced, and gob reads zeros as empty values.
+func TestZerosInTheManifestAreNoticed(t *testing.T) {
+	r := newRig(t, "for n in $(seq 20); do echo $n > file$n; done")
+	w := r.checkout()
+	whole, err := os.ReadFile(w.path("manifest"))
+	r.must(err)
+	for start := 0; start < len(whole); start += 16 {
+		zeroed := slices.Clone(whole)
+		clear(zeroed[start:min(start+256, len(whole))])
+		r.must(os.WriteFile(w.path("manifest"), zeroed, 0o600))
+		if w.Check() == nil && !slices.Equal(zeroed, whole) {
+			t.Errorf("zeros from byte %d of %d went unnoticed", start, len(whole))
+		}
+	}
+	r.must(os.WriteFile(w.path("manifest"), whole[:len(whole)-crc32.Size], 0o600)) // as the first release wrote it
+	r.must(w.Check())
 }

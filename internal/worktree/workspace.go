@@ -10,8 +10,10 @@ package worktree
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"encoding/gob"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path"
 	"path/filepath"
@@ -137,7 +139,7 @@ func (w *Workspace) note(format string, args ...any) {
 	w.Notes = append(w.Notes, fmt.Sprintf(format, args...))
 }
 
-// Stored state is gob, because a path need not be valid UTF-8.
+// Stored state is gob, because a path need not be valid UTF-8. A checksum follows, because gob reads zeros as empty values.
 func save(name string, value any, write func(string, []byte, os.FileMode) error) error {
 	var buf bytes.Buffer
 	enc := gob.NewEncoder(&buf)
@@ -146,24 +148,26 @@ func save(name string, value any, write func(string, []byte, os.FileMode) error)
 			return err
 		}
 	}
-	return write(name, buf.Bytes(), 0o600)
+	return write(name, binary.BigEndian.AppendUint32(buf.Bytes(), crc32.ChecksumIEEE(buf.Bytes())), 0o600)
 }
 
 func load(name string, value any) error {
-	f, err := os.Open(name)
+	data, err := os.ReadFile(name)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	dec := gob.NewDecoder(f)
+	rest := bytes.NewBuffer(data)
+	dec := gob.NewDecoder(rest)
 	var version int
-	if err := dec.Decode(&version); err != nil {
-		return err
-	}
-	if version != formatVersion {
+	if err = dec.Decode(&version); err == nil && version != formatVersion {
 		return fmt.Errorf("it has format %d and this paddock reads %d: use the version that made it", version, formatVersion)
 	}
-	return dec.Decode(value)
+	err = cmp.Or(err, dec.Decode(value))
+	sum := binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data[:len(data)-rest.Len()]))
+	if err != nil || rest.Len() > 0 && !bytes.Equal(rest.Bytes(), sum) { // the first release wrote no checksum
+		return fmt.Errorf("%s is damaged", name)
+	}
+	return nil
 }
 
 // some quotes the first few names.
