@@ -36,7 +36,8 @@ func (p *plan) onCluster() bool {
 
 func (p *plan) planCluster() error {
 	if !p.onCluster() {
-		return p.checkUnusedCluster()
+		p.noteUnusedCluster()
+		return nil
 	}
 	const publish = "put it in a registry with `paddock adapters build --push --registry REGISTRY %s`, and give the same --registry here"
 	switch k := p.Kubernetes; {
@@ -56,14 +57,10 @@ func (p *plan) planCluster() error {
 	return nil
 }
 
-// checkUnusedCluster keeps a run that was meant for a cluster from quietly starting somewhere less isolated.
-// A caller may keep its cluster settings while it runs elsewhere, so most only warn.
-func (p *plan) checkUnusedCluster() error {
+// noteUnusedCluster keeps a run that was meant for a cluster from quietly starting somewhere less isolated.
+// It refuses nothing, since a caller may keep its cluster settings while it runs elsewhere.
+func (p *plan) noteUnusedCluster() {
 	k := p.Kubernetes
-	if k.RuntimeClass != "" && p.Runtime == "" && p.OCIRuntime == "" {
-		return fmt.Errorf(`kubernetes.runtime_class is %q, but the request names no runtime, so the harness would run outside the cluster and without it: `+
-			`set runtime to "kubernetes", or to "docker" or "podman" to run there all the same`, k.RuntimeClass)
-	}
 	var unused []string
 	for name, given := range map[string]bool{
 		"context": k.Context != "", "namespace": k.Namespace != "", "runtime_class": k.RuntimeClass != "",
@@ -76,7 +73,6 @@ func (p *plan) checkUnusedCluster() error {
 	if slices.Sort(unused); len(unused) > 0 {
 		p.note(`this run is not on a cluster, so it goes without %s: set runtime to "kubernetes" to run it there`, strings.Join(unused, ", "))
 	}
-	return nil
 }
 
 // arch is that of the machine on which the sandbox runs.

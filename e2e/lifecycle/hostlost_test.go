@@ -2,7 +2,6 @@ package lifecycle_test
 
 import (
 	"encoding/json"
-	"errors"
 	"os"
 	"strings"
 	"syscall"
@@ -120,15 +119,12 @@ func TestTheTaskOfACancelledResumeIsDropped(t *testing.T) {
 func TestClusterSettingsAreNotDroppedQuietly(t *testing.T) {
 	w := onHost(t, "")
 	client, req := w.Client(), w.Request("finish done")
-	req.Kubernetes = plugin.Kubernetes{RuntimeClass: "gvisor"}
-	if _, err := client.Run(t.Context(), req); !errors.Is(err, plugin.ErrInvalid) || !strings.Contains(err.Error(), "kubernetes.runtime_class") {
-		t.Errorf("got %v", err)
-	}
 	for _, c := range []struct {
 		runtime  string
 		settings plugin.Kubernetes
 		want     string
 	}{
+		{"", plugin.Kubernetes{RuntimeClass: "gvisor"}, "without kubernetes.runtime_class:"},
 		{"docker", plugin.Kubernetes{RuntimeClass: "gvisor"}, "without kubernetes.runtime_class:"},
 		{"host", plugin.Kubernetes{RuntimeClass: "gvisor"}, "without kubernetes.runtime_class:"},
 		{"", plugin.Kubernetes{Namespace: "agents", Isolation: "policy", NodeSelector: map[string]string{"pool": "untrusted"}}, "without kubernetes.isolation, kubernetes.namespace, kubernetes.node_selector:"},

@@ -126,7 +126,7 @@ type Request struct {
 	Caller Caller `json:"caller,omitzero"`
 }
 
-// Kubernetes is for that runtime. The others ignore it.
+// Kubernetes is for that runtime. The others go without it, and warn of what would have placed or confined the pod.
 type Kubernetes struct {
 	// The client puts these two in the caller's engine, when it fills that in.
 	Context   string `json:"context,omitempty"`
