@@ -65,8 +65,10 @@ func ToFiles(ctx context.Context, work Work, into worktree.Source, options Optio
 		if err := p.make(ctx, stored); err != nil {
 			return err
 		}
-		outcome.Skipped = p.skipped
 		for _, e := range p.edits {
+			if e.skipped != "" {
+				outcome.Skipped = append(outcome.Skipped, Note{Path: e.settles[0], Reason: e.skipped})
+			}
 			if e.conflict != "" {
 				at := map[bool]string{true: e.to, false: e.from}[options.Markers]
 				outcome.Conflicts = append(outcome.Conflicts, Note{at, e.conflict, e.marked && options.Markers})

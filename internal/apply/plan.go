@@ -23,7 +23,6 @@ type plan struct {
 	start, theirs files             // the change to merge, for each touched path
 	moved         map[string]string // where the user has moved files
 	edits         []edit
-	skipped       []Note
 }
 
 // An edit is what becomes of one of the user's files.
@@ -31,6 +30,7 @@ type edit struct {
 	merge
 	from, to string   // its path now and afterwards
 	settles  []string // the run's paths that it stands for. The last has the run's version
+	skipped  string   // why it lacks some of the run's work, which is not new to it
 }
 
 func (e edit) keptBack() bool { return e.conflict != "" && !e.marked }
@@ -122,12 +122,10 @@ func (p *plan) mergeAll(ctx context.Context) error {
 		if e.keptBack() {
 			e.to, e.version = e.from, p.paths[e.from].version
 		}
-		p.edits = append(p.edits, e)
-		if reason, err := p.whySkipped(ctx, name); err != nil {
+		if e.skipped, err = p.whySkipped(ctx, name); err != nil {
 			return err
-		} else if reason != "" {
-			p.skipped = append(p.skipped, Note{Path: name, Reason: reason})
 		}
+		p.edits = append(p.edits, e)
 	}
 	return p.options.Paths.check(known)
 }
@@ -212,13 +210,16 @@ func (p *plan) recordAfter() record {
 		for _, name := range e.settles {
 			old, recorded := after[name]
 			v, start := p.theirs[name], p.start[name]
-			if e.keptBack() || p.passesOver(name) || recorded && old.version() == v && start == v {
+			if e.keptBack() || p.passesOver(name) {
 				continue
 			}
 			now := applied{Mode: v.mode, ID: v.id, Run: p.work.Created}
-			if e.marked {
+			if recorded && old.version() == v && start == v {
+				now = old
+			} else if e.marked {
 				now.Unmarked = &[2]string{start.mode, start.id}
 			}
+			now.TakenBack = e.skipped == reasonTakenBack
 			after[name] = now
 		}
 	}

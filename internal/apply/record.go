@@ -25,6 +25,8 @@ type applied struct {
 	Run      time.Time // when the run that brought it was created
 	// Unmarked is where the merge started, if it wrote conflict markers.
 	Unmarked *[2]string
+	// TakenBack is set once an apply has skipped the path because the user undid some of this version.
+	TakenBack bool
 }
 
 func (a applied) version() version { return version{a.Mode, a.ID} }

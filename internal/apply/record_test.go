@@ -65,6 +65,21 @@ func TestTheSameRunStartsOverOnceNothingOfItIsLeft(t *testing.T) {
 	r.apply(Options{}, "modified a; added b")
 }
 
+func TestStartingOverRevivesNothingThatWasSkipped(t *testing.T) {
+	r := newRig(t, "")
+	r.run("echo run > a")
+	r.apply(Options{}, "modified a")
+	r.user("git checkout -q a")
+	r.run("echo new > b")
+	r.apply(Options{}, "added b; skipped a")
+	r.user("git stash -qu")
+	r.apply(Options{}, "added b; skipped a")
+
+	r.apply(Options{Paths: Paths{"a"}}, "modified a")
+	r.user("git stash -qu")
+	r.apply(Options{}, "modified a; added b")
+}
+
 func TestAResumeOfWhatWasTakenBackPointsToAgain(t *testing.T) {
 	r := newRig(t, "")
 	r.run("echo first > a")

@@ -129,10 +129,13 @@ func (p *plan) selected() []string {
 	return slices.DeleteFunc(slices.Clone(p.touched), func(name string) bool { return !p.options.Paths.selects(name) })
 }
 
-// forget drops the selected paths from the record.
+// forget drops the selected paths from the record. What an earlier apply skipped must be asked for by a flag or a path.
 func (p *plan) forget() {
-	maps.DeleteFunc(p.record, func(name string, _ applied) bool { return p.options.Paths.selects(name) })
+	asked := p.options.Again || len(p.options.Paths) > 0
+	maps.DeleteFunc(p.record, func(name string, a applied) bool { return p.options.Paths.selects(name) && (asked || !a.TakenBack) })
 }
+
+const reasonTakenBack = "what was applied to it before has been taken back"
 
 // whySkipped says why the record keeps some of the run's version of a path from the user, or returns "".
 func (p *plan) whySkipped(ctx context.Context, name string) (string, error) {
@@ -150,5 +153,5 @@ func (p *plan) whySkipped(ctx context.Context, name string) (string, error) {
 	if err != nil || merged.conflict != "" || merged.version == l.version {
 		return "", err
 	}
-	return "what was applied to it before has been taken back", nil
+	return reasonTakenBack, nil
 }
