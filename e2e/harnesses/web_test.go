@@ -90,3 +90,14 @@ func TestClaudeCodeKeepsTheAnswerThatCrossesTheCap(t *testing.T) {
 	run := s.start("--prices", prices, "--max-cost", "0.0003", "Try.").Wait().Want(event.BudgetExceeded, event.ReasonMaxCost)
 	assert.Equal(t, run.Result.Output, "Paid for.")
 }
+
+func TestTheOthersKeepTheAnswerThatCrossesTheCap(t *testing.T) {
+	for _, h := range []harness{codex, copilot, geminiCLI, openCode} {
+		t.Run(h.id, func(t *testing.T) {
+			t.Parallel()
+			s := h.newSession(t, mockmodel.Turn{Text: "Paid for."})
+			run := s.start("--max-tokens", "1", "Try.").Wait().Want(event.BudgetExceeded, event.ReasonMaxTokens)
+			assert.Equal(t, run.Result.Output, "Paid for.")
+		})
+	}
+}
