@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/paddock-run/paddock/internal/testrig/caseless"
 )
 
 // writing returns a writer for a repository that holds the file a, with what it read of that, and a file to put.
@@ -116,11 +118,12 @@ func TestARenameReplacesNothing(t *testing.T) {
 }
 
 func TestARenameToAnotherSpellingDeletesNothing(t *testing.T) {
-	r := newRig(t, "")
-	r.run("mv a A; echo unlike > A")
-	if r.user("test ! -e A || echo ignored") == "" {
-		t.Skip("this file system tells a from A: set TMPDIR to one that does not")
-	}
-	r.apply(Options{}, "renamed a A")
-	r.want("cat A", "unlike")
+	caseless.Run(t, func(dir string) {
+		r := newRig(t, "")
+		r.run("mv a A; echo unlike > A")
+		r.repo = dir + "/repo"
+		r.sh(r.top, `git clone -q "my: repo" `+r.repo)
+		r.apply(Options{}, "renamed a A")
+		r.want("cat A", "unlike")
+	})
 }
