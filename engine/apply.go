@@ -19,7 +19,7 @@ func (e *Engine) Work(name string) (apply.Work, error) {
 	if err != nil {
 		return apply.Work{}, err
 	}
-	if err := e.saveLateDiff(stored); err != nil {
+	if err := e.ensureArtifact(context.Background(), stored, refDiff); err != nil {
 		return apply.Work{}, err
 	}
 	work := apply.Work{
@@ -41,7 +41,7 @@ func (e *Engine) Work(name string) (apply.Work, error) {
 		}
 		// An earlier patch only refines the record, so a damaged one is passed over.
 		earlier := appliable(other)
-		if _, err := os.Stat(earlier.Patch); err == nil && e.saveLateDiff(other) == nil {
+		if _, err := os.Stat(earlier.Patch); err == nil && e.ensureArtifact(context.Background(), other, refDiff) == nil {
 			work.Earlier = append(work.Earlier, earlier)
 		}
 	}

@@ -177,7 +177,7 @@ func TestDamagedEventsSaySoAndHarmNothingElse(t *testing.T) {
 	patch := assert.Read(t, run.Path("diff.patch"))
 	s.eachDamage(run.Path("events.jsonl"), func(s storedRig) {
 		var last error
-		for _, last = range s.EventsSoFar(run.ID, 0) { //nolint:revive // only the end matters
+		for _, last = range s.EventsSoFar(run.ID, 0) { // only the end matters
 		}
 		s.wantDamaged(run, last)
 		s.wantArtifact(run.ID, refDiff, patch)

@@ -17,11 +17,6 @@ import (
 	"github.com/paddock-run/paddock/internal/worktree"
 )
 
-// saveLateDiff returns nil only if the run's patch is whole, or was never made and cannot be.
-func (e *Engine) saveLateDiff(stored *runstore.Run) error {
-	return e.ensureArtifact(context.Background(), stored, refDiff)
-}
-
 // errFilesChanged marks a reason why a workspace cannot give a run's diff.
 var errFilesChanged = errors.New("the files are not as the run left them")
 

@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/apply"
 	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/hostpath"
 	"github.com/paddock-run/paddock/internal/termtext"
 	"github.com/paddock-run/paddock/internal/worktree"
 	"github.com/paddock-run/paddock/plugin"
@@ -162,7 +163,7 @@ func (a *application) findTarget(ctx context.Context, paths []string) error {
 
 // fromTop takes a path from the current directory if that is in the repository, and otherwise from the repository's top.
 func (a *application) fromTop(name string) (inside string, ok bool) {
-	full, isTop := filepath.Clean(name), func(dir string) bool { return sameDir(dir, a.into.Repo) }
+	full, isTop := filepath.Clean(name), func(dir string) bool { return hostpath.Same(dir, a.into.Repo) }
 	if !filepath.IsAbs(name) {
 		full = filepath.Join(a.workingDir(), name)
 	}
@@ -180,7 +181,7 @@ func (a *application) workingDir() string {
 // isInside reports whether the current directory, which it returns, is in the repository to write.
 func (a *application) isInside() (here string, inside bool) {
 	here, err := realWorkingDir()
-	return here, err == nil && nearest(here, func(dir string) bool { return sameDir(dir, a.into.Repo) }) != ""
+	return here, err == nil && hostpath.Holds(a.into.Repo, here)
 }
 
 // confirm asks a person before "last", which may be a run from another window, writes where they are not.
@@ -260,6 +261,9 @@ func (a *application) conclude(outcome apply.Outcome) {
 		next = []string{a.command(flags) + "   # apply the rest, and mark conflicts in the files", onBranch}
 	case len(outcome.Changed)+len(outcome.Conflicts) == 0 && len(outcome.Skipped) > 0:
 		a.entry("applied", "nothing: the run has no change that is new to "+a.into.Repo)
+	case len(outcome.Changed)+len(outcome.Conflicts) == 0 && outcome.Differs:
+		a.entry("applied", "nothing: the run was applied to "+a.into.Repo+" before, and its files have changed since")
+		next = []string{a.command("--again") + "   # merge it as if for the first time"}
 	case len(outcome.Changed)+len(outcome.Conflicts) == 0:
 		a.entry("applied", "nothing: the run has no change that "+a.into.Repo+" lacks")
 	default:

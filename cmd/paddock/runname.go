@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/hostpath"
 	"github.com/paddock-run/paddock/internal/runstore"
 	"github.com/paddock-run/paddock/internal/statedir"
 	"github.com/paddock-run/paddock/internal/worktree"
@@ -80,9 +81,9 @@ func sameProject(here, runDir string) bool {
 		return false
 	}
 	if top := nearest(here, hasDotGit); top != "" {
-		return sameDir(top, nearest(runDir, hasDotGit))
+		return hostpath.Same(top, nearest(runDir, hasDotGit))
 	}
-	return nearest(here, func(dir string) bool { return sameDir(dir, runDir) }) != ""
+	return hostpath.Holds(runDir, here)
 }
 
 // nearest returns the first of dir and its parents that fits, or "".
@@ -98,11 +99,4 @@ func nearest(dir string, fits func(string) bool) string {
 func hasDotGit(dir string) bool {
 	_, err := os.Lstat(filepath.Join(dir, ".git"))
 	return err == nil
-}
-
-// sameDir compares files, since a file system that ignores case has many spellings of one.
-func sameDir(a, b string) bool {
-	first, _ := os.Stat(a)
-	second, _ := os.Stat(b)
-	return os.SameFile(first, second)
 }

@@ -1,7 +1,5 @@
 package sandbox
 
-import ()
-
 // adapter is an adapter whose harness is sh. sandbox continues a flow mapping.
 func adapter(id, sandbox string) string {
 	return `apiVersion: swarmkit/v1

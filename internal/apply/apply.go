@@ -56,6 +56,17 @@ func (p Paths) selects(names ...string) bool {
 	return len(p) == 0 || slices.ContainsFunc(p, func(dir string) bool { return holdsAny(dir, names) })
 }
 
+// withBothNames adds the other name of each rename that p selects.
+func (p Paths) withBothNames(renames map[string]string) Paths {
+	all := slices.Clone(p)
+	for from, to := range renames {
+		if p.selects(from) != p.selects(to) {
+			all = append(all, from, to)
+		}
+	}
+	return all
+}
+
 // check refuses a path that is none of names and holds none, since that is a typing mistake.
 func (p Paths) check(names []string) error {
 	for _, dir := range p {
@@ -84,15 +95,15 @@ type scratch struct {
 	history    map[string]string // the directory of the base's objects, by submodule
 }
 
-// withScratch removes the repository after use.
-func withScratch(ctx context.Context, work Work, use func(*scratch) error) error {
+// withScratch removes the repository after use. It also reads the objects in the borrowed directories.
+func withScratch(ctx context.Context, work Work, borrowed []string, use func(*scratch) error) error {
 	dir, removeDir, err := litter.MkdirTemp(work.TempDir, "paddock-apply-")
 	if err != nil {
 		return err
 	}
 	defer removeDir() //nolint:errcheck // the next sweep tries again
 	s := &scratch{git: plainGit(dir, dir).with("GIT_ALLOC_LIMIT=2g"), base: files{}, gitlinks: files{}, history: map[string]string{}}
-	if err := s.load(ctx, work.Workspace, recordedObjects(work)...); err != nil {
+	if err := s.load(ctx, work.Workspace, borrowed...); err != nil {
 		return fmt.Errorf("reading the run's base: %w", err)
 	}
 	return use(s)

@@ -95,7 +95,7 @@ func (r *rig) run(script string) {
 		r.work.Earlier = slices.Insert(r.work.Earlier, 0, r.work.Run)
 	}
 	r.runs++
-	r.work.Run = Run{ID: "abc", Created: time.Unix(r.runs, 0), Patch: fmt.Sprint(r.top, "/patch", r.runs)}
+	r.work.Run = Run{ID: fmt.Sprint("run", r.runs), Created: time.Unix(r.runs, 0), Patch: fmt.Sprint(r.top, "/patch", r.runs)}
 	r.work.Changes = &event.Changes{LeftOut: summary.LeftOut}
 	r.must(os.WriteFile(r.work.Patch, patch.Bytes(), 0o600))
 }

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +38,7 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 	if err := checkBranch(ctx, user, name, base); err != nil {
 		return branch, errclass.Mark(ErrRefused, err)
 	}
-	err = withScratch(ctx, work, func(s *scratch) error {
+	err = withScratch(ctx, work, nil, func(s *scratch) error {
 		b := &brancher{scratch: s, cleaner: newCleaner(s, into.Repo, base), baseCommit: base}
 		tip, err := b.build(ctx, work, paths, fmt.Sprintf("%s\n\nWhat paddock run %s left uncommitted.\n", title, work.ID))
 		if branch.Notes = b.notes; err != nil || tip == base {
@@ -50,7 +49,7 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 			return err
 		}
 		branch.Commits, _ = strconv.Atoi(count)
-		if err := errors.Join(markDelivered(work), s.send(ctx, user, tip, base)); err != nil {
+		if err := errors.Join(saveBranched(work, b.carried), s.send(ctx, user, tip, base)); err != nil {
 			return fmt.Errorf("no branch was made: %w", err)
 		}
 		// The empty old value refuses a branch that has appeared meanwhile.
@@ -66,6 +65,7 @@ type brancher struct {
 	cleaner    *cleaner
 	baseCommit string
 	notes      []string
+	carried    record // the run's changes that the branch has
 }
 
 func (b *brancher) note(format string, args ...any) {
@@ -94,6 +94,7 @@ func (b *brancher) build(ctx context.Context, work Work, paths Paths, message st
 	if err := b.narrow(ctx, changed, paths, b.keepCommitted(changed, committed, omissionsOf(work.Changes))); err != nil {
 		return "", err
 	}
+	b.carried = recordOf(changed, work.Run)
 	final := maps.Clone(b.base)
 	maps.Copy(final, changed)
 	b.placeSubmodules(final, committed)
@@ -134,26 +135,15 @@ func (b *brancher) narrow(ctx context.Context, changed files, paths Paths, omitt
 	if err := paths.check(sortedNames(changed)); err != nil {
 		return err
 	}
-	went, came := files{}, files{}
-	for name, v := range changed {
-		if v.absent() {
-			went[name] = b.base[name]
-		} else if b.base[name].absent() {
-			came[name] = v
-		}
-	}
-	renames, renameErr := b.findRenames(ctx, went, came)
+	renames, went, renameErr := b.renamesFromBase(ctx, changed)
 	filters, filterErr := b.cleaner.user.filters(ctx, sortedNames(went))
 	sizes, err := b.sizes(ctx, went, func(name string) bool { return filters[name] == lfs })
 	if err := errors.Join(renameErr, filterErr, err); err != nil {
 		return err
 	}
-	partners := maps.Clone(renames)
-	for from, to := range renames {
-		partners[to] = from
-	}
+	paths = paths.withBothNames(renames)
 	for _, name := range sortedNames(changed) {
-		if !paths.selects(name, cmp.Or(partners[name], name)) {
+		if !paths.selects(name) {
 			delete(changed, name)
 		} else if size, deleted := sizes[name]; deleted && renames[name] == "" && omitted.doubt(size) != "" {
 			b.note("the branch keeps %q: %s", name, omitted.doubt(size))

@@ -24,6 +24,7 @@ type Outcome struct {
 	Changed   []Change // empty if the files had it all, or if a conflict stopped it
 	Conflicts []Note
 	Skipped   []Note // files that lack some of the run's work, which is not new to them
+	Differs   bool   // a file was given the run's version before, and has another now
 }
 
 // Change is a file that was written, moved or deleted.
@@ -55,9 +56,13 @@ func ToFiles(ctx context.Context, work Work, into worktree.Source, options Optio
 		return outcome, fmt.Errorf("nothing was applied, since %q could not be locked: %w", into.Repo, err)
 	}
 	defer lock.Close()
-	err = withScratch(ctx, work, func(s *scratch) error {
+	var borrowed []string
+	if appliedAnywhere(work) {
+		borrowed = []string{recordedObjects(work)}
+	}
+	err = withScratch(ctx, work, borrowed, func(s *scratch) error {
 		file := recordFile(work, into.Repo)
-		stored, err := s.loadRecord(ctx, file)
+		stored, err := s.loadRecord(ctx, work, file, options.Again)
 		if err != nil && !options.Again {
 			return fmt.Errorf("the record of what was applied, %q, cannot be read (%w): --again merges all of the run, even what you took back", file, err)
 		}
@@ -66,6 +71,8 @@ func ToFiles(ctx context.Context, work Work, into worktree.Source, options Optio
 			return err
 		}
 		for _, e := range p.edits {
+			last := e.settles[len(e.settles)-1]
+			outcome.Differs = outcome.Differs || p.start[last] == p.theirs[last] && p.start[last] != p.base[last] && e.version != p.theirs[last]
 			if e.skipped != "" {
 				outcome.Skipped = append(outcome.Skipped, Note{Path: e.settles[0], Reason: e.skipped})
 			}
@@ -82,10 +89,14 @@ func ToFiles(ctx context.Context, work Work, into worktree.Source, options Optio
 		if err := errors.Join(s.keepBlobs(ctx, work, p.record, stored), s.keepBlobs(ctx, work, after, p.record), p.record.save(file)); err != nil {
 			return fmt.Errorf("nothing was applied, since no record of it can be kept: %w", err)
 		}
-		if outcome.Changed, err = p.write(ctx, newWriter(tree, into.GitDir, p.touched)); err != nil || maps.Equal(after, p.record) {
+		if outcome.Changed, err = p.write(ctx, newWriter(tree, into.GitDir, p.touched)); err != nil {
+			p.keepOnly(outcome.Changed)
+			after = p.recordAfter()
+		}
+		if maps.Equal(after, p.record) {
 			return err
 		}
-		return after.save(file)
+		return errors.Join(err, after.save(file))
 	})
 	return outcome, err
 }

@@ -39,10 +39,15 @@ func (p *plan) make(ctx context.Context, stored record) (err error) {
 	if err := p.load(ctx, stored); err != nil {
 		return err
 	}
-	if p.record = maps.Clone(stored); stored == nil {
-		if p.record, err = p.infer(ctx); err != nil {
+	if p.record, err = p.infer(ctx, stored); err != nil {
+		return err
+	}
+	if len(p.options.Paths) > 0 {
+		renames, _, err := p.renamesFromBase(ctx, p.changed)
+		if err != nil {
 			return err
 		}
+		p.options.Paths = p.options.Paths.withBothNames(renames)
 	}
 	if p.options.Again {
 		p.forget()
@@ -203,6 +208,15 @@ func (p *plan) writes() []edit {
 	return writes
 }
 
+// keepOnly drops the edits that an apply did not get to.
+func (p *plan) keepOnly(made []Change) {
+	written := map[string]bool{}
+	for _, change := range made {
+		written[change.Path] = true
+	}
+	p.edits = slices.DeleteFunc(p.edits, func(e edit) bool { return !written[e.to] })
+}
+
 // recordAfter is the record once the edits are made.
 func (p *plan) recordAfter() record {
 	after := maps.Clone(p.record)
@@ -217,7 +231,8 @@ func (p *plan) recordAfter() record {
 			if recorded && old.version() == v && start == v {
 				now = old
 			} else if e.marked {
-				now.Unmarked = &[2]string{start.mode, start.id}
+				ours := p.paths[e.from]
+				now.Marked = &marked{Start: [2]string{start.mode, start.id}, Ours: [2]string{ours.mode, ours.id}}
 			}
 			now.TakenBack = e.skipped == reasonTakenBack
 			after[name] = now

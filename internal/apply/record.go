@@ -23,37 +23,55 @@ type record map[string]applied
 type applied struct {
 	Mode, ID string
 	Run      time.Time // when the run that brought it was created
-	// Unmarked is where the merge started, if it wrote conflict markers.
-	Unmarked *[2]string
+	Marked   *marked   // set if its merge wrote conflict markers
 	// TakenBack is set once an apply has skipped the path because the user undid some of this version.
 	TakenBack bool
 }
 
 func (a applied) version() version { return version{a.Mode, a.ID} }
 
-// delivered reports whether this run or an earlier one has been applied anywhere, or made into a branch.
-func delivered(work Work) bool {
-	_, err := os.Stat(work.RecordDir)
-	return err == nil
-}
+// marked has the mode and id of what a merge started from, and of the user's file.
+type marked struct{ Start, Ours [2]string }
 
-func markDelivered(work Work) error {
-	return os.MkdirAll(filepath.Join(work.RecordDir, "objects", "pack"), 0o700)
-}
-
-func recordedObjects(work Work) []string {
-	if !delivered(work) {
-		return nil
+func recordOf(changed files, run Run) record {
+	r := record{}
+	for name, v := range changed {
+		r[name] = applied{Mode: v.mode, ID: v.id, Run: run.Created}
 	}
-	return []string{filepath.Join(work.RecordDir, "objects")}
+	return r
+}
+
+// reaches reports whether the record has a version from that run or a later one.
+func (r record) reaches(run Run) bool {
+	for _, a := range r {
+		if !a.Run.Before(run.Created) {
+			return true
+		}
+	}
+	return false
+}
+
+func recordedObjects(work Work) string { return filepath.Join(work.RecordDir, "objects") }
+
+// appliedAnywhere reports whether any work tree has a record of this run or an earlier one.
+func appliedAnywhere(work Work) bool {
+	_, err := os.Stat(recordedObjects(work))
+	return err == nil
 }
 
 func recordFile(work Work, repo string) string {
 	return filepath.Join(work.RecordDir, fmt.Sprintf("%x", sha256.Sum256([]byte(repo))))
 }
 
-// loadRecord returns nil for a work tree that has none.
-func (s *scratch) loadRecord(ctx context.Context, file string) (record, error) {
+// branchedFile holds what a run's last branch has, which any work tree may have merged.
+func branchedFile(work Work, run Run) string { return filepath.Join(work.RecordDir, "branch-"+run.ID) }
+
+func saveBranched(work Work, carried record) error {
+	return errors.Join(os.MkdirAll(work.RecordDir, 0o700), carried.save(branchedFile(work, work.Run)))
+}
+
+// readRecord returns nil if there is no such file.
+func readRecord(file string) (record, error) {
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -61,7 +79,24 @@ func (s *scratch) loadRecord(ctx context.Context, file string) (record, error) {
 		return nil, err
 	}
 	r := record{}
-	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&r); err != nil { // gob, since a path need not be UTF-8
+	return r, gob.NewDecoder(bytes.NewReader(data)).Decode(&r) // gob, since a path need not be UTF-8
+}
+
+// loadRecord reads a work tree's record, and checks that its blobs are whole. With repair, a damaged pack is deleted.
+func (s *scratch) loadRecord(ctx context.Context, work Work, file string, repair bool) (record, error) {
+	packs := filepath.Join(recordedObjects(work), "pack")
+	entries, _ := os.ReadDir(packs) // what is missing shows below
+	for _, entry := range entries {
+		if pack, ok := strings.CutSuffix(filepath.Join(packs, entry.Name()), ".pack"); ok {
+			if _, err := s.ask(ctx, "verify-pack", pack); err != nil && (!repair || ctx.Err() != nil) {
+				return nil, err
+			} else if err != nil {
+				_, _ = os.Remove(pack+".idx"), os.Remove(pack+".pack")
+			}
+		}
+	}
+	r, err := readRecord(file)
+	if r == nil || err != nil {
 		return nil, err
 	}
 	if missing, err := s.feed(ctx, r.blobs(nil, s.base), "cat-file", "--batch-check"); err != nil || strings.Contains(missing, "missing") {
@@ -83,11 +118,11 @@ func (r record) blobs(old record, base files) string {
 
 // keepBlobs copies beside the records what r has that the stored one lacks.
 func (s *scratch) keepBlobs(ctx context.Context, work Work, r, stored record) error {
-	ids := r.blobs(stored, s.base)
-	if err := markDelivered(work); err != nil || ids == "" {
+	ids, packs := r.blobs(stored, s.base), filepath.Join(recordedObjects(work), "pack")
+	if err := os.MkdirAll(packs, 0o700); err != nil || ids == "" {
 		return err
 	}
-	_, err := s.feed(ctx, ids, "pack-objects", "--quiet", "--window=0", "--compression=1", filepath.Join(work.RecordDir, "objects", "pack", "pack"))
+	_, err := s.feed(ctx, ids, "pack-objects", "--quiet", "--window=0", "--compression=1", filepath.Join(packs, "pack"))
 	return err
 }
 

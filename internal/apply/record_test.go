@@ -145,7 +145,11 @@ func TestLackingWhatAResumeTookBackProvesNoApply(t *testing.T) {
 }
 
 func TestADamagedRecordIsNotAnEmptyOne(t *testing.T) {
-	for _, damage := range []string{"for f in $TOP/applied/????????*; do : > $f; done", "rm -f $TOP/applied/objects/pack/*"} {
+	for _, damage := range []string{
+		"for f in $TOP/applied/????????*; do : > $f; done",
+		"rm -f $TOP/applied/objects/pack/*",
+		"for f in $TOP/applied/objects/pack/*.pack; do chmod u+w $f; printf XXXX | dd of=$f bs=1 seek=16 conv=notrunc; done",
+	} {
 		t.Run("", func(t *testing.T) {
 			r := newRig(t, "")
 			r.run("echo run > a; echo new > b")
@@ -169,8 +173,70 @@ func TestPaths(t *testing.T) {
 	}
 	_, err := ToBranch(t.Context(), r.work, r.source(), "new", "task", Paths{"d", "old"})
 	r.must(err)
-	r.want("git ls-tree -r --name-only refs/heads/new; rm -r $TOP/applied", "a d/x new")
+	r.want("git ls-tree -r --name-only refs/heads/new", "a d/x new")
 	r.apply(Options{Paths: Paths{"d", "new"}}, "renamed old new; added d/x")
 	r.user("git checkout -q a; rm -r d")
 	r.apply(Options{}, "modified a; added dd/x; skipped d/x")
+}
+
+func TestARenameThatWasTakenBackIsAppliedWhole(t *testing.T) {
+	r := newRig(t, "")
+	r.run("mv a b")
+	for _, options := range []Options{{}, {}, {Paths: Paths{"a"}}, {Paths: Paths{"b"}}, {Paths: Paths{"a"}, Again: true}, {Paths: Paths{"b"}, Again: true}} {
+		r.apply(options, "renamed a b")
+		r.user("git stash -qu")
+	}
+}
+
+func TestThrowingMarkersAwayIsAnotherTry(t *testing.T) {
+	r := newRig(t, "")
+	r.run("echo run > a; echo new > b")
+	r.user("echo mine > a; git commit -qam mine")
+	r.apply(Options{Markers: true}, "modified a; added b; conflict a")
+	r.user("git checkout -q a")
+	r.apply(Options{}, "conflict a")
+	r.user("rm b")
+	r.apply(Options{Markers: true}, "modified a; added b; conflict a")
+	r.user("git reset -q --hard HEAD~")
+	r.apply(Options{}, "modified a")
+}
+
+func TestAnApplyThatStopsRecordsWhatItWrote(t *testing.T) {
+	r := newRig(t, "")
+	// With no git directory to wait in, the last file needs its own name for one.
+	r.run("echo run > a; echo new > b; mkdir z; echo new > z/" + hiddenStagingName)
+	into := r.source()
+	into.GitDir = os.DevNull
+	if outcome, err := ToFiles(t.Context(), r.work, into, Options{}); err == nil || len(outcome.Changed) != 2 {
+		t.Fatalf("got %+v, %v", outcome, err)
+	}
+	r.user("git checkout -q a")
+	r.apply(Options{}, "added z/"+hiddenStagingName+"; skipped a")
+}
+
+func TestAMergedBranchCountsAsAppliedForWhatItHeld(t *testing.T) {
+	r := newRig(t, "")
+	r.run("echo 1 > first")
+	r.apply(Options{}, "added first")
+	r.run("echo run > a; echo 2 > b; echo 3 > c")
+	_, err := ToBranch(t.Context(), r.work, r.source(), "new", "task", Paths{"a", "b"})
+	r.must(err)
+	r.user("git merge -q new; git checkout -q HEAD~ a")
+	r.run("echo 4 > d")
+	r.apply(Options{}, "added c; added d; skipped a")
+}
+
+func TestARepeatedApplySaysWhetherTheFilesStillHaveIt(t *testing.T) {
+	r := newRig(t, "")
+	r.run("echo run > a")
+	r.apply(Options{}, "modified a")
+	for _, c := range []struct {
+		user    string
+		differs bool
+	}{{"true", false}, {"echo upstream > a", true}} {
+		r.user(c.user)
+		if outcome, err := ToFiles(t.Context(), r.work, r.source(), Options{}); err != nil || outcome.Differs != c.differs {
+			t.Errorf("after %s: got %+v, %v", c.user, outcome, err)
+		}
+	}
 }

@@ -27,6 +27,20 @@ func (s *scratch) findRenames(ctx context.Context, went, came files) (map[string
 	return renames, err
 }
 
+// renamesFromBase returns the renames among the changes, and all the files that went.
+func (s *scratch) renamesFromBase(ctx context.Context, changed files) (renames map[string]string, went files, err error) {
+	went, came := files{}, files{}
+	for name, v := range changed {
+		if v.absent() {
+			went[name] = s.base[name]
+		} else if s.base[name].absent() {
+			came[name] = v
+		}
+	}
+	renames, err = s.findRenames(ctx, went, came)
+	return renames, went, err
+}
+
 // runRenames returns the renames from the starting point to the run's version.
 func (p *plan) runRenames(ctx context.Context) (map[string]string, error) {
 	went, came := files{}, files{}

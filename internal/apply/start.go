@@ -15,28 +15,33 @@ type step struct {
 	changed files
 }
 
-// infer makes up the record of a work tree that may have been given an earlier run with none being kept.
-// An apply brings all of a run, so one file that has a run's own change vouches for the others.
-func (p *plan) infer(ctx context.Context) (record, error) {
+// infer adds to the stored record an earlier run that the work tree was given with no record being kept.
+// An apply or a merge brings all of a run, so one file that has a run's own change vouches for the others.
+func (p *plan) infer(ctx context.Context, stored record) (record, error) {
+	known := record{}
+	maps.Copy(known, stored)
 	for i, earlier := range p.earlier {
-		if !earlier.Unrecorded && !delivered(p.work) {
-			continue
+		if stored.reaches(earlier.Run) {
+			break
+		}
+		given, err := readRecord(branchedFile(p.work, earlier.Run))
+		if err != nil || given == nil && (earlier.Unrecorded || stored == nil && appliedAnywhere(p.work)) {
+			given = recordOf(earlier.changed, earlier.Run)
 		}
 		var before files
 		if i+1 < len(p.earlier) {
 			before = p.earlier[i+1].changed
 		}
-		if found, err := p.hasAnyOf(ctx, before, earlier.changed); err != nil {
+		carried := maps.Clone(earlier.changed)
+		maps.DeleteFunc(carried, func(name string, v version) bool { a, ok := given[name]; return !ok || a.version() != v })
+		if found, err := p.hasAnyOf(ctx, before, carried); err != nil {
 			return nil, err
 		} else if found {
-			inferred := record{}
-			for name, v := range earlier.changed {
-				inferred[name] = applied{Mode: v.mode, ID: v.id, Run: earlier.Created}
-			}
-			return inferred, nil
+			maps.Copy(known, recordOf(carried, earlier.Run))
+			break
 		}
 	}
-	return record{}, nil
+	return known, nil
 }
 
 func (p *plan) hasAnyOf(ctx context.Context, before, after files) (bool, error) {
@@ -83,9 +88,8 @@ func (p *plan) startOf(ctx context.Context, name string) (version, error) {
 	if recorded {
 		start = given.version()
 	}
-	// Throwing the markers away and asking for the same run is another try.
-	if from := given.Unmarked; from != nil && given.Run.Equal(p.work.Created) && l.version == (version{from[0], from[1]}) {
-		return l.version, nil
+	if p.retries(name) {
+		return version{given.Marked.Start[0], given.Marked.Start[1]}, nil
 	}
 	// A later version can have come by a patch, a merge or an apply that was killed.
 	for _, earlier := range p.earlier {
@@ -98,9 +102,16 @@ func (p *plan) startOf(ctx context.Context, name string) (version, error) {
 	return start, nil
 }
 
-// ours is what the user has of a path, wherever they have moved it.
+// retries reports whether the user has thrown a path's conflict markers away, and asks for the same run again.
+func (p *plan) retries(name string) bool {
+	given, l := p.record[name], p.paths[name]
+	now := [2]string{l.mode, l.id}
+	return given.Marked != nil && given.Run.Equal(p.work.Created) && (now == given.Marked.Start || now == given.Marked.Ours)
+}
+
+// ours is what the user has of a path, wherever they have moved it. A move back to a path of the base undoes a rename.
 func (p *plan) ours(name string) local {
-	if to, moved := p.moved[name]; moved {
+	if to, moved := p.moved[name]; moved && p.base[to].absent() {
 		return p.paths[to]
 	}
 	return p.paths[name]
@@ -111,7 +122,7 @@ func (p *plan) ours(name string) local {
 func (p *plan) discarded(ctx context.Context) (bool, error) {
 	askedAgain := len(p.options.Paths) > 0
 	for _, name := range p.selected() {
-		if p.start[name] != p.theirs[name] {
+		if p.start[name] != p.theirs[name] && !p.retries(name) {
 			return false, nil
 		}
 		askedAgain = askedAgain || !p.record[name].Run.Before(p.work.Created)

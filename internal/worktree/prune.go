@@ -83,7 +83,7 @@ func neededPacks(workDir string, gone map[string]bool) (map[string]bool, error) 
 		if errors.Is(err, fs.ErrNotExist) && dir.IsDir() && !exists(filepath.Join(workDir, dir.Name(), "manifest")) {
 			continue // it is being removed, or was never finished
 		} else if err != nil {
-			return nil, fmt.Errorf("any of them may be needed until you `paddock rm %s`: %w", dir.Name(), err)
+			return nil, fmt.Errorf("any of them may be needed until you remove run %s and its resumes with `paddock rm`: %w", dir.Name(), err)
 		}
 		for _, r := range w.Repos {
 			needed[r.packName()] = true
