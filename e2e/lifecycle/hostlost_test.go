@@ -148,7 +148,7 @@ func TestARefreshedLoginThatCannotGoBackWarns(t *testing.T) {
 	}
 	file := w.Write(w.Home, ".agent/login.json", login("old", "old"))
 	rewrite := func(content string) string { return "echo '" + content + "' >~/.agent/login.json; " }
-	for script, warns := range map[string]bool{"": false, rewrite(login("new", "old")): false, "rm ~/.agent/*; ": false, rewrite(login("new", "new")): true} {
+	for script, warns := range map[string]bool{"": false, rewrite(login("new", "old")): false, "rm ~/.agent/*;": false, rewrite(login("new", "new")): true} {
 		run := w.Run("--runtime", "host", w.Adapter, script+"finish done").Want(event.Success, "")
 		assert.Equal(t, run.Warned("~/.agent/login.json, and it was not copied back"), warns, script)
 	}

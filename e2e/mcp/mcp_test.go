@@ -176,10 +176,8 @@ func TestCancelEndsACallBeforeTheResult(t *testing.T) {
 func TestAServerNeverOutlivesItsRun(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*world.World, *world.Run){
-		"cancelled": func(w *world.World, run *world.Run) { w.Must("cancel", run.ID) },
-		"plugin killed": func(w *world.World, run *world.Run) {
-			run.KillPlugin()
-		},
+		"cancelled":     func(w *world.World, run *world.Run) { w.Must("cancel", run.ID) },
+		"plugin killed": func(_ *world.World, run *world.Run) { run.KillPlugin() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, args := setUp(t, `"host": {"command": "sh", "args": ["-c", "trap '' TERM; exec 9> $HOME/held; echo up >&9; sleep 120 & ${TOOLSERVER}; wait"]}`)

@@ -28,7 +28,7 @@ func TestNothingIsLostToAHostThatIgnoresCase(t *testing.T) {
 			{steps: "mkdir Src; echo new > Src/a", lost: "Src", missed: `"Src" (the host's file system takes it for "src")`},
 		} {
 			for _, shared := range []bool{false, true} {
-				here, err := os.MkdirTemp(top, "")
+				here, err := os.MkdirTemp(top, "") //nolint:usetesting // it must be where case is ignored
 				check(t, err)
 				p := newPairAt(t, here, map[string]string{"button": "1", "src/a": "2"})
 				p.here.Shared = shared

@@ -27,8 +27,8 @@ func (s *Store) FindByKey(key string) (*Run, error) {
 		return nil, nil
 	}
 	hash := HashKey(key)
-	id, err := os.ReadFile(s.Path("keys", hash))
-	if errors.Is(err, fs.ErrNotExist) {
+	id, unread := os.ReadFile(s.Path("keys", hash))
+	if errors.Is(unread, fs.ErrNotExist) {
 		return nil, nil
 	}
 	if run := s.load(string(id)); run != nil && (run.KeyHash == hash || run.Damage != nil) {
