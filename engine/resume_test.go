@@ -29,7 +29,7 @@ func TestResumeWithStaleTotalsIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	for stale, planned := range map[bool]runstore.Session{true: midway, false: final} {
-		if _, err := e.begin(t.Context(), &plan{parent: journal.Run, planned: planned}); errors.Is(err, request.ErrActive) != stale {
+		if _, err := e.begin(t.Context(), &plan{parent: journal.Run, planned: planned, reopens: true}); errors.Is(err, request.ErrActive) != stale {
 			t.Errorf("stale %v: %v", stale, err)
 		}
 	}

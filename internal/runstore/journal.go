@@ -191,7 +191,7 @@ func (j *Journal) Close() error {
 			err = os.Remove(j.activePath())
 		}
 	}
-	return errors.Join(err, j.file.Close(), j.lock.Close())
+	return errors.Join(err, j.file.Close(), release(j.lock))
 }
 
 // Result returns the run's last event, or nil while it has none. Its error is [fs.ErrNotExist] only for a run that has been removed.

@@ -43,7 +43,7 @@ func (s *Store) Create(record Record) (_ *Journal, err error) {
 	defer func() {
 		if err != nil {
 			run.discard()
-			_ = lock.Close()
+			_ = release(lock)
 		}
 	}()
 	if err := tryLock(lock); err != nil {
@@ -81,7 +81,7 @@ func (r *Run) Adopt() (*Journal, error) {
 	eventsLost := setAside(r.Path(journalFile))
 	journal, err := openJournal(r, lock)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("run %s has crashed, and cannot be recovered: %w; make its directory writable", r.ID, err), lock.Close())
+		return nil, errors.Join(fmt.Errorf("run %s has crashed, and cannot be recovered: %w; make its directory writable", r.ID, err), release(lock))
 	}
 	if eventsLost {
 		_ = journal.Append(event.FromPaddock, &event.Warning{Text: "the run's events could not be read after its crash, so they and its usage are missing"})
@@ -106,7 +106,7 @@ func (r *Run) seize() (*os.File, error) {
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		err = nil
 	}
-	return nil, errors.Join(err, lock.Close())
+	return nil, errors.Join(err, release(lock))
 }
 
 // Unfinished returns the active runs, owned or not, damaged or not.
@@ -122,7 +122,7 @@ func (s *Store) Unfinished() (runs []*Run, err error) {
 			if s.load(id) == nil {
 				s.stub(id).discard()
 			}
-			_ = lock.Close()
+			_ = release(lock)
 		}
 	}
 	return runs, err
@@ -148,4 +148,9 @@ func (j *Journal) CancelRequested() bool {
 
 func tryLock(file *os.File) error {
 	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+}
+
+// release unlocks before it closes, since a child that has been forked for another run holds the file until its exec.
+func release(lock *os.File) error {
+	return errors.Join(syscall.Flock(int(lock.Fd()), syscall.LOCK_UN), lock.Close())
 }
