@@ -121,5 +121,7 @@ func recall(r *recorder) (result *event.Result, launched bool) {
 	if damage != nil {
 		r.warn("some of the run's events are damaged, so its usage may be too low")
 	}
-	return result, launched || damage != nil
+	launched = launched || damage != nil
+	result.Usage.Partial = launched // what it spent last was never recorded
+	return result, launched
 }

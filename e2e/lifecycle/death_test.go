@@ -38,8 +38,8 @@ func TestKilledPlugin(t *testing.T) {
 		t.Fatal("the private home is not in the state directory")
 	}
 	r.KillPlugin().Wait().Want(event.Failure, event.ReasonPluginLost).WantCode(1)
-	if cost := r.Result.Usage.CostUSD; cost == nil || *cost != 0.25 || !r.Result.Retryable || r.Warned("outlived") {
-		t.Errorf("want a retryable result that cost 0.25\n%s", r)
+	if cost := r.Result.Usage.CostUSD; cost == nil || *cost != 0.25 || !r.Result.Usage.Partial || !r.Result.Retryable || r.Warned("outlived") {
+		t.Errorf("want a retryable result that cost at least 0.25\n%s", r)
 	}
 	if homeKept(w) {
 		t.Error("the private home was left")

@@ -77,7 +77,7 @@ type Usage struct {
 	Amount           float64  `json:"amount,omitempty"` // of Unit, where that is not tokens
 	CostUSD          *float64 `json:"cost_usd,omitempty"`
 	Model            string   `json:"model,omitempty"` // of an increment; a total names none
-	// Partial says that more may have been spent: a model had no price, or a reply did not tell all of its usage.
+	// Partial says that more may have been spent: a model had no price, or some usage was never told.
 	Partial bool `json:"partial,omitempty"`
 }
 

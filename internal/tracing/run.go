@@ -139,6 +139,9 @@ func (r *Run) end(result *event.Result) {
 	if usage.CostUSD != nil {
 		r.root.SetAttributes(attribute.Float64("executor.cost_usd", *usage.CostUSD))
 	}
+	if usage.Partial {
+		r.root.SetAttributes(attribute.Bool("paddock.usage.partial", true))
+	}
 	if result.ExitCode != nil {
 		r.root.SetAttributes(attribute.Int("process.exit.code", *result.ExitCode))
 	}

@@ -138,3 +138,11 @@ func TestAFloodIsCappedAndCounted(t *testing.T) {
 		}
 	}
 }
+
+func TestAPartialCostSaysSo(t *testing.T) {
+	r, spans := record()
+	r.Observe(event.FromPaddock, &event.Result{Status: event.Success, Usage: event.Usage{CostUSD: new(0.5), Partial: true}})
+	if got := values(spans.Ended()[0], "executor.cost_usd", "paddock.usage.partial"); got != "paddock.run 0.5 true" {
+		t.Error(got)
+	}
+}
