@@ -98,7 +98,6 @@ spec:
   stream: {format: jsonl}
   event_map:
     - when: {type: system}
-      set: {session_id: $.session_id}
       emit:
         - when: {subtype: api_retry}
           event: warning
@@ -112,7 +111,9 @@ spec:
         - when: {subtype: permission_denied}
           event: warning
           with: {text: {join: [$.tool_name, " was denied: ", $.message]}}
+    # Only this line starts a turn. Other system lines can follow the answer.
     - when: {type: system, subtype: init}
+      set: {session_id: $.session_id}
       for_each: $.mcp_servers
       emit:
         - when: {status: failed}

@@ -57,3 +57,12 @@ func TestAHarnessCannotClaimWhatOnlyPaddockSees(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyANewTurnUndoesClaudeCodesAnswer(t *testing.T) {
+	for subtype, want := range map[string]bool{"hook_response": true, "task_updated": true, "init": false} {
+		r := run(t, read(t, claudeAdapter), read(t, claudeCapture)+`{"type":"system","subtype":"`+subtype+`","session_id":"s"}`+"\n")
+		if got := r.FinalResult() != 0; got != want {
+			t.Errorf("final is %v after %s", got, subtype)
+		}
+	}
+}
