@@ -43,7 +43,7 @@ every:
     - ["(url|uri)s?$", "^data:"]
     # Some gateways take an address here too.
     - [/file(data|id)$, "^(data:|[^:]*$)"]
-    # A shell tool runs in the provider's container unless it says otherwise.
+    # A shell tool can name a container of the provider's as the place where it runs.
     - [/tools/environment/type$, ^local$]
   never:
     # Models that search with no tool.

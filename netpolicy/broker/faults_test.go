@@ -298,3 +298,20 @@ func TestTheAnswerThatCrossesACapGetsTimeToBePrinted(t *testing.T) {
 		})
 	}
 }
+
+func TestFaultsInALongConversationAreEstimatedAtTheCachePrice(t *testing.T) {
+	whole := stream(`{"type":"response.completed","response":{"usage":{"input_tokens":100000,"input_tokens_details":{"cached_tokens":99000},"output_tokens":1}}}`)
+	var calls atomic.Int32
+	r := newRig(t, Caps{CostUSD: 5}, func(w http.ResponseWriter, req *http.Request) {
+		reply := stream(created, `{"delta":"Hi"}`, failed)
+		if calls.Add(1) == 1 {
+			reply = whole
+		}
+		says(reply)(w, req)
+	}, speaking(responses))
+	r.meter.Prices = nil
+	for range 5 {
+		r.send("POST /chat", withToken, `{"model":"unpriced","input":"`+strings.Repeat("abc", 100_000)+`"}`)
+	}
+	expect(t, "calls and excess", fmt.Sprint(calls.Load(), r.meter.Excess()), "5 <nil>")
+}

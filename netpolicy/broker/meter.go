@@ -89,6 +89,7 @@ type Meter struct {
 	inFlight int
 	turns    int
 	untold   int
+	cached   float64     // the share of the last told input that came from a cache
 	told     event.Usage // the sum of the events
 	charged  event.Usage // that and the estimates
 	excess   *Excess
@@ -201,6 +202,9 @@ func (m *Meter) charge(r receipt) {
 			m.Emit(&share)
 		}
 	}
+	if input := usage.InputTokens + usage.CachedTokens + usage.CacheWriteTokens; input > 0 {
+		m.cached = float64(usage.CachedTokens) / float64(input)
+	}
 	if !incomplete || r.cut {
 		return
 	}
@@ -208,7 +212,10 @@ func (m *Meter) charge(r receipt) {
 	m.warn("a reply from the model told no usage, or broke off: the caps count an estimate from its size, and the reported usage is partial")
 	var guess event.Usage
 	if !told {
-		guess.InputTokens = int64(r.requestBytes / bytesPerToken)
+		// Most of a long conversation is cached. At the full price, two faults would spend a budget.
+		input := int64(r.requestBytes / bytesPerToken)
+		guess.CachedTokens = int64(m.cached * float64(input))
+		guess.InputTokens = input - guess.CachedTokens
 	}
 	if !told && !faulted {
 		m.untold++
