@@ -23,7 +23,8 @@ func TestWhatIsRememberedOfPodmanIsDroppedOnceItFailsARun(t *testing.T) {
 	}
 	facts, err := os.ReadFile(files[0])
 	assert.NoError(t, err)
-	assert.NoError(t, os.WriteFile(files[0], []byte(strings.Replace(string(facts), `"SeccompEnabled":true`, `"SeccompEnabled":false`, 1)), 0o600))
+	otherArch := strings.NewReplacer(`"amd64"`, `"arm64"`, `"arm64"`, `"amd64"`)
+	assert.NoError(t, os.WriteFile(files[0], []byte(otherArch.Replace(string(facts))), 0o600))
 	w.Run(w.Adapter, "finish done").Want(event.Failure, event.ReasonSandbox)
 	w.Run(w.Adapter, "finish done").Want(event.Success, "")
 
