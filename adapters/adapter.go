@@ -26,8 +26,8 @@ type Adapter struct {
 	// Workspace is the directory that was given to Find or List. An approval
 	// holds only while relative mounts lead from it to the same places.
 	Workspace string
-	// Bundled says that Source is byte for byte a bundled adapter, wherever it
-	// was read from.
+	// Bundled says that Source is byte for byte a bundled adapter, of this
+	// release or an earlier one, wherever it was read from.
 	Bundled  bool
 	Source   []byte
 	Warnings []string

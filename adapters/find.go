@@ -2,6 +2,7 @@ package adapters
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"embed"
 	"errors"
 	"fmt"
@@ -33,8 +34,16 @@ func bundledSource(id string) []byte {
 	return source
 }
 
+// formerlyBundled are the SHA-256 digests of earlier releases' versions. A user's copy of one has no stored approval.
+var formerlyBundled = []string{
+	"9f0e696ed1cb2d6d3a94a1b1ec29ee820a2dae9bf281d8ed657a3a35370787f4", // claude-code
+	"1a3dea0d6320742848c2667abf4d54bdc233430eaaea7ac6af129f080983ffeb", // codex
+	"e80a184e2ad15effae6bb1d1482b9afa859ab3618056e6fa4ed1f5f5639aa169", // gemini-cli
+}
+
 func isBundled(source []byte) bool {
-	return slices.ContainsFunc(bundledIDs(), func(id string) bool { return bytes.Equal(source, bundledSource(id)) })
+	return slices.Contains(formerlyBundled, fmt.Sprintf("%x", sha256.Sum256(source))) ||
+		slices.ContainsFunc(bundledIDs(), func(id string) bool { return bytes.Equal(source, bundledSource(id)) })
 }
 
 func loadBundled(id string) (*Adapter, error) {

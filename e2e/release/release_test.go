@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -180,6 +181,10 @@ func TestAdaptersThatTheReleaseApprovedStayApproved(t *testing.T) {
 		t.Fatal("the release has no adapters")
 	}
 	w := world.WithoutEngine(t)
+	// An exact copy needs no approval, and an edited one has it stored.
+	for _, file := range files {
+		files = append(files, w.Write(w.Home, filepath.Base(file), assert.Read(t, file)+"# Mine.\n"))
+	}
 	upgrade := useRelease(t)
 	for _, file := range files {
 		w.Must("adapters", "approve", "--yes", file)
