@@ -27,12 +27,12 @@ func (s *Store) FindByKey(key string) (*Run, error) {
 		return nil, nil
 	}
 	hash := HashKey(key)
-	id, unread := os.ReadFile(s.Path("keys", hash))
-	if errors.Is(unread, fs.ErrNotExist) {
+	id, err := os.ReadFile(s.Path("keys", hash))
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	if run := s.load(string(id)); run != nil && (run.KeyHash == hash || run.Damage != nil) {
-		return run, nil
+		return run, nil //nolint:nilerr // a damaged run still holds its key
 	}
 	// The file is stale or damaged. The records say which.
 	runs, err := s.all()
