@@ -14,7 +14,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/paddock-run/paddock/internal/safefs"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
 // Gate remembers, for each untrusted file, the review that was last approved.

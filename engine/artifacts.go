@@ -12,9 +12,9 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/gitcheck"
-	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/gitcheck"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
 // The refs of the artifacts that paddock makes, and their files among the run's.

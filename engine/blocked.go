@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/safefs"
-	"github.com/paddock-run/paddock/internal/transcript"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/report/transcript"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/worktree"
 )
 
 // Candidate is an adapter together with the files of its build, as read at one moment.

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/redact"
-	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/safefs"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/internal/mirror"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/link/mirror"
 )
 
 // The values of a request's Files.

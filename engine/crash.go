@@ -2,7 +2,7 @@ package engine
 
 import (
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // guard is for the work of a goroutine. Its panic ends this run and no other.

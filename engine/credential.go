@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 const authAPIKey = "api_key"

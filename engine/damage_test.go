@@ -14,10 +14,10 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/assert"
-	"github.com/paddock-run/paddock/internal/worktree"
 )
 
 // damages are the ways in which a file goes bad. A directory stands for an unreadable file, since root can read any mode.

@@ -3,7 +3,7 @@ package engine
 import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 )
 
 // The command line asks these things to fit its defaults to a request. The plugin's server calls none of them.

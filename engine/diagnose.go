@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/git/worktree"
 )
 
 // These answer one question each about a machine, where a run would stop at the first thing wrong.

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/diskuse"
+	"github.com/paddock-run/paddock/internal/guest/diskuse"
 	"github.com/paddock-run/paddock/internal/link"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/redact"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/text/redact"
 	"github.com/paddock-run/paddock/netpolicy"
 )
 

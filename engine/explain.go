@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/netpolicy"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 )

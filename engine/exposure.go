@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/paddock-run/paddock/internal/hostpath"
+	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
 )
 
 // checkExposure refuses a mount that would undo the sandbox. Only the request can overrule it, never an adapter.

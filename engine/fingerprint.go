@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/safefs"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
 // fingerprintsFile is among a run's files until its result, since the diff is made after the scratch directory has gone.

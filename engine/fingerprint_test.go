@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 func TestFingerprintIsFoundWhereverTheTextIsCut(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/risky"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/git/risky"
+	"github.com/paddock-run/paddock/internal/git/worktree"
 )
 
 // maxFlaggedPerReason is not one bound for all, or decoys of one kind would push the others off the list.

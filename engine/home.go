@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/paddock-run/paddock/internal/home"
-	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/safefs"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/state/home"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
 // makeHome makes the harness's home and /tmp.

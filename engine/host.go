@@ -12,8 +12,8 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/internal/panics"
 )
 
 const hostWarning = "--runtime host: there is no container. The harness has your files and your network, with no limits"

@@ -9,8 +9,8 @@ import (
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images"
 	"github.com/paddock-run/paddock/images/store"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/worktree"
 )
 
 // PrepareImage pulls or builds the image that a request would run in. It needs no task or repository.

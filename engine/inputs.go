@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/paddock-run/paddock/internal/prompt"
-	"github.com/paddock-run/paddock/internal/safefs"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/text/prompt"
 )
 
 const (

@@ -10,11 +10,11 @@ import (
 	"slices"
 
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/litter"
-	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/safefs"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/fsutil/litter"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
 // errFilesChanged marks a reason why a workspace cannot give a run's diff.

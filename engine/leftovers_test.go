@@ -10,7 +10,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
 func TestOnlyAnEngineThatFailsAtOnceIsAskedAtEveryStart(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/paddock-run/paddock/internal/hostpath"
+	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
 )
 
 // maxLinks is as many as Linux follows in one path.

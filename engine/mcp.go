@@ -14,7 +14,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/hostpath"
+	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
 	"github.com/paddock-run/paddock/internal/mcpgate"
 )
 

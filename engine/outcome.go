@@ -15,7 +15,7 @@ import (
 	"github.com/paddock-run/paddock/adapters/interpret"
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // outcome is paddock's own word on why a run did not succeed. It overrules the harness's.

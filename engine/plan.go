@@ -20,10 +20,10 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/redact"
-	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+	"github.com/paddock-run/paddock/internal/text/redact"
 	"github.com/paddock-run/paddock/netpolicy"
 )
 

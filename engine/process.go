@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/internal/panics"
-	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 // killWait is how long init gets to report a kill before the container is taken from under it.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/paddock-run/paddock/internal/prompt"
-	"github.com/paddock-run/paddock/internal/transcript"
+	"github.com/paddock-run/paddock/internal/report/transcript"
+	"github.com/paddock-run/paddock/internal/text/prompt"
 )
 
 const (

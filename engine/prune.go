@@ -11,10 +11,10 @@ import (
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images"
 	"github.com/paddock-run/paddock/images/store"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/panics"
-	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
 // PruneOptions says what [Engine.Prune] removes.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/internal/mirror"
+	"github.com/paddock-run/paddock/internal/link/mirror"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 )
 
 // Who settled a question, where the answer names no one.

@@ -3,7 +3,7 @@ package engine
 import (
 	"os"
 
-	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 // maxRawBytes is how much of a harness's stdout is kept for one session, resumes included.

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/redact"
-	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/tracing"
+	"github.com/paddock-run/paddock/internal/report/tracing"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 // recorder is the one way into a run's journal, so nothing gets there unscrubbed.

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/redact"
-	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 func TestRunThatLostAnEventIsNoSuccess(t *testing.T) {

@@ -15,10 +15,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/hostpath"
-	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/safefs"
-	"github.com/paddock-run/paddock/internal/transcript"
+	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/report/transcript"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
 const originFile = "origin.json"

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/transcript"
+	"github.com/paddock-run/paddock/internal/report/transcript"
 )
 
 func TestRecordsHoldNoPathOfAToolServer(t *testing.T) {

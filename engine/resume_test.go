@@ -7,7 +7,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/runstore"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
 // Another resume can start just after the check for one, and end before this one begins.

@@ -14,10 +14,10 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images/store"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/internal/panics"
-	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
 // prepareTimeout bounds a pull, build or checkout that hangs. The run's own clock starts at launch.

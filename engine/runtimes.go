@@ -15,7 +15,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images/store"
-	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 )
 
 // factsDir, in the state directory, holds what engines said of themselves.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/internal/panics"
 )
 
 const (

@@ -3,8 +3,8 @@ package engine
 import (
 	"os"
 
-	"github.com/paddock-run/paddock/internal/home"
-	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/state/home"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 // maxFreshTokens keeps a harness from making every search for secrets slow.

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/paddock-run/paddock/internal/tracing"
+import "github.com/paddock-run/paddock/internal/report/tracing"
 
 func (r *run) beginTrace() *tracing.Run {
 	provider := r.engine.tracing

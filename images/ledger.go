@@ -14,7 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/paddock-run/paddock/images/store"
-	"github.com/paddock-run/paddock/internal/safefs"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
 // A Ledger is a directory with a file for each image that [Build] made. An engine has other users, and

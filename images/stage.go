@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/paddock-run/paddock/internal/litter"
+	"github.com/paddock-run/paddock/internal/fsutil/litter"
 )
 
 // withStaged copies exactly the recipe's files to a private directory, which lasts until use returns.

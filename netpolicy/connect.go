@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 )
 

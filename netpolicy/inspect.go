@@ -11,8 +11,8 @@ import (
 
 	"github.com/paddock-run/paddock/netpolicy/rule"
 
-	"github.com/paddock-run/paddock/internal/flow"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/netutil/flow"
 )
 
 const (

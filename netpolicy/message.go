@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/paddock-run/paddock/internal/flow"
+	"github.com/paddock-run/paddock/internal/netutil/flow"
 )
 
 // endToEnd returns header without the fields meant for one hop (RFC 9110, section 7.6.1).

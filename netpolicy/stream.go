@@ -6,8 +6,8 @@ import (
 	"net"
 	"sync"
 
-	"github.com/paddock-run/paddock/internal/flow"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/netutil/flow"
 )
 
 // tunnel copies both ways until both have ended. Each reader is its connection, or a buffer or filter on it.

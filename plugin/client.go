@@ -21,8 +21,8 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/statedir"
-	"github.com/paddock-run/paddock/internal/wire"
+	"github.com/paddock-run/paddock/internal/state/statedir"
+	"github.com/paddock-run/paddock/plugin/internal/wire"
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 

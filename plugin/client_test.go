@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/testrig"
-	"github.com/paddock-run/paddock/internal/wire"
+	"github.com/paddock-run/paddock/plugin/internal/wire"
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/paddock-run/paddock/container/discover"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images/authfiles"
-	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc"
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/paddock-run/paddock/internal/statedir"
-	"github.com/paddock-run/paddock/internal/wire"
+	"github.com/paddock-run/paddock/internal/state/statedir"
+	"github.com/paddock-run/paddock/plugin/internal/wire"
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 

@@ -20,7 +20,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/assert"
-	"github.com/paddock-run/paddock/internal/wire"
+	"github.com/paddock-run/paddock/plugin/internal/wire"
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 

@@ -3,7 +3,7 @@ package interpret
 import (
 	"io"
 
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // A batch ends at this many lines, or with the read that it came from.

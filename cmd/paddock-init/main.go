@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/paddock-run/paddock/internal/guest"
-	"github.com/paddock-run/paddock/internal/pod"
+	"github.com/paddock-run/paddock/internal/guest/pod"
 )
 
 func main() {

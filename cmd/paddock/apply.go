@@ -18,11 +18,11 @@ import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/apply"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/hostpath"
-	"github.com/paddock-run/paddock/internal/termtext"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
+	"github.com/paddock-run/paddock/internal/git/apply"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
 )
 

@@ -13,9 +13,9 @@ import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/adapters/interpret"
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/termtext"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/settings"
+	"github.com/paddock-run/paddock/internal/cli/settings"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/plugin"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/runstore"
-	"github.com/paddock-run/paddock/internal/termtext"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 // addCompletion comes after the last command is added. It goes by the words of each Use and by flags' names,

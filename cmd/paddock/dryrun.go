@@ -15,7 +15,7 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/engine"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 	"github.com/paddock-run/paddock/plugin"
 )

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 var (

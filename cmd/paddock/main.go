@@ -14,9 +14,8 @@ import (
 
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/internal/guest"
-	_ "github.com/paddock-run/paddock/internal/headstart"
-	"github.com/paddock-run/paddock/internal/statedir"
-	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/internal/state/statedir"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
 	"github.com/paddock-run/paddock/plugin/server"
 )

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/errclass"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/plugin"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/settings"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/cli/settings"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/plugin"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/paddock-run/paddock/internal/termtext"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/termtext"
-	"github.com/paddock-run/paddock/internal/worktree"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 func (t *transcript) summary(run string, result *event.Result) {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/paddock-run/paddock/internal/settings"
+	"github.com/paddock-run/paddock/internal/cli/settings"
 	"github.com/paddock-run/paddock/plugin"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/tonistiigi/fsutil"
 
 	"github.com/paddock-run/paddock/images/store"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // BuildImage implements [store.Store] with the daemon's BuildKit. The session serves the context

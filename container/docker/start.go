@@ -15,7 +15,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/attach"
 	"github.com/paddock-run/paddock/container/internal/launch"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // eventLag bounds the wait for events that trail the exit status.

@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/util/exec"
 	"k8s.io/streaming/pkg/httpstream"
 
-	"github.com/paddock-run/paddock/internal/panics"
-	"github.com/paddock-run/paddock/internal/pod"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/guest/pod"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/internal/guest/pod"
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/internal/pod"
 	"github.com/paddock-run/paddock/internal/testrig"
 )
 

@@ -20,7 +20,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/launch"
 	"github.com/paddock-run/paddock/container/internal/stage"
-	"github.com/paddock-run/paddock/internal/pod"
+	"github.com/paddock-run/paddock/internal/guest/pod"
 )
 
 // A pod's containers, in the order that they start.

@@ -12,7 +12,7 @@ import (
 	core "k8s.io/api/core/v1"
 
 	"github.com/paddock-run/paddock/container"
-	"github.com/paddock-run/paddock/internal/pod"
+	"github.com/paddock-run/paddock/internal/guest/pod"
 	"github.com/paddock-run/paddock/internal/testrig"
 )
 

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/paddock-run/paddock/container"
-	"github.com/paddock-run/paddock/internal/pod"
+	"github.com/paddock-run/paddock/internal/guest/pod"
 )
 
 const otherNamespace = "use a namespace that allows --isolation interface"

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/paddock-run/paddock/container"
-	"github.com/paddock-run/paddock/internal/pod"
+	"github.com/paddock-run/paddock/internal/guest/pod"
 	"github.com/paddock-run/paddock/internal/testrig"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/container"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // killedStatus stands for a status that the node never reported.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/stage"
-	"github.com/paddock-run/paddock/internal/panics"
-	"github.com/paddock-run/paddock/internal/pod"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/guest/pod"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // view is the latest that is known of a pod.

@@ -15,7 +15,7 @@ import (
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // rlimits keeps a rootful service within this machine's hard limits. Its defaults are

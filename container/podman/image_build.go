@@ -18,7 +18,7 @@ import (
 	"sync"
 
 	"github.com/paddock-run/paddock/images/store"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 var buildStepLine = regexp.MustCompile(`^(\[\d+/\d+\] )?STEP \d+/\d+: `)

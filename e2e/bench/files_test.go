@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/world"
-	"github.com/paddock-run/paddock/internal/worktree"
 )
 
 func BenchmarkReplay(b *testing.B) {

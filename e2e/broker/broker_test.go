@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/mockmodel"
+	"github.com/paddock-run/paddock/internal/testrig/mockmodel"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/mockmodel"
 	"github.com/paddock-run/paddock/internal/testrig/assert"
+	"github.com/paddock-run/paddock/internal/testrig/mockmodel"
 )
 
 func inBackground(command string) mockmodel.Turn {

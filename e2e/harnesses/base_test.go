@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/mockmodel"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/mockmodel"
 )
 
 func TestTheAgentHasTheToolchainOfTheBaseImage(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/mockmodel"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/mockmodel"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 

@@ -3,7 +3,7 @@ package harnesses_test
 import (
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/mockmodel"
+	"github.com/paddock-run/paddock/internal/testrig/mockmodel"
 )
 
 var copilot = harness{

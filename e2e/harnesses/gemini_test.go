@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/mockmodel"
+	"github.com/paddock-run/paddock/internal/testrig/mockmodel"
 )
 
 var geminiCLI = harness{

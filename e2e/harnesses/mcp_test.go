@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/mockmodel"
 	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/mockmodel"
 )
 
 // TestMCP leaves the permission prompts on, which is the harder case: a granted tool must need no approval.

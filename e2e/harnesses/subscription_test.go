@@ -13,7 +13,7 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/mockmodel"
+	"github.com/paddock-run/paddock/internal/testrig/mockmodel"
 )
 
 // newSubscriber has no key. A harness on a login calls its maker whatever the base

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-run/paddock/internal/flow"
 	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/netutil/flow"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"os"
 	"sync"
 
-	"github.com/paddock-run/paddock/internal/diskuse"
+	"github.com/paddock-run/paddock/internal/guest/diskuse"
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/internal/mirror"
+	"github.com/paddock-run/paddock/internal/link/mirror"
 )
 
 // tree is a directory that the host filled.

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-run/paddock/internal/flow"
 	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/netutil/flow"
 )
 
 // shortageWait is the pause when init is out of descriptors or memory, for now.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // AddLane moves new connections to a second, faster transport. Both ends call it, once.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 const (

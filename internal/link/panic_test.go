@@ -5,7 +5,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 func TestAHandlersPanicEndsOnlyItsLink(t *testing.T) {

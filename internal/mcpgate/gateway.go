@@ -22,9 +22,9 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/handed"
-	"github.com/paddock-run/paddock/internal/panics"
-	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/netutil/handed"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 // Name is what a harness calls the gateway.

@@ -21,8 +21,8 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/redact"
 	"github.com/paddock-run/paddock/internal/testrig/tools"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 const (

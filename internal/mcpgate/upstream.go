@@ -17,8 +17,8 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/caroots"
-	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/netutil/caroots"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // A call that the harness gave up is heard out, since its usage comes last. But once another call

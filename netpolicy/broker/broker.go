@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/caroots"
-	"github.com/paddock-run/paddock/internal/handed"
-	"github.com/paddock-run/paddock/internal/redact"
+	"github.com/paddock-run/paddock/internal/netutil/caroots"
+	"github.com/paddock-run/paddock/internal/netutil/handed"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 // The words of the broker's egress events.

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/handed"
+	"github.com/paddock-run/paddock/internal/netutil/handed"
 )
 
 const (

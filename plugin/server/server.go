@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/paddock-run/paddock/engine"
-	"github.com/paddock-run/paddock/internal/panics"
-	"github.com/paddock-run/paddock/internal/wire"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/plugin/internal/wire"
 )
 
 // Serve returns when the host has closed the plugin or has died, and every run has its result.

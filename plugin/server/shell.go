@@ -11,8 +11,8 @@ import (
 
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/errclass"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/stage"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // stagePrefix starts the path at which a container has its whole stage, read-only.

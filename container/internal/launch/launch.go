@@ -11,7 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/attach"
-	"github.com/paddock-run/paddock/internal/panics"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 const (

@@ -1,0 +1,232 @@
+package apply
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+)
+
+// Branch is what [ToBranch] made.
+type Branch struct {
+	Commits int // beyond the base. With none, no branch was made
+	Notes   []string
+}
+
+// identity is the one that the harness's git has by default.
+var identity = []string{
+	"GIT_AUTHOR_NAME=paddock", "GIT_AUTHOR_EMAIL=agent@paddock.invalid",
+	"GIT_COMMITTER_NAME=paddock", "GIT_COMMITTER_EMAIL=agent@paddock.invalid",
+}
+
+// ToBranch makes a new branch of the harness's commits, and one more that brings its files to the base
+// plus the diff. With paths, it has only that one, for those paths. It writes only objects and that ref.
+func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title string, paths Paths) (branch Branch, err error) {
+	user, base := userGit(into.Repo), work.Workspace.Source.Commit
+	if err := checkBranch(ctx, user, name, base); err != nil {
+		return branch, errclass.Mark(ErrRefused, err)
+	}
+	err = withScratch(ctx, work, nil, func(s *scratch) error {
+		b := &brancher{scratch: s, cleaner: newCleaner(s, into.Repo, base), baseCommit: base}
+		tip, err := b.build(ctx, work, paths, fmt.Sprintf("%s\n\nWhat paddock run %s left uncommitted.\n", title, work.ID))
+		if branch.Notes = b.notes; err != nil || tip == base {
+			return err
+		}
+		count, err := s.ask(ctx, "rev-list", "--count", tip, "^"+base)
+		if err != nil {
+			return err
+		}
+		branch.Commits, _ = strconv.Atoi(count)
+		if err := errors.Join(saveBranched(work, b.carried), s.send(ctx, user, tip, base)); err != nil {
+			return fmt.Errorf("no branch was made: %w", err)
+		}
+		// The empty old value refuses a branch that has appeared meanwhile.
+		_, err = user.ask(ctx, "update-ref", "--no-deref", "-m", "paddock apply "+work.ID, "refs/heads/"+name, tip, "")
+		return err
+	})
+	return branch, err
+}
+
+// A brancher builds a branch in the scratch.
+type brancher struct {
+	*scratch
+	cleaner    *cleaner
+	baseCommit string
+	notes      []string
+	carried    record // the run's changes that the branch has
+}
+
+func (b *brancher) note(format string, args ...any) {
+	b.notes = append(b.notes, fmt.Sprintf(format, args...))
+}
+
+// build returns the branch's last commit.
+func (b *brancher) build(ctx context.Context, work Work, paths Paths, message string) (tip string, err error) {
+	if tip = b.baseCommit; len(paths) == 0 {
+		if err = work.BundleErr; err == nil {
+			tip, err = b.readBundle(ctx, work.Bundle, b.baseCommit)
+		}
+		if err != nil {
+			tip = b.baseCommit
+			b.note("the harness's commits are left out, and one commit has the whole diff: %v", err)
+		}
+	}
+	changed, err := b.changes(ctx, work.Patch)
+	if err != nil {
+		return "", err
+	}
+	committed, err := b.treeFiles(ctx, tip)
+	if err != nil {
+		return "", err
+	}
+	if err := b.narrow(ctx, changed, paths, b.keepCommitted(changed, committed, omissionsOf(work.Changes))); err != nil {
+		return "", err
+	}
+	b.carried = recordOf(changed, work.Run)
+	final := maps.Clone(b.base)
+	maps.Copy(final, changed)
+	b.placeSubmodules(final, committed)
+	tree, err := b.writeTree(ctx, final)
+	if err != nil {
+		return "", err
+	}
+	// Before the filters, or one that never gives the same output twice would make the trees differ.
+	if tip, err = b.commit(ctx, tip, tree, message); err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(sortedNames(changed), func(name string) bool { return path.Base(name) == ".gitattributes" }) {
+		b.note("the run changed a .gitattributes, which was not obeyed: a file that only its version gives a filter is committed as the harness wrote it")
+	}
+	return b.cleaner.rewrite(ctx, tip)
+}
+
+// keepCommitted gives changed the harness's committed version of each path that the diff leaves out,
+// which the last commit would otherwise undo. It returns the omissions that no commit makes up for.
+func (b *brancher) keepCommitted(changed, committed files, omitted omissions) omissions {
+	lacking := maps.Clone(omitted)
+	for name := range omitted {
+		if _, inDiff := changed[name]; !inDiff && committed[name].absent() && !b.base[name].absent() && b.submoduleOf(name) == "" {
+			changed[name] = version{}
+		}
+	}
+	for name, v := range committed {
+		if _, inDiff := changed[name]; !inDiff && v != b.base[name] && v.mode != modeGitlink && omitted.covers(name) {
+			changed[name] = v
+			delete(lacking, name)
+		}
+	}
+	return lacking
+}
+
+// narrow drops from changed what paths does not select, and each deletion that may be half of a move.
+func (b *brancher) narrow(ctx context.Context, changed files, paths Paths, omitted omissions) error {
+	if err := paths.check(sortedNames(changed)); err != nil {
+		return err
+	}
+	renames, went, renameErr := b.renamesFromBase(ctx, changed)
+	filters, filterErr := b.cleaner.user.filters(ctx, sortedNames(went))
+	sizes, err := b.sizes(ctx, went, func(name string) bool { return filters[name] == lfs })
+	if err := errors.Join(renameErr, filterErr, err); err != nil {
+		return err
+	}
+	paths = paths.withBothNames(renames)
+	for _, name := range sortedNames(changed) {
+		if !paths.selects(name) {
+			delete(changed, name)
+		} else if size, deleted := sizes[name]; deleted && renames[name] == "" && omitted.doubt(size) != "" {
+			b.note("the branch keeps %q: %s", name, omitted.doubt(size))
+			delete(changed, name)
+		}
+	}
+	return nil
+}
+
+func checkBranch(ctx context.Context, user git, name, base string) error {
+	if plain, err := user.ask(ctx, "check-ref-format", "--branch", name); err != nil || plain != name {
+		return fmt.Errorf("%q cannot name a branch: `git help check-ref-format` has the rules", name)
+	}
+	if _, err := user.ask(ctx, "show-ref", "--verify", "refs/heads/"+name); err == nil {
+		return fmt.Errorf("there is a branch %q already: choose another name", name)
+	}
+	if _, err := user.ask(ctx, "cat-file", "-e", base+"^{commit}"); err != nil {
+		return fmt.Errorf("%q lacks the run's base, commit %s: fetch it, or apply without --branch", user.dir, base)
+	}
+	return nil
+}
+
+var bundleHead = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64}) HEAD\n$`)
+
+// readBundle returns the harness's HEAD, or base if that has not moved. It does not use git fetch,
+// which checks a bundle's objects only in recent versions.
+func (s *scratch) readBundle(ctx context.Context, bundle, base string) (string, error) {
+	file, err := os.Open(bundle)
+	if errors.Is(err, fs.ErrNotExist) {
+		return base, nil
+	} else if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	head, r := "", bufio.NewReader(file)
+	for line := ""; line != "\n"; { // the pack follows an empty line
+		if line, err = r.ReadString('\n'); err != nil {
+			return "", fmt.Errorf("their bundle is damaged: %w", err)
+		}
+		if match := bundleHead.FindStringSubmatch(line); match != nil {
+			head = match[1]
+		}
+	}
+	if head == "" {
+		return "", errors.New("they are all on branches that it left")
+	}
+	if err := s.stream(ctx, r, io.Discard, "index-pack", "--stdin", "--strict", "--fix-thin"); err != nil {
+		return "", fmt.Errorf("they fail git's checks: %w", err)
+	}
+	if kind, _ := s.ask(ctx, "cat-file", "-t", head); kind != "commit" {
+		return "", errors.New("its HEAD is no commit")
+	}
+	if _, err := s.ask(ctx, "merge-base", "--is-ancestor", base, head); err != nil {
+		return "", errors.New("it rewrote the history that it started from")
+	}
+	return head, nil
+}
+
+// commit returns parent if that has the tree already.
+func (s *scratch) commit(ctx context.Context, parent, tree, message string) (string, error) {
+	if has, err := s.ask(ctx, "rev-parse", parent+"^{tree}"); err != nil || has == tree {
+		return parent, err
+	}
+	id, err := s.with(identity...).feed(ctx, message, "commit-tree", "-p", parent, tree)
+	return strings.TrimSpace(id), err
+}
+
+// send gives the user's repository what tip reaches and nothing else of the bundle, once it has passed git's checks.
+func (s *scratch) send(ctx context.Context, user git, tip, base string) error {
+	pack, err := os.Create(s.path("outgoing.pack"))
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	if err := s.stream(ctx, strings.NewReader(tip+"\n^"+base+"\n"), pack, "pack-objects", "--quiet", "--revs", "--stdout"); err != nil {
+		return err
+	}
+	// Here first: a pack that fails would leave a file behind there.
+	if _, err := s.ask(ctx, "index-pack", "--strict", pack.Name()); err != nil {
+		return err
+	}
+	if _, err := pack.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	return user.stream(ctx, pack, io.Discard, "index-pack", "--stdin", "--strict")
+}

@@ -1,0 +1,193 @@
+package worktree
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/paddock-run/paddock/internal/fsutil/litter"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+)
+
+// A pack is one entry of the cache: a commit's history to some depth, and all
+// that can be known from the commit alone. What it holds never changes, though a damaged one is written again.
+type pack struct {
+	dir string
+
+	Shallow    string // the content of git's shallow file
+	Files      []entry
+	Index      []byte            // git's, with no times or sizes
+	Ignores    map[string]string // each .gitignore, by path
+	Submodules []gitlink
+}
+
+func (p *pack) objects() string { return filepath.Join(p.dir, "objects") }
+
+// loadPack returns the cache's entry for src.Commit, and makes it if it is missing or damaged.
+func loadPack(ctx context.Context, cacheDir string, src Source, depth int) (*pack, error) {
+	cut, err := os.ReadFile(filepath.Join(src.CommonDir, "shallow"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	// A shallow clone that is later deepened must not find its shorter history.
+	key := sha256.Sum256(fmt.Appendf(nil, "%d indexed %d %s", formatVersion, depth, cut))
+	p := &pack{dir: filepath.Join(cacheDir, fmt.Sprintf("%s-%x", src.Commit, key[:6]))}
+	if !isIntact(p.dir) {
+		if err := buildPack(ctx, p.dir, src, depth, strings.Fields(string(cut))); err != nil {
+			return nil, err
+		}
+	}
+	if err := load(filepath.Join(p.dir, listingFile), p); err != nil {
+		return nil, fmt.Errorf("the cache is damaged: remove %q: %w", p.dir, err)
+	}
+	return p, os.Chtimes(p.dir, time.Time{}, time.Now()) // its last use, for PruneCache
+}
+
+func buildPack(ctx context.Context, dir string, src Source, depth int, cut []string) (err error) {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	tmp, removeTmp, err := litter.MkdirTemp(filepath.Dir(dir), "tmp-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, removeTmp()) }()
+
+	// Borrowing the objects leaves the source's remotes, grafts and settings behind.
+	gitDir := filepath.Join(tmp, "git")
+	g, err := scratchGit(gitDir, src.SHA256, filepath.Join(src.CommonDir, "objects"))
+	if err != nil {
+		return err
+	}
+	objects, err := g.start(ctx, "cat-file", "--batch")
+	if err != nil {
+		return err
+	}
+	defer objects.stop() //nolint:errcheck // its answers were checked
+
+	p := &pack{dir: filepath.Join(tmp, "entry")}
+	if p.Shallow, err = boundary(objects, src.Commit, depth, cut); err != nil {
+		return err
+	}
+	if err := p.list(ctx, g, objects, src.Commit); err != nil {
+		return err
+	}
+	packDir := filepath.Join(p.objects(), "pack")
+	if err := errors.Join(os.MkdirAll(packDir, 0o755), p.writeShallow(gitDir)); err != nil {
+		return err
+	}
+	// Deltas that the source has are reused; searching for more would cost more than it saves.
+	if _, err := g.feed(ctx, src.Commit+"\n", "-c", "core.fsync=pack,pack-metadata", "pack-objects", "--quiet", "--revs",
+		"--window=0", "--delta-base-offset", filepath.Join(packDir, "pack")); err != nil {
+		return fmt.Errorf("%w: %w", errIncomplete, err)
+	}
+	index, err := os.ReadFile(filepath.Join(gitDir, "index"))
+	if err != nil {
+		return err
+	}
+	p.Index = index
+	if err := errors.Join(shareReadOnly(p.objects()), save(filepath.Join(p.dir, listingFile), p, safefs.WriteAtomic)); err != nil {
+		return err
+	}
+	return install(ctx, p.dir, dir)
+}
+
+var errIncomplete = errors.New("objects are missing, as in a partial clone: check the commit out once, so that git fetches them")
+
+// An empty shallow file would still make git call the repository shallow.
+func (p *pack) writeShallow(gitDir string) error {
+	if p.Shallow == "" {
+		return nil
+	}
+	return writeFile(gitDir, "shallow", p.Shallow)
+}
+
+// shareReadOnly lets the sandbox's user read dir whatever the umask.
+func shareReadOnly(dir string) error {
+	return filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		mode := fs.FileMode(0o444)
+		if d.IsDir() {
+			mode = 0o755
+		}
+		return os.Chmod(name, mode)
+	})
+}
+
+// anyDepth leaves the end of a history to the cut.
+const anyDepth = math.MaxInt
+
+// boundary returns the commits whose parents lie beyond depth, or beyond the source's own cut.
+func boundary(objects *dialogue, tip string, depth int, cut []string) (string, error) {
+	var shallow strings.Builder
+	seen := map[string]bool{tip: true}
+	for level := []string{tip}; len(level) > 0; depth-- {
+		var next []string
+		err := readObjects(objects, level, func(i int, commit string) {
+			header, _, _ := strings.Cut(commit, "\n\n")
+			for line := range strings.SplitSeq(header, "\n") {
+				parent, ok := strings.CutPrefix(line, "parent ")
+				if !ok || !isObjectID(parent) {
+					continue
+				}
+				if depth == 1 || slices.Contains(cut, level[i]) {
+					shallow.WriteString(level[i] + "\n")
+					return
+				}
+				if !seen[parent] {
+					seen[parent], next = true, append(next, parent)
+				}
+			}
+		})
+		if err != nil {
+			return "", err
+		}
+		level = next
+	}
+	return shallow.String(), nil
+}
+
+// maxMetadata bounds a commit, an ignore file or a list of refs held in memory.
+const maxMetadata = 16 << 20
+
+// readObjects asks git cat-file --batch for small objects.
+func readObjects(objects *dialogue, ids []string, each func(i int, content string)) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return objects.ask(strings.Join(ids, "\n")+"\n", func(r *bufio.Reader) error {
+		for i, id := range ids {
+			line, err := r.ReadString('\n')
+			if err != nil {
+				return err
+			}
+			header := strings.Fields(line)
+			if len(header) != 3 {
+				return errIncomplete
+			}
+			size, err := strconv.Atoi(header[2])
+			if err != nil || size > maxMetadata {
+				return fmt.Errorf("object %s is above %d MiB", id, maxMetadata>>20)
+			}
+			content := make([]byte, size+1)
+			if _, err := io.ReadFull(r, content); err != nil {
+				return err
+			}
+			each(i, string(content[:size]))
+		}
+		return nil
+	})
+}

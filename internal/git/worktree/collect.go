@@ -1,0 +1,224 @@
+package worktree
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/fsutil/litter"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+)
+
+// Collect writes the difference between the base and the files as they are now.
+// Call it once the sandbox is gone, as often as needed. With an error, the
+// summary still holds the warnings so far.
+func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summary, err error) {
+	if w.inPlace() {
+		// First, and whatever ctx says: the user's next git command would obey them.
+		if sum.Warnings, err = w.evictPlanted(); err != nil {
+			return sum, err
+		}
+	}
+	w.Repair(ctx)
+	var m manifest
+	if err := load(w.path("manifest"), &m); err != nil {
+		return sum, fmt.Errorf("read the workspace's manifest: %w", err)
+	}
+	litter.Sweep(w.dir, "collect-*")
+	tmp, removeTmp, err := litter.MkdirTemp(w.dir, "collect-")
+	if err != nil {
+		return sum, err
+	}
+	defer removeTmp() //nolint:errcheck // Remove tries again
+
+	work, err := w.collectCommits(ctx, tmp, opts)
+	if sum.Commits = work.count; err != nil {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the harness's commits could not be saved; the diff has the files as it left them: %v", err))
+	}
+	sum.Warnings = slices.Concat(sum.Warnings, work.warnings(), w.stashWarnings())
+
+	var borrowed []string
+	if w.inPlace() {
+		borrowed = []string{w.path(snapshotDir, "objects")}
+	}
+	st, err := w.newStage(filepath.Join(tmp, "stage"), borrowed...)
+	if err != nil {
+		return sum, err
+	}
+	defer st.tree.Close()
+	s := newScanner(st, &m, work.added)
+	for _, name := range opts.Exclude {
+		s.skipped[path.Clean(name)] = true
+	}
+	deleted, err := w.stageChanges(ctx, s, &m, &sum)
+	if err != nil {
+		return sum, fmt.Errorf("read the workspace: %w", err)
+	}
+	if len(st.paths)+len(deleted) == 0 {
+		return sum, context.Cause(ctx)
+	}
+	if err := st.diff(ctx, m.Files, deleted, opts.Patch, &sum); err != nil {
+		return sum, fmt.Errorf("make the diff: %w", err)
+	}
+	return sum, nil
+}
+
+// stageChanges fills the scanner's stage, returns the deleted files, and adds to sum what is left out.
+func (w *Workspace) stageChanges(ctx context.Context, s *scanner, m *manifest, sum *Summary) ([]entry, error) {
+	root, err := safefs.OpenRoot(w.Root())
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	s.own = w.newOwnRules(ctx, root, s.ignorer)
+	defer s.own.close()
+	if err := s.scan(ctx, root); err != nil {
+		return nil, err
+	}
+	deleted, kept := s.pairMoves(ctx, root, s.deleted(m.Files))
+	sum.LeftOut, sum.Unnamed = s.leftOut, s.unnamed
+	sum.Warnings = append(sum.Warnings, lostFiles(root, s.lost, m.Ignored)...)
+	if s.own.err != nil {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff may hold directories that the harness's own ignore rules name: %v", s.own.err))
+	}
+	if len(kept) > 0 {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff does not delete %s, which the harness may have moved to a path that is left out for its size", some(kept)))
+	}
+	if s.moreLeftOut > 0 {
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff leaves out %d more paths than are named", s.moreLeftOut))
+	}
+	return deleted, nil
+}
+
+// diff compares two trees that hold only the files in question, so its cost
+// follows the change and not the repository.
+func (st *stage) diff(ctx context.Context, base, deleted []entry, patch io.Writer, sum *Summary) error {
+	touched := setOf(st.paths)
+	for _, e := range deleted {
+		touched[e.Path] = true
+	}
+	var before []entry
+	for _, e := range base {
+		if touched[e.Path] || e.isAttributes() {
+			before = append(before, e)
+		}
+	}
+	if err := setIndex(ctx, st.git, before); err != nil {
+		return err
+	}
+	oldTree, err := st.run(ctx, "write-tree")
+	if err != nil {
+		return err
+	}
+	// Git replaces an index by renaming, so the link keeps this one, with the base's attributes.
+	baseIndex := filepath.Join(st.gitDir, "base-index")
+	if err := os.Link(filepath.Join(st.gitDir, "index"), baseIndex); err != nil && len(before) > 0 {
+		return err
+	}
+	warnings, err := st.store(ctx)
+	if err != nil {
+		return err
+	}
+	sum.Warnings = append(sum.Warnings, warnings...)
+	if err := st.finishIndex(ctx, deleted); err != nil {
+		return err
+	}
+	newTree, err := st.run(ctx, "write-tree")
+	if err != nil {
+		return err
+	}
+
+	r, w := io.Pipe()
+	var group errgroup.Group
+	group.Go(func() error {
+		return w.CloseWithError(panics.Catch(func() error {
+			return st.with("GIT_INDEX_FILE="+baseIndex).stream(ctx, nil, w,
+				"diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary", "--full-index",
+				"--find-renames", "--no-rename-empty", "--no-ext-diff", "--no-textconv", strings.TrimSpace(oldTree), strings.TrimSpace(newTree))
+		}))
+	})
+	err = splitDiff(bufio.NewReader(r), patch, sum)
+	return errors.Join(err, r.Close(), group.Wait())
+}
+
+// finishIndex takes out the deleted files, puts in the moved ones, and gives disguised ones their names back.
+func (st *stage) finishIndex(ctx context.Context, deleted []entry) (err error) {
+	var removals, additions []entry
+	for _, e := range deleted {
+		removals = append(removals, entry{Path: e.Path, Mode: "0", ID: e.ID})
+	}
+	var index map[string]entry
+	for _, name := range st.paths {
+		staged := st.stagedName(name)
+		if staged == name {
+			continue
+		}
+		if index == nil {
+			if index, err = st.stored(ctx); err != nil {
+				return err
+			}
+		}
+		e := index[staged]
+		removals = append(removals, entry{Path: staged, Mode: "0", ID: e.ID})
+		additions = append(additions, entry{Path: name, Mode: e.Mode, ID: e.ID})
+	}
+	return setIndex(ctx, st.git, slices.Concat(removals, additions, st.moved))
+}
+
+// splitDiff reads git's raw records and its counts, in the same order, and copies the patch that follows an
+// empty record.
+func splitDiff(r *bufio.Reader, patch io.Writer, sum *Summary) (err error) {
+	var files []FileChange
+	sum.RenamedFrom = map[string]string{}
+	next := func() (record string) {
+		if err == nil {
+			record, err = r.ReadString(0)
+		}
+		return strings.TrimSuffix(record, "\x00")
+	}
+	for counted, record := 0, next(); err == nil && record != ""; record = next() {
+		if record[0] == ':' {
+			change := FileChange{Path: next(), Kind: Modified}
+			switch record[strings.LastIndexByte(record, ' ')+1] {
+			case 'A':
+				change.Kind = Added
+			case 'D':
+				change.Kind = Deleted
+			case 'R':
+				from := change.Path
+				change = FileChange{Path: next(), Kind: Renamed}
+				sum.RenamedFrom[change.Path] = from
+			}
+			files = append(files, change)
+			continue
+		}
+		counts := strings.SplitN(record, "\t", 3)
+		files[counted].Insertions, _ = strconv.Atoi(counts[0]) // "-" for a binary file
+		files[counted].Deletions, _ = strconv.Atoi(counts[1])
+		if counted++; counts[2] == "" { // a rename's two paths follow
+			_, _ = next(), next()
+		}
+	}
+	if errors.Is(err, io.EOF) && len(files) == 0 {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if patch == nil {
+		patch = io.Discard
+	}
+	sum.Files = files
+	_, err = io.Copy(patch, r)
+	return err
+}

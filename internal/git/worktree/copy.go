@@ -1,0 +1,104 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+)
+
+// Limits on what is read of a git directory that the harness could write.
+const (
+	maxCopiedBytes = 1 << 30
+	maxCopiedFiles = 500_000
+)
+
+// eachFile visits the regular files below top. It enters and visits only what
+// wanted accepts, and fails past the limits.
+func eachFile(ctx context.Context, top *os.Root, wanted func(string) bool, visit func(name string, content io.Reader) error) error {
+	room, entries := int64(maxCopiedBytes), maxCopiedFiles
+	var walk func(parent *os.Root, rel string) error
+	walk = func(parent *os.Root, rel string) error {
+		dir, err := safefs.OpenDir(parent, path.Base(rel))
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		names, err := readNames(dir)
+		for _, base := range names {
+			name := path.Join(rel, base)
+			if err != nil || !wanted(name) {
+				continue
+			}
+			info, failed := dir.Lstat(base)
+			if failed != nil {
+				return failed
+			}
+			room, entries = room-info.Size(), entries-1
+			switch {
+			case ctx.Err() != nil:
+				return context.Cause(ctx)
+			case room < 0 || entries < 0 || len(name) > maxPath:
+				return fmt.Errorf("they take more than %d GiB or %d files", maxCopiedBytes>>30, maxCopiedFiles)
+			case info.IsDir():
+				err = walk(dir, name)
+			case info.Mode().IsRegular():
+				var f *os.File
+				if f, _, err = safefs.Open(dir, base); err == nil {
+					err = errors.Join(visit(name, io.LimitReader(f, info.Size())), f.Close())
+				}
+			}
+		}
+		return err
+	}
+	return walk(top, ".")
+}
+
+// copyTree copies what eachFile visits into dest, and returns the paths.
+func copyTree(ctx context.Context, from *os.Root, dest string, wanted func(string) bool) (copied []string, err error) {
+	to, err := os.OpenRoot(dest)
+	if err != nil {
+		return nil, err
+	}
+	defer to.Close()
+	err = eachFile(ctx, from, wanted, func(name string, content io.Reader) error {
+		if err := to.MkdirAll(path.Dir(name), 0o700); err != nil {
+			return err
+		}
+		copied = append(copied, name)
+		return copyTo(to, name, 0o600, content)
+	})
+	return copied, err
+}
+
+func copyTo(root *os.Root, name string, perm fs.FileMode, content io.Reader) error {
+	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	return errors.Join(err, f.Close())
+}
+
+// copyFile leaves nothing at to if it fails.
+func copyFile(from, to string) error {
+	src, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	dst, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(dst, src)
+	if err = errors.Join(err, dst.Close()); err != nil {
+		return errors.Join(err, os.Remove(to))
+	}
+	return nil
+}

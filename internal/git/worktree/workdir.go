@@ -1,0 +1,146 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+)
+
+// snapshotDir holds the blobs of a --workdir's files that no cached pack has.
+const snapshotDir = "snapshot"
+
+// keepOutOf refuses a workdir through which the harness could write paddock's own files.
+func keepOutOf(workdir string, dirs ...string) error {
+	for _, dir := range dirs {
+		if hostpath.Holds(workdir, dir) {
+			return fmt.Errorf("--workdir %q contains paddock's state in %q: choose a narrower directory, or move PADDOCK_HOME", workdir, dir)
+		}
+	}
+	return nil
+}
+
+// adopt takes a --workdir as it is for the base, and writes nothing in it.
+func (b *builder) adopt(ctx context.Context) error {
+	if err := b.findDotGits(ctx); err != nil {
+		return err
+	}
+	if b.Source.GitDir != "" {
+		for _, dir := range []string{b.Source.GitDir, b.Source.CommonDir} {
+			if rel, inside := hostpath.Below(b.Root(), dir); inside && !slices.ContainsFunc(strings.Split(rel, "/"), isDotGit) {
+				return fmt.Errorf("--workdir %q contains its git directory as %q, which cannot be masked: use --repo", b.Root(), rel)
+			}
+		}
+		if err := b.addTop(ctx); err != nil {
+			return err
+		}
+	}
+	if err := b.writeMasks(); err != nil {
+		return err
+	}
+	st, err := b.newStage(b.path(snapshotDir))
+	if err != nil {
+		return err
+	}
+	defer st.tree.Close()
+	st.disguise = "" // these attributes are the base's
+	clear(b.Rules.Files)
+	if err := b.inheritRules(ctx); err != nil {
+		return err
+	}
+	root, err := safefs.OpenRoot(b.Root())
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	s := newScanner(st, &b.manifest, nil)
+	s.adopting = true
+	if err := s.scan(ctx, root); err != nil {
+		return fmt.Errorf("read --workdir: %w", err)
+	}
+	for _, dir := range s.ignoredDirs {
+		b.Ignored = append(b.Ignored, listIgnored(b.Root(), dir))
+	}
+	if err := b.snapshot(ctx, s); err != nil {
+		return fmt.Errorf("record the files of --workdir: %w", err)
+	}
+	return safefs.RemoveAll(st.dir)
+}
+
+// snapshot stores the files that differ from the commit, and makes the manifest.
+func (b *builder) snapshot(ctx context.Context, s *scanner) error {
+	var seed []entry
+	var unsaved []string
+	for _, e := range s.adopted {
+		if old := s.base[e.Path]; old != nil && e.Unsaved == "" && (e.ID == "" || e.isAttributes()) {
+			seed = append(seed, *old)
+		}
+		if e.Unsaved == reasonFull {
+			unsaved = append(unsaved, e.Path)
+		}
+	}
+	if len(unsaved) > 0 {
+		b.note("the diff cannot show changes to files %s (%s): commit or ignore some", reasonFull, some(unsaved))
+	}
+	if b.Files = s.adopted; len(s.stage.paths) == 0 {
+		return nil
+	}
+	if err := setIndex(ctx, s.stage.git, seed); err != nil {
+		return err
+	}
+	warnings, err := s.stage.store(ctx)
+	if err != nil {
+		return err
+	}
+	b.Notes = append(b.Notes, warnings...)
+	index, err := s.stage.stored(ctx)
+	for i, e := range b.Files {
+		if e.ID == "" && e.Unsaved == "" {
+			b.Files[i].ID, b.Files[i].Size = index[e.Path].ID, e.Stamp.Size
+			if index[e.Path].ID == "" {
+				b.Files[i].Unsaved = reasonName
+			}
+		}
+	}
+	return err
+}
+
+// inheritRules takes the ignore rules of a repository around the workdir,
+// unless they ignore the workdir itself.
+func (b *builder) inheritRules(ctx context.Context) error {
+	prefix, inside := hostpath.Below(b.Source.Repo, b.Root())
+	if !inside || prefix == "." {
+		return nil
+	}
+	top, err := os.OpenRoot(b.Source.Repo)
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	exclude, _ := safefs.ReadFile(top, ".git/info/exclude", maxMetadata) // it is optional
+	outer := rules{Files: map[string]string{}, Excludes: map[string]string{"": string(exclude)}, Global: b.Rules.Global, Above: map[string]string{}}
+	for dir := prefix; dir != "."; {
+		dir = path.Dir(dir)
+		if content, err := safefs.ReadFile(top, path.Join(dir, ".gitignore"), maxMetadata); err == nil {
+			outer.Above[path.Join(dir, ".gitignore")] = string(content)
+		}
+	}
+	gitDir := b.path("outer")
+	if err := initGitDir(gitDir, false, ""); err != nil {
+		return err
+	}
+	ig := newIgnorer(&outer, gitDir)
+	ignored, err := ig.ignored(ctx, "", []string{prefix + "/"})
+	ig.close()
+	if !ignored[prefix] {
+		outer.Prefix = prefix
+		b.Rules = outer
+	}
+	return errors.Join(err, safefs.RemoveAll(gitDir))
+}

@@ -1,0 +1,181 @@
+// Package worktree gives a run its files and takes its work back.
+//
+// [Resolve] checks a request, [Create] makes the workspace and a manifest of it,
+// and once the sandbox is gone [Workspace.Collect] compares the two. From the
+// moment Create returns, everything a mount exposes is hostile: this package
+// reads it only through safefs, and git sees nothing but copies.
+// docs/workspace.md describes the behaviour and the limits.
+package worktree
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"encoding/gob"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+)
+
+const (
+	formatVersion = 1
+	defaultDepth  = 50
+	branch        = "paddock"
+	defaultCache  = "../../cache" // for a workspace whose state names none
+
+	sandboxRoot = "/workspace"
+	sandboxGit  = "/paddock/git"
+)
+
+// A Workspace is one run's files. Collect must not run at the same time as
+// another of its methods.
+type Workspace struct {
+	dir string
+	state
+	probe probe
+}
+
+// state is what Open needs, apart from the manifest, which only Collect reads.
+type state struct {
+	Source  Source
+	Cache   string // the path to the cache from the workspace's directory, so that the two can move together
+	OnHost  bool
+	Repos   []repo // the top one, then submodules, parents first
+	DotGits []dotGit
+	Sealed  bool // one of them may lie where no mask can reach it
+	Notes   []string
+}
+
+// A repo is a repository that works inside the sandbox.
+type repo struct {
+	Path    string // from the root; "" for the top
+	Commit  string
+	Objects string // the cached pack, as Open finds it; "" before the first commit
+	Shallow string
+
+	CommonDir string // the source's, from which the pack can be made again
+}
+
+func (r repo) packName() string { return filepath.Base(filepath.Dir(r.Objects)) }
+
+// A manifest is the base that the diff is against.
+type manifest struct {
+	Files   []entry
+	Rules   rules
+	Ignored []ignoredDir
+}
+
+// Open returns the workspace that Create made in dir. Before running a harness
+// in it again, call Collect, which also moves planted .git entries away.
+func Open(dir string) (*Workspace, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workspace{dir: dir}
+	if err := load(w.path("state"), &w.state); err != nil {
+		return nil, fmt.Errorf("open the workspace in %q: %w", dir, err)
+	}
+	w.Cache = cmp.Or(w.Cache, defaultCache)
+	for i, r := range w.Repos {
+		if r.Objects != "" {
+			w.Repos[i].Objects = w.path(w.Cache, r.packName(), "objects")
+		}
+	}
+	return w, nil
+}
+
+// Root returns the host path of the files.
+func (w *Workspace) Root() string {
+	if w.inPlace() {
+		return w.Source.Workdir
+	}
+	return w.path("tree")
+}
+
+// Mounts returns all that the sandbox may see, parents first, starting with /workspace.
+func (w *Workspace) Mounts() []Mount {
+	mounts := []Mount{{Source: w.Root(), Target: sandboxRoot, ReadOnly: w.Sealed, Private: !w.inPlace()}}
+	for i, r := range w.Repos {
+		if r.Objects != "" {
+			mounts = append(mounts, Mount{Source: r.Objects, Target: sandboxObjects(i), ReadOnly: true})
+		}
+	}
+	for _, d := range w.DotGits {
+		mounts = append(mounts, w.masks(d)...)
+	}
+	return mounts
+}
+
+// Warnings says what of the source is not in the workspace.
+func (w *Workspace) Warnings() []string { return slices.Concat(w.probe.warnings(), w.Notes) }
+
+// Remove deletes all that Create made. A --workdir's files and the cache stay.
+func (w *Workspace) Remove() error { return safefs.RemoveAll(w.dir) }
+
+func (w *Workspace) inPlace() bool { return w.Source.Workdir != "" }
+
+func (w *Workspace) path(names ...string) string {
+	return filepath.Join(w.dir, filepath.Join(names...))
+}
+
+// gitDir is the private git directory of the i'th repository, relative to w.dir.
+func (w *Workspace) gitDir(i int) string {
+	if w.inPlace() {
+		return path.Join("masks", "repo-"+strconv.Itoa(i))
+	}
+	return path.Join("tree", w.Repos[i].Path, ".git")
+}
+
+func sandboxObjects(i int) string { return sandboxGit + "/objects-" + strconv.Itoa(i) }
+
+func (w *Workspace) note(format string, args ...any) {
+	w.Notes = append(w.Notes, fmt.Sprintf(format, args...))
+}
+
+// Stored state is gob, because a path need not be valid UTF-8. A checksum follows, because gob reads zeros as empty values.
+func save(name string, value any, write func(string, []byte, os.FileMode) error) error {
+	var buf bytes.Buffer
+	enc := gob.NewEncoder(&buf)
+	for _, v := range []any{formatVersion, value} {
+		if err := enc.Encode(v); err != nil {
+			return err
+		}
+	}
+	return write(name, binary.BigEndian.AppendUint32(buf.Bytes(), crc32.ChecksumIEEE(buf.Bytes())), 0o600)
+}
+
+func load(name string, value any) error {
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	rest := bytes.NewBuffer(data)
+	dec := gob.NewDecoder(rest)
+	var version int
+	if err = dec.Decode(&version); err == nil && version != formatVersion {
+		return fmt.Errorf("it has format %d and this paddock reads %d: use the version that made it", version, formatVersion)
+	}
+	err = cmp.Or(err, dec.Decode(value))
+	sum := binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data[:len(data)-rest.Len()]))
+	if err != nil || rest.Len() > 0 && !bytes.Equal(rest.Bytes(), sum) { // the first release wrote no checksum
+		return fmt.Errorf("%s is damaged", name)
+	}
+	return nil
+}
+
+// some quotes the first few names.
+func some(names []string) string {
+	const shown = 5
+	list := fmt.Sprintf("%q", names[:min(shown, len(names))])
+	if list = list[1 : len(list)-1]; len(names) > shown {
+		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return list
+}

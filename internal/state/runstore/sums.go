@@ -1,0 +1,80 @@
+package runstore
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+)
+
+// The files that a run leaves for its caller.
+const (
+	PatchFile      = "diff.patch"
+	BundleFile     = "commits.bundle"
+	RawFile        = "raw.jsonl"
+	ReportFile     = "report.json"
+	TranscriptFile = "transcript.json"
+)
+
+// sumsFile holds the SHA-256 of each of them, by name. Runs from the first release have none.
+const sumsFile = "sums.json"
+
+// Sum returns the digest that one of the run's files had when it was saved, or "" if that is not known.
+func (r *Run) Sum(file string) string { return r.sums()[file] }
+
+func (r *Run) sums() map[string]string {
+	var sums map[string]string
+	if data, _ := os.ReadFile(r.Path(sumsFile)); json.Unmarshal(data, &sums) != nil || sums == nil {
+		return map[string]string{}
+	}
+	return sums
+}
+
+// Seal syncs those of the files that exist, and records their digests.
+func (r *Run) Seal(files ...string) error {
+	sums := r.sums()
+	for _, name := range files {
+		file, err := os.Open(r.Path(name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		sums[name], err = Digest(file)
+		if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	data, err := json.Marshal(sums)
+	if err != nil || len(sums) == 0 {
+		return err
+	}
+	return safefs.WriteAtomic(r.Path(sumsFile), data, 0o600)
+}
+
+// Digest is what [Run.Sum] returns for that content.
+func Digest(content io.Reader) (string, error) {
+	hash := sha256.New()
+	_, err := io.Copy(hash, content)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// In is the run with its own files in dir, where they can be made and checked before they replace the real ones.
+func (r *Run) In(dir string) *Run {
+	staged := *r
+	staged.dir = dir
+	return &staged
+}
+
+// syncDir makes the names in a directory survive a loss of power. Some file systems cannot, which is no failure.
+func syncDir(name string) {
+	if dir, err := os.Open(name); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
+	}
+}
