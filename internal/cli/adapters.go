@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/text/termtext"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+func adaptersCommand() *cobra.Command {
+	var req plugin.Request
+	var yes, asJSON, asYAML bool
+	onCandidate := func(act func(*engine.Candidate) error) func(*cobra.Command, []string) error {
+		return func(cmd *cobra.Command, args []string) error {
+			candidate, err := findCandidate(cmd.Context(), args[0], req.Repo)
+			if err != nil {
+				return err
+			}
+			return act(candidate)
+		}
+	}
+	list := &cobra.Command{
+		Use: "list", Short: "List the bundled adapters and the repository's", Args: cobra.NoArgs,
+		Example: "  paddock adapters list --json",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withClient(func(client *plugin.Client) error { return listAdapters(cmd.Context(), client, req.Repo, asJSON) })
+		},
+	}
+	list.Flags().BoolVar(&asJSON, "json", false, "print JSON, one object a line")
+	show := &cobra.Command{
+		Use: "show ADAPTER", Short: "Say what an adapter runs, mounts and reaches", Args: argumentsOfUse,
+		Example: "  paddock adapters show claude-code\n  paddock adapters show --yaml echo > my-agent.yaml",
+		RunE: onCandidate(func(candidate *engine.Candidate) error {
+			switch {
+			case !asYAML:
+				fmt.Print(candidate.Describe())
+			case term.IsTerminal(int(os.Stdout.Fd())):
+				fmt.Print(termtext.Block(string(candidate.Source)))
+			default:
+				fmt.Print(string(candidate.Source)) // a copy is byte for byte
+			}
+			return nil
+		}),
+	}
+	show.Flags().BoolVar(&asYAML, "yaml", false, "print the adapter's file, to start your own from")
+	approve := &cobra.Command{
+		Use: "approve [--yes] ADAPTER", Short: "Review an adapter, and let it run until it changes", Args: argumentsOfUse,
+		Example: "  paddock adapters approve ./my-agent.yaml",
+		RunE:    onCandidate(func(candidate *engine.Candidate) error { return approveAdapter(candidate, yes) }),
+	}
+	approve.Flags().BoolVar(&yes, "yes", false, "do not ask")
+
+	cmd := &cobra.Command{
+		Use: "adapters", Short: "List, review and build adapters", Args: cobra.NoArgs,
+		Example: "  paddock adapters list\n  paddock adapters show echo",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.PersistentFlags().StringVar(&req.Repo, "repo", "", "look in the repository around `DIR` (default: the current directory)")
+	cmd.AddCommand(list, show, approve, buildCommand(&req))
+	return cmd
+}
+
+// findCandidate does not go through the plugin, which has no call that approves.
+func findCandidate(ctx context.Context, adapter, dir string) (*engine.Candidate, error) {
+	e, err := openEngine()
+	if err != nil {
+		return nil, err
+	}
+	if adapter, dir, err = resolveAdapter(adapter, dir); err != nil {
+		return nil, err
+	}
+	return e.Adapter(ctx, adapter, dir)
+}
+
+func resolveAdapter(adapter, dir string) (_, _ string, err error) {
+	if dir, err = filepath.Abs(dir); err == nil && request.IsPath(adapter) {
+		adapter, err = filepath.Abs(adapter)
+	}
+	return adapter, dir, err
+}
+
+func listAdapters(ctx context.Context, client *plugin.Client, dir string, asJSON bool) error {
+	found, err := client.Adapters(ctx, dir)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printLines(found...)
+	}
+	table := newTable("ADAPTER\tSTATE\tDESCRIPTION")
+	for _, adapter := range found {
+		state := "needs approval"
+		switch {
+		case adapter.Problem != "":
+			state = "invalid"
+		case adapter.Bundled:
+			state = "bundled"
+		case adapter.Approved:
+			state = "approved"
+		}
+		name := cmp.Or(adapter.ID, filepath.Base(adapter.Path))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", termtext.Line(name, 40), state, termtext.Line(cmp.Or(adapter.Problem, adapter.Description), summaryWidth))
+	}
+	return table.Flush()
+}
+
+func approveAdapter(candidate *engine.Candidate, yes bool) error {
+	if candidate.Bundled {
+		fmt.Printf("%s is bundled with paddock and needs no approval.\n", candidate.ID)
+		return nil
+	}
+	return askApproval(candidate.ID, candidate, yes)
+}
+
+// reviewable is a file at the gate, as it was read once.
+type reviewable interface {
+	Describe() string
+	Check() error
+	Changes() (string, error)
+	Approve() error
+}
+
+func askApproval(name string, candidate reviewable, yes bool) error {
+	fmt.Print(candidate.Describe())
+	if candidate.Check() == nil {
+		fmt.Printf("\n%s is approved already.\n", name)
+		return nil
+	}
+	changes, err := candidate.Changes()
+	if err != nil {
+		return err
+	}
+	if changes != "" {
+		fmt.Printf("\nChanged since you approved it:\n%s", changes)
+	}
+	if !yes {
+		if err := confirm("\nApprove " + name + "? [y/N] "); err != nil {
+			return errclass.Mark(plugin.ErrNotApproved, err)
+		}
+	}
+	if err := candidate.Approve(); err != nil {
+		return err
+	}
+	fmt.Printf("\nApproved %s.\n", name)
+	return nil
+}
+
+func confirm(question string) error {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return errors.New("not approved, since there is no terminal to ask at: read the above, then add --yes")
+	}
+	fmt.Print(question)
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	if !isYes(answer) {
+		return errors.New("not approved")
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/text/termtext"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+// isOpenQuestion reports whether e waits for an answer.
+func isOpenQuestion(e event.Event) bool {
+	switch question := e.Body.(type) {
+	case *event.ApprovalRequested:
+		return question.WaitSeconds > 0
+	case *event.InputRequested:
+		return question.WaitSeconds > 0
+	}
+	return false
+}
+
+// answerFromStdin passes on a program's answers, one JSON object a line. A bad one costs only itself.
+func answerFromStdin(ctx context.Context, client *plugin.Client, run string, stdin io.Reader) {
+	lines := bufio.NewScanner(stdin)
+	for lines.Scan() {
+		if strings.TrimSpace(lines.Text()) == "" {
+			continue
+		}
+		if answer, err := parseAnswer(lines.Text()); err != nil {
+			complain(fmt.Sprintf(`a line of stdin is not an answer such as {"id": "...", "granted": true}: %v`, err))
+		} else if err := client.Answer(ctx, run, answer); err != nil && ctx.Err() == nil {
+			complain(err.Error())
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		complain("a line of stdin is over 64 KiB, so no more answers are read")
+	}
+}
+
+func parseAnswer(line string) (answer plugin.Answer, err error) {
+	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(line, "\ufeff")))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&answer)
+	return answer, err
+}
+
+// prompter puts a run's questions to the person at the terminal, whatever stdin and stdout are.
+type prompter struct {
+	terminal *os.File
+	lines    chan string
+	lapsed   bool // the last question closed unanswered
+}
+
+func newPrompter() (*prompter, error) {
+	terminal, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	if err != nil {
+		return nil, errors.New("--ask needs a terminal: from a program, add --json and answer on stdin")
+	}
+	p := &prompter{terminal: terminal, lines: make(chan string, 1)}
+	go p.readLines()
+	return p, nil
+}
+
+// readLines never blocks, so that at most one stale line waits.
+func (p *prompter) readLines() {
+	defer close(p.lines)
+	for lines := bufio.NewScanner(p.terminal); lines.Scan(); {
+		select {
+		case p.lines <- lines.Text():
+		default:
+		}
+	}
+}
+
+// offer asks, if e is an open question, until the person answers or the question closes by itself.
+func (p *prompter) offer(ctx context.Context, client *plugin.Client, e event.Event) {
+	if !isOpenQuestion(e) {
+		return
+	}
+	id, prompt := phrase(e, styleOf(p.terminal))
+	ctx, closed := context.WithCancel(ctx)
+	defer closed()
+	go func() {
+		defer closed()
+		awaitResponse(ctx, client, e, id)
+	}()
+	// An answer that comes too late for the last question lands here, and not on this one.
+	if p.lapsed {
+		if _, typed := p.read(ctx, "The last question closed unanswered. Press Enter for the next. "); !typed {
+			return
+		}
+	}
+	line, typed := p.read(ctx, prompt)
+	if p.lapsed = !typed; p.lapsed {
+		return
+	}
+	answer := plugin.Answer{ID: id, Responder: "terminal"}
+	if question, ok := e.Body.(*event.InputRequested); ok {
+		answer.Text = chosen(question.Options, strings.TrimSpace(line))
+	} else {
+		answer.Granted = isYes(line)
+	}
+	if err := client.Answer(ctx, e.RunID, answer); errors.Is(err, plugin.ErrNotFound) {
+		complain("that question has closed")
+	}
+}
+
+// read returns the first line typed after the prompt was shown.
+func (p *prompter) read(ctx context.Context, prompt string) (line string, typed bool) {
+	select {
+	case <-p.lines:
+	default:
+	}
+	_, _ = fmt.Fprint(p.terminal, prompt)
+	select {
+	case <-ctx.Done():
+		_, _ = fmt.Fprintln(p.terminal)
+		return "", false
+	case line = <-p.lines:
+		return line, true
+	}
+}
+
+// phrase words an open question. Nothing of the harness's is cut, since a grant covers all of it.
+func phrase(e event.Event, s style) (id, prompt string) {
+	switch question := e.Body.(type) {
+	case *event.ApprovalRequested:
+		if e.Source == event.FromPaddock {
+			destination := termtext.Line(strings.TrimPrefix(question.Capability, "egress:"), 300)
+			return question.ID, "Let the harness reach " + destination + " for the rest of this run? [y/N] "
+		}
+		return question.ID, "The harness asks for approval, in its own words:\n" +
+			quoted(s, question.Capability) + quoted(s, question.Rationale) + "Grant it? No stops the run. [y/N] "
+	case *event.InputRequested:
+		prompt = "The harness asks, in its own words:\n" + quoted(s, question.Question)
+		for i, option := range question.Options {
+			prompt += quoted(s, fmt.Sprintf("%d. %s", i+1, option))
+		}
+		return question.ID, prompt + "Your answer (none stops the run): "
+	}
+	return "", ""
+}
+
+// quoted puts text behind a margin, so that it cannot pass for paddock's.
+func quoted(s style, text string) string {
+	const bar = "  | "
+	if text == "" {
+		return ""
+	}
+	return bar + strings.Join(termtext.Wrap(strings.TrimSuffix(termtext.Block(text), "\n"), s.beside(len(bar))), "\n"+bar) + "\n"
+}
+
+// chosen takes a number for the option that has it, unless it is an option itself.
+func chosen(options []string, line string) string {
+	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(options) && !slices.Contains(options, line) {
+		return options[n-1]
+	}
+	return line
+}
+
+func awaitResponse(ctx context.Context, client *plugin.Client, question event.Event, id string) {
+	for e, err := range client.Events(ctx, question.RunID, question.Seq+1) {
+		approval, isApproval := e.Body.(*event.ApprovalResponse)
+		input, isInput := e.Body.(*event.InputResponse)
+		if err != nil || isApproval && approval.ID == id || isInput && input.ID == id {
+			return
+		}
+	}
+}
+
+func isYes(line string) bool {
+	line = strings.ToLower(strings.TrimSpace(line))
+	return line == "y" || line == "yes"
+}

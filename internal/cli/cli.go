@@ -1,0 +1,163 @@
+// Package cli holds paddock's commands. Start with [Main].
+//
+// The command line is a go-plugin host like any other, and `paddock plugin` is the plugin.
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/internal/guest"
+	"github.com/paddock-run/paddock/internal/state/statedir"
+	"github.com/paddock-run/paddock/internal/text/termtext"
+	"github.com/paddock-run/paddock/plugin"
+	"github.com/paddock-run/paddock/plugin/server"
+)
+
+// The exit statuses, besides 0.
+const (
+	exitFailed    = 1
+	exitUsage     = 2
+	exitNoSandbox = 125
+)
+
+// exitStatus ends the program with nothing more to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func rootCommand(version string) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "paddock",
+		Short:         "Run a coding agent, with its permission prompts off, in a container it cannot leave",
+		Example:       "  paddock doctor\n  paddock run echo \"write hello.txt hi\"\n  paddock diff last\n  paddock apply last",
+		Version:       describeVersion(version),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.AddCommand(runCommand(), shellCommand(), preflightCommand(), explainCommand(), adaptersCommand(), settingsCommand(), validateCommand(), replayCommand(), versionCommand())
+	root.AddCommand(storedCommands()...)
+	root.AddCommand(doctorCommand())
+	root.AddCommand(pluginCommands()...)
+	addCompletion(root)
+	return root
+}
+
+// Main runs the command that the process's arguments name, and returns the exit status.
+// version is the release's, or empty for any other build.
+func Main(version string) int {
+	root, parsed := rootCommand(version), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	complain(err.Error())
+	switch {
+	case !parsed:
+		fmt.Fprintf(os.Stderr, "Try `%s --help`.\n", cmd.CommandPath())
+		return exitUsage
+	case errors.Is(err, plugin.ErrInvalid), errors.Is(err, plugin.ErrNotApproved), errors.Is(err, plugin.ErrNotFound), errors.Is(err, plugin.ErrActive):
+		return exitUsage
+	case errors.Is(err, plugin.ErrSandbox):
+		return exitNoSandbox
+	}
+	return exitFailed
+}
+
+func complain(message string) { fmt.Fprintln(os.Stderr, "paddock:", termtext.Block(message)) }
+
+// withClient starts this same program as the plugin.
+func withClient(use func(*plugin.Client) error) error {
+	return withClientAfter(func() error { return nil }, use)
+}
+
+// withClientAfter calls prepare while the plugin starts.
+func withClientAfter(prepare func() error, use func(*plugin.Client) error) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	prepared := make(chan error, 1)
+	go func() { prepared <- prepare() }()
+	client, err := plugin.Start(plugin.Options{Path: self, Stderr: os.Stderr})
+	if err == nil {
+		defer client.Close()
+	}
+	if err = cmp.Or(<-prepared, err); err != nil {
+		return err
+	}
+	return use(client)
+}
+
+func engineConfig() (engine.Config, error) {
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	if err != nil {
+		return engine.Config{}, err
+	}
+	state, err := statedir.Find("")
+	return engine.Config{StateDir: state, HelperDir: filepath.Dir(self), HostInit: []string{self, "host-init"}}, err
+}
+
+// openEngine is for commands that start no run.
+func openEngine() (*engine.Engine, error) {
+	config, err := engineConfig()
+	if err != nil {
+		return nil, err
+	}
+	return engine.New(config)
+}
+
+func pluginCommands() []*cobra.Command {
+	return []*cobra.Command{{
+		Use:     "plugin",
+		Short:   "Serve a go-plugin host (started by the host, not by hand)",
+		Example: `  plugin.Start(plugin.Options{Path: "/usr/bin/paddock"})    // in Go: runs paddock plugin`,
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			config, err := engineConfig()
+			if err == nil {
+				server.Serve(config)
+			}
+			return err
+		},
+	}, {
+		// paddock-init itself is a Linux program, even where the host is not.
+		Use:    "host-init",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(*cobra.Command, []string) error { return exitStatus(guest.Serve()) },
+	}}
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print paddock's version",
+		Example: "  paddock version",
+		Args:    cobra.NoArgs,
+		Run:     func(cmd *cobra.Command, _ []string) { fmt.Println(cmd.Root().Version) },
+	}
+}
+
+func describeVersion(version string) string {
+	build, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "paddock " + version
+	}
+	return fmt.Sprintf("paddock %s %s", cmp.Or(version, build.Main.Version), build.GoVersion)
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+	"github.com/paddock-run/paddock/internal/text/termtext"
+)
+
+// addCompletion comes after the last command is added. It goes by the words of each Use and by flags' names,
+// so a new command needs nothing more.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	script, _, _ := root.Find([]string{"completion"})
+	script.Example = "  source <(paddock completion bash)"
+	// Without it a misspelt shell gets the help, on stdout, where it would be sourced.
+	script.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	for _, shell := range script.Commands() {
+		shell.Example = "  paddock completion " + shell.Name()
+	}
+	eachCommand(root, func(cmd *cobra.Command) {
+		if cmd.ValidArgsFunction == nil && !cmd.HasSubCommands() {
+			cmd.ValidArgsFunction = completeArgument
+		}
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if complete := completionOf(flag); complete != nil {
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // a command's own comes first
+			}
+		})
+	})
+}
+
+func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, sub := range cmd.Commands() {
+		eachCommand(sub, visit)
+	}
+}
+
+func completionOf(flag *pflag.Flag) cobra.CompletionFunc {
+	oneOf := func(values ...string) cobra.CompletionFunc {
+		return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+	}
+	switch flag.Name {
+	case "runtime":
+		return oneOf(slices.DeleteFunc([]string{"docker", "podman", runtimeCluster, "host"}, func(name string) bool {
+			return !strings.Contains(flag.Usage, name)
+		})...)
+	case "files":
+		return oneOf("shared", "copied")
+	case "isolation":
+		return oneOf("interface", "policy")
+	case "auth":
+		return oneOf("api_key", "subscription")
+	case "on-unanswerable":
+		return oneOf("deny", "abort", "relay")
+	case "driver":
+		return oneOf("hold-stream", "park-resume")
+	}
+	switch placeholder, _ := pflag.UnquoteUsage(flag); placeholder {
+	case "RUN":
+		return completeRun
+	case "DIR":
+		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	case "ADAPTER":
+		return func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			return completeAdapter(cmd, typed)
+		}
+	case "", "FILE", "CMD", "KEY=PATH", "SRC:DST[:ro|rw]": // a switch, or the shell's own file names
+		return nil
+	}
+	return cobra.NoFileCompletions
+}
+
+func completeArgument(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	words := argumentWords(cmd)
+	word := ""
+	if len(args) < len(words) {
+		word = words[len(args)]
+	} else if len(words) > 0 && strings.HasSuffix(words[len(words)-1], "...") {
+		word = words[len(words)-1]
+	}
+	switch strings.Trim(word, "[].") {
+	case "RUN":
+		return completeRun(cmd, args, typed)
+	case "ADAPTER":
+		return completeAdapter(cmd, typed)
+	case "FILE", "STREAM.jsonl":
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeRun reads the store itself: a plugin would first finish any crashed run, which takes too long for a key press.
+func completeRun(cmd *cobra.Command, args []string, typed string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+	var runs []*runstore.Run
+	if store, err := openStore(); err == nil {
+		runs, _ = store.List()
+	}
+	offer := func(name string, run *runstore.Run) {
+		if strings.HasPrefix(name, typed) && !slices.Contains(args, name) && (cmd.Name() != "cancel" || run.Active()) {
+			found = append(found, cobra.CompletionWithDesc(name, termtext.Line(run.Adapter+": "+run.Title, 60)))
+		}
+	}
+	for i, run := range runs {
+		if i == 0 && run.Damage == nil {
+			offer("last", run)
+		}
+		offer(run.ID, run)
+	}
+	return found, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+func completeAdapter(cmd *cobra.Command, typed string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+	if request.IsPath(typed) || strings.HasPrefix(typed, ".") {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	repo, _ := cmd.Flags().GetString("repo")
+	workdir, _ := cmd.Flags().GetString("workdir")
+	dir, _ := filepath.Abs(cmp.Or(workdir, repo))
+	listed, _ := adapters.List(worktree.Around(cmd.Context(), dir))
+	for _, adapter := range listed {
+		if strings.HasPrefix(adapter.ID, typed) {
+			found = append(found, cobra.CompletionWithDesc(adapter.ID, termtext.Line(adapter.Description, 60)))
+		}
+	}
+	return found, cobra.ShellCompDirectiveNoFileComp
+}

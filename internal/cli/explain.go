@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/text/termtext"
+	"github.com/paddock-run/paddock/netpolicy/rule"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+func explainCommand() *cobra.Command {
+	var req plugin.Request
+	cmd := &cobra.Command{
+		Use:   "explain [flags] HOST[:PORT]",
+		Short: "Say whether a run could reach a host, and by which rule",
+		Long: `Say whether a run with these flags could reach a host, and by which rule. The port is 443 by default.
+Nothing is looked up: a run still refuses an allowed name that leads to a private address.
+
+Exit status: 0 allowed, 1 refused.`,
+		Example: `  paddock explain --allow '*.example.com' docs.example.com
+  paddock explain --adapter codex --auth subscription chatgpt.com`,
+		Args: argumentsOfUse,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			host, port, err := parseDestination(args[0])
+			if err != nil {
+				return errclass.Mark(plugin.ErrInvalid, err)
+			}
+			defaults, err := applySettings(cmd, &req)
+			if err != nil {
+				return err
+			}
+			explanation, err := explainHere(cmd.Context(), req, host, port)
+			if err != nil {
+				return err
+			}
+			return printExplanation(req.Adapter, cmp.Or(defaults.RuleSource(explanation.Rule), "--allow"), explanation)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&req.Adapter, "adapter", "", "start from the rules of `ADAPTER`")
+	flags.StringVar(&req.Auth, "auth", "", "take the adapter's hosts for the auth `MODE`")
+	flags.Func("config", "set one of the adapter's knobs, as `KEY=VALUE`", pairInto(&req.Config, "="))
+	flags.BoolVar(&req.NoBroker, "no-broker", false, "take the hosts of a run that holds its own key")
+	addRuleFlags(flags, &req)
+	addNoSettingsFlag(flags)
+	return cmd
+}
+
+func parseDestination(text string) (host string, port int, err error) {
+	if strings.Contains(text, "/") {
+		return "", 0, errors.New("give a host and perhaps a port, such as example.com:8443, with no scheme or path")
+	}
+	if _, err := rule.ParseHost(text); err == nil || !strings.Contains(text, ":") {
+		return text, 443, nil
+	}
+	colon := strings.LastIndexByte(text, ':')
+	number, err := strconv.ParseUint(text[colon+1:], 10, 16)
+	if err != nil || number == 0 {
+		return "", 0, errors.New("the port must be a number from 1 to 65535")
+	}
+	return text[:colon], int(number), nil
+}
+
+func explainHere(ctx context.Context, req plugin.Request, host string, port int) (none engine.Explanation, err error) {
+	e, err := openEngine()
+	if err != nil {
+		return none, err
+	}
+	if req.Adapter, req.Repo, err = resolveAdapter(req.Adapter, "."); err != nil {
+		return none, err
+	}
+	if req.Adapter != "" {
+		// Which keys are set decides the auth mode, and so the hosts.
+		found, err := e.Adapters(ctx, req.Adapter, req.Repo)
+		if err != nil {
+			return none, err
+		}
+		req.Caller.Variables = map[string]string{}
+		for _, name := range found[0].CredentialEnv {
+			req.Caller.Variables[name] = os.Getenv(name)
+		}
+	}
+	return e.Explain(ctx, req, host, port)
+}
+
+func printExplanation(adapter, ruleSource string, e engine.Explanation) error {
+	destination := net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
+	switch flag := allowFlag(e.Host, e.Port); {
+	case e.FromAdapter:
+		fmt.Printf("%s is allowed by the rule %s, from the adapter %s%s\n", destination, e.Rule, adapter, aside(e.AuthMode))
+	case e.Allowed:
+		fmt.Printf("%s is allowed by the rule %s, from %s\n", destination, e.Rule, termtext.Block(ruleSource))
+	case e.Brokered:
+		fmt.Printf("%s is refused: it is the model's provider, which a run reaches only through the key broker\n", destination)
+	case flag == "":
+		fmt.Printf("\"%s\" is refused: it is not a plain host name or IP address, so no rule can allow it\n", e.Host)
+	default:
+		fmt.Printf("%s is refused: no rule matches it. To allow it: %s\n", destination, flag)
+	}
+	if !e.Allowed {
+		return exitStatus(exitFailed)
+	}
+	return nil
+}
+
+// allowFlag is safe to paste into a shell. It is empty for a host that no rule can name.
+func allowFlag(host string, port int) string {
+	parsed, err := rule.ParseHost(host)
+	if err != nil {
+		return ""
+	}
+	text := rule.For(parsed, port).String()
+	if strings.Contains(text, "[") {
+		text = "'" + text + "'"
+	}
+	return "--allow " + text
+}

@@ -1,0 +1,222 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/docker/go-units"
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/text/termtext"
+)
+
+const (
+	redrawEvery = 200 * time.Millisecond
+	// maxHeldSteps is above what one setup command can report.
+	maxHeldSteps = 5000
+
+	// The space keeps the erasing off the screen's first cell, where tmux would save the screen to its history.
+	eraseFooter = "\r \x1b[J\r"
+	// With wrapping off, a row that is wider than was reckoned is still one row.
+	beginFooter, endFooter = "\x1b[?7l", "\x1b[?7h\r\x1b[A"
+)
+
+// liveView is a transcript of a run in progress. A terminal that takes escapes gets a footer of two rows under it:
+// the unfinished row of a message, and the status line. The cursor rests at the footer's start, so erasing from there
+// is right after a resize too, and no mode of the terminal is left for a killed paddock to restore.
+type liveView struct {
+	mu         sync.Mutex
+	transcript transcript
+	screen     pendingScreen
+	hasFooter  bool // the terminal takes one, and the view is not closed
+	paused     bool
+	drawn      bool
+	closed     chan struct{} // nil if there never was a footer
+
+	began time.Time
+	phase string
+	step  *event.Progress // the latest
+	held  []*event.Progress
+	lost  int // steps that fell out of held
+	usage event.Usage
+}
+
+// pendingScreen gathers an event's text, which then goes out in one write with the footer and so does not flicker.
+type pendingScreen struct {
+	bytes.Buffer
+	file *os.File
+}
+
+func (p *pendingScreen) Fd() uintptr { return p.file.Fd() }
+
+// newLiveView must be closed. adapter may be empty.
+func newLiveView(out *os.File, adapter string) *liveView {
+	v := &liveView{screen: pendingScreen{file: out}, began: time.Now(), phase: "starting"}
+	v.transcript = transcript{out: &v.screen, adapter: adapter}
+	if s := styleOf(out); s.escapes && s.columns > 0 {
+		v.hasFooter, v.closed = true, make(chan struct{})
+		go v.keepDrawing()
+	}
+	return v
+}
+
+func (v *liveView) keepDrawing() {
+	ticker := time.NewTicker(redrawEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-v.closed:
+			return
+		case <-ticker.C:
+			_ = v.change(func() {})
+		}
+	}
+}
+
+// change applies what act does to the screen.
+func (v *liveView) change(act func()) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	act()
+	return v.flush()
+}
+
+func (v *liveView) flush() (err error) {
+	text := v.screen.String()
+	v.screen.Reset()
+	inFront := (v.drawn || v.hasFooter) && isForeground(v.screen.file)
+	if v.drawn && inFront {
+		text = eraseFooter + text
+	}
+	if v.drawn = inFront && v.hasFooter && !v.paused; v.drawn {
+		text += v.footer(styleOf(v.screen.file))
+	}
+	if text != "" {
+		_, err = v.screen.file.WriteString(text)
+	}
+	return err
+}
+
+// isForeground is false for a background job, whose footer would erase the shell's prompt.
+func isForeground(terminal *os.File) bool {
+	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err != nil || group == unix.Getpgrp()
+}
+
+func (v *liveView) print(e event.Event) error {
+	return v.change(func() {
+		if !e.Time.IsZero() && e.Time.Before(v.began) {
+			v.began = e.Time // a run that was joined late
+		}
+		switch body := e.Body.(type) {
+		case *event.Progress:
+			if v.hasFooter && v.hold(e.Source, body) {
+				return
+			}
+		case *event.Started:
+			v.phase, v.step, v.held, v.lost = "running", nil, nil, 0
+		case *event.Usage:
+			v.usage.Add(*body)
+		case *event.Result:
+			v.end(body.Status == event.Success || body.Status == event.Cancelled)
+		}
+		_ = v.transcript.print(e) // a buffer takes everything
+	})
+}
+
+// hold keeps a step out of the scrollback, unless it begins a phase, is a setup command or names what was pushed.
+func (v *liveView) hold(source event.Source, step *event.Progress) bool {
+	v.step = step
+	if step.Phase != v.phase || step.Phase == "setup" && source == event.FromPaddock {
+		v.phase, v.held, v.lost = step.Phase, nil, 0
+		return false
+	}
+	if step.Phase == "push" && strings.HasPrefix(step.Detail, "pushed ") {
+		return false
+	}
+	if step.Total > 0 {
+		return true // a count of bytes explains no failure
+	}
+	if v.held = append(v.held, step); len(v.held) > maxHeldSteps {
+		v.held, v.lost = v.held[1:], v.lost+1
+	}
+	return true
+}
+
+// end takes the footer away for good. After a failure it shows the steps that led to it.
+func (v *liveView) end(well bool) {
+	if !well && v.lost > 0 {
+		v.transcript.entry(v.phase, fmt.Sprintf("(%s left out, which `paddock logs` shows)", count(v.lost, "line")))
+	}
+	for _, step := range v.held {
+		if !well {
+			v.transcript.entry(step.Phase, step.Detail)
+		}
+	}
+	v.held, v.lost = nil, 0
+	if v.hasFooter {
+		v.hasFooter = false
+		close(v.closed)
+	}
+}
+
+// close may follow a result, and then does nothing.
+func (v *liveView) close(well bool) {
+	_ = v.change(func() {
+		v.transcript.tools(v.transcript.calls.takeAll())
+		v.transcript.endMessage()
+		v.end(well)
+	})
+}
+
+// pause lends the terminal to a prompt.
+func (v *liveView) pause(paused bool) { _ = v.change(func() { v.paused = paused }) }
+
+// interrupted answers a Ctrl-C. After the last one that paddock catches, no footer may be left to erase.
+func (v *liveView) interrupted(notice string, last bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.drawn {
+		notice = "\n" + notice // after the terminal's own ^C
+	}
+	paused := v.paused
+	v.paused = true
+	_ = v.flush()
+	fmt.Fprintln(os.Stderr, notice)
+	v.paused, v.phase, v.step = paused, "stopping", nil
+	if last {
+		v.end(true)
+	}
+	_ = v.flush()
+}
+
+func (v *liveView) footer(s style) string {
+	var unfinished string
+	if t := &v.transcript; t.openRow != "" {
+		unfinished = margin(s, t.openLabel) + termtext.Cut(t.openRow, s.beside(labelWidth))
+	}
+	return beginFooter + unfinished + "\n" + v.statusLine(s) + endFooter
+}
+
+// statusLine has the harness's words last, so that they cannot stand where paddock's figures do.
+func (v *liveView) statusLine(s style) string {
+	seconds := int(time.Since(v.began).Seconds())
+	parts := []string{fmt.Sprintf("%d:%02d", seconds/60, seconds%60)}
+	if usage := describeUsage(v.usage); usage != "" {
+		parts = append(parts, usage)
+	}
+	if v.step != nil {
+		if v.step.Total > 0 {
+			parts = append(parts, fmt.Sprintf("%d%% of %s", 100*v.step.Current/v.step.Total, units.HumanSize(float64(v.step.Total))))
+		}
+		parts = append(parts, termtext.Line(v.step.Detail, summaryWidth))
+	} else if calls := v.transcript.calls.waiting; len(calls) > 0 {
+		parts = append(parts, describeCall(calls[len(calls)-1].ToolCall))
+	}
+	return s.paint(bold, fmt.Sprintf("%-*s", labelWidth, v.phase)) + s.paint(faint, termtext.Cut(strings.Join(parts, " · "), s.beside(labelWidth)))
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+// maxStdinTask is above what the plugin takes, which then says so.
+const maxStdinTask = 9 << 20
+
+func runCommand() *cobra.Command {
+	var req plugin.Request
+	var asJSON, dryRun bool
+	var requestFile string
+	cmd := &cobra.Command{
+		Use:   "run [flags] ADAPTER [TASK]",
+		Short: "Run a task, and keep its events and its diff",
+		Long: `Run a task in a private checkout of the repository, and keep its events and its diff.
+
+ADAPTER is an id or the path of an adapter file. With no TASK, or "-", the task is read from stdin.
+Ctrl-C stops the harness and still saves the diff. A second one skips the grace period.
+
+Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sandbox could not be made.`,
+		Example: `  paddock run echo "write hello.txt hi"
+  paddock run claude-code --max-cost 2 "Make the failing test pass"
+  paddock run claude-code --allow docs.example.com --memory 2g < task.md
+  paddock run claude-code --dry-run "Make the failing test pass"
+  paddock run claude-code --runtime kubernetes --registry registry.example.com/team < task.md
+  paddock run --json --request request.json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 2 {
+				return errors.New("the task is one argument: put quotes around it")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			c := &console{asJSON: asJSON}
+			if requestFile == "" {
+				c.answers, err = readArguments(&req, args)
+			} else if err = checkRequestAlone(cmd.Flags(), args); err == nil {
+				req, c.answers, err = readRequest(requestFile)
+			}
+			if err == nil && !dryRun && (req.Ask || req.OnUnanswerable == "relay") {
+				err = c.checkSomeoneCanAnswer()
+			}
+			if err != nil {
+				return errclass.Mark(plugin.ErrInvalid, err)
+			}
+			addDefaults := func() (err error) {
+				if requestFile == "" {
+					_, err = applySettings(cmd, &req)
+				}
+				return err
+			}
+			return withClientAfter(addDefaults, func(client *plugin.Client) error {
+				if dryRun {
+					return printDryRun(cmd.Context(), client, req, asJSON)
+				}
+				return runTask(client, req, c)
+			})
+		},
+	}
+	addRequestFlags(cmd.Flags(), &req)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print only events, one JSON object a line, and read answers from stdin")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print what the run would get, with secrets masked, and start nothing")
+	cmd.Flags().StringVar(&requestFile, "request", "", "take the whole request from the JSON in `FILE`, or - for stdin")
+	return cmd
+}
+
+// readArguments returns stdin, for answers, unless the task has used it up.
+func readArguments(req *plugin.Request, args []string) (answers io.Reader, err error) {
+	if len(args) == 0 {
+		return nil, errors.New("name an adapter: `paddock adapters list` shows them, and `paddock run --help` the flags")
+	}
+	req.Adapter = args[0]
+	if len(args) == 2 && args[1] != "-" {
+		req.Task = args[1]
+		return os.Stdin, nil
+	}
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		fmt.Fprintln(os.Stderr, "Type the task, then Ctrl-D.")
+	}
+	task, err := io.ReadAll(io.LimitReader(os.Stdin, maxStdinTask))
+	req.Task = strings.TrimPrefix(string(task), "\uFEFF")
+	return nil, err
+}
+
+func runTask(client *plugin.Client, req plugin.Request, c *console) error {
+	ctx, done := context.WithCancel(context.Background())
+	defer done()
+
+	run, err := client.Run(ctx, req)
+	if err != nil {
+		return err
+	}
+	defer c.open(req.Adapter, cmp.Or(req.Workdir, req.Repo))()
+	defer stopOnSignal(client, run.ID, func(killing bool) {
+		notice := "Stopping the harness and saving its work. Ctrl-C again kills it."
+		if killing {
+			notice = "Killing the harness and saving its work."
+		}
+		c.interrupted(notice, killing)
+	})()
+
+	launched := false
+	var result *event.Result
+	for e, err := range run.Events() {
+		if err != nil {
+			return err
+		}
+		switch body := e.Body.(type) {
+		case *event.Started:
+			launched = true
+		case *event.Result:
+			result = body
+		}
+		if err := c.print(e); err != nil {
+			return err
+		}
+		if isOpenQuestion(e) {
+			c.seekAnswer(ctx, client, e)
+		}
+	}
+	switch {
+	case result.Status == event.Success:
+		return nil
+	case result.Status == event.Failure && !launched:
+		complain(strings.TrimSpace(result.Detail + "\n" + result.StderrTail))
+		return exitStatus(exitNoSandbox)
+	}
+	return exitStatus(exitFailed)
+}

@@ -1,0 +1,267 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/git/apply"
+	"github.com/paddock-run/paddock/internal/text/termtext"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+const aboutRun = "RUN is an id, a unique prefix of one, or \"last\"."
+
+// storedCommands are those that work on runs already made.
+func storedCommands() []*cobra.Command {
+	return []*cobra.Command{
+		listCommand(), showCommand(), logsCommand(), diffCommand(), applyCommand(), pruneCommand(),
+		onEachRun((*plugin.Client).Cancel, &cobra.Command{
+			Use: "cancel RUN...", Short: "Stop runs, keeping their work",
+			Example: "  paddock cancel last\n  paddock cancel 3f9a 77c0",
+		}),
+		onEachRun((*plugin.Client).Remove, &cobra.Command{
+			Use: "rm RUN...", Short: "Delete runs, with their diffs and checkouts",
+			Example: "  paddock rm last\n  paddock rm 3f9a 77c0",
+		}),
+	}
+}
+
+func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON, one object a line")
+}
+
+func listCommand() *cobra.Command {
+	var labels map[string]string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "ls", Short: "List runs, newest first", Args: cobra.NoArgs,
+		Example: "  paddock ls\n  paddock ls --json --label ticket=7",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withClient(func(client *plugin.Client) error { return list(cmd.Context(), client, labels, asJSON) })
+		},
+	}
+	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().Func("label", "list only runs labelled `KEY=VALUE`", pairInto(&labels, "="))
+	return cmd
+}
+
+func showCommand() *cobra.Command {
+	var asJSON, report, entries bool
+	cmd := &cobra.Command{
+		Use: "show [RUN]", Short: "Say how a run ended", Long: "Say how a run ended.\n\n" + aboutOptionalRun, Args: argumentsOfUse,
+		Example: "  paddock show\n  paddock show last\n  paddock show --json 3f9a",
+		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
+			switch {
+			case report:
+				return printArtifact(ctx, client, run, "report")
+			case entries:
+				return printArtifact(ctx, client, run, "transcript")
+			}
+			return show(ctx, client, run, asJSON)
+		}),
+	}
+	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().BoolVar(&report, "report", false, "print the harness's summary and the run's counters, as JSON")
+	cmd.Flags().BoolVar(&entries, "transcript", false, "print the messages, tool calls and approvals, as JSON")
+	cmd.MarkFlagsMutuallyExclusive("report", "transcript", "json")
+	return cmd
+}
+
+func logsCommand() *cobra.Command {
+	var asJSON, raw, follow bool
+	from := 1
+	cmd := &cobra.Command{
+		Use: "logs RUN", Short: "Print a run's events so far", Args: argumentsOfUse,
+		Long:    "Print a run's events so far or, with -f, follow it to its end. Ctrl-C leaves the run going.\n\n" + aboutRun,
+		Example: "  paddock logs -f last\n  paddock logs --json --from 120 3f9a",
+		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
+			if raw {
+				return printArtifact(ctx, client, run, "raw")
+			}
+			stored, err := findRun(run) // the events may be whole though the result is not
+			if err != nil {
+				return err
+			}
+			run = stored.ID
+			t := &transcript{out: os.Stdout, dir: stored.Dir, launched: true}
+			defer t.endMessage()
+			out := printer(t.print)
+			if asJSON {
+				out = printJSON
+			}
+			if follow {
+				return printAll(client.Events(ctx, run, uint64(from)), out)
+			}
+			e, err := openEngine() // the plugin's replay always follows
+			if err != nil {
+				return err
+			}
+			return printAll(e.EventsSoFar(run, uint64(from)), out)
+		}),
+	}
+	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "wait for more, until the result")
+	cmd.Flags().Func("from", "start at the event whose seq is `SEQ` (default 1)", countInto(&from))
+	cmd.Flags().BoolVar(&raw, "raw", false, "print the harness's own output, with secrets masked")
+	for _, other := range []string{"json", "follow", "from"} {
+		cmd.MarkFlagsMutuallyExclusive("raw", other)
+	}
+	return cmd
+}
+
+func diffCommand() *cobra.Command {
+	var stat bool
+	cmd := &cobra.Command{
+		Use: "diff [RUN]", Short: "Print a run's diff", Args: argumentsOfUse,
+		Long:    "Print a run's diff, as a patch that git can apply.\n\n" + aboutOptionalRun,
+		Example: "  paddock diff\n  paddock diff last\n  paddock diff --stat 3f9a",
+		RunE: onRun(func(ctx context.Context, client *plugin.Client, run string) error {
+			if !stat {
+				return printArtifact(ctx, client, run, "diff")
+			}
+			patch := readArtifact(ctx, client, run, "diff")
+			defer patch.Close()
+			// Not the file itself: a closed pipe then ends paddock quietly, and is no failure of git's.
+			return apply.Stat(ctx, patch, struct{ io.Writer }{os.Stdout})
+		}),
+	}
+	cmd.Flags().BoolVar(&stat, "stat", false, "print only each file's count of changed lines")
+	return cmd
+}
+
+func onRun(act func(context.Context, *plugin.Client, string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		run, err := runName(args)
+		if err != nil {
+			return err
+		}
+		return withClient(func(client *plugin.Client) error { return act(cmd.Context(), client, run) })
+	}
+}
+
+// onEachRun goes on after a run that fails.
+func onEachRun(act func(*plugin.Client, context.Context, string) error, cmd *cobra.Command) *cobra.Command {
+	cmd.Long, cmd.Args = cmd.Short+".\n\n"+aboutRun, argumentsOfUse
+	cmd.RunE = func(cmd *cobra.Command, runs []string) error {
+		// First and once, since a removal changes which run is the last.
+		if slices.Contains(runs, "last") {
+			runs = append([]string{"last"}, slices.DeleteFunc(runs, func(run string) bool { return run == "last" })...)
+		}
+		return withClient(func(client *plugin.Client) (err error) {
+			for _, run := range runs {
+				err = errors.Join(err, act(client, cmd.Context(), run))
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func list(ctx context.Context, client *plugin.Client, labels map[string]string, asJSON bool) error {
+	runs, err := client.List(ctx, labels)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printLines(runs...)
+	}
+	table := newTable("RUN\tADAPTER\tSTATUS\tSTARTED\tTASK")
+	for _, run := range runs {
+		status := "running"
+		if run.Problem != "" {
+			status = "damaged"
+			defer complain(run.Problem) // below the table
+		} else if run.Result != nil {
+			status = string(run.Result.Status) + aside(termtext.Line(string(run.Result.Reason), 20))
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s ago\t%s\n", run.ID, run.Adapter, status, units.HumanDuration(time.Since(run.Created)), termtext.Line(run.Title, 60))
+	}
+	return table.Flush()
+}
+
+func newTable(heading string) *tabwriter.Writer {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, heading)
+	return table
+}
+
+func printLines[T any](values ...T) error {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	encoder.SetEscapeHTML(false)
+	for _, value := range values {
+		if err := encoder.Encode(value); err != nil {
+			return err
+		}
+	}
+	_, err := os.Stdout.Write(termtext.JSON(lines.Bytes()))
+	return err
+}
+
+func show(ctx context.Context, client *plugin.Client, name string, asJSON bool) error {
+	run, err := client.Get(ctx, name)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printLines(run)
+	}
+	t := &transcript{out: os.Stdout, adapter: run.Adapter, dir: run.Dir}
+	t.entry("run", fmt.Sprintf("%s, %s, started %s", run.ID, run.Adapter, run.Created.Local().Format(time.DateTime)))
+	t.entry("task", run.Title)
+	t.entry("damaged", run.Problem)
+	if run.Result == nil {
+		t.entry("result", "none yet: paddock logs -f "+run.ID)
+		return t.err
+	}
+	t.summary(run.ID, run.Result)
+	return t.err
+}
+
+func printAll(events func(func(event.Event, error) bool), out printer) error {
+	for e, err := range events {
+		if err == nil {
+			err = out(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printArtifact is byte for byte in a pipe. On a terminal the harness's escapes are shown, not obeyed.
+func printArtifact(ctx context.Context, client *plugin.Client, run, ref string) error {
+	if !term.IsTerminal(int(os.Stdout.Fd())) {
+		return client.Artifact(ctx, run, ref, os.Stdout)
+	}
+	for lines := bufio.NewReader(readArtifact(ctx, client, run, ref)); ; {
+		line, err := lines.ReadString('\n')
+		fmt.Print(termtext.Block(line))
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func readArtifact(ctx context.Context, client *plugin.Client, run, ref string) io.ReadCloser {
+	r, w := io.Pipe()
+	go func() { _ = w.CloseWithError(client.Artifact(ctx, run, ref, w)) }()
+	return r
+}

@@ -1,0 +1,228 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/text/termtext"
+)
+
+func (t *transcript) summary(run string, result *event.Result) {
+	// Some harnesses give their answer only in the result.
+	if answer := strings.TrimSpace(result.Output); !t.streamed && answer != strings.TrimSpace(t.said) && answer != strings.TrimSpace(result.Detail) {
+		t.entry("agent", answer)
+	}
+	t.endMessage()
+	if styleOf(t.out).columns > 0 {
+		t.write("\n")
+	}
+	t.verdict(result)
+	t.entry("", result.Detail)
+	t.entry("stderr", result.StderrTail)
+	t.entry("usage", describeUsage(result.Usage))
+	t.entry("limits", describeHeld(result))
+	if result.Changes != nil {
+		t.diffstat(result.Changes)
+	}
+	if len(t.wanted) > 0 {
+		// Not wrapped, so that it can be copied. A rule holds no space or control.
+		t.rows("refused", []string{"to allow these hosts, if you trust them: " + strings.Join(t.wanted, " ")})
+	}
+	t.rows("next", t.nextCommands(run, result))
+}
+
+func (t *transcript) verdict(result *event.Result) {
+	text := string(result.Status)
+	if string(result.Reason) != text {
+		text += aside(termtext.Line(string(result.Reason), summaryWidth))
+	}
+	if result.Duration > 0 {
+		took, step := time.Duration(result.Duration*float64(time.Second)), time.Second
+		if took < 10*time.Second {
+			step /= 10
+		}
+		text += " after " + took.Round(step).String()
+	}
+	s := styleOf(t.out)
+	rows := termtext.Wrap(text, s.beside(labelWidth))
+	for i, row := range rows {
+		rows[i] = s.paint(cmp.Or(map[event.Status]color{event.Success: green, event.Failure: red}[result.Status], yellow), row)
+	}
+	t.rows("result", rows)
+}
+
+func describeUsage(usage event.Usage) string {
+	var parts []string
+	if in, out := usage.InputTokens+usage.CachedTokens+usage.CacheWriteTokens, usage.OutputTokens+usage.ReasoningTokens; in+out > 0 {
+		parts = append(parts, fmt.Sprintf("%s tokens in, %s out", abbreviate(in), abbreviate(out)))
+	}
+	if usage.CostUSD != nil {
+		parts = append(parts, fmt.Sprintf("$%.4f", *usage.CostUSD))
+	}
+	if usage.Partial && len(parts) > 0 {
+		return strings.Join(parts, ", ") + " (partial: some calls had no price, or did not tell all their usage)"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func abbreviate(n int64) string {
+	switch {
+	case n < 10_000:
+		return fmt.Sprint(n)
+	case n < 999_950:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	}
+	return fmt.Sprintf("%.2fM", float64(n)/1e6)
+}
+
+func describeHeld(result *event.Result) string {
+	if result.Limits == nil {
+		return ""
+	}
+	var held, loose []string
+	note := func(limit *event.Limit, describe func(float64) string) {
+		if limit != nil && limit.Enforced {
+			held = append(held, describe(limit.Value))
+		} else if limit != nil {
+			loose = append(loose, describe(limit.Value))
+		}
+	}
+	note(result.Limits.Memory, func(bytes float64) string {
+		if result.PeakMemoryBytes == 0 {
+			return "memory " + units.BytesSize(bytes)
+		}
+		return fmt.Sprintf("memory %s (peak %dMiB)", units.BytesSize(bytes), (result.PeakMemoryBytes+units.MiB/2)/units.MiB)
+	})
+	note(result.Limits.CPUs, func(cpus float64) string { return fmt.Sprintf("cpus %g", cpus) })
+	note(result.Limits.Pids, func(pids float64) string { return fmt.Sprintf("pids %.0f", pids) })
+	note(result.Limits.Disk, func(bytes float64) string { return "disk " + units.BytesSize(bytes) })
+	var lines []string
+	if len(held) > 0 {
+		lines = append(lines, "held: "+strings.Join(held, ", "))
+	}
+	if len(loose) > 0 {
+		lines = append(lines, "not enforced: "+strings.Join(loose, ", "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (t *transcript) diffstat(changes *event.Changes) {
+	t.rows("changed", fileRows(styleOf(t.out), changes))
+	total := fmt.Sprintf("%s, +%d -%d", count(changes.Files-changes.Renames, "file"), changes.Insertions, changes.Deletions)
+	if changes.Commits > 0 {
+		total += ", " + count(changes.Commits, "commit")
+	}
+	if changes.Files == 0 {
+		total = "no file changed"
+	} else if changes.InPlace {
+		total += ", made in place"
+	}
+	t.entry("diff", total)
+	t.entry("as of", describeAsOf(changes))
+	for _, left := range changes.LeftOut {
+		t.entry("left out", termtext.Line(left.Path, summaryWidth)+aside(left.Reason))
+	}
+	for _, flagged := range changes.Flagged {
+		t.entry("review", termtext.Line(flagged.Path, summaryWidth)+aside(flagged.Reason))
+	}
+}
+
+// describeAsOf is empty if all the changes came back.
+func describeAsOf(changes *event.Changes) string {
+	if changes.AsOf.IsZero() {
+		return ""
+	}
+	return changes.AsOf.Local().Format(time.DateTime+" MST") + ": the sandbox was lost, and later changes may be missing"
+}
+
+// fileRows lines the counts up beside the paths. On a narrow terminal a path wraps, and the counts follow its end.
+func fileRows(s style, changes *event.Changes) (rows []string) {
+	const countsWidth, widestAligned = len("  +99999 -99999 deleted"), 60
+	room := s.beside(labelWidth + countsWidth)
+	if room > 0 {
+		room = max(room, s.beside(labelWidth)/2)
+	}
+	var paths [][]string
+	widest, files := 0, joinRenames(changes.Largest)
+	for _, file := range files {
+		path := termtext.Wrap(describePath(file.From, file.Path), room)
+		paths, widest = append(paths, path), max(widest, min(widestAligned, termtext.Width(path[0])))
+	}
+	for i, file := range files {
+		rows = append(rows, paths[i]...)
+		last := &rows[len(rows)-1]
+		*last += strings.Repeat(" ", 1+max(0, widest-termtext.Width(*last)))
+		if file.Insertions > 0 {
+			*last += " " + s.paint(green, fmt.Sprint("+", file.Insertions))
+		}
+		if file.Deletions > 0 {
+			*last += " " + s.paint(red, fmt.Sprint("-", file.Deletions))
+		}
+		if file.Kind != "modified" || file.Insertions+file.Deletions == 0 {
+			*last += " " + s.paint(faint, termtext.Line(file.Kind, labelWidth))
+		}
+	}
+	if more := changes.Files - changes.Renames - len(files); more > 0 && len(rows) > 0 {
+		rows = append(rows, fmt.Sprintf("and %d more", more))
+	}
+	return rows
+}
+
+// joinRenames makes one file of a rename's two paths.
+func joinRenames(paths []event.FileStat) (files []event.FileStat) {
+	for _, file := range paths {
+		if file.From != "" {
+			file.Kind = worktree.Renamed
+		}
+		if !slices.ContainsFunc(paths, func(other event.FileStat) bool { return other.From == file.Path }) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// describePath shows a file's old path too, if it has one.
+func describePath(from, path string) string {
+	if from == "" {
+		return termtext.Line(path, summaryWidth)
+	}
+	return termtext.Line(from, summaryWidth) + " -> " + termtext.Line(path, summaryWidth)
+}
+
+// nextCommands are not wrapped, so that they can be copied.
+func (t *transcript) nextCommands(run string, result *event.Result) (commands []string) {
+	changes, succeeded := result.Changes, result.Status == event.Success
+	if changes == nil {
+		return nil
+	}
+	if changes.Files > 0 {
+		commands = append(commands, "paddock diff "+run)
+		if succeeded && !changes.InPlace {
+			commands = append(commands, "paddock apply "+run)
+		}
+	}
+	if result.SessionID != "" && (!succeeded || changes.Files == 0 && len(t.wanted) > 0) && t.mayResume() {
+		adapter := termtext.Block(adapters.ShellQuote(cmp.Or(t.adapter, "ADAPTER")))
+		commands = append(commands, fmt.Sprintf(`paddock run --resume %s %s "Carry on"`, run, adapter))
+	}
+	return commands
+}
+
+// mayResume is true of an adapter that is not found, since a stored run has only the id of one that came from a path.
+func (t *transcript) mayResume() bool {
+	name, dir, err := resolveAdapter(t.adapter, t.dir)
+	if err != nil {
+		return true
+	}
+	adapter, err := adapters.Find(name, worktree.Around(context.Background(), dir))
+	return err != nil || adapter.CanResume()
+}
