@@ -11,8 +11,8 @@ import (
 
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
-	"github.com/paddock-run/paddock/internal/fsutil/litter"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 )
@@ -74,7 +74,7 @@ func (e *Engine) remake(ctx context.Context, stored *runstore.Run, workspace *wo
 		return errclass.Mark(errFilesChanged, err)
 	}
 
-	dir, removeDir, err := litter.MkdirTemp(e.store.Path("tmp"), "paddock-diff-")
+	dir, removeDir, err := tempdir.Make(e.store.Path("tmp"), "paddock-diff-")
 	if err != nil {
 		return err
 	}

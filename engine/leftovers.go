@@ -17,7 +17,7 @@ import (
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/errs/panics"
-	"github.com/paddock-run/paddock/internal/fsutil/litter"
+	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
@@ -41,9 +41,9 @@ func (e *Engine) Tidy() {
 	for _, id := range left {
 		removals.Go(panics.Handle(func() { _ = e.removeContainer(id) }, nil))
 	}
-	litter.Sweep(e.store.Path("tmp"), "paddock-*")
-	litter.Sweep(e.store.Path("cache"), "tmp-*")
-	litter.Sweep(e.store.Path("locks"), "*.lock") // at worst, a run that has just opened one builds beside another
+	tempdir.Sweep(e.store.Path("tmp"), "paddock-*")
+	tempdir.Sweep(e.store.Path("cache"), "tmp-*")
+	tempdir.Sweep(e.store.Path("locks"), "*.lock") // at worst, a run that has just opened one builds beside another
 	removals.Wait()
 }
 

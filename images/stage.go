@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/paddock-run/paddock/internal/fsutil/litter"
+	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
 )
 
 // withStaged copies exactly the recipe's files to a private directory, which lasts until use returns.
@@ -23,7 +23,7 @@ func (r *Recipe) withStaged(ctx context.Context, tempDir string, use func(dir st
 			return err
 		}
 	}
-	private, remove, err := litter.MkdirTemp(cmp.Or(tempDir, os.TempDir()), "paddock-build-")
+	private, remove, err := tempdir.Make(cmp.Or(tempDir, os.TempDir()), "paddock-build-")
 	if err != nil {
 		return err
 	}

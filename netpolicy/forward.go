@@ -18,7 +18,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/paddock-run/paddock/internal/errs/panics"
-	"github.com/paddock-run/paddock/internal/netutil/flow"
+	"github.com/paddock-run/paddock/internal/streams"
 )
 
 // forward carries one plain HTTP request and its response, both at once, closes
@@ -98,7 +98,7 @@ func (c *client) send(req *request, r *route, upstream net.Conn) bool {
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		closeWrite(upstream)
-	case err != nil && !errors.Is(err, flow.ErrWrite) && !isTimeout(err):
+	case err != nil && !errors.Is(err, streams.ErrWrite) && !isTimeout(err):
 		c.abort()
 	}
 	return complete

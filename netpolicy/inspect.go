@@ -12,7 +12,7 @@ import (
 	"github.com/paddock-run/paddock/netpolicy/rule"
 
 	"github.com/paddock-run/paddock/internal/errs/panics"
-	"github.com/paddock-run/paddock/internal/netutil/flow"
+	"github.com/paddock-run/paddock/internal/streams"
 )
 
 const (
@@ -39,7 +39,7 @@ func (p *Proxy) inspect(ctx context.Context, c *client, r *route, upstream net.C
 	switch {
 	case errors.Is(err, io.EOF) && r.relay() == nil: // the server may still have something to say
 		closeWrite(upstream)
-		_ = flow.Copy(c.conn, upstream)
+		_ = streams.Copy(c.conn, upstream)
 		return
 	case err != nil:
 		return
@@ -78,7 +78,7 @@ func (c *client) listen(upstream net.Conn) (stop func()) {
 	done := make(chan struct{})
 	go panics.Handle(func() {
 		defer close(done)
-		if err := flow.Copy(c.conn, upstream); err == nil {
+		if err := streams.Copy(c.conn, upstream); err == nil {
 			closeWrite(c.conn)
 		} else if !isTimeout(err) {
 			c.abort()

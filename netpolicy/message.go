@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/paddock-run/paddock/internal/netutil/flow"
+	"github.com/paddock-run/paddock/internal/streams"
 )
 
 // endToEnd returns header without the fields meant for one hop (RFC 9110, section 7.6.1).
@@ -59,7 +59,7 @@ func writeHead(dst io.Writer, start string, header http.Header) error {
 	_ = header.Write(buf) // a Buffer takes everything
 	buf.WriteString("\r\n")
 	if _, err := buf.WriteTo(dst); err != nil {
-		return flow.ErrWrite
+		return streams.ErrWrite
 	}
 	return nil
 }
@@ -71,9 +71,9 @@ func writeBody(dst io.Writer, body io.Reader, chunked bool, trailer *http.Header
 		return nil
 	}
 	if !chunked {
-		return flow.Copy(dst, body)
+		return streams.Copy(dst, body)
 	}
-	if err := flow.Copy(chunkWriter{bufio.NewWriter(dst)}, body); err != nil {
+	if err := streams.Copy(chunkWriter{bufio.NewWriter(dst)}, body); err != nil {
 		return err
 	}
 	fields := endToEnd(*trailer)

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/paddock-run/paddock/internal/errs/panics"
-	"github.com/paddock-run/paddock/internal/netutil/flow"
+	"github.com/paddock-run/paddock/internal/streams"
 )
 
 // tunnel copies both ways until both have ended. Each reader is its connection, or a buffer or filter on it.
@@ -16,13 +16,13 @@ func (c *client) tunnel(upstream net.Conn, fromClient, fromUpstream io.Reader) {
 	defer sending.Wait()
 	sending.Go(panics.Handle(func() {
 		// An upstream that has stopped reading may have a last reply on its way.
-		if err := flow.Copy(upstream, fromClient); err == nil {
+		if err := streams.Copy(upstream, fromClient); err == nil {
 			closeWrite(upstream)
-		} else if !errors.Is(err, flow.ErrWrite) {
+		} else if !errors.Is(err, streams.ErrWrite) {
 			c.abort()
 		}
 	}, func(error) { c.abort() }))
-	if err := flow.Copy(c.conn, fromUpstream); err != nil {
+	if err := streams.Copy(c.conn, fromUpstream); err != nil {
 		c.abort()
 		return
 	}

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/paddock-run/paddock/internal/netutil"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 )
 
@@ -38,15 +39,9 @@ type companyProxies struct {
 }
 
 func newCompanyProxies(up Upstream, caCerts []byte) (companyProxies, error) {
-	var roots *x509.CertPool
-	if len(caCerts) > 0 {
-		var err error
-		if roots, err = x509.SystemCertPool(); err != nil {
-			roots = x509.NewCertPool()
-		}
-		if !roots.AppendCertsFromPEM([]byte(strings.ReplaceAll(string(caCerts), "\ufeff", ""))) {
-			return companyProxies{}, errors.New("the CA file holds no certificate; give one in PEM form, which starts with -----BEGIN CERTIFICATE-----")
-		}
+	roots, ok := netutil.CertPool(caCerts)
+	if !ok {
+		return companyProxies{}, errors.New("the CA file holds no certificate; give one in PEM form, which starts with -----BEGIN CERTIFICATE-----")
 	}
 	// httpproxy is asked only about NO_PROXY: it passes over a URL that it cannot read.
 	const standIn = "http://proxy.invalid"

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/launch"
+	"github.com/paddock-run/paddock/internal/fsutil"
 )
 
 // createRequest is everything the daemon is told about a container, given the image's VOLUMEs.
@@ -118,7 +119,7 @@ func coverVolumes(volumes map[string]struct{}, mounts []container.Mount) (map[st
 			return nil, fmt.Errorf("the image declares VOLUME %q, which is not a directory below /: build it without that line", volume)
 		}
 		for _, m := range mounts {
-			if launch.Below(volume, path.Clean(m.Target)) {
+			if fsutil.Below(volume, path.Clean(m.Target)) {
 				return nil, fmt.Errorf("the image declares VOLUME %q, which on Docker would hide part of %s: build it without that line, or use Podman", volume, m.Target)
 			}
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/launch"
 	"github.com/paddock-run/paddock/container/internal/stage"
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/guest/pod"
 )
 
@@ -66,7 +67,7 @@ func (r *Runtime) check(spec container.Spec) error {
 		return fmt.Errorf("%q is no way to isolate a pod: use %s or %s", options.Isolation, container.IsolateInterface, container.IsolatePolicy)
 	}
 	for _, m := range spec.Mounts {
-		if target := path.Clean(m.Target); target == pod.OwnDir || target == "/dev/shm" || launch.Below(target, pod.OwnDir) {
+		if target := path.Clean(m.Target); target == pod.OwnDir || target == "/dev/shm" || fsutil.Below(target, pod.OwnDir) {
 			return fmt.Errorf("the pod has its own mount at %q: choose another target", target)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/launch"
+	"github.com/paddock-run/paddock/internal/fsutil"
 )
 
 // defaultMountsError reports mounts that the service added from its own configuration.
@@ -110,5 +111,5 @@ func isStandard(target string) bool {
 	return slices.Contains([]string{
 		"/proc", "/sys", "/sys/fs/cgroup", "/dev", "/dev/pts", "/dev/mqueue",
 		"/etc/hostname", "/etc/localtime", "/run/.containerenv", "/var/run/.containerenv",
-	}, target) || launch.Below(target, "/etc/crypto-policies") || launch.Below(target, "/usr/share/crypto-policies") // in FIPS mode
+	}, target) || fsutil.Below(target, "/etc/crypto-policies") || fsutil.Below(target, "/usr/share/crypto-policies") // in FIPS mode
 }

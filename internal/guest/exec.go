@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/internal/netutil/flow"
+	"github.com/paddock-run/paddock/internal/streams"
 )
 
 const (
@@ -62,7 +62,7 @@ func (g *guest) exec(exec link.Exec, s *link.Stream) {
 
 	go func() {
 		if _, err := ours[0].Write(exec.Stdin[ready:]); err == nil {
-			_ = flow.Copy(ours[0], s)
+			_ = streams.Copy(ours[0], s)
 		}
 		_ = ours[0].Close()
 	}()

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/internal/link"
-	"github.com/paddock-run/paddock/internal/netutil/flow"
+	"github.com/paddock-run/paddock/internal/streams"
 )
 
 // shortageWait is the pause when init is out of descriptors or memory, for now.
@@ -57,12 +57,12 @@ func (g *guest) carry(conn *net.TCPConn) {
 	var outbound sync.WaitGroup
 	outbound.Go(func() {
 		// After a failed write the reply may still be on its way, so only this direction ends.
-		if err := flow.Copy(stream, conn); err != nil && !errors.Is(err, flow.ErrWrite) {
+		if err := streams.Copy(stream, conn); err != nil && !errors.Is(err, streams.ErrWrite) {
 			_ = stream.Close()
 		}
 		_ = stream.CloseWrite()
 	})
-	if flow.Copy(conn, stream) != nil {
+	if streams.Copy(conn, stream) != nil {
 		_ = stream.Close()
 		_ = conn.Close()
 	}

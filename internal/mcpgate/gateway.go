@@ -23,7 +23,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errs/panics"
-	"github.com/paddock-run/paddock/internal/netutil/handed"
+	"github.com/paddock-run/paddock/internal/netutil"
 	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
@@ -62,7 +62,7 @@ type Gateway struct {
 	upstreams []*upstream
 	tools     map[string]offer // by the name that the harness sees
 	listing   []*mcp.Tool
-	server    *handed.Server
+	server    *netutil.Server
 	requests  chan struct{}
 	calls     chan struct{}
 	lastID    atomic.Int64
@@ -92,7 +92,7 @@ func Open(ctx context.Context, config Config) (*Gateway, error) {
 	}
 	g.chooseTools()
 	g.ctx, g.cancel = context.WithCancel(context.Background())
-	g.server = handed.NewServer(g.handler(), maxHeaderBytes)
+	g.server = netutil.NewServer(g.handler(), maxHeaderBytes)
 	return g, nil
 }
 

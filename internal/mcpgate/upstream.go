@@ -17,7 +17,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/netutil/caroots"
+	"github.com/paddock-run/paddock/internal/netutil"
 	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
@@ -127,11 +127,12 @@ func (u *upstream) withoutAddress(text string) string {
 // newClient sets no limit on how long a reply takes.
 func newClient(headers map[string]string, config Config) *http.Client {
 	proxy := (&httpproxy.Config{HTTPProxy: config.Proxy.HTTP, HTTPSProxy: config.Proxy.HTTPS, NoProxy: config.Proxy.NoProxy}).ProxyFunc()
+	roots, _ := netutil.CertPool(config.CACerts) // a file with no certificate adds no trust
 	return &http.Client{
 		Transport: withHeaders{headers: headers, Transport: &http.Transport{
 			Proxy:               func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
 			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-			TLSClientConfig:     &tls.Config{RootCAs: caroots.With(config.CACerts), MinVersion: tls.VersionTLS12},
+			TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 			TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: 30 * time.Second,
 			ForceAttemptHTTP2: true, MaxResponseHeaderBytes: maxHeaderBytes,
 		}},

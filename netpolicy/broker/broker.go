@@ -18,8 +18,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/netutil/caroots"
-	"github.com/paddock-run/paddock/internal/netutil/handed"
+	"github.com/paddock-run/paddock/internal/netutil"
 	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
@@ -72,7 +71,7 @@ type Broker struct {
 	port      int
 	key       redact.Set
 	transport *http.Transport
-	server    *handed.Server
+	server    *netutil.Server
 	requests  chan struct{}
 	waiting   atomic.Int32 // calls that have no place yet
 
@@ -92,16 +91,17 @@ func New(config Config) *Broker {
 	b.key.Add(config.Key)
 	upstream := config.Upstream
 	b.port, _ = strconv.Atoi(cmp.Or(upstream.Port(), map[string]string{"http": "80", "https": "443"}[upstream.Scheme]))
+	roots, _ := netutil.CertPool(config.CACerts) // a file with no certificate adds no trust
 	b.transport = &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return config.Dial(b.ctx, upstream.Scheme, upstream.Hostname(), b.port)
 		},
-		TLSClientConfig:     &tls.Config{RootCAs: caroots.With(config.CACerts), MinVersion: tls.VersionTLS12},
+		TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: 30 * time.Second,
 		ForceAttemptHTTP2: true, DisableCompression: true,
 		MaxIdleConnsPerHost: maxRequests, MaxResponseHeaderBytes: maxHeaderBytes,
 	}
-	b.server = handed.NewServer(http.HandlerFunc(b.handle), maxHeaderBytes)
+	b.server = netutil.NewServer(http.HandlerFunc(b.handle), maxHeaderBytes)
 	return b
 }
 

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/netutil/handed"
+	"github.com/paddock-run/paddock/internal/netutil"
 )
 
 const (
@@ -47,7 +47,7 @@ func newRig(t *testing.T, caps Caps, upstream http.HandlerFunc, changes ...func(
 	r := &rig{t: t}
 	locked := func(change func()) { r.mu.Lock(); defer r.mu.Unlock(); change() }
 	// Over pipes, so that a test can run in fake time.
-	server := handed.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	server := netutil.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		locked(func() { r.received = append(r.received, request) })
 		_, _ = io.Copy(io.Discard, request.Body)
 		upstream(w, request)

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"sync"
+
+	"github.com/paddock-run/paddock/internal/streams"
 )
 
 // A frame's header is its kind, three zeros and a big-endian length.
@@ -20,7 +22,6 @@ const (
 )
 
 const (
-	tailSize   = 8 << 10
 	bufferSize = 64 << 10
 	// drainLimit is above what an engine can still hold of a process that has ended.
 	drainLimit = 16 << 20
@@ -29,7 +30,7 @@ const (
 // Stream is a container's stdin and stdout. Reading it also collects the end of stderr.
 type Stream struct {
 	io.WriteCloser
-	stderr tail
+	stderr streams.Tail
 
 	mu      sync.Mutex // held while reading
 	frames  frames
@@ -67,11 +68,7 @@ func (s *Stream) Drain() {
 }
 
 // Stderr returns the last few kilobytes of stderr read so far.
-func (s *Stream) Stderr() string {
-	s.stderr.mu.Lock()
-	defer s.stderr.mu.Unlock()
-	return string(s.stderr.data)
-}
+func (s *Stream) Stderr() string { return s.stderr.String() }
 
 type frames struct {
 	r      *bufio.Reader
@@ -120,17 +117,4 @@ func cutShort(err error) error {
 		return io.ErrUnexpectedEOF
 	}
 	return err
-}
-
-type tail struct {
-	mu   sync.Mutex
-	data []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.data = append(t.data, p...)
-	t.data = t.data[max(0, len(t.data)-tailSize):]
-	return len(p), nil
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strings"
 
 	"github.com/paddock-run/paddock/container"
 )
@@ -32,9 +31,6 @@ func CPUQuota(cpus float64, available int) int64 {
 
 // ShmBytes returns the size of /dev/shm. To tmpfs, zero would mean no limit.
 func ShmBytes(spec container.Spec) int64 { return cmp.Or(spec.ShmBytes, 64<<20) }
-
-// Below reports whether the clean, absolute name is inside dir and is not dir itself.
-func Below(name, dir string) bool { return strings.HasPrefix(name, dir+"/") }
 
 // Check refuses a spec that an engine would reject obscurely or complete from the image.
 func Check(spec container.Spec, info container.Info) error {

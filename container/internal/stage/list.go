@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/internal/fsutil"
 )
 
 // What all the read-only mounts of a sandbox may hold between them.
@@ -54,7 +55,7 @@ func list(mounts []container.Mount) ([]*part, error) {
 	for _, inner := range parts {
 		var outer *part
 		for _, other := range parts {
-			if strings.HasPrefix(inner.Target, other.Target+"/") && (outer == nil || len(other.Target) > len(outer.Target)) {
+			if fsutil.Below(inner.Target, other.Target) && (outer == nil || len(other.Target) > len(outer.Target)) {
 				outer = other
 			}
 		}

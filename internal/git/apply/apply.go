@@ -21,7 +21,8 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
-	"github.com/paddock-run/paddock/internal/fsutil/litter"
+	"github.com/paddock-run/paddock/internal/fsutil"
+	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 )
 
@@ -78,7 +79,7 @@ func (p Paths) check(names []string) error {
 }
 
 func holds(dir, name string) bool {
-	return dir == "." || dir == name || strings.HasPrefix(name, dir+"/")
+	return dir == "." || fsutil.Within(name, dir)
 }
 
 func holdsAny(dir string, names []string) bool {
@@ -97,7 +98,7 @@ type scratch struct {
 
 // withScratch removes the repository after use. It also reads the objects in the borrowed directories.
 func withScratch(ctx context.Context, work Work, borrowed []string, use func(*scratch) error) error {
-	dir, removeDir, err := litter.MkdirTemp(work.TempDir, "paddock-apply-")
+	dir, removeDir, err := tempdir.Make(work.TempDir, "paddock-apply-")
 	if err != nil {
 		return err
 	}
@@ -178,7 +179,7 @@ func (s *scratch) changes(ctx context.Context, patch string) (files, error) {
 // submoduleOf returns the innermost submodule that holds a path, or "".
 func (s *scratch) submoduleOf(name string) string {
 	for _, dir := range slices.Backward(s.submodules) {
-		if strings.HasPrefix(name, dir+"/") {
+		if fsutil.Below(name, dir) {
 			return dir
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-run/paddock/internal/fsutil/litter"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
 )
 
 // A pack is one entry of the cache: a commit's history to some depth, and all
@@ -58,7 +58,7 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
-	tmp, removeTmp, err := litter.MkdirTemp(filepath.Dir(dir), "tmp-")
+	tmp, removeTmp, err := tempdir.Make(filepath.Dir(dir), "tmp-")
 	if err != nil {
 		return err
 	}

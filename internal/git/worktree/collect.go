@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-run/paddock/internal/errs/panics"
-	"github.com/paddock-run/paddock/internal/fsutil/litter"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
 )
 
 // Collect writes the difference between the base and the files as they are now.
@@ -35,8 +35,8 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 	if err := load(w.path("manifest"), &m); err != nil {
 		return sum, fmt.Errorf("read the workspace's manifest: %w", err)
 	}
-	litter.Sweep(w.dir, "collect-*")
-	tmp, removeTmp, err := litter.MkdirTemp(w.dir, "collect-")
+	tempdir.Sweep(w.dir, "collect-*")
+	tmp, removeTmp, err := tempdir.Make(w.dir, "collect-")
 	if err != nil {
 		return sum, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
@@ -159,7 +160,7 @@ func (w *Workspace) evict(dir *os.Root, name string, info fs.FileInfo) error {
 		return err
 	}
 	// Across file systems, its removal matters more than a whole copy.
-	_, _ = copyTree(context.Background(), dir, holder, func(p string) bool { return within(map[string]bool{info.Name(): true}, p) })
+	_, _ = copyTree(context.Background(), dir, holder, func(p string) bool { return fsutil.Within(p, info.Name()) })
 	_ = os.Rename(filepath.Join(holder, info.Name()), filepath.Join(holder, "git"))
 	return safefs.RemoveAll(filepath.Join(w.Root(), name))
 }

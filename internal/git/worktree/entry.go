@@ -121,16 +121,6 @@ func addParents(dirs map[string]bool, name string) {
 	}
 }
 
-// within reports whether name, or a directory above it, is in the set.
-func within(set map[string]bool, name string) bool {
-	for ; name != "."; name = path.Dir(name) {
-		if set[name] {
-			return true
-		}
-	}
-	return false
-}
-
 // join is path.Join for clean paths in which "" is the root.
 func join(dir, name string) string {
 	if dir == "" {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
@@ -146,7 +147,7 @@ func (r *rig) applies(dir string, w *Workspace, sum Summary) {
 	r.sh(dir, "git apply $TOP/patch")
 	got, want := r.files(dir, false), r.files(w.Root(), false)
 	for _, left := range sum.LeftOut {
-		gone := func(name, _ string) bool { return within(setOf([]string{strings.TrimSuffix(left.Path, "/")}), name) }
+		gone := func(name, _ string) bool { return fsutil.Within(name, strings.TrimSuffix(left.Path, "/")) }
 		maps.DeleteFunc(got, gone)
 		maps.DeleteFunc(want, gone)
 	}

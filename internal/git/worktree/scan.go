@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
@@ -246,7 +247,7 @@ func (s *scanner) deleted(files []entry) []entry {
 	var gone []entry
 	for _, e := range files {
 		switch {
-		case s.seen[e.Path] || within(s.skipped, e.Path):
+		case s.seen[e.Path] || fsutil.WithinSet(e.Path, s.skipped):
 		case e.Unsaved != "":
 			s.leaveOut(e.Path, e.Unsaved)
 			if e.Unsaved != reasonSpecial {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/fsutil/litter"
+	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
 )
 
 // A run is active while active/ID exists. Its owner holds that file's lock, so
@@ -31,7 +31,7 @@ func (s *Store) Create(record Record) (_ *Journal, err error) {
 		run.Workspace = run.ID
 	}
 	// Locked before it has its name, so that no sweep finds it unowned.
-	dir, removeDir, err := litter.MkdirTemp(s.Path("tmp"), "paddock-lock-")
+	dir, removeDir, err := tempdir.Make(s.Path("tmp"), "paddock-lock-")
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,6 @@
-// Package litter makes temporary directories that can be told from those of a
+// Package tempdir makes temporary directories that can be told from those of a
 // process that died: the maker holds a lock on each, which the kernel frees.
-package litter
+package tempdir
 
 import (
 	"errors"
@@ -11,8 +11,8 @@ import (
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
-// MkdirTemp is os.MkdirTemp for a directory that [Sweep] spares until remove is called, or this process dies.
-func MkdirTemp(parent, prefix string) (dir string, remove func() error, err error) {
+// Make is os.MkdirTemp for a directory that [Sweep] spares until remove is called, or this process dies.
+func Make(parent, prefix string) (dir string, remove func() error, err error) {
 	// Keeps a sweep from coming between the making and the locking.
 	guard, err := lock(parent, syscall.LOCK_SH)
 	if err != nil {

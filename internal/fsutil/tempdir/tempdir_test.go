@@ -1,4 +1,4 @@
-package litter
+package tempdir
 
 import (
 	"os"
@@ -8,7 +8,7 @@ import (
 
 func TestSweepTakesOnlyWhatFitsAndIsNotHeld(t *testing.T) {
 	parent := t.TempDir()
-	held, remove, err := MkdirTemp(parent, "ours-")
+	held, remove, err := Make(parent, "ours-")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,5 @@
-// Package flow copies one direction of a connection.
-package flow
+// Package streams copies a byte stream, or keeps the end of one. Init uses it, so it imports only the basics.
+package streams
 
 import (
 	"errors"

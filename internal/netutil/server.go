@@ -1,5 +1,4 @@
-// Package handed speaks HTTP on connections that were accepted elsewhere, such as in a sandbox.
-package handed
+package netutil
 
 import (
 	"context"
@@ -13,7 +12,8 @@ import (
 	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
-// Server puts no limit on how long a reply takes.
+// Server speaks HTTP on connections that were accepted elsewhere, such as in a sandbox.
+// It puts no limit on how long a reply takes.
 type Server struct {
 	server   *http.Server
 	accepted connections
