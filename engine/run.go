@@ -162,16 +162,9 @@ func (r *run) work() (h *harness, err error) {
 
 // watchForCancel hears `paddock cancel` from another process.
 func (r *run) watchForCancel() {
-	poll := time.NewTicker(pollInterval)
-	defer poll.Stop()
-	for !r.journal.CancelRequested() {
-		select {
-		case <-r.ctx.Done():
-			return
-		case <-poll.C:
-		}
+	if r.journal.WaitForCancel(r.ctx) == nil {
+		r.stop(cancelled)
 	}
-	r.stop(cancelled)
 }
 
 // prepare makes the sandbox. The image and the checkout do not wait for each other.

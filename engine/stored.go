@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"iter"
-	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
@@ -17,9 +16,6 @@ import (
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 )
-
-// pollInterval is how often a run's files are looked at for word from another process.
-const pollInterval = 200 * time.Millisecond
 
 func (e *Engine) find(name string) (*runstore.Run, error) {
 	stored, err := e.store.Find(name)
@@ -64,24 +60,15 @@ func (e *Engine) Events(ctx context.Context, name string, from uint64, w Flusher
 		return err
 	}
 	defer reader.Close()
-	poll := time.NewTicker(pollInterval)
-	defer poll.Stop()
 	for {
-		var changed <-chan struct{}
-		if r := e.owned(stored.ID); r != nil {
-			changed = r.journal.Changed()
-		}
 		if ended, err := copyEvents(w, reader); ended || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-changed:
-		case <-poll.C:
-			if err := e.recoverRun(stored); err != nil {
-				return err
-			}
+		if err := reader.Wait(ctx); err != nil {
+			return err
+		}
+		if err := e.recoverRun(stored); err != nil {
+			return err
 		}
 	}
 }

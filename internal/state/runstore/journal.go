@@ -33,13 +33,12 @@ type Journal struct {
 	*Run
 	lock *os.File
 
-	mu      sync.Mutex
-	file    *os.File
-	limit   int64
-	size    int64
-	seq     uint64
-	result  []byte // the result's line, once written
-	changed chan struct{}
+	mu     sync.Mutex
+	file   *os.File
+	limit  int64
+	size   int64
+	seq    uint64
+	result []byte // the result's line, once written
 }
 
 // openJournal continues after the last whole line, which is not the end of the file after a crash.
@@ -65,6 +64,7 @@ func openJournal(run *Run, lock *os.File) (*Journal, error) {
 	if err := file.Truncate(j.size); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
+	run.store.owned.Store(run.ID, true)
 	return j, nil
 }
 
@@ -161,28 +161,15 @@ func (j *Journal) HasResult() bool {
 	return j.result != nil
 }
 
-// Changed returns a channel that is closed at the next event.
-func (j *Journal) Changed() <-chan struct{} {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.changed == nil {
-		j.changed = make(chan struct{})
-	}
-	return j.changed
-}
-
-func (j *Journal) wake() {
-	if j.changed != nil {
-		close(j.changed)
-		j.changed = nil
-	}
-}
+// wake tells the readers in this process, which therefore need no notification from the file system.
+func (j *Journal) wake() { j.store.notifier.notify(j.Path(journalFile)) }
 
 // Close gives up the run. With no result written, it is left for [Run.Adopt].
 func (j *Journal) Close() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	defer j.wake()
+	j.store.owned.Delete(j.ID)
 	var err error
 	if j.result != nil {
 		// The copy spares a listing from reading every journal.

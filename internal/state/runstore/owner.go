@@ -1,6 +1,7 @@
 package runstore
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -66,6 +67,7 @@ func (s *Store) Create(record Record) (_ *Journal, err error) {
 		return nil, err
 	}
 	if err := run.Save(); err != nil {
+		s.owned.Delete(run.ID)
 		return nil, errors.Join(err, journal.file.Close())
 	}
 	return journal, nil
@@ -144,6 +146,18 @@ func (r *Run) RequestCancel() error {
 func (j *Journal) CancelRequested() bool {
 	info, err := j.lock.Stat()
 	return err == nil && info.Size() > 0
+}
+
+// WaitForCancel returns nil once any process has called [Run.RequestCancel], or the cause of ctx if that ends first.
+func (j *Journal) WaitForCancel(ctx context.Context) error {
+	changed := make(chan struct{}, 1)
+	defer j.store.notifier.subscribe(changed, true, j.activePath())()
+	for !j.CancelRequested() {
+		if err := await(ctx, changed, safetyPoll); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func tryLock(file *os.File) error {

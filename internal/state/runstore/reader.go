@@ -3,6 +3,7 @@ package runstore
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +28,9 @@ type Reader struct {
 	from   uint64
 	closed bool // the run had ended before the last read
 	ended  bool
+
+	changed     chan struct{} // nil until the first Wait
+	unsubscribe func()
 }
 
 // Read starts at the event whose seq is from. The caller closes the reader.
@@ -80,5 +84,26 @@ func (r *Reader) rewind() error {
 	return err
 }
 
+// Wait blocks until Next may have more, the run's owner may have died, or ctx ends. It can return early.
+// After each Wait the caller tries [Run.Adopt], since a run with no owner gets no more events.
+func (r *Reader) Wait(ctx context.Context) error {
+	store := r.run.store
+	_, owned := store.owned.Load(r.run.ID)
+	if r.changed == nil {
+		r.changed = make(chan struct{}, 1)
+		r.unsubscribe = store.notifier.subscribe(r.changed, !owned, r.run.Path(journalFile), r.run.activePath())
+		return nil // an event may have come before the subscription
+	}
+	if owned {
+		return await(ctx, r.changed, safetyPoll)
+	}
+	return await(ctx, r.changed, ownerPoll)
+}
+
 // Close releases the file.
-func (r *Reader) Close() error { return r.file.Close() }
+func (r *Reader) Close() error {
+	if r.unsubscribe != nil {
+		r.unsubscribe()
+	}
+	return r.file.Close()
+}

@@ -120,11 +120,10 @@ func TestFollowingALiveJournalMissesNothing(t *testing.T) {
 	}
 	var seen, want []string
 	for r := reader(t, j.Run, 1); ; {
-		changed := j.Changed()
 		if seen = append(seen, drain(t, r)...); len(seen) >= 400 {
 			break
 		}
-		<-changed
+		must(t, r.Wait(t.Context()))
 	}
 	writers.Wait()
 	for n := range 400 {

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
@@ -30,7 +31,11 @@ const recordFile = "run.json"
 var ErrNotFound = errors.New("no such run")
 
 // Store is a state directory.
-type Store struct{ dir string }
+type Store struct {
+	dir      string
+	notifier notifier
+	owned    sync.Map // the ids of the runs that have an open Journal
+}
 
 // Record is what is known of a run besides its events. It holds no secret.
 type Record struct {
@@ -71,7 +76,7 @@ type Settings struct {
 
 // Open makes the directory if need be, and refuses one from a later release.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir}
+	s := &Store{dir: dir, notifier: notifier{subscribers: map[string][]chan struct{}{}}}
 	found, err := os.ReadFile(s.Path("format"))
 	version := strings.TrimSpace(string(found))
 	_, notNumber := strconv.Atoi(version)
