@@ -50,6 +50,9 @@ linters:
     rules:
       - linters: [errcheck]
         text: 'Error return value of `(.*\.Close|os\.Remove(All)?)` is not checked'
+      # These are deprecated for hosts, and are still what paddock is made of.
+      - linters: [staticcheck]
+        text: 'SA1019: "github\.com/paddock-run/paddock/[a-z/]+" is deprecated'
       - linters: [unparam]
         path: _test\.go
         text: always receives

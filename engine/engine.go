@@ -4,6 +4,8 @@
 //
 // Start with [Engine.Start]. plan.go checks a request, run.go lists the phases,
 // and outcome.go decides what the result says.
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package engine
 
 import (
@@ -16,6 +18,7 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
@@ -39,6 +42,8 @@ type Config struct {
 	MaxRuns int
 	// Stderr is told of trouble with tracing. It may be nil.
 	Stderr io.Writer
+	// Logger is told how runs and recoveries go, and never a secret. Nil means no log.
+	Logger hclog.Logger
 }
 
 // Engine serves any number of runs at once.

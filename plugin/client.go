@@ -20,6 +20,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/state/statedir"
 	"github.com/paddock-run/paddock/plugin/internal/wire"
@@ -87,8 +89,12 @@ type Options struct {
 	StateDir string
 	// MaxRuns is how many runs have a sandbox at once. More wait their turn. By default it is $PADDOCK_MAX_RUNS, or 64.
 	MaxRuns int
-	// Stderr gets the plugin's own, which is empty unless it meets a bug or tracing fails.
+	// Stderr gets the plugin's stderr without the log. It is empty unless the plugin meets a bug or tracing fails.
 	Stderr io.Writer
+	// Logger gets the plugin's log, at the level that it has when the plugin starts. The log holds no secret, and the plugin
+	// waits for a logger that blocks. By default there is no log, unless $PADDOCK_LOG is trace, debug, info, warn or error,
+	// which sends it to the host's stderr.
+	Logger hclog.Logger
 }
 
 // Client is a running plugin. It is safe for concurrent use. If the plugin
@@ -114,6 +120,11 @@ func Start(options Options) (*Client, error) {
 	}
 	if options.StateDir, err = statedir.Find(options.StateDir); err != nil {
 		return nil, err
+	}
+	if options.Logger == nil {
+		if options.Logger, err = defaultLogger(); err != nil {
+			return nil, err
+		}
 	}
 	c := &Client{options: options}
 	c.close = sync.OnceFunc(c.shutDown)

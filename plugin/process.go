@@ -1,9 +1,11 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -53,6 +55,7 @@ func launch(options Options) (*process, error) {
 	cmd.ExtraFiles = []*os.File{theirs}
 	// All of the environment, since a kubeconfig's credential program may need any of it.
 	cmd.Env = append(os.Environ(), wire.LifelineVariable+"=3", statedir.Variable+"="+options.StateDir)
+	cmd.Env = append(cmd.Env, wire.LogVariable+"="+cmp.Or(options.Logger.GetLevel(), hclog.Off).String()) // a null logger has no level
 	if options.MaxRuns != 0 {
 		cmd.Env = append(cmd.Env, fmt.Sprint(wire.MaxRunsVariable, "=", options.MaxRuns))
 	}
@@ -68,8 +71,8 @@ func launch(options Options) (*process, error) {
 		SkipHostEnv:      true,
 		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
 		AutoMTLS:         true,
-		Logger:           hclog.NewNullLogger(),
-		Stderr:           options.Stderr,
+		Logger:           options.Logger,
+		Stderr:           &withoutLog{stderr: cmp.Or(options.Stderr, io.Discard)},
 	}
 	if options.SHA256 != nil {
 		config.SecureConfig = &goplugin.SecureConfig{Checksum: options.SHA256, Hash: sha256.New()}

@@ -1,4 +1,6 @@
 // Package server is the body of `paddock plugin`. It translates calls and leaves the work to package engine.
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin, which starts `paddock plugin`.
 package server
 
 import (
@@ -9,13 +11,16 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path"
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
 
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/internal/errs/panics"
@@ -25,8 +30,16 @@ import (
 // Serve returns when the host has closed the plugin or has died, and every run has its result.
 func Serve(config engine.Config) {
 	config.Stderr = os.Stderr // goplugin.Serve swaps it for a pipe that the client discards
-	// A state directory that cannot be opened is told to each call, where the host will see it.
-	s := &service{engine: sync.OnceValues(func() (*engine.Engine, error) { return open(config) })}
+	level, badLevel := wire.LogLevel()
+	log := hclog.New(&hclog.LoggerOptions{Level: level, Output: os.Stderr, JSONFormat: true}) // the form that go-plugin relays
+	config.Logger = log
+	// A bad variable, or a state directory that cannot be opened, is told to each call, where the host will see it.
+	s := &service{engine: sync.OnceValues(func() (*engine.Engine, error) {
+		if badLevel != nil {
+			return nil, badLevel
+		}
+		return open(config)
+	})}
 	// Caught, so that writing to a dead host's pipe does not end the plugin before its runs.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	lifeline, hostGone := context.WithCancelCause(context.Background())
@@ -34,25 +47,28 @@ func Serve(config engine.Config) {
 	watchLifeline(hostGone)
 	ctx, stop := signal.NotifyContext(lifeline, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	go panics.Handle(engine.WarmUp, nil)()
+	unwatch := func() bool { return false }
 
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: wire.Handshake,
 		Plugins:         goplugin.PluginSet{wire.Name: &wire.Plugin{Service: s}},
-		Logger:          hclog.NewNullLogger(),
+		Logger:          log,
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			server := newServer(options)
+			server := newServer(log, options)
 			s.sweep.Go(panics.Handle(func() { s.ifOpen((*engine.Engine).Tidy) }, nil))
-			context.AfterFunc(ctx, panics.Handle(func() {
+			unwatch = context.AfterFunc(ctx, panics.Handle(func() {
 				defer server.Stop() // which ends goplugin.Serve
 				cause := cmp.Or(context.Cause(lifeline), errSignalled)
+				log.Warn("host lost", "cause", cause)
 				s.ifOpen(func(e *engine.Engine) { e.HostLost(cause) })
 			}, nil))
 			return server
 		},
 	})
+	log.Info("shutting down")
 	s.ifOpen((*engine.Engine).Shutdown)
 	s.sweep.Wait()
+	unwatch() // or the deferred stop would look like a signal
 }
 
 // Why the runs end, when no caller asked for it.
@@ -89,19 +105,31 @@ func watchLifeline(hostGone func(error)) {
 	}, nil)()
 }
 
-// newServer gives each call's error its gRPC code. A panic is an error of that call alone.
-func newServer(options []grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(options, grpc.UnaryInterceptor(classifyUnary), grpc.StreamInterceptor(classifyStream))...)
+// newServer passes every call through [intercept].
+func newServer(log hclog.Logger, options []grpc.ServerOption) *grpc.Server {
+	unary := func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (answer any, err error) {
+		err = intercept(ctx, log, info.FullMethod, func() error {
+			answer, err = handle(ctx, req)
+			return err
+		})
+		return answer, err
+	}
+	streaming := func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+		return intercept(stream.Context(), log, info.FullMethod, func() error { return handle(server, stream) })
+	}
+	return grpc.NewServer(append(options, grpc.UnaryInterceptor(unary), grpc.StreamInterceptor(streaming))...)
 }
 
-func classifyUnary(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (answer any, err error) {
-	err = panics.Catch(func() error {
-		answer, err = handle(ctx, req)
-		return err
-	})
-	return answer, wire.ToStatus(err)
-}
-
-func classifyStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	return wire.ToStatus(panics.Catch(func() error { return handle(server, stream) }))
+// intercept gives a call's error its gRPC code, and makes a panic an error of that call alone.
+// It logs the code and not the message, which may quote the request.
+func intercept(ctx context.Context, log hclog.Logger, method string, call func() error) error {
+	name, began := path.Base(method), time.Now()
+	log.Trace("call began", "call", name)
+	err := wire.ToStatus(panics.Catch(call))
+	if err != nil && ctx.Err() == nil { // a caller that hangs up is no failure
+		log.Warn("call failed", "call", name, "code", status.Code(err).String())
+	} else {
+		log.Debug("call ended", "call", name, "took", time.Since(began).String())
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"testing"
 
+	"github.com/hashicorp/go-hclog"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
@@ -15,7 +16,7 @@ import (
 )
 
 func TestAPanicInACallIsThatCallsError(t *testing.T) {
-	server, listener := newServer(nil), bufconn.Listen(1<<16)
+	server, listener := newServer(hclog.NewNullLogger(), nil), bufconn.Listen(1<<16)
 	paddockpb.RegisterPaddockServer(server, &service{engine: func() (*engine.Engine, error) { panic("a bug") }})
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()

@@ -2,9 +2,13 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
 
+	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
@@ -18,7 +22,18 @@ const (
 	LifelineVariable = "PADDOCK_LIFELINE_FD"
 	// MaxRunsVariable caps the runs that one plugin has going.
 	MaxRunsVariable = "PADDOCK_MAX_RUNS"
+	// LogVariable names the least level that is logged.
+	LogVariable = "PADDOCK_LOG"
 )
+
+// LogLevel reads [LogVariable]. The level is off if the variable is empty or wrong.
+func LogLevel() (hclog.Level, error) {
+	text := cmp.Or(os.Getenv(LogVariable), "off")
+	if level := hclog.LevelFromString(text); level != hclog.NoLevel {
+		return level, nil
+	}
+	return hclog.Off, fmt.Errorf("%s is %q: give trace, debug, info, warn, error or off", LogVariable, text)
+}
 
 // Handshake keeps a host and a plugin that cannot work together apart.
 var Handshake = goplugin.HandshakeConfig{ProtocolVersion: 1, MagicCookieKey: "PADDOCK_PLUGIN", MagicCookieValue: "harness"}
