@@ -4,6 +4,8 @@
 // Start with [Find] or [Load]. [Adapter.Review] and [Gate] decide whether an
 // adapter may run, [Adapter.Launch] says how to start its harness, and
 // [Adapter.Program] reads what the harness prints.
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package adapters
 
 import (

@@ -4,6 +4,8 @@
 // Hardening is not an option of [Spec]. Every container has no network but
 // loopback, no capabilities, no-new-privileges, the default seccomp profile, a
 // read-only root, no swap and no engine log.
+//
+// Hosts need only [Endpoint], which a request holds. The rest is not part of paddock's API.
 package container
 
 import (

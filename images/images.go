@@ -3,6 +3,8 @@
 // [Pull] fetches an image by name. [NewRecipe] reads a Dockerfile and the files it uses, and
 // [Build] builds them under a tag made from their hash. Both do nothing when the image is present.
 // [Push] sends a built image to a registry, where a cluster finds it under its [Published] name.
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package images
 
 import (

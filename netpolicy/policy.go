@@ -5,6 +5,8 @@
 // from the sandbox to [Proxy.Serve]. Every destination goes the same way: its
 // name is made canonical, the policy decides, and only then is it resolved;
 // the addresses are checked, and those very addresses are dialled.
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package netpolicy
 
 import (

@@ -6,7 +6,12 @@
 //	run, err := client.Run(ctx, plugin.Request{Adapter: "claude-code", Task: "Fix the failing test."})
 //	for e, err := range run.Events() { ... }
 //
-// One client serves any number of runs at once.
+// # The API
+//
+// The API is this package, [github.com/paddock-run/paddock/engine/event], [github.com/paddock-run/paddock/engine/request]
+// and [github.com/paddock-run/paddock/adapters/interpret]. It rests on two more: a request names its engine with the type
+// Endpoint of [github.com/paddock-run/paddock/container], and [github.com/paddock-run/paddock/plugin/proto] is the wire
+// format, for hosts in other languages. Every other package is deprecated: what it exports keeps working, but is not for hosts.
 package plugin
 
 import (

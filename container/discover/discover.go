@@ -1,5 +1,7 @@
 // Package discover finds a container engine the way its own command line does.
 // It imports no engine SDK, so that a plugin's host can afford it. Start with [Find].
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package discover
 
 import (

@@ -1,4 +1,6 @@
 // Package docker runs containers on Docker, rootful or rootless. Start with [Connect].
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package docker
 
 import (

@@ -1,4 +1,6 @@
 // Package podman runs containers on Podman, rootful or rootless, through the libpod API. Start with [Connect].
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package podman
 
 import (

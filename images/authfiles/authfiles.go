@@ -1,5 +1,7 @@
 // Package authfiles names the files in which Docker and Podman keep registry logins.
 // It imports no SDK, so that a client can fill in a request with it.
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package authfiles
 
 import "path/filepath"

@@ -1,4 +1,6 @@
 // Package store holds the types that package images shares with the container engines.
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package store
 
 import (

@@ -2,6 +2,8 @@
 // passes on only the declared calls, and meters them from the replies.
 //
 // It knows no provider: routes and usage rules are data.
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package broker
 
 import (

@@ -2,6 +2,8 @@
 // variables. A name that may be reached gets a loopback address of its own, so
 // a connection to that address says which name was meant. The package does no
 // I/O: no query ever causes a lookup outside.
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package names
 
 import (

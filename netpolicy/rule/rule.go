@@ -6,6 +6,8 @@
 //	192.0.2.1, [2001:db8::1]:22   that address
 //
 // It does no I/O and imports nothing else of paddock.
+//
+// Deprecated: This package is not part of paddock's API. Use package plugin.
 package rule
 
 import (
