@@ -2,10 +2,12 @@ package images
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,6 +18,8 @@ import (
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
 	"github.com/opencontainers/go-digest"
+
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
 const (
@@ -138,6 +142,7 @@ type selection struct {
 	ignore     *patternmatcher.PatternMatcher
 	files      map[string]entry
 	bytes      int64
+	whole      bool // a source is the whole context
 	viaLink    bool // a source names a link, and so perhaps any other file
 }
 
@@ -157,72 +162,63 @@ func selectFiles(root *os.Root, sources, ignore []string) (map[string]entry, err
 			s.exceptions = append(s.exceptions, strings.Split(rule.String(), "/"))
 		}
 	}
-	whole := slices.Contains(sources, wholeContext)
-	if err := s.walk(nil, whole); err != nil {
+	s.whole = slices.Contains(sources, wholeContext)
+	// Only what the build uses counts, and the walk passes through more than that.
+	walker := safefs.Walker{Entries: math.MaxInt64, Bytes: math.MaxInt64, Skip: s.skips}
+	if err := walker.Walk(context.Background(), root, ".", s.visit); err != nil {
+		if _, unreadable := err.(*fs.PathError); unreadable { //nolint:errorlint // one that visit wrapped has its own advice
+			err = fmt.Errorf("make the directory readable, or list it in .dockerignore: %w", err)
+		}
 		return nil, err
 	}
-	if s.viaLink && !whole {
+	if s.viaLink && !s.whole {
 		return selectFiles(root, append(slices.Clip(sources), wholeContext), ignore)
 	}
 	return s.files, nil
 }
 
-// walk visits a directory's children. With all set, the directory is or lies in a source.
-func (s *selection) walk(dir []string, all bool) error {
-	opened, err := s.root.OpenFile(path.Join(".", path.Join(dir...)), os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return fmt.Errorf("make the directory readable, or list it in .dockerignore: %w", err)
-	}
-	names, err := opened.Readdirnames(0)
-	if err = errors.Join(err, opened.Close()); err != nil {
-		return err
-	}
-	for _, name := range names {
-		if err := s.visit(append(slices.Clip(dir), name), all); err != nil {
-			return err
+// match reports whether a source names this path or one below it, and whether the path is or lies in a source.
+func (s *selection) match(name string) (named, selected bool) {
+	parts := strings.Split(name, "/")
+	for _, source := range s.sources {
+		if overlaps(source, parts) {
+			named = named || len(source) >= len(parts)
+			selected = selected || len(source) <= len(parts)
 		}
 	}
-	return nil
+	return named, selected || s.whole
 }
 
-func (s *selection) visit(parts []string, selected bool) error {
-	named := false // a source names this path or one below it
-	for _, source := range s.sources {
-		if len(source) >= len(parts) && overlaps(source, parts) {
-			named = true
-			selected = selected || len(source) == len(parts)
-		}
+// skips is true of a path at and below which the build uses nothing.
+func (s *selection) skips(name string) bool {
+	if named, selected := s.match(name); !named && !selected {
+		return true
 	}
-	if !selected && !named {
+	ignored, _ := s.ignore.MatchesOrParentMatches(name) // visit reports a bad pattern
+	return ignored && !slices.ContainsFunc(s.exceptions, func(rule []string) bool { return overlaps(rule, strings.Split(name, "/")) })
+}
+
+func (s *selection) visit(found safefs.Entry) error {
+	name := found.Path
+	if name == "." {
 		return nil
 	}
-	name := path.Join(parts...)
-	ignored, err := s.ignore.MatchesOrParentMatches(name)
-	if err != nil {
+	if ignored, err := s.ignore.MatchesOrParentMatches(name); err != nil {
 		return fmt.Errorf("fix the patterns in .dockerignore: %w", err)
-	}
-	if ignored && !slices.ContainsFunc(s.exceptions, func(rule []string) bool { return overlaps(rule, parts) }) {
+	} else if ignored {
 		return nil
 	}
-	info, err := s.root.Lstat(name)
-	if err != nil {
-		return err
-	}
-	if named && !ignored && info.Mode().Type() == fs.ModeSymlink {
+	named, selected := s.match(name)
+	if named && found.Mode().Type() == fs.ModeSymlink {
 		if _, err := s.root.Stat(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("the link %q does not lead to a file of the build context: put the file itself there (%w)", name, err)
 		}
 		s.viaLink = true
 	}
-	if selected && !ignored {
-		if err := s.add(name, info); err != nil {
-			return err
-		}
+	if !selected {
+		return nil
 	}
-	if info.IsDir() {
-		return s.walk(parts, selected)
-	}
-	return nil
+	return s.add(name, found)
 }
 
 func (s *selection) add(name string, info fs.FileInfo) error {

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"archive/tar"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/internal/fsutil"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
 // What all the read-only mounts of a sandbox may hold between them.
@@ -31,7 +33,6 @@ type part struct {
 	isDir   bool
 	points  map[string]*part // the mounts that lie directly in this one, by their names in it
 	entries []entry
-	total   *tally
 }
 
 type entry struct {
@@ -39,15 +40,13 @@ type entry struct {
 	header tar.Header
 }
 
-type tally struct{ bytes, entries int64 }
-
 func now() time.Time { return time.Now().Truncate(time.Second) }
 
 func list(mounts []container.Mount) ([]*part, error) {
-	parts, total := make([]*part, len(mounts)), &tally{}
+	parts := make([]*part, len(mounts))
 	for i, mount := range mounts {
 		mount.Target = path.Clean(mount.Target)
-		parts[i] = &part{Mount: mount, index: i, points: map[string]*part{}, total: total}
+		parts[i] = &part{Mount: mount, index: i, points: map[string]*part{}}
 		if err := parts[i].checkSource(); err != nil {
 			return nil, err
 		}
@@ -63,8 +62,9 @@ func list(mounts []container.Mount) ([]*part, error) {
 			outer.points[inner.Target[len(outer.Target)+1:]] = inner
 		}
 	}
+	walker := &safefs.Walker{Entries: maxEntries, Bytes: maxBytes}
 	for _, p := range parts {
-		if err := p.listSource(); err != nil {
+		if err := p.listSource(walker); err != nil {
 			return nil, err
 		}
 		if err := p.listPoints(); err != nil {
@@ -92,62 +92,35 @@ func (p *part) checkSource() (err error) {
 	return nil
 }
 
-func (p *part) listSource() error {
-	if err := p.add(".", p.info, ""); err != nil || !p.ReadOnly || !p.isDir {
-		return err
+func (p *part) listSource(walker *safefs.Walker) error {
+	walker.Skip = func(name string) bool { return p.points[name] != nil }
+	walker.Exceeded = fmt.Errorf("with %q, the read-only mounts and inputs have more than %d GiB or %d files to copy to the engine: "+
+		"mount less, or put the files in the image", p.Source, maxBytes>>30, maxEntries)
+	if !p.ReadOnly || !p.isDir {
+		p.add(".", p.info, "")
+		return walker.Count(p.info)
 	}
 	root, err := os.OpenRoot(p.Source)
 	if err != nil {
 		return p.unreadable(".", err)
 	}
 	defer root.Close()
-	return p.walk(root, ".")
-}
-
-// walk lists the directory that is open as dir. It does not use io/fs, which refuses names that are not UTF-8.
-func (p *part) walk(dir *os.Root, at string) error {
-	opened, err := dir.Open(".")
-	if err != nil {
-		return p.unreadable(at, err)
-	}
-	names, err := opened.Readdirnames(0)
-	if err = errors.Join(err, opened.Close()); err != nil {
-		return p.unreadable(at, err)
-	}
-	slices.Sort(names)
-	for _, base := range names {
-		if name := path.Join(at, base); p.points[name] == nil {
-			if err := p.visit(dir, base, name); err != nil {
-				return err
-			}
+	err = walker.Walk(context.Background(), root, ".", func(found safefs.Entry) error {
+		p.add(found.Path, found, found.Link)
+		// A read-only bind mount leaves out the file systems below its source, and so does its copy.
+		if found.IsDir() && found.Path != "." && isMountPoint(p.hostPath(found.Path)) {
+			return fs.SkipDir
 		}
+		return nil
+	})
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return p.unreadable(failed.Path, err)
 	}
-	return nil
-}
-
-func (p *part) visit(dir *os.Root, base, name string) error {
-	info, err := dir.Lstat(base)
-	var link string
-	if err == nil && info.Mode().Type() == fs.ModeSymlink {
-		link, err = dir.Readlink(base)
-	}
-	if err != nil {
-		return p.unreadable(name, err)
-	}
-	// A read-only bind mount leaves out the file systems below its source, and so does its copy.
-	if err := p.add(name, info, link); err != nil || !info.IsDir() || isMountPoint(p.hostPath(name)) {
-		return err
-	}
-	below, err := dir.OpenRoot(base)
-	if err != nil {
-		return p.unreadable(name, err)
-	}
-	defer below.Close()
-	return p.walk(below, name)
+	return err
 }
 
 // add drops setuid and setgid, and lets the owner in. It leaves out sockets, FIFOs and devices.
-func (p *part) add(name string, info fs.FileInfo, link string) error {
+func (p *part) add(name string, info fs.FileInfo, link string) {
 	header := tar.Header{Mode: int64(info.Mode().Perm()), ModTime: info.ModTime().Truncate(time.Second)}
 	switch info.Mode().Type() {
 	case 0:
@@ -160,15 +133,9 @@ func (p *part) add(name string, info fs.FileInfo, link string) error {
 	case fs.ModeSymlink:
 		header.Typeflag, header.Linkname, header.Mode = tar.TypeSymlink, link, 0o777
 	default:
-		return nil
+		return
 	}
 	p.put(name, header)
-	p.total.bytes += header.Size
-	if p.total.entries++; p.total.bytes > maxBytes || p.total.entries > maxEntries {
-		return fmt.Errorf("with %q, the read-only mounts and inputs have more than %d GiB or %d files to copy to the engine: "+
-			"mount less, or put the files in the image", p.Source, maxBytes>>30, maxEntries)
-	}
-	return nil
 }
 
 func (p *part) put(name string, header tar.Header) {

@@ -44,15 +44,24 @@ func ReadFile(root *os.Root, name string, limit int64) ([]byte, error) {
 // Open opens the regular file at name for reading. The caller closes it, and
 // bounds how much it reads.
 func Open(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
+	return openFile(root, name, true)
+}
+
+// OpenAsIs is [Open] for the user's own files, whose modes it does not change.
+func OpenAsIs(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
+	return openFile(root, name, false)
+}
+
+func openFile(root *os.Root, name string, mend bool) (*os.File, fs.FileInfo, error) {
 	if i := strings.LastIndexByte(name, '/'); i >= 0 {
-		dir, err := OpenDir(root, name[:i])
+		dir, err := openDir(root, name[:i], mend)
 		if err != nil {
 			return nil, nil, err
 		}
 		defer dir.Close()
 		root, name = dir, name[i+1:]
 	}
-	seen, err := inspect(root, name, 0, 0o400)
+	seen, err := inspect(root, name, 0, needed(mend, 0o400))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -69,10 +78,12 @@ func Open(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
 }
 
 // OpenDir opens the directory at name as a root, which the caller closes.
-func OpenDir(root *os.Root, name string) (*os.Root, error) {
+func OpenDir(root *os.Root, name string) (*os.Root, error) { return openDir(root, name, true) }
+
+func openDir(root *os.Root, name string, mend bool) (*os.Root, error) {
 	dir := root
 	for part := range strings.SplitSeq(name, "/") {
-		child, err := openChild(dir, part, 0o500)
+		child, err := openChild(dir, part, needed(mend, 0o500))
 		if dir != root {
 			dir.Close()
 		}
@@ -114,6 +125,13 @@ func openChild(parent *os.Root, name string, need fs.FileMode) (*os.Root, error)
 		return nil, errors.Join(wrongType(name), err, dir.Close())
 	}
 	return dir, nil
+}
+
+func needed(mend bool, perm fs.FileMode) fs.FileMode {
+	if mend {
+		return perm
+	}
+	return 0
 }
 
 // inspect checks the type of one directory entry and gives its owner the needed permissions.

@@ -21,42 +21,20 @@ const (
 // eachFile visits the regular files below top. It enters and visits only what
 // wanted accepts, and fails past the limits.
 func eachFile(ctx context.Context, top *os.Root, wanted func(string) bool, visit func(name string, content io.Reader) error) error {
-	room, entries := int64(maxCopiedBytes), maxCopiedFiles
-	var walk func(parent *os.Root, rel string) error
-	walk = func(parent *os.Root, rel string) error {
-		dir, err := safefs.OpenDir(parent, path.Base(rel))
-		if err != nil {
-			return err
-		}
-		defer dir.Close()
-		names, err := readNames(dir)
-		for _, base := range names {
-			name := path.Join(rel, base)
-			if err != nil || !wanted(name) {
-				continue
-			}
-			info, failed := dir.Lstat(base)
-			if failed != nil {
-				return failed
-			}
-			room, entries = room-info.Size(), entries-1
-			switch {
-			case ctx.Err() != nil:
-				return context.Cause(ctx)
-			case room < 0 || entries < 0 || len(name) > maxPath:
-				return fmt.Errorf("they take more than %d GiB or %d files", maxCopiedBytes>>30, maxCopiedFiles)
-			case info.IsDir():
-				err = walk(dir, name)
-			case info.Mode().IsRegular():
-				var f *os.File
-				if f, _, err = safefs.Open(dir, base); err == nil {
-					err = errors.Join(visit(name, io.LimitReader(f, info.Size())), f.Close())
-				}
-			}
-		}
-		return err
+	walker := safefs.Walker{
+		Entries: maxCopiedFiles, Bytes: maxCopiedBytes, Mend: true,
+		Exceeded: fmt.Errorf("they take more than %d GiB or %d files", maxCopiedBytes>>30, maxCopiedFiles),
+		Skip:     func(name string) bool { return !wanted(name) },
 	}
-	return walk(top, ".")
+	return walker.Walk(ctx, top, ".", func(found safefs.Entry) error {
+		if len(found.Path) > maxPath {
+			return walker.Exceeded
+		}
+		if !found.Mode().IsRegular() {
+			return nil
+		}
+		return found.Read(func(content io.Reader) error { return visit(found.Path, content) })
+	})
 }
 
 // copyTree copies what eachFile visits into dest, and returns the paths.

@@ -1,8 +1,10 @@
 package home
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -24,14 +26,8 @@ func Keep(used *os.Root, names, except []string, kept string, scrub func([]byte)
 	if err := os.RemoveAll(fresh); err != nil {
 		return err
 	}
-	into, err := Create(fresh)
-	k := keeper{used: used, into: into, except: except, scrub: scrub}
-	for _, name := range names {
-		if err == nil {
-			err = k.copy(path.Clean(name))
-		}
-	}
-	if err != nil || !k.found {
+	found, err := copySession(used, names, except, fresh, scrub)
+	if err != nil || !found {
 		return errors.Join(err, os.RemoveAll(fresh))
 	}
 	if err := os.RemoveAll(kept); err != nil {
@@ -40,60 +36,48 @@ func Keep(used *os.Root, names, except []string, kept string, scrub func([]byte)
 	return os.Rename(fresh, kept)
 }
 
-type keeper struct {
-	used   *os.Root
-	into   *Home
-	except []string
-	scrub  func([]byte)
-	found  bool
+func copySession(used *os.Root, names, except []string, dir string, scrub func([]byte)) (found bool, err error) {
+	into, err := Create(dir)
+	if err != nil {
+		return false, err
+	}
+	walker := safefs.Walker{
+		Entries: maxCopyFiles, Bytes: maxCopyBytes, Mend: true,
+		Exceeded: fmt.Errorf("they hold more than %d MiB or %d files, or are over %d directories deep", maxCopyBytes>>20, maxCopyFiles, maxSessionDepth),
+		Skip:     func(name string) bool { return slices.Contains(except, name) },
+	}
+	visit := func(entry safefs.Entry) error {
+		if strings.Count(entry.Path, "/") > maxSessionDepth {
+			return walker.Exceeded
+		}
+		if !entry.Mode().IsRegular() {
+			return nil
+		}
+		found = true
+		return entry.Read(func(content io.Reader) error { return into.keep(entry.Path, content, scrub) })
+	}
+	for _, name := range names {
+		name = path.Clean(name)
+		err := walker.Walk(context.Background(), used, name, visit)
+		// The harness need not have made each name, and may have put a link or a file above it.
+		failed, _ := errors.AsType[*fs.PathError](err)
+		absent := failed != nil && failed.Path == name && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, safefs.ErrWrongType))
+		if err != nil && !absent {
+			return false, err
+		}
+	}
+	return found, nil
 }
 
-func (k *keeper) copy(name string) error {
-	if slices.Contains(k.except, name) {
-		return nil
-	}
-	if k.into.files++; k.into.files > maxCopyFiles || strings.Count(name, "/") > maxSessionDepth {
-		return fmt.Errorf("there are more than %d, or they are over %d directories deep", maxCopyFiles, maxSessionDepth)
-	}
-	data, err := safefs.ReadFile(k.used, name, maxCopyBytes-k.into.bytes)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case errors.Is(err, safefs.ErrTooLarge):
-		return fmt.Errorf("they hold more than %d MiB", maxCopyBytes>>20)
-	case errors.Is(err, safefs.ErrWrongType):
-		return k.copyDir(name)
-	case err != nil:
+func (h *Home) keep(name string, content io.Reader, scrub func([]byte)) error {
+	data, err := io.ReadAll(content)
+	if err != nil {
 		return err
 	}
-	k.into.bytes, k.found = k.into.bytes+int64(len(data)), true
-	k.scrub(data)
-	if err := k.into.Write(name, nil, 0o600); err != nil { // which checks the name and makes the directories
+	scrub(data)
+	if err := h.Write(name, nil, 0o600); err != nil { // which checks the name and makes the directories
 		return err
 	}
 	// Synced, since it is about to replace the only other copy.
-	return safefs.WriteAtomic(filepath.Join(k.into.dir, name), data, 0o600)
-}
-
-func (k *keeper) copyDir(name string) error {
-	dir, err := safefs.OpenDir(k.used, name)
-	if errors.Is(err, safefs.ErrWrongType) {
-		return nil // a link, a FIFO or a socket
-	} else if err != nil {
-		return err
-	}
-	listing, err := dir.Open(".")
-	if err = errors.Join(err, dir.Close()); err != nil {
-		return err
-	}
-	children, _ := listing.Readdirnames(maxCopyFiles + 1)
-	if err := listing.Close(); err != nil {
-		return err
-	}
-	for _, child := range children {
-		if err := k.copy(name + "/" + child); err != nil {
-			return err
-		}
-	}
-	return nil
+	return safefs.WriteAtomic(filepath.Join(h.dir, name), data, 0o600)
 }
