@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// Changes come back this often, or after pullRest times what the last ones took.
+	// While files change, they come back this often, or after pullRest times what the last ones took.
 	pullInterval = 5 * time.Second
 	pullRest     = 4
 	// The last changes have this long, and less once the caller is in a hurry.
@@ -43,15 +43,22 @@ func (r *run) keepInStep(sources []string) error {
 		return failed(event.ReasonDisk, err)
 	}
 	c.puller.Go(r.guard(func() {
+		var err error
 		for rest := pullInterval; ; {
+			rested := time.After(rest)
+			if err == nil {
+				r.link.WaitForChanges(pulling)
+			}
 			select {
 			case <-pulling.Done():
+			case <-rested:
+			}
+			if pulling.Err() != nil {
 				return
-			case <-time.After(rest):
 			}
 			began := time.Now()
 			// Any other failure is mended by the next pull, or is the link's.
-			if err := r.pullAll(false); errors.Is(err, mirror.ErrTooLarge) {
+			if err = r.pullAll(false); errors.Is(err, mirror.ErrTooLarge) {
 				r.stop(r.blamePull(err))
 				r.hurry()
 				return

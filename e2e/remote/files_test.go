@@ -111,3 +111,12 @@ func TestTheDiskLimitHoldsOnTheEngine(t *testing.T) {
 	assert.Contains(t, run.Want(event.Failure, event.ReasonDisk).Diff(), "+kept")
 	wantNothingLeft(t, w, run)
 }
+
+func TestAChangeAfterAQuietSpellComesBackDuringTheRun(t *testing.T) {
+	w := remoteUser(t)
+	// The first pull, after five seconds, finds the directory. Only init's word brings the next.
+	run := w.Start(w.Adapter, `mkdir a; sleep 7; echo late > a/late.txt; sleep 600`)
+	w.AwaitFile(w.State, "late.txt", "late")
+	w.Must("cancel", "last")
+	assert.Contains(t, run.Wait().Diff(), "+late")
+}

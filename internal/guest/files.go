@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"path"
 	"sync"
 
 	"github.com/paddock-run/paddock/internal/guest/diskuse"
@@ -59,7 +60,11 @@ func (g *guest) answerPull(pull link.Pull, s *link.Stream) {
 	if dir, err := os.Readlink(fmt.Sprint("/proc/self/fd/", t.held.Fd())); err == nil {
 		t.Follow(dir)
 	}
-	sent, err := t.Send(s, mirror.SendOptions{Only: pull.Only, Last: pull.Last, Caseless: pull.Caseless})
+	options := mirror.SendOptions{Only: pull.Only, Last: pull.Last, Caseless: pull.Caseless}
+	if !pull.Last {
+		options.BeforeListing = func(name string, dir *os.Root) { g.changes.add(path.Join(pull.Dir, name), dir) }
+	}
+	sent, err := t.Send(s, options)
 	if err == nil && s.Receive(new(link.Verdict)) == nil {
 		sent.Confirm()
 	}

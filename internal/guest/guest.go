@@ -26,6 +26,7 @@ type guest struct {
 	connections chan struct{} // a semaphore
 	terminal    atomic.Pointer[os.File]
 	trees       sync.Map // by directory
+	changes     *changeWatch
 
 	listenMu  sync.Mutex
 	listening map[string]bool
@@ -63,6 +64,7 @@ func serve() error {
 		cgroup:      findCgroup(os.DirFS("/")),
 		linked:      make(chan struct{}),
 		connections: make(chan struct{}, link.MaxConnections),
+		changes:     newChangeWatch(),
 		listening:   map[string]bool{},
 	}
 	children := make(chan os.Signal, 1)
@@ -116,6 +118,8 @@ func (g *guest) handle(header link.Header, s *link.Stream) {
 		if s.Receive(&watch) == nil {
 			watchDisk(watch, s)
 		}
+	case link.KindChanges:
+		g.changes.wait(g.link.Done())
 	case link.KindEnviron:
 		tellEnviron(s)
 	case link.KindSignal:

@@ -1,6 +1,6 @@
 package link
 
-// Version changes with any message here. Both ends come from one release.
+// Version changes when a message here changes in a way that an older init would misread.
 const Version = 4
 
 // Kind says what a stream is for.

@@ -50,7 +50,7 @@ type miss struct {
 // scan is one walk of files that may be changing under it.
 type scan struct {
 	*Tree
-	mend        bool
+	options     SendOptions
 	only, above map[string]bool // the paths asked for, and the directories that lead to them
 	entries     int
 
@@ -67,7 +67,7 @@ var (
 
 func (t *Tree) scan(top *os.Root, options SendOptions) (*scan, error) {
 	t.pass++
-	s := &scan{Tree: t, mend: options.Last, only: map[string]bool{}, above: map[string]bool{}, unread: map[string]bool{}}
+	s := &scan{Tree: t, options: options, only: map[string]bool{}, above: map[string]bool{}, unread: map[string]bool{}}
 	for _, name := range options.Only {
 		s.only[path.Clean(name)] = true
 		for dir := path.Dir(path.Clean(name)); dir != "." && dir != "/"; dir = path.Dir(dir) {
@@ -86,6 +86,9 @@ func (s *scan) wants(name string) bool {
 }
 
 func (s *scan) walk(dir *os.Root, rel string, depth int) error {
+	if s.options.BeforeListing != nil {
+		s.options.BeforeListing(rel, dir)
+	}
 	listing, err := dir.Open(".")
 	if err != nil {
 		return err
@@ -129,7 +132,7 @@ func (s *scan) visit(dir *os.Root, name string, depth int) error {
 		return errTooMany
 	}
 	need := map[fs.FileMode]fs.FileMode{0: 0o400, fs.ModeDir: 0o500}[info.Mode().Type()]
-	if !s.mend && info.Mode()&need != need {
+	if !s.options.Last && info.Mode()&need != need {
 		return fs.ErrPermission
 	}
 	now, before := stateOf(info), s.known[name]

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"math/bits"
+	"os"
 	"slices"
 	"time"
 
@@ -23,6 +24,8 @@ type SendOptions struct {
 	Last bool
 	// Caseless is [Tree.IgnoresCase] of the other end.
 	Caseless bool
+	// BeforeListing, if set, is called for each directory, with its relative path, before its entries are read.
+	BeforeListing func(name string, dir *os.Root)
 }
 
 // Sent is what one [Tree.Send] did.
