@@ -13,10 +13,12 @@ import (
 	"errors"
 	"io"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 )
 
 // ErrUnavailable marks an engine that cannot be reached, or has gone away.
-var ErrUnavailable = errors.New("container engine unavailable")
+var ErrUnavailable = errclass.ErrEngineUnavailable
 
 // ErrNotShared marks a mount whose source is here and that the engine cannot see. [Spec.Copy] gets around it.
 var ErrNotShared = errors.New("the engine does not see this machine's files")

@@ -45,7 +45,7 @@ func Build(ctx context.Context, engine store.Store, name string, recipe *Recipe,
 			report(store.Progress{Phase: "build", Detail: "building the " + name + " image"})
 			build := store.Build{Dockerfile: []byte(recipe.plan.qualified), ContextDir: dir, Tag: tag, Labels: recipe.labels(name), Offline: opts.Offline}
 			if err := engine.BuildImage(ctx, build, report); err != nil {
-				return fmt.Errorf("building the %s image failed: %s", name, printable(err.Error()))
+				return keepClass(err, fmt.Errorf("building the %s image failed: %s", name, printable(err.Error())))
 			}
 			return nil
 		})

@@ -4,6 +4,8 @@
 // [Build] builds them under a tag made from their hash. Both do nothing when the image is present.
 // [Push] sends a built image to a registry, where a cluster finds it under its [Published] name.
 //
+// An error wraps container.ErrUnavailable if the engine has gone away, and [syscall.ENOSPC] if a disk is full.
+//
 // Deprecated: This package is not part of paddock's API. Use package plugin.
 package images
 
@@ -15,6 +17,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 
@@ -22,6 +25,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/paddock-run/paddock/images/store"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 )
 
 const (
@@ -71,6 +75,16 @@ func printable(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// keepClass gives reworded the class of the engine's error. That error is not wrapped, since it may hold a login.
+func keepClass(fromEngine, reworded error) error {
+	for _, class := range []error{errclass.ErrEngineUnavailable, syscall.ENOSPC} {
+		if errors.Is(fromEngine, class) {
+			return errclass.Mark(class, reworded)
+		}
+	}
+	return reworded
 }
 
 // ensure returns the image, first calling create under the image's lock if it is absent.

@@ -59,7 +59,7 @@ func pull(ctx context.Context, engine store.Store, named reference.Named, opts O
 		report(progress)
 	})
 	if err != nil {
-		return explainPull(named, scrub.Replace(printable(err.Error())), login != store.Login{}, loginErr)
+		return keepClass(err, explainPull(named, scrub.Replace(printable(err.Error())), login != store.Login{}, loginErr))
 	}
 	report(store.Progress{Phase: "pull", Detail: "pulled " + named.String()})
 	return nil

@@ -44,7 +44,7 @@ func Push(ctx context.Context, engine store.Store, image store.Image, ref string
 	case ctx.Err() != nil:
 		return fmt.Errorf("push of %s stopped: %w", named, ctx.Err())
 	}
-	return explainPush(newRefusal(named, scrub.Replace(printable(err.Error()))), login != store.Login{}, loginErr)
+	return keepClass(err, explainPush(newRefusal(named, scrub.Replace(printable(err.Error()))), login != store.Login{}, loginErr))
 }
 
 func explainPush(r refusal, loggedIn bool, loginErr error) error {

@@ -131,6 +131,11 @@ func (r *Runtime) Info() container.Info { return r.info }
 // Close releases the connection.
 func (r *Runtime) Close() error { return r.api.Close() }
 
+func (r *Runtime) ping(ctx context.Context) error {
+	_, err := r.api.Ping(ctx)
+	return classify(err)
+}
+
 // classify marks a failure to talk to the daemon as [container.ErrUnavailable].
 func classify(err error) error {
 	if client.IsErrConnectionFailed(err) {

@@ -10,6 +10,7 @@ import (
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/registry"
 
+	"github.com/paddock-run/paddock/container/internal/reach"
 	"github.com/paddock-run/paddock/images/store"
 )
 
@@ -37,7 +38,8 @@ func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, er
 }
 
 // PullImage implements [store.Store].
-func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, report func(store.Progress)) error {
+func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, report func(store.Progress)) (err error) {
+	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
 	auth, err := encodeLogin(login)
 	if err != nil {
 		return err
@@ -61,6 +63,7 @@ func encodeLogin(login store.Login) (string, error) {
 
 // PushImage implements [store.Pusher]. Docker pushes only a tag, so the image has one for the while.
 func (r *Runtime) PushImage(ctx context.Context, id, ref string, login store.Login, report func(store.Progress)) (err error) {
+	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
 	auth, err := encodeLogin(login)
 	if err != nil {
 		return err

@@ -13,13 +13,15 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/tonistiigi/fsutil"
 
+	"github.com/paddock-run/paddock/container/internal/reach"
 	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // BuildImage implements [store.Store] with the daemon's BuildKit. The session serves the context
 // and nothing else: no logins, secrets or SSH agent.
-func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func(store.Progress)) error {
+func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func(store.Progress)) (err error) {
+	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
 	// The Dockerfile is kept out of the context, where COPY would find it.
 	recipeDir, err := os.MkdirTemp(filepath.Dir(build.ContextDir), "dockerfile-")
 	if err != nil {

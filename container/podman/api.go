@@ -27,19 +27,20 @@ func isNotFound(err error) bool {
 	return errors.As(err, &refused) && refused.Status == http.StatusNotFound
 }
 
-// classify marks a failure to talk to the service as container.ErrUnavailable.
-func classify(err error) error { return reach.Classify(err) }
+func (r *Runtime) ping(ctx context.Context) error {
+	return r.call(ctx, http.MethodGet, "/_ping", nil, nil, nil)
+}
 
-// do makes one request of the libpod API; path is already escaped. A refusal is an
-// [*apiError], and other errors are classified. The caller closes the response's body.
+// do makes one request of the libpod API; path is already escaped. A refusal wraps an
+// [*apiError], and every error is classified. The caller closes the response's body.
 func (r *Runtime) do(ctx context.Context, method, path string, query url.Values, header http.Header, body io.Reader) (*http.Response, error) {
 	// DoRequest takes the path as a format string.
 	resp, err := r.conn.DoRequest(ctx, body, method, strings.ReplaceAll(path, "%", "%%"), query, header)
 	if err != nil {
-		return nil, classify(err)
+		return nil, reach.Classify(err)
 	}
 	if failed, ok := resp.Body.(failure); ok {
-		return nil, cmp.Or(ctx.Err(), classify(&url.Error{Op: method, URL: path, Err: failed.err}))
+		return nil, cmp.Or(ctx.Err(), reach.Classify(&url.Error{Op: method, URL: path, Err: failed.err}))
 	}
 	if resp.IsSuccess() || resp.StatusCode == http.StatusSwitchingProtocols {
 		return resp.Response, nil
@@ -48,7 +49,7 @@ func (r *Runtime) do(ctx context.Context, method, path string, query url.Values,
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the status alone will do
 	var refusal struct{ Message string }
 	_ = json.Unmarshal(text, &refusal) // and so will text that is not JSON
-	return nil, &apiError{Status: resp.StatusCode, Message: cmp.Or(refusal.Message, string(bytes.TrimSpace(text)), resp.Status)}
+	return nil, reach.Classify(&apiError{Status: resp.StatusCode, Message: cmp.Or(refusal.Message, string(bytes.TrimSpace(text)), resp.Status)})
 }
 
 // call is do with JSON both ways. in and out may be nil.
@@ -68,7 +69,7 @@ func (r *Runtime) call(ctx context.Context, method, path string, query url.Value
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
 	if err != nil || out == nil {
-		return classify(err)
+		return reach.Classify(err)
 	}
 	return json.Unmarshal(data, out)
 }

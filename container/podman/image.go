@@ -14,6 +14,7 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/paddock-run/paddock/container/internal/reach"
 	"github.com/paddock-run/paddock/images/store"
 )
 
@@ -65,7 +66,8 @@ func pendingTriggers(history []ocispec.History) []string {
 }
 
 // PullImage implements [store.Store].
-func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, report func(store.Progress)) error {
+func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, report func(store.Progress)) (err error) {
+	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
 	// compatMode adds byte counts, where Podman is new enough to know it.
 	stream, err := r.transfer(ctx, "/images/pull", url.Values{"reference": {ref}, "compatMode": {"true"}}, ref, login)
 	if err != nil {
@@ -76,7 +78,8 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, 
 }
 
 // PushImage implements [store.Pusher].
-func (r *Runtime) PushImage(ctx context.Context, id, ref string, login store.Login, report func(store.Progress)) error {
+func (r *Runtime) PushImage(ctx context.Context, id, ref string, login store.Login, report func(store.Progress)) (err error) {
+	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
 	path := "/images/" + url.PathEscape(strings.TrimPrefix(id, "sha256:")) + "/push"
 	stream, err := r.transfer(ctx, path, url.Values{"destination": {ref}, "quiet": {"false"}}, ref, login)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/paddock-run/paddock/container/internal/reach"
 	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/errs/panics"
 )
@@ -25,7 +26,8 @@ var buildStepLine = regexp.MustCompile(`^(\[\d+/\d+\] )?STEP \d+/\d+: `)
 
 // BuildImage implements [store.Store] with Podman's own builder. When ctx ends it returns at once,
 // but the API cannot interrupt a step: Podman lets that one finish, starts no other and cleans up.
-func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func(store.Progress)) error {
+func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func(store.Progress)) (err error) {
+	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
 	// The Dockerfile has to travel in the context, under a name that no file there has.
 	dockerfile := ".paddock-" + rand.Text()
 	var pairs []string

@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 )
 
 // Pong is an engine's answer to a ping.
@@ -105,8 +106,8 @@ func Unavailable(runtime, host string, err error) error {
 	return fmt.Errorf("%w: %s at %s: %s; %s", container.ErrUnavailable, runtime, host, Why(err), fix)
 }
 
-// Classify marks a broken connection as [container.ErrUnavailable]. Other errors,
-// cancellation among them, come back as they are.
+// Classify marks a broken connection as [container.ErrUnavailable], and the engine's word of a full disk as
+// [syscall.ENOSPC]. Other errors, cancellation among them, come back as they are.
 func Classify(err error) error {
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, container.ErrUnavailable) {
 		return err
@@ -116,5 +117,19 @@ func Classify(err error) error {
 	if errors.As(err, &opErr) || errors.As(err, &urlErr) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("%w: %w", container.ErrUnavailable, err)
 	}
-	return err
+	return errclass.DiskFull(err)
+}
+
+// ClassifyTransfer is [Classify] for a pull, a build or a push. These fail in the same ways for a bad image as for
+// an engine that has died, so the engine is pinged to tell which it was.
+func ClassifyTransfer(ctx context.Context, err error, ping func(context.Context) error) error {
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case errors.Is(ping(ctx), container.ErrUnavailable):
+		return errclass.Mark(container.ErrUnavailable, err)
+	case errors.Is(err, container.ErrUnavailable): // it hung up on this request alone
+		err = errors.New(err.Error())
+	}
+	return errclass.DiskFull(err)
 }
