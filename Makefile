@@ -18,7 +18,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 export GOFLAGS     := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: bench build install uninstall dist demo test test-all test-release print-apidiff test-harnesses test-remote test-cluster test-install test-vm lint proto clean
+.PHONY: bench build docs install uninstall dist demo test test-all test-release print-apidiff test-harnesses test-remote test-cluster test-install test-vm lint proto clean
 
 # paddock-init and paddock-echo run inside containers: static, and for Linux on any host.
 build:
@@ -68,6 +68,10 @@ lint: $(filter $(LINT_DIR)/%,$(GOLANGCI_LINT))
 	go vet ./...
 	$(GOLANGCI_LINT) run --allow-parallel-runners ./...
 	shellcheck -x scripts/* .ci/run
+
+# The tests that fail when docs/reference is stale also rewrite it.
+docs:
+	go test ./internal/testrig/reference -update
 
 proto: $(PROTO_DIR)/protoc-gen-go $(PROTO_DIR)/protoc-gen-go-grpc
 	protoc -I plugin/proto $(addprefix --plugin=,$^) \

@@ -1,9 +1,9 @@
 package adapters
 
 import (
+	"maps"
 	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,11 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Each key of the schema has a Go field and the reverse, with a description
-// and a mention in the manual.
-func TestSchemaTypesAndManualAgree(t *testing.T) {
-	manual, err := os.ReadFile("../docs/adapters.md")
-	check(t, err)
+// Each key of the schema has a Go field and the reverse, with a description.
+func TestSchemaAndTypesAgree(t *testing.T) {
 	var walk func(name string, typ reflect.Type, schema gjson.Result)
 	walk = func(name string, typ reflect.Type, schema gjson.Result) {
 		if ref := schema.Get("$ref"); ref.Exists() {
@@ -45,15 +42,18 @@ func TestSchemaTypesAndManualAgree(t *testing.T) {
 				if description(property) == "" {
 					t.Errorf("%s.%s has no description", name, key)
 				}
-				if !strings.Contains(name, "event_map") && !regexp.MustCompile("[`. {]"+key+"[`.:,}]").Match(manual) {
-					t.Errorf("%s.%s is not in the manual", name, key)
-				}
 				walk(name+"."+key, f.Type, property)
 			}
 			expect(t, name, slices.Sorted(slices.Values(texts(schema.Get("properties|@keys")))), slices.Sorted(slices.Values(keys)))
 		}
 	}
 	walk("", reflect.TypeFor[file](), gjson.ParseBytes(schemaJSON))
+}
+
+func TestTheSchemaDescribesEveryVariable(t *testing.T) {
+	known := slices.AppendSeq([]string{configPrefix + "NAME", varRequestID, varAnswer}, maps.Keys(Inputs{}.variables()))
+	described := texts(gjson.GetBytes(schemaJSON, "x-variables|@keys"))
+	expect(t, "x-variables", slices.Sorted(slices.Values(described)), slices.Sorted(slices.Values(known)))
 }
 
 func TestAnyNameMayBeATable(t *testing.T) {

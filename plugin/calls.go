@@ -18,9 +18,7 @@ import (
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 
-// Wherever a call names a run, it takes an id, a unique prefix of one, or "last".
-
-// Adapters lists the bundled adapters, and those of the repository around dir. An empty dir is the caller's.
+// Adapters lists the bundled adapters, and those of the repository around dir. An empty dir is the caller's. No call approves one.
 func (c *Client) Adapters(ctx context.Context, dir string) ([]AdapterInfo, error) {
 	dir, err := absolute(dir)
 	if dir == "" {
@@ -46,7 +44,7 @@ func (c *Client) DryRun(ctx context.Context, req Request) (described DryRun, err
 }
 
 // PrepareImage pulls or builds the image that req would run in. The last progress holds the image's id.
-// With req.Push it also puts the image and the init's in req.Registry, from Docker or Podman: a cluster builds nothing.
+// With [request.Request.Push] it also puts the image and init's in the registry, from Docker or Podman: a cluster builds nothing.
 func (c *Client) PrepareImage(ctx context.Context, req Request, progress func(*event.Progress)) error {
 	if req.Push && req.Runtime == "kubernetes" {
 		req.Runtime = ""
@@ -107,7 +105,8 @@ func (c *Client) Diff(ctx context.Context, run string, w io.Writer) error {
 	return c.Artifact(ctx, run, "diff", w)
 }
 
-// Artifact writes the file that has this ref in the result of a run. An error of w is returned as it is.
+// Artifact writes a file of a run that has ended. The refs are "diff", "raw", "report", "transcript" and,
+// if the harness committed, "commits". An error of w is returned as it is, and affects no run.
 func (c *Client) Artifact(ctx context.Context, run, ref string, w io.Writer) error {
 	var writeErr error
 	err := c.call(ctx, func(ctx context.Context, api paddockpb.PaddockClient) error {

@@ -86,24 +86,26 @@ const readerWait = 2 * time.Second
 
 // Options are the settings of a client. The zero value finds paddock on the PATH.
 type Options struct {
-	// Path is the paddock program.
+	// Path is the paddock program, beside which paddock-init must be. The default is "paddock" on the PATH.
 	Path string
-	// SHA256, if set, is the checksum that the program must have.
+	// SHA256 is a checksum that the program must have at every start. It does not cover paddock-init.
 	SHA256 []byte
-	// StateDir holds runs and approvals. By default it is $PADDOCK_HOME, or in the XDG state directory.
+	// StateDir is where runs and approvals are kept. The default is $PADDOCK_HOME, or under the XDG state directory.
 	StateDir string
-	// MaxRuns is how many runs have a sandbox at once. More wait their turn. By default it is $PADDOCK_MAX_RUNS, or 64.
+	// MaxRuns is how many runs, preflights and shells have a sandbox at once. More wait in order, and their clocks do not start.
+	// A run that waits has its id and a "queue" progress event, and can be cancelled. The default is $PADDOCK_MAX_RUNS, or 64.
 	MaxRuns int
 	// Stderr gets the plugin's stderr without the log. It is empty unless the plugin meets a bug or tracing fails.
 	Stderr io.Writer
 	// Logger gets the plugin's log, at the level that it has when the plugin starts. The log holds no secret, and the plugin
-	// waits for a logger that blocks. By default there is no log, unless $PADDOCK_LOG is trace, debug, info, warn or error,
-	// which sends it to the host's stderr.
+	// waits for a logger that blocks. With no Logger, setting $PADDOCK_LOG to "trace", "debug", "info", "warn" or "error"
+	// sends the log to the host's stderr. The default is no log.
 	Logger hclog.Logger
 }
 
 // Client is a running plugin. It is safe for concurrent use. If the plugin
 // dies, the next call starts another, which gives the dead one's runs their results.
+// A call names a run by its id, a unique prefix of one, or "last". It can name any run in the state directory.
 type Client struct {
 	options Options
 	readers sync.WaitGroup
@@ -141,6 +143,7 @@ func Start(options Options) (*Client, error) {
 
 // Close cancels the client's runs, waits for their results, and ends the plugin. A second call is harmless.
 //
+// After the last result, readers get two seconds. One that is slower gets [ErrClosed], and a new client can read on from its seq.
 // Close always returns. A plugin that is still saving work after five minutes is left to finish and exit alone.
 // One that is silent for 30 seconds is killed, and another gives its runs their results.
 func (c *Client) Close() { c.close() }

@@ -81,8 +81,8 @@ func sendRequest(stream wire.Sender, req Request) error {
 	return errclass.Mark(ErrInvalid, err)
 }
 
-// Events yields the run's events from the first, and ends with its result even
-// if the plugin dies. The one error is [ErrClosed], or a state directory that cannot be read.
+// Events yields the run's events from the first, and ends with its result even if the plugin dies. If no other plugin can be started,
+// that result has no diff and is not stored. The one error is [ErrClosed], or a state directory that cannot be read.
 func (r *Run) Events() iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		var seq uint64
@@ -166,12 +166,13 @@ func (c *Client) Answer(ctx context.Context, run string, answer Answer) error {
 	})
 }
 
-// Cancel asks a run to stop: a signal, the grace period, then a kill. It does not wait. The run still gives its result and diff.
+// Cancel asks a run to stop: a signal, the grace period, then a kill. It does not wait.
+// The run still gives its result and diff. Cancel does nothing to a run that has ended.
 func (c *Client) Cancel(ctx context.Context, run string) error {
 	return c.cancel(ctx, &paddockpb.Cancellation{Run: run})
 }
 
-// Kill is Cancel with no grace period, for a run that this client started.
+// Kill cancels a run with no grace period. For a run that another client started, it is the same as Cancel.
 func (c *Client) Kill(ctx context.Context, run string) error {
 	return c.cancel(ctx, &paddockpb.Cancellation{Run: run, Force: true})
 }

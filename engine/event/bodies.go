@@ -7,33 +7,33 @@ import (
 
 // Progress reports work that paddock does around the harness, such as a pull or a build.
 type Progress struct {
-	Phase   string `json:"phase"`
-	Detail  string `json:"detail,omitempty"`
-	Current int64  `json:"current,omitempty"`
-	Total   int64  `json:"total,omitempty"`
+	Phase   string `json:"phase"`             // Phase is "queue", "pull", "build", "push", "image", "sandbox" or "setup".
+	Detail  string `json:"detail,omitempty"`  // Detail is the step, for a person, or a line of a setup command's output.
+	Current int64  `json:"current,omitempty"` // Current is how many bytes a pull or a push has moved.
+	Total   int64  `json:"total,omitempty"`   // Total is how many bytes it has to move.
 }
 
-// Started says that the sandbox passed its checks and the harness is being launched.
+// Started says that the sandbox passed its checks and the harness has been launched.
 type Started struct {
-	Kind        string `json:"kind"`          // the adapter's id
-	Ref         string `json:"ref,omitempty"` // the model, if one was set
-	ConfigHash  string `json:"config_hash"`
-	Image       string `json:"image,omitempty"` // a digest
-	Runtime     string `json:"runtime"`
-	ParentRunID string `json:"parent_run_id,omitempty"`
-	UID         int    `json:"uid"` // the harness's, as the sandbox sees it
+	Kind        string `json:"kind"`                    // Kind is the adapter's id.
+	Ref         string `json:"ref,omitempty"`           // Ref is the model, if one was set.
+	ConfigHash  string `json:"config_hash"`             // ConfigHash is the same for runs with the same adapter file, knobs and way of logging in.
+	Image       string `json:"image,omitempty"`         // Image is the image's digest.
+	Runtime     string `json:"runtime"`                 // Runtime is "docker", "podman", "kubernetes" or "host".
+	ParentRunID string `json:"parent_run_id,omitempty"` // ParentRunID is the run that this one resumes.
+	UID         int    `json:"uid"`                     // UID is the harness's uid, as the sandbox sees it.
 }
 
-// Session carries the harness's conversation id.
+// Session carries the conversation's id, as soon as it is known. Its source is "paddock" if the id was chosen before the launch.
 type Session struct {
-	SessionID string `json:"session_id"`
+	SessionID string `json:"session_id"` // SessionID is the id by which the harness knows the conversation.
 }
 
-// Message is text from the conversation. A delta continues the message before it.
+// Message is text from the conversation.
 type Message struct {
-	Role  string `json:"role"`
-	Text  string `json:"text"`
-	Delta bool   `json:"delta,omitempty"`
+	Role  string `json:"role"`            // Role says who speaks, such as "assistant".
+	Text  string `json:"text"`            // Text is what was said.
+	Delta bool   `json:"delta,omitempty"` // Delta says that the text continues the message before it.
 }
 
 // The outcomes of a [ToolCall]. An empty status means that it is not known.
@@ -42,12 +42,12 @@ const (
 	ToolError = "error"
 )
 
-// ToolCall is a call or its outcome. The two share an ID where the harness gives one.
+// ToolCall is a call or its outcome. One whose source is "paddock" reached the MCP gateway.
 type ToolCall struct {
-	Tool         string `json:"tool"`
-	ID           string `json:"id,omitempty"`
-	InputSummary string `json:"input_summary,omitempty"`
-	Status       string `json:"status"`
+	Tool         string `json:"tool"`                    // Tool is the tool's name.
+	ID           string `json:"id,omitempty"`            // ID is shared by a call and its outcome, where the harness gives one.
+	InputSummary string `json:"input_summary,omitempty"` // InputSummary is the start of the call's input.
+	Status       string `json:"status"`                  // Status is [ToolOK], [ToolError], or empty if it is not known.
 }
 
 // The kinds of [Artifact].
@@ -57,27 +57,28 @@ const (
 	Structured = "structured"
 )
 
-// Artifact is something that the run made.
+// Artifact is something that the run made. paddock sends one with the ref "diff" for each of the first 1,000 changed files.
 type Artifact struct {
-	Kind string `json:"artifact_kind"`
-	Path string `json:"path,omitempty"`
-	Ref  string `json:"ref,omitempty"`
-	MIME string `json:"mime,omitempty"`
+	Kind string `json:"artifact_kind"`  // Kind is [FileChange], [Media] or [Structured].
+	Path string `json:"path,omitempty"` // Path is the file's path.
+	Ref  string `json:"ref,omitempty"`  // Ref names the stored file that holds it, such as "diff".
+	MIME string `json:"mime,omitempty"` // MIME is its media type.
 }
 
-// Usage is an increment as an event, and the run's total inside a [Result].
-// No token is in two of its counts.
+// Usage is an increment as an event, and the run's total inside a [Result]. No token is in two of its counts. In a brokered run every
+// such event has the source "paddock", and the harness's own are dropped.
 type Usage struct {
-	Unit             string   `json:"unit,omitempty"`
-	InputTokens      int64    `json:"input_tokens"` // neither read from nor written to a cache
-	CachedTokens     int64    `json:"cached_tokens"`
-	CacheWriteTokens int64    `json:"cache_write_tokens"`
-	OutputTokens     int64    `json:"output_tokens"`    // without the reasoning tokens
-	ReasoningTokens  int64    `json:"reasoning_tokens"` // zero where the provider counts them as output
-	Amount           float64  `json:"amount,omitempty"` // of Unit, where that is not tokens
-	CostUSD          *float64 `json:"cost_usd,omitempty"`
-	Model            string   `json:"model,omitempty"` // of an increment; a total names none
-	// Partial says that more may have been spent: a model had no price, or some usage was never told.
+	Unit             string   `json:"unit,omitempty"`     // Unit says what is counted.
+	InputTokens      int64    `json:"input_tokens"`       // InputTokens counts input that was neither read from nor written to a cache.
+	CachedTokens     int64    `json:"cached_tokens"`      // CachedTokens counts input that was read from a cache.
+	CacheWriteTokens int64    `json:"cache_write_tokens"` // CacheWriteTokens counts input that was written to a cache.
+	OutputTokens     int64    `json:"output_tokens"`      // OutputTokens counts output, without reasoning.
+	ReasoningTokens  int64    `json:"reasoning_tokens"`   // ReasoningTokens counts reasoning, and is zero where the provider counts it as output.
+	Amount           float64  `json:"amount,omitempty"`   // Amount is how many of [Usage.Unit] were used, where that is not tokens.
+	CostUSD          *float64 `json:"cost_usd,omitempty"` // CostUSD is the cost in US dollars. It is missing if it is not known, which is not the same as 0.
+	// Model is the model of an increment. With no broker it is the one that the harness names, or else the "model" knob. A total has none.
+	Model string `json:"model,omitempty"`
+	// Partial says that more may have been spent: a model had no price, a reply did not tell all its usage, or the plugin was lost.
 	Partial bool `json:"partial,omitempty"`
 }
 
@@ -102,58 +103,59 @@ func (u *Usage) Add(more Usage) {
 // finiteSum stops short of infinity, which JSON cannot hold: the result could then not be written.
 func finiteSum(a, b float64) float64 { return max(-math.MaxFloat64, min(a+b, math.MaxFloat64)) }
 
-// ApprovalRequested is the harness asking for a capability that it was not granted.
+// ApprovalRequested is the harness asking for a capability that it was not granted or, with the source "paddock", paddock asking
+// whether to allow a host.
 type ApprovalRequested struct {
-	ID         string `json:"id"`
-	Capability string `json:"capability"`
-	Rationale  string `json:"rationale,omitempty"`
-	// WaitSeconds is set, only ever by paddock, if the question is open: an answer is awaited for that long.
+	ID         string `json:"id"`                  // ID is what an answer must quote.
+	Capability string `json:"capability"`          // Capability is what is asked for. For a host it is "egress:HOST:PORT".
+	Rationale  string `json:"rationale,omitempty"` // Rationale says why it is wanted.
+	// WaitSeconds is how long an answer is awaited. Only paddock sets it, and only if the question is open.
 	WaitSeconds float64 `json:"wait_seconds,omitempty"`
 }
 
-// ApprovalResponse answers the [ApprovalRequested] with the same ID.
+// ApprovalResponse answers an [ApprovalRequested] event.
 type ApprovalResponse struct {
-	ID        string `json:"id"`
-	Granted   bool   `json:"granted"`
-	Responder string `json:"responder"`
+	ID        string `json:"id"`        // ID is the id of the event that asked.
+	Granted   bool   `json:"granted"`   // Granted says that the capability was granted.
+	Responder string `json:"responder"` // Responder is the one that the answer named, or "caller", "terminal", "policy", "timeout" or "run_ended".
 }
 
 // InputRequested is the harness asking a question.
 type InputRequested struct {
-	ID            string   `json:"id"`
-	Question      string   `json:"question"`
-	Options       []string `json:"options,omitempty"`
-	QuestionClass string   `json:"question_class,omitempty"`
-	// WaitSeconds is set, only ever by paddock, if the question is open: an answer is awaited for that long.
+	ID            string   `json:"id"`                       // ID is what an answer must quote.
+	Question      string   `json:"question"`                 // Question is what the harness asks.
+	Options       []string `json:"options,omitempty"`        // Options are the answers that it offers.
+	QuestionClass string   `json:"question_class,omitempty"` // QuestionClass is the adapter's word for the kind of question.
+	// WaitSeconds is how long an answer is awaited. Only paddock sets it, and only if the question is open.
 	WaitSeconds float64 `json:"wait_seconds,omitempty"`
 }
 
-// InputResponse answers the [InputRequested] with the same ID.
+// InputResponse answers an [InputRequested] event.
 type InputResponse struct {
-	ID        string `json:"id"`
-	Answer    string `json:"answer"`
-	Responder string `json:"responder"`
+	ID        string `json:"id"`        // ID is the id of the event that asked.
+	Answer    string `json:"answer"`    // Answer is the text of the answer.
+	Responder string `json:"responder"` // Responder says who answered, as in an [ApprovalResponse] event.
 }
 
-// Egress is one decision about an outbound connection.
+// Egress is one decision about a connection, a call to the key broker or a DNS query.
 type Egress struct {
-	Host    string `json:"host"`
-	Port    int    `json:"port"`
-	Allowed bool   `json:"allowed"`
-	Rule    string `json:"rule,omitempty"`   // the rule that allowed it
-	Reason  string `json:"reason,omitempty"` // why it was refused or, if allowed, not reached
-	// Brokered says that a refused host is the model's provider. To allow it would let the harness past the key broker.
+	Host    string `json:"host"`             // Host is the destination.
+	Port    int    `json:"port"`             // Port is the destination's port, or 0 for a DNS query.
+	Allowed bool   `json:"allowed"`          // Allowed says that paddock let it through.
+	Rule    string `json:"rule,omitempty"`   // Rule is the first rule that allowed it, or "approved", "forward" or "broker".
+	Reason  string `json:"reason,omitempty"` // Reason is a word for why it was refused or, if allowed, not reached, such as "not_listed".
+	// Brokered says that a refused host is the model's provider. Do not offer to allow it: the harness would get past the key broker.
 	Brokered bool `json:"brokered,omitempty"`
 }
 
 // Warning is something to know that does not end the run.
 type Warning struct {
-	Text string `json:"text"`
+	Text string `json:"text"` // Text is the warning, for a person.
 }
 
 // Raw is a line of the harness's output, untranslated.
 type Raw struct {
-	Line string `json:"line"`
+	Line string `json:"line"` // Line is the line as the harness printed it.
 }
 
 // Type implements [Body].

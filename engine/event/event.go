@@ -14,6 +14,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 )
 
@@ -61,11 +62,11 @@ func (u *Unknown) MarshalJSON() ([]byte, error) {
 
 // envelope is encoded with its time as a string, which is faster than as a marshaler.
 type envelope[T string | time.Time] struct {
-	Seq    uint64 `json:"seq"`
-	Time   T      `json:"time"`
-	RunID  string `json:"run_id"`
-	Type   string `json:"type"`
-	Source Source `json:"source"`
+	Seq    uint64 `json:"seq"`    // Seq counts the run's events from 1, with no gaps.
+	Time   T      `json:"time"`   // Time is when paddock recorded the event, in RFC 3339 and UTC.
+	RunID  string `json:"run_id"` // RunID is the run's id.
+	Type   string `json:"type"`   // Type says which further fields the event has.
+	Source Source `json:"source"` // Source says whose word the event is.
 }
 
 // MarshalJSON encodes the event as one flat object.
@@ -119,38 +120,18 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// bodies has a nil pointer of each type of event.
+var bodies = []Body{
+	(*Progress)(nil), (*Started)(nil), (*Session)(nil), (*Message)(nil), (*ToolCall)(nil), (*Artifact)(nil), (*Usage)(nil),
+	(*ApprovalRequested)(nil), (*ApprovalResponse)(nil), (*InputRequested)(nil), (*InputResponse)(nil),
+	(*Egress)(nil), (*Warning)(nil), (*Raw)(nil), (*Result)(nil),
+}
+
 func newBody(name string) Body {
-	switch name {
-	case "progress":
-		return new(Progress)
-	case "started":
-		return new(Started)
-	case "session":
-		return new(Session)
-	case "message":
-		return new(Message)
-	case "tool_call":
-		return new(ToolCall)
-	case "artifact":
-		return new(Artifact)
-	case "usage":
-		return new(Usage)
-	case "approval_requested":
-		return new(ApprovalRequested)
-	case "approval_response":
-		return new(ApprovalResponse)
-	case "input_requested":
-		return new(InputRequested)
-	case "input_response":
-		return new(InputResponse)
-	case "egress":
-		return new(Egress)
-	case "warning":
-		return new(Warning)
-	case "raw":
-		return new(Raw)
-	case "result":
-		return new(Result)
+	for _, body := range bodies {
+		if body.Type() == name {
+			return reflect.New(reflect.TypeOf(body).Elem()).Interface().(Body)
+		}
 	}
 	return &Unknown{Name: name}
 }

@@ -3,10 +3,7 @@ package event
 import (
 	"encoding/json"
 	"math"
-	"os"
 	"reflect"
-	"regexp"
-	"strings"
 	"testing"
 	"time"
 )
@@ -88,21 +85,5 @@ func TestUsageAdds(t *testing.T) {
 	}
 	if _, err := json.Marshal(total); err != nil {
 		t.Error(err)
-	}
-}
-
-func TestTheReferenceNamesEveryTypeFieldAndValue(t *testing.T) {
-	read := func(name string) string {
-		data, err := os.ReadFile(name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(data)
-	}
-	doc, source := read("../../docs/events.md"), read("event.go")+read("bodies.go")+read("result.go")
-	for _, match := range regexp.MustCompile(`(?:json:|= |return )"([a-z_]+)[",]`).FindAllStringSubmatch(source, -1) {
-		if !strings.Contains(doc, "`"+match[1]+"`") {
-			t.Errorf("docs/events.md lacks %s", match[1])
-		}
 	}
 }

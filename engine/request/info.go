@@ -8,37 +8,35 @@ import (
 
 // AdapterInfo describes an adapter.
 type AdapterInfo struct {
-	ID          string `json:"id"`
-	Name        string `json:"name,omitempty"`
-	Description string `json:"description,omitempty"`
-	Path        string `json:"path,omitempty"` // empty for one built into paddock
-	Bundled     bool   `json:"bundled"`
-	Approved    bool   `json:"approved"`
-	// CredentialEnv names the caller's variables that may hold its key or login token.
-	CredentialEnv []string `json:"credential_env,omitempty"`
-	// Problem is why it cannot be loaded or reviewed.
-	Problem string `json:"problem,omitempty"`
+	ID            string   `json:"id"`                       // ID is the name that selects the adapter.
+	Name          string   `json:"name,omitempty"`           // Name is the harness's name, for people.
+	Description   string   `json:"description,omitempty"`    // Description says what the adapter runs.
+	Path          string   `json:"path,omitempty"`           // Path is the adapter's file. One that is built into paddock has none.
+	Bundled       bool     `json:"bundled"`                  // Bundled says that the adapter is one that comes with paddock.
+	Approved      bool     `json:"approved"`                 // Approved says that the adapter may run.
+	CredentialEnv []string `json:"credential_env,omitempty"` // CredentialEnv names the caller's variables that may hold its key or login token.
+	Problem       string   `json:"problem,omitempty"`        // Problem says why the adapter cannot be loaded or reviewed.
 }
 
 // RunInfo describes a stored run.
 type RunInfo struct {
-	ID          string            `json:"id"`
-	Adapter     string            `json:"adapter"`
-	Title       string            `json:"title"`         // the start of the task
-	Dir         string            `json:"dir,omitempty"` // the repository or workdir
-	ParentRunID string            `json:"parent_run_id,omitempty"`
-	Labels      map[string]string `json:"labels,omitempty"`
-	Created     time.Time         `json:"created"`
-	Ended       time.Time         `json:"ended,omitzero"`
-	Result      *event.Result     `json:"result,omitempty"` // nil until the run ends, and if the result is lost
+	ID          string            `json:"id"`                      // ID is the run's id.
+	Adapter     string            `json:"adapter"`                 // Adapter is the id of its adapter.
+	Title       string            `json:"title"`                   // Title is the start of the task.
+	Dir         string            `json:"dir,omitempty"`           // Dir is the repository or the workdir.
+	ParentRunID string            `json:"parent_run_id,omitempty"` // ParentRunID is the run that this one resumed.
+	Labels      map[string]string `json:"labels,omitempty"`        // Labels are those of the request.
+	Created     time.Time         `json:"created"`                 // Created is when the run was made.
+	Ended       time.Time         `json:"ended,omitzero"`          // Ended is when the run got its result.
+	Result      *event.Result     `json:"result,omitempty"`        // Result is the last event. It is missing until the run ends, and if the result is lost.
 	// Problem says which of the run's files is damaged, and the fix. Other fields may then be empty.
 	Problem string `json:"problem,omitempty"`
 }
 
 // Check is one finding of a preflight.
 type Check struct {
-	// Name is credential, engine, image, limits, binary or version; or, for another failure, its reason.
+	// Name is "credential", "engine", "image", "limits", "binary" or "version" or, for another failure, its reason.
 	Name   string `json:"name"`
-	OK     bool   `json:"ok"`
-	Detail string `json:"detail"` // what was found or, if not OK, the fix
+	OK     bool   `json:"ok"`     // OK says that the check passed.
+	Detail string `json:"detail"` // Detail says what was found or, if the check failed, the fix.
 }

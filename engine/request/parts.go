@@ -1,63 +1,63 @@
 package request
 
-// Input is a file or directory that the harness can read at /inputs/<key>/<name>.
+// Input is a file or directory that the harness can read, as a copy, at "/inputs/KEY/NAME".
 type Input struct {
-	Key         string `json:"key"`
-	Path        string `json:"path"`
-	Name        string `json:"name,omitempty"` // by default the path's last
-	Description string `json:"description,omitempty"`
+	Key         string `json:"key"`                   // Key names the input in the prompt and in its path. It is required.
+	Path        string `json:"path"`                  // Path is where the input is on the host. It is required.
+	Name        string `json:"name,omitempty"`        // Name is its name in the sandbox. The default is the last part of the path.
+	Description string `json:"description,omitempty"` // Description tells the harness what it is, in up to 600 characters.
 }
 
 // ContextItem is something recalled that may bear on the task.
 type ContextItem struct {
-	Section string `json:"section,omitempty"`
-	Text    string `json:"text"`
-	Source  string `json:"source,omitempty"`
+	Section string `json:"section,omitempty"` // Section is the heading under which the item is grouped.
+	Text    string `json:"text"`              // Text is what was recalled.
+	Source  string `json:"source,omitempty"`  // Source says where the text came from.
 }
 
-// MCPServer runs, or is reached, on the host. It has a Command or a URL.
+// MCPServer is a server of tools that runs, or is reached, on the host. It has either a command or a URL.
 type MCPServer struct {
-	Command string            `json:"command,omitempty"`
-	Args    []string          `json:"args,omitempty"`
-	Env     map[string]string `json:"env,omitempty"`
-	Dir     string            `json:"dir,omitempty"` // by default the caller's
-	URL     string            `json:"url,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
+	Command string            `json:"command,omitempty"` // Command is the program of a stdio server, which is run with no shell.
+	Args    []string          `json:"args,omitempty"`    // Args are the program's arguments.
+	Env     map[string]string `json:"env,omitempty"`     // Env holds the program's variables, on top of a few of the caller's such as PATH and HOME.
+	Dir     string            `json:"dir,omitempty"`     // Dir is the program's directory. The default is the caller's.
+	URL     string            `json:"url,omitempty"`     // URL is the endpoint of a streamable HTTP server.
+	Headers map[string]string `json:"headers,omitempty"` // Headers are sent with each request to that endpoint.
 }
 
 // Mount shows a path of the host in the sandbox.
 type Mount struct {
-	Source   string `json:"source"`
-	Target   string `json:"target"`
-	Writable bool   `json:"writable,omitempty"`
+	Source   string `json:"source"`             // Source is the path on the host. It is required.
+	Target   string `json:"target"`             // Target is the absolute path in the sandbox. It is required.
+	Writable bool   `json:"writable,omitempty"` // Writable lets the harness change the host's files.
 }
 
 // Forward offers one service on the sandbox's localhost.
 type Forward struct {
-	Port     int    `json:"port"` // inside
-	Host     string `json:"host"` // as the plugin's machine knows it
-	HostPort int    `json:"host_port"`
+	Port     int    `json:"port"`      // Port is the port in the sandbox. It is required.
+	Host     string `json:"host"`      // Host is the service's host, as the plugin's machine knows it. It is required.
+	HostPort int    `json:"host_port"` // HostPort is the service's port on that host. It is required.
 }
 
-// Price is in US dollars for a million tokens. A cache price that is nil is that of input.
+// Price is what a model costs, in US dollars for a million tokens.
 type Price struct {
-	Input      float64  `json:"input"`
-	Cached     *float64 `json:"cached,omitempty"`
-	CacheWrite *float64 `json:"cache_write,omitempty"`
-	Output     float64  `json:"output"`
+	Input      float64  `json:"input"`                 // Input is the price of input.
+	Cached     *float64 `json:"cached,omitempty"`      // Cached is the price of input read from a cache. The default is that of input.
+	CacheWrite *float64 `json:"cache_write,omitempty"` // CacheWrite is the price of input written to a cache. The default is that of input.
+	Output     float64  `json:"output"`                // Output is the price of output.
 }
 
-// Proxy is the company's proxy, as HTTP_PROXY, HTTPS_PROXY and NO_PROXY describe it.
+// Proxy is the company's proxy, through which allowed connections go out.
 type Proxy struct {
-	HTTP    string `json:"http,omitempty"`
-	HTTPS   string `json:"https,omitempty"`
-	NoProxy string `json:"no_proxy,omitempty"`
+	HTTP    string `json:"http,omitempty"`     // HTTP is the proxy for plain HTTP, as in HTTP_PROXY.
+	HTTPS   string `json:"https,omitempty"`    // HTTPS is the proxy for TLS, as in HTTPS_PROXY.
+	NoProxy string `json:"no_proxy,omitempty"` // NoProxy lists the hosts to reach directly, as in NO_PROXY.
 }
 
-// Answer replies to the approval_requested or input_requested event that has this ID.
+// Answer replies to an open [event.ApprovalRequested] or [event.InputRequested] event. The first answer counts.
 type Answer struct {
-	ID        string `json:"id"`
-	Granted   bool   `json:"granted,omitempty"`
-	Text      string `json:"text,omitempty"`      // the answer to a question, or why approval was refused
-	Responder string `json:"responder,omitempty"` // who decided; by default "caller"
+	ID        string `json:"id"`                  // ID is the id of the event that asked. It is required.
+	Granted   bool   `json:"granted,omitempty"`   // Granted grants an approval.
+	Text      string `json:"text,omitempty"`      // Text is the answer to a question, or why approval was refused.
+	Responder string `json:"responder,omitempty"` // Responder says who decided, for the record. The default is "caller".
 }

@@ -14,145 +14,145 @@ import (
 
 // The errors that a host can act on. Test for them with errors.Is.
 var (
-	// ErrInvalid marks a request that is wrong in itself. No run was made.
+	// ErrInvalid marks a request that is wrong in itself. Nothing was stored. Its gRPC code is "INVALID_ARGUMENT".
 	ErrInvalid = errors.New("invalid request")
-	// ErrNotApproved marks an adapter that the user has yet to approve.
+	// ErrNotApproved marks an adapter that is new or has changed, and so awaits approval. Its gRPC code is "PERMISSION_DENIED".
 	ErrNotApproved = errors.New("adapter not approved")
-	// ErrNotFound marks a run or an artifact that does not exist.
+	// ErrNotFound marks a run, artifact or open question that does not exist, or a prefix of several runs. Its gRPC code is "NOT_FOUND".
 	ErrNotFound = errors.New("not found")
-	// ErrActive marks a call that needs a run to have ended.
+	// ErrActive marks a call that needs the run, or another on the same files, to have ended. Its gRPC code is "FAILED_PRECONDITION".
 	ErrActive = errors.New("the run has not ended")
-	// ErrSandbox marks an engine, image or sandbox that failed outside a run.
+	// ErrSandbox marks a state directory, engine, image or sandbox that failed outside a run. Its gRPC code is "ABORTED".
 	ErrSandbox = errors.New("the sandbox could not be made")
 )
 
-// Request is one task for one harness. Adapter and Task are required, and a
-// zero value elsewhere means the default. Paths reach the plugin absolute: the
-// client resolves relative ones against the caller's directory.
+// Request is one task for one harness. A zero value means the default. Paths reach the plugin absolute: the client resolves relative
+// ones against the caller's directory. The plugin refuses a request that has an unknown field or is over 64 MiB.
+// With a project, inputs, context or conventions, the task is set in a longer prompt.
 type Request struct {
-	Adapter string            `json:"adapter"` // an id, or the path of a file
-	Task    string            `json:"task"`
-	Config  map[string]string `json:"config,omitempty"` // the adapter's knobs
-	Labels  map[string]string `json:"labels,omitempty"` // for finding the run again
-	// IdempotencyKey makes a repeat of this request return the run that it first made.
+	Adapter string            `json:"adapter"`          // Adapter is an adapter's id, or the path of its file. It is required.
+	Task    string            `json:"task"`             // Task is what the harness is asked to do, in at most 8 MiB of UTF-8. It is required.
+	Config  map[string]string `json:"config,omitempty"` // Config sets the adapter's knobs, such as "model", by name.
+	Labels  map[string]string `json:"labels,omitempty"` // Labels are stored with the run, so that a listing can find it again.
+	// IdempotencyKey makes a repeat of the request return the run that first had the key, even if that run has ended or the repeat asks
+	// for something else. This holds across the state directory until the run is removed, so give each attempt its own key.
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
 
-	// With any of the next four, the task is set in a longer prompt.
-	Project          string        `json:"project,omitempty"` // what the task is part of
-	Inputs           []Input       `json:"inputs,omitempty"`
-	Context          []ContextItem `json:"context,omitempty"`
-	Conventions      string        `json:"conventions,omitempty"`        // a file, read at each run
-	ContextItemChars int           `json:"context_item_chars,omitempty"` // by default 600
-	ContextChars     int           `json:"context_chars,omitempty"`      // in all; by default 12,000
+	Project          string        `json:"project,omitempty"`            // Project says what the task is part of.
+	Inputs           []Input       `json:"inputs,omitempty"`             // Inputs are files and directories for the harness to read, at most 1,000.
+	Context          []ContextItem `json:"context,omitempty"`            // Context is recalled text that may bear on the task, with the most important first.
+	Conventions      string        `json:"conventions,omitempty"`        // Conventions is the path of a file of instructions, up to 64 KiB, that is read at each run.
+	ContextItemChars int           `json:"context_item_chars,omitempty"` // ContextItemChars is the most characters of one item of context. The default is 600.
+	ContextChars     int           `json:"context_chars,omitempty"`      // ContextChars is the most characters of all the context. The default is 12,000.
 
-	MCPServers map[string]MCPServer `json:"mcp_servers,omitempty"`
-	MCPGrants  []string             `json:"mcp_grants,omitempty"` // tools, as <server>__<tool>, to offer besides the read-only ones
+	MCPServers map[string]MCPServer `json:"mcp_servers,omitempty"` // MCPServers are the host's servers of tools, by name. The harness is offered their read-only tools.
+	MCPGrants  []string             `json:"mcp_grants,omitempty"`  // MCPGrants are further tools to offer, each written "SERVER__TOOL".
 
-	// These three replace what the adapter says of a harness's questions.
-	OnUnanswerable  string   `json:"on_unanswerable,omitempty"` // deny, abort or relay
-	Driver          string   `json:"driver,omitempty"`          // hold-stream or park-resume
-	MaxApprovalWait Duration `json:"max_approval_wait,omitempty"`
+	// OnUnanswerable says what a harness's question does: "deny" refuses it, "abort" ends the run, and "relay" waits for the caller's
+	// answer. The default is the adapter's.
+	OnUnanswerable  string   `json:"on_unanswerable,omitempty"`
+	Driver          string   `json:"driver,omitempty"`            // Driver is how an answer reaches the harness: "hold-stream" or "park-resume". The default is the adapter's.
+	MaxApprovalWait Duration `json:"max_approval_wait,omitempty"` // MaxApprovalWait is how long a relayed question stays open. The default is the adapter's, or "5m".
 
-	// The host's W3C trace context, which the client fills in if it is empty.
+	// Traceparent is the W3C trace context of the run's parent span. The default is the span in the call's context, or $TRACEPARENT.
 	Traceparent string `json:"traceparent,omitempty"`
-	Tracestate  string `json:"tracestate,omitempty"`
+	Tracestate  string `json:"tracestate,omitempty"` // Tracestate is the W3C trace state that goes with [Request.Traceparent].
 
-	Repo    string `json:"repo,omitempty"`     // any directory in it; by default the caller's
-	BaseRef string `json:"base_ref,omitempty"` // by default HEAD
-	Depth   int    `json:"depth,omitempty"`    // commits of history; by default 50
-	Workdir string `json:"workdir,omitempty"`  // edit this directory in place, instead of a checkout
-	// Resume names a run whose conversation and files this one goes on with, in place of the four fields above.
+	Repo    string `json:"repo,omitempty"`     // Repo is any directory of the repository to check out. The default is the caller's directory.
+	BaseRef string `json:"base_ref,omitempty"` // BaseRef names the commit that the checkout starts from. The default is "HEAD".
+	Depth   int    `json:"depth,omitempty"`    // Depth is how many commits of history the checkout has. The default is 50.
+	Workdir string `json:"workdir,omitempty"`  // Workdir is a directory to edit in place, instead of a checkout.
+	// Resume names a run whose files and conversation this one goes on with, instead of a new checkout or workdir.
 	Resume string `json:"resume,omitempty"`
 
-	Runtime      string            `json:"runtime,omitempty"`       // docker, podman, kubernetes or host; by default the engine found
-	Image        string            `json:"image,omitempty"`         // replaces the adapter's image or build
-	BaseImage    string            `json:"base_image,omitempty"`    // builds the harness on top of this image
-	Setup        []string          `json:"setup,omitempty"`         // shell commands to run in the sandbox first
-	OfflineBuild bool              `json:"offline_build,omitempty"` // build steps get no network
-	OCIRuntime   string            `json:"oci_runtime,omitempty"`
-	Mounts       []Mount           `json:"mounts,omitempty"`
-	Env          map[string]string `json:"env,omitempty"`
-	// AllowUnsafeMounts lets a mount expose the engine's socket, the root, the user's home or paddock's state.
+	Runtime      string            `json:"runtime,omitempty"`       // Runtime is "docker", "podman", "kubernetes" or "host". The default is the engine that is found.
+	Image        string            `json:"image,omitempty"`         // Image is an image to run, in place of the adapter's image or build.
+	BaseImage    string            `json:"base_image,omitempty"`    // BaseImage is an image on top of which the harness is built.
+	Setup        []string          `json:"setup,omitempty"`         // Setup holds shell commands that run in the sandbox before the harness.
+	OfflineBuild bool              `json:"offline_build,omitempty"` // OfflineBuild gives the steps of a build no network.
+	OCIRuntime   string            `json:"oci_runtime,omitempty"`   // OCIRuntime is the engine's name for a runtime such as gVisor or Kata.
+	Mounts       []Mount           `json:"mounts,omitempty"`        // Mounts are paths of the host to show in the sandbox.
+	Env          map[string]string `json:"env,omitempty"`           // Env sets environment variables for the harness and the setup commands.
+	// AllowUnsafeMounts lets a mount or an input expose the engine's socket, the root, the user's home or paddock's state.
 	AllowUnsafeMounts bool `json:"allow_unsafe_mounts,omitempty"`
-	// Files is "shared" to bind this machine's files, or "copied" to send them. By default paddock finds out.
+	// Files is "shared" to bind this machine's files, or "copied" to send them to the engine. The default is what paddock detects.
 	Files string `json:"files,omitempty"`
 
-	// Registry, as in registry.example.com/team, is where images are pushed and where a cluster finds them.
-	Registry string `json:"registry,omitempty"`
-	// Push makes the preparing of an image put it, and the init's, in Registry. A run ignores it.
+	Registry string `json:"registry,omitempty"` // Registry is where images are pushed and where a cluster finds them, such as "registry.example.com/team".
+	// Push makes the preparing of an image put it, and init's image, in [Request.Registry]. A run ignores it.
 	Push       bool       `json:"push,omitempty"`
-	Kubernetes Kubernetes `json:"kubernetes,omitzero"`
+	Kubernetes Kubernetes `json:"kubernetes,omitzero"` // Kubernetes holds the settings of the pod.
 
-	Allow        []string          `json:"allow,omitempty"`     // egress rules, added to the adapter's
-	AddHosts     map[string]string `json:"add_hosts,omitempty"` // name to IP address
-	AllowPrivate bool              `json:"allow_private,omitempty"`
-	Forwards     []Forward         `json:"forwards,omitempty"`
-	CACerts      string            `json:"ca_certs,omitempty"` // PEM, trusted by the broker and in the sandbox beside the usual roots
-	// Ask makes a host that is not allowed an approval_requested event, for the caller to answer.
+	Allow        []string          `json:"allow,omitempty"`         // Allow holds egress rules, such as "*.example.com", to add to the adapter's.
+	AddHosts     map[string]string `json:"add_hosts,omitempty"`     // AddHosts maps host names to the IP addresses that they resolve to.
+	AllowPrivate bool              `json:"allow_private,omitempty"` // AllowPrivate lets an allowed name resolve to a private address.
+	Forwards     []Forward         `json:"forwards,omitempty"`      // Forwards are services to offer on the sandbox's localhost.
+	CACerts      string            `json:"ca_certs,omitempty"`      // CACerts is PEM text with certificates to trust beside the usual roots, in the sandbox and by the key broker.
+	// Ask turns a connection to a host that is not allowed into an [event.ApprovalRequested] event, for the caller to answer.
 	Ask        bool     `json:"ask,omitempty"`
-	AskTimeout Duration `json:"ask_timeout,omitempty"` // by default 2 minutes
+	AskTimeout Duration `json:"ask_timeout,omitempty"` // AskTimeout is how long such a question stays open. The default is "2m".
 
-	CPUs                  float64 `json:"cpus,omitempty"`
-	MemoryBytes           int64   `json:"memory_bytes,omitempty"`
-	Pids                  int64   `json:"pids,omitempty"`
-	DiskBytes             int64   `json:"disk_bytes,omitempty"` // how much the run's files may grow
-	AllowUnenforcedLimits bool    `json:"allow_unenforced_limits,omitempty"`
+	CPUs                  float64 `json:"cpus,omitempty"`                    // CPUs is the CPU limit, from 0.01. The default is the adapter's, or no limit.
+	MemoryBytes           int64   `json:"memory_bytes,omitempty"`            // MemoryBytes is the memory limit, from 32 MiB. The default is the adapter's, or 4 GiB.
+	Pids                  int64   `json:"pids,omitempty"`                    // Pids limits processes and threads, from 32. The default is the adapter's, or 4,096.
+	DiskBytes             int64   `json:"disk_bytes,omitempty"`              // DiskBytes is how much the run's files may grow. The default is no limit.
+	AllowUnenforcedLimits bool    `json:"allow_unenforced_limits,omitempty"` // AllowUnenforcedLimits makes a limit that the kernel does not apply a warning, not a failure.
 
-	MaxTurns    int      `json:"max_turns,omitempty"`
-	MaxCostUSD  float64  `json:"max_cost_usd,omitempty"`
-	MaxTokens   int64    `json:"max_tokens,omitempty"`   // of every kind together
-	Timeout     Duration `json:"timeout,omitempty"`      // from launch; by default an hour
-	IdleTimeout Duration `json:"idle_timeout,omitempty"` // with no output; by default 20 minutes
-	Grace       Duration `json:"grace,omitempty"`        // between the stop signal and the kill; by default 10 seconds
-	// ExitGrace is how long a harness may go on after its answer. By default it is a minute, and never more than IdleTimeout.
+	MaxTurns    int      `json:"max_turns,omitempty"`    // MaxTurns is the budget in replies of the model. The default is no limit.
+	MaxCostUSD  float64  `json:"max_cost_usd,omitempty"` // MaxCostUSD is the budget in US dollars. The default is no limit.
+	MaxTokens   int64    `json:"max_tokens,omitempty"`   // MaxTokens is the budget in tokens of every kind together. The default is no limit.
+	Timeout     Duration `json:"timeout,omitempty"`      // Timeout is how long the setup and the harness may take. The default is "1h".
+	IdleTimeout Duration `json:"idle_timeout,omitempty"` // IdleTimeout is how long the harness may print nothing. The default is "20m".
+	Grace       Duration `json:"grace,omitempty"`        // Grace is the time between the stop signal and the kill. The default is "10s".
+	// ExitGrace is how long a harness may go on after its answer. [Request.IdleTimeout] caps it. The default is "1m".
 	ExitGrace Duration `json:"exit_grace,omitempty"`
 
-	Auth          string `json:"auth,omitempty"`           // api_key or subscription
-	Credential    string `json:"credential,omitempty"`     // the key or login token itself
-	CredentialEnv string `json:"credential_env,omitempty"` // the caller's variable that holds it
-	NoBroker      bool   `json:"no_broker,omitempty"`      // give the harness the API key itself
+	Auth       string `json:"auth,omitempty"`       // Auth is "api_key" or "subscription". The default is "api_key" if a key is at hand, or else the adapter's.
+	Credential string `json:"credential,omitempty"` // Credential is the API key or the login token itself.
+	// CredentialEnv names the caller's variable that holds the credential. The default is those that the adapter names.
+	CredentialEnv string `json:"credential_env,omitempty"`
+	NoBroker      bool   `json:"no_broker,omitempty"` // NoBroker gives the harness the API key itself, and not a token for the key broker.
 	// ProviderTools lets a brokered call have the provider search, fetch or call other hosts, which no egress rule covers.
-	ProviderTools bool `json:"provider_tools,omitempty"`
-	// Prices are by model. They come before the built-in ones.
-	Prices map[string]Price `json:"prices,omitempty"`
+	ProviderTools bool             `json:"provider_tools,omitempty"`
+	Prices        map[string]Price `json:"prices,omitempty"` // Prices are the prices of models, by name. They override the built-in ones.
 
-	VersionConstraint string          `json:"version_constraint,omitempty"` // on the harness, such as ">=2.1"
-	NoRawLog          bool            `json:"no_raw_log,omitempty"`         // do not keep the harness's stdout
-	AllowOpaque       bool            `json:"allow_opaque,omitempty"`       // run an adapter whose telemetry_grade is opaque
-	RequireDiff       bool            `json:"require_diff,omitempty"`       // a run that changes no file fails
-	OutputSchema      json.RawMessage `json:"output_schema,omitempty"`      // a JSON Schema that the answer must fit
+	VersionConstraint string          `json:"version_constraint,omitempty"` // VersionConstraint is what the harness's version must satisfy, such as ">=2.1".
+	NoRawLog          bool            `json:"no_raw_log,omitempty"`         // NoRawLog stops paddock from keeping the harness's stdout.
+	AllowOpaque       bool            `json:"allow_opaque,omitempty"`       // AllowOpaque lets an adapter run whose "telemetry_grade" is "opaque".
+	RequireDiff       bool            `json:"require_diff,omitempty"`       // RequireDiff fails a run that changes no file.
+	OutputSchema      json.RawMessage `json:"output_schema,omitempty"`      // OutputSchema is a JSON Schema that the harness's answer must fit.
 
-	// Caller is filled in by the client, wherever it is left empty.
-	Caller Caller `json:"caller,omitzero"`
+	Caller Caller `json:"caller,omitzero"` // Caller is what the run takes from the caller's environment.
 }
 
-// Kubernetes is for that runtime. The others go without it, and warn of what would have placed or confined the pod.
+// Kubernetes holds the settings of a run on a cluster. The other runtimes go without them, and warn of any that would have placed or
+// confined the pod. A host that sets [Caller.Engine] gives the context and the namespace there.
 type Kubernetes struct {
-	// The client puts these two in the caller's engine, when it fills that in.
-	Context   string `json:"context,omitempty"`
-	Namespace string `json:"namespace,omitempty"`
+	Context   string `json:"context,omitempty"`   // Context is the kubeconfig's context. The default is the current one.
+	Namespace string `json:"namespace,omitempty"` // Namespace is the pod's namespace. The default is the context's.
 
-	RuntimeClass string            `json:"runtime_class,omitempty"`
-	NodeSelector map[string]string `json:"node_selector,omitempty"`
-	Tolerations  []string          `json:"tolerations,omitempty"` // each KEY[=VALUE][:EFFECT]
-	PullSecrets  []string          `json:"pull_secrets,omitempty"`
-	StorageBytes int64             `json:"storage_bytes,omitempty"` // the ephemeral-storage limit; by default 10 GiB more than DiskBytes
-	InitImage    string            `json:"init_image,omitempty"`    // by default the one in Registry
-	// Isolation is "interface" or "policy". By default it is the first that the namespace admits.
+	RuntimeClass string            `json:"runtime_class,omitempty"` // RuntimeClass is the pod's runtime class, such as "gvisor". The default is the cluster's.
+	NodeSelector map[string]string `json:"node_selector,omitempty"` // NodeSelector holds labels that the pod's node must have.
+	Tolerations  []string          `json:"tolerations,omitempty"`   // Tolerations are taints that the node may have, each written "KEY[=VALUE][:EFFECT]".
+	PullSecrets  []string          `json:"pull_secrets,omitempty"`  // PullSecrets are secrets in the namespace, for pulling the pod's images.
+	StorageBytes int64             `json:"storage_bytes,omitempty"` // StorageBytes is the pod's ephemeral-storage limit. The default is 10 GiB more than [Request.DiskBytes].
+	InitImage    string            `json:"init_image,omitempty"`    // InitImage is the image that holds paddock-init. The default is the one in [Request.Registry].
+	// Isolation is how the pod is cut off from the network: "interface" or "policy". The default is the first that the namespace admits.
 	Isolation       string   `json:"isolation,omitempty"`
-	ScheduleTimeout Duration `json:"schedule_timeout,omitempty"` // how long a pod may wait for a node; by default 2 minutes
+	ScheduleTimeout Duration `json:"schedule_timeout,omitempty"` // ScheduleTimeout is how long the pod may wait for a node. The default is "2m".
 }
 
-// Caller is what a run takes from the caller's environment. The plugin reads
-// none of this from its own, since one plugin may serve many users' settings.
+// Caller is what a run takes from the caller's environment. The client fills in each empty field from its own process, so a host that
+// acts for other people should set them all. In Go, a map, slice or pointer that is empty but not nil passes none. The plugin reads
+// none of this from its own environment, since one plugin may serve many users.
 type Caller struct {
-	Home string `json:"home,omitempty"` // where credential paths are copied from
-	// Variables holds those that the adapter names for its credential, and for the host runtime PATH and the like.
+	Home string `json:"home,omitempty"` // Home is the directory from which login files are copied.
+	// Variables holds the variables that may have the credential and, for the host runtime, PATH and the like.
 	Variables      map[string]string  `json:"variables,omitempty"`
-	Engine         container.Endpoint `json:"engine,omitzero"`
-	EngineError    string             `json:"engine_error,omitempty"`    // why no engine was found
-	RegistryLogins []string           `json:"registry_logins,omitempty"` // files, the preferred one first
-	Proxy          *Proxy             `json:"proxy,omitempty"`           // one that is empty but not nil means none
+	Engine         container.Endpoint `json:"engine,omitzero"`           // Engine says where the container engine or the cluster is.
+	EngineError    string             `json:"engine_error,omitempty"`    // EngineError says why no engine was found.
+	RegistryLogins []string           `json:"registry_logins,omitempty"` // RegistryLogins are files that hold registry logins, the preferred one first.
+	Proxy          *Proxy             `json:"proxy,omitempty"`           // Proxy is the company's proxy.
 }
 
 // Duration is a [time.Duration] whose JSON form is a string such as "90s" or "1h30m".

@@ -2,17 +2,19 @@ package request
 
 // Shell is what to start in a run's sandbox in place of the harness.
 type Shell struct {
-	// Command is an argv. Empty means bash, or else sh.
-	Command []string
-	// Terminal gives it a pseudo-terminal, whose output is all stdout. Nil gives it pipes.
+	Command []string // Command is the program and its arguments. The default is bash, or else sh.
+	// Terminal gives the shell a pseudo-terminal, whose output is all stdout. The default is pipes.
 	Terminal *Terminal
 }
 
-// Terminal describes the caller's.
+// Terminal describes the caller's terminal.
 type Terminal struct {
-	Name string // for TERM
-	Size WindowSize
+	Name string     // Name is the value of TERM.
+	Size WindowSize // Size is the size of the window, until it is resized.
 }
 
-// WindowSize is in characters.
-type WindowSize struct{ Rows, Columns uint16 }
+// WindowSize is the size of a terminal.
+type WindowSize struct {
+	Rows    uint16 // Rows is the height in characters.
+	Columns uint16 // Columns is the width in characters.
+}
