@@ -164,29 +164,29 @@ func (c *Client) shutDown() {
 
 // end reports whether the plugin lived to see to its runs.
 func (c *Client) end(p *process) bool {
-	switch err := p.endRuns(); {
-	case errors.Is(err, wire.ErrLost):
-		p.kill()
-		return false
-	case errors.Is(err, context.DeadlineExceeded):
-		c.awaitReaders()
+	err := p.endRuns()
+	lived := !errors.Is(err, wire.ErrLost)
+	if lived {
+		waitAtMost(readerWait, c.readers.Wait)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
 		p.leave()
-	default:
-		c.awaitReaders()
+	} else {
 		p.kill()
 	}
-	return true
+	return lived
 }
 
-func (c *Client) awaitReaders() {
-	drained := make(chan struct{})
+// waitAtMost returns when work does or the limit has passed. Work that is late goes on in the background.
+func waitAtMost(limit time.Duration, work func()) {
+	done := make(chan struct{})
 	go func() {
-		c.readers.Wait()
-		close(drained)
+		defer close(done)
+		work()
 	}()
 	select {
-	case <-drained:
-	case <-time.After(readerWait):
+	case <-done:
+	case <-time.After(limit):
 	}
 }
 

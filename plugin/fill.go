@@ -23,13 +23,10 @@ import (
 
 // fill completes a request from this process's directory and environment.
 func (c *Client) fill(ctx context.Context, req *Request) error {
-	if err := checkAndResolve(req); err != nil {
+	if err := cmp.Or(checkAndResolve(req), fillMCP(req)); err != nil {
 		return errclass.Mark(ErrInvalid, err)
 	}
 	fillTrace(ctx, req)
-	if err := fillMCP(req); err != nil {
-		return errclass.Mark(ErrInvalid, err)
-	}
 	caller := &req.Caller
 	if caller.Home == "" {
 		caller.Home, _ = os.UserHomeDir() // without one there are no login files to copy

@@ -188,3 +188,15 @@ exec '` + testrig.Binary(t, "paddock") + `' "$@"
 	assert.Equal(t, stderr.String(), "odd \x1b[2J\n")
 	assert.Contains(t, assert.Read(t, screen.Name()), `odd \x1b[2J`)
 }
+
+// A host in another language passes the variable on unchecked.
+func TestThePluginItselfRefusesABadLevel(t *testing.T) {
+	launcher := filepath.Join(t.TempDir(), "paddock")
+	assert.NoError(t, os.WriteFile(launcher, []byte("#!/bin/sh\nPADDOCK_LOG=loud exec '"+testrig.Binary(t, "paddock")+"' \"$@\"\n"), 0o755))
+	c, err := Start(Options{Path: launcher, StateDir: t.TempDir()})
+	assert.NoError(t, err)
+	defer c.Close()
+	if _, err := c.List(t.Context(), nil); err == nil || !strings.Contains(err.Error(), `PADDOCK_LOG is "loud"`) {
+		t.Errorf("got %v", err)
+	}
+}

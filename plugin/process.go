@@ -128,19 +128,8 @@ func (p *process) answers() bool {
 // kill bounds go-plugin's Kill, which waits for ever on a frozen plugin, and on a pipe that the plugin's child holds open.
 func (p *process) kill() {
 	defer p.lifeline.Close()
-	exited := make(chan struct{})
-	go func() {
-		defer close(exited)
-		p.child.Kill()
-	}()
-	for range 2 {
-		select {
-		case <-exited:
-			return
-		case <-time.After(exitWait):
-			_ = p.cmd.Process.Kill()
-		}
-	}
+	defer time.AfterFunc(exitWait, func() { _ = p.cmd.Process.Kill() }).Stop()
+	waitAtMost(2*exitWait, p.child.Kill)
 }
 
 // leave lets the plugin finish alone, as it does when its host dies. To kill it could lose a remote run's last changes.

@@ -29,17 +29,12 @@ import (
 
 // Serve returns when the host has closed the plugin or has died, and every run has its result.
 func Serve(config engine.Config) {
-	config.Stderr = os.Stderr // goplugin.Serve swaps it for a pipe that the client discards
-	level, badLevel := wire.LogLevel()
+	config.Stderr = os.Stderr                                                                 // goplugin.Serve swaps it for a pipe that the client discards
+	level, _ := wire.LogLevel()                                                               // open reports a bad one
 	log := hclog.New(&hclog.LoggerOptions{Level: level, Output: os.Stderr, JSONFormat: true}) // the form that go-plugin relays
 	config.Logger = log
 	// A bad variable, or a state directory that cannot be opened, is told to each call, where the host will see it.
-	s := &service{engine: sync.OnceValues(func() (*engine.Engine, error) {
-		if badLevel != nil {
-			return nil, badLevel
-		}
-		return open(config)
-	})}
+	s := &service{engine: sync.OnceValues(func() (*engine.Engine, error) { return open(config) })}
 	// Caught, so that writing to a dead host's pipe does not end the plugin before its runs.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	lifeline, hostGone := context.WithCancelCause(context.Background())
@@ -84,6 +79,9 @@ func (s *service) ifOpen(use func(*engine.Engine)) {
 }
 
 func open(config engine.Config) (_ *engine.Engine, err error) {
+	if _, err := wire.LogLevel(); err != nil {
+		return nil, err
+	}
 	if text := os.Getenv(wire.MaxRunsVariable); text != "" {
 		if config.MaxRuns, err = strconv.Atoi(text); err != nil || config.MaxRuns < 1 {
 			return nil, fmt.Errorf("%s, or Options.MaxRuns, is %q: give a whole number above 0", wire.MaxRunsVariable, text)

@@ -53,33 +53,31 @@ func (s *service) withRequest(stream wire.Receiver, call func(*engine.Engine, re
 	return s.with(func(e *engine.Engine) error { return call(e, req) })
 }
 
-func (s *service) ListAdapters(query *paddockpb.AdapterQuery, stream chunks) error {
-	return s.with(func(e *engine.Engine) error {
-		found, err := e.Adapters(stream.Context(), query.GetAdapter(), query.GetWorkspace())
+// replyTo takes what a call on the engine returns, and sends the value unless there is an error.
+func replyTo(stream wire.Sender) func(any, error) error {
+	return func(value any, err error) error {
 		if err != nil {
 			return err
 		}
-		return wire.SendJSON(stream, found)
+		return wire.SendJSON(stream, value)
+	}
+}
+
+func (s *service) ListAdapters(query *paddockpb.AdapterQuery, stream chunks) error {
+	return s.with(func(e *engine.Engine) error {
+		return replyTo(stream)(e.Adapters(stream.Context(), query.GetAdapter(), query.GetWorkspace()))
 	})
 }
 
 func (s *service) Preflight(stream grpc.BidiStreamingServer[paddockpb.Chunk, paddockpb.Chunk]) error {
 	return s.withRequest(stream, func(e *engine.Engine, req request.Request) error {
-		checks, err := e.Preflight(stream.Context(), req)
-		if err != nil {
-			return err
-		}
-		return wire.SendJSON(stream, checks)
+		return replyTo(stream)(e.Preflight(stream.Context(), req))
 	})
 }
 
 func (s *service) DryRun(stream grpc.BidiStreamingServer[paddockpb.Chunk, paddockpb.Chunk]) error {
 	return s.withRequest(stream, func(e *engine.Engine, req request.Request) error {
-		described, err := e.DryRun(stream.Context(), req)
-		if err != nil {
-			return err
-		}
-		return wire.SendJSON(stream, described)
+		return replyTo(stream)(e.DryRun(stream.Context(), req))
 	})
 }
 
@@ -116,11 +114,7 @@ func (s *service) CancelRun(_ context.Context, cancellation *paddockpb.Cancellat
 
 func (s *service) ListRuns(query *paddockpb.RunQuery, stream chunks) error {
 	return s.with(func(e *engine.Engine) error {
-		found, err := e.Runs(query.GetRun(), query.GetLabels())
-		if err != nil {
-			return err
-		}
-		return wire.SendJSON(stream, found)
+		return replyTo(stream)(e.Runs(query.GetRun(), query.GetLabels()))
 	})
 }
 

@@ -117,7 +117,7 @@ func jsonName(field *ast.Field) (name string, omitted bool) {
 	return field.Names[0].Name, false
 }
 
-func packageOf(name string) string { return name[:strings.Index(name, ".")] }
+func packageOf(name string) string { return strings.Split(name, ".")[0] }
 
 func (s *source) title(name string) string {
 	if spelled := s.spelling[name]; spelled != "" {
