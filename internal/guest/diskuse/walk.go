@@ -12,8 +12,8 @@ import (
 const (
 	// inodeBytes is the least that anything counts for, or empty files would be free.
 	inodeBytes = 4 << 10
-	// These bound the descriptors that a walk holds. A directory at maxDepth is set aside until the walk has unwound.
-	maxDepth, maxSetAside = 128, 128
+	// maxDepth bounds the descriptors that a walk holds, which are two for each level.
+	maxDepth = 256
 	// largeBytes is the size from which a file is remembered, so that one moved during a walk counts once.
 	largeBytes = 256 << 10
 )
@@ -32,11 +32,10 @@ type tally struct {
 	since   time.Time
 	ceiling int64 // a total above it ends the walk; 0 for none
 	seen    map[inode]bool
-	aside   []int // pinned directories, still to count
 
 	total, changed int64
 	changedOn      map[uint64]int64 // by device
-	blind          bool             // the sandbox kept the walk out of something
+	incomplete     bool             // a directory was too deep, or could not be read
 }
 
 // add says whether the inode is new to the walk.
@@ -65,20 +64,10 @@ func (t *tally) finished() bool {
 	}
 }
 
-// addRoot counts what fd stands for, and all below it.
-func (t *tally) addRoot(fd int) {
-	t.addPinned(fd, 0)
-	for len(t.aside) > 0 {
-		next := t.aside[0]
-		t.aside = t.aside[1:]
-		t.addPinned(next, 0)
-		_ = unix.Close(next)
-	}
-}
-
+// addPinned counts what fd stands for, and all below it.
 func (t *tally) addPinned(fd, depth int) {
 	var stat unix.Stat_t
-	if t.missed(unix.Fstat(fd, &stat)) || !t.add(&stat) || !isDir(&stat) {
+	if t.failed(unix.Fstat(fd, &stat)) || !t.add(&stat) || !isDir(&stat) {
 		return
 	}
 	var system unix.Statfs_t
@@ -97,7 +86,7 @@ func (t *tally) addPinned(fd, depth int) {
 	}
 	// Another user's closed directory is none of the sandbox's doing.
 	if err := t.addEntries(fd, depth); ours || !errors.Is(err, unix.EACCES) {
-		t.missed(err)
+		t.failed(err)
 	}
 }
 
@@ -133,24 +122,20 @@ func (t *tally) addEntry(parent int, name string, depth int) error {
 		t.add(&stat)
 		return nil
 	}
+	if depth > maxDepth {
+		t.incomplete = true
+		return nil
+	}
 	fd, err := pin(parent, name)
 	if err != nil {
 		return err
 	}
-	switch {
-	case depth < maxDepth:
-		t.addPinned(fd, depth)
-	case len(t.aside) < maxSetAside:
-		t.aside = append(t.aside, fd)
-		return nil
-	default:
-		t.blind = true
-	}
+	t.addPinned(fd, depth)
 	return unix.Close(fd)
 }
 
-// missed notes an error. What has been deleted meanwhile hides nothing.
-func (t *tally) missed(err error) bool {
-	t.blind = t.blind || err != nil && !errors.Is(err, unix.ENOENT)
+// failed reports whether there is an error, which makes the count incomplete unless the file was only deleted.
+func (t *tally) failed(err error) bool {
+	t.incomplete = t.incomplete || err != nil && !errors.Is(err, unix.ENOENT)
 	return err != nil
 }

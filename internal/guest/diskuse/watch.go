@@ -5,6 +5,7 @@ package diskuse
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/docker/go-units"
@@ -12,16 +13,20 @@ import (
 )
 
 const (
-	pollInterval = 25 * time.Millisecond
-	// routineInterval is for growth that free space does not show, because something else was deleted.
-	routineInterval = 2 * time.Second
+	// Nothing announces that free space has fallen, so it is read again after the time
+	// that a writer of fastestWrite bytes a second would need to pass a limit.
+	fastestWrite     = 4 << 30
+	minPoll, maxPoll = 25 * time.Millisecond, 5 * time.Second
+	// A routine walk finds growth that free space does not show, because something else was deleted.
+	// The interval doubles each time that a walk finds no change.
+	minRoutine, maxRoutine = 2 * time.Second, time.Minute
 	// After a walk, the watcher rests for this many times what it cost.
 	urgentRest, routineRest = 2, 20
 
 	// A file system is nearly full below these, or below a twentieth of a small one.
 	reserveBytes, reserveInodes = 1 << 30, 50_000
-	// A run is to blame for that once it has written this fraction of the reserve.
-	blameDivisor = 16
+	// A run on such a file system is stopped once it has written this fraction of the reserve.
+	allowanceDivisor = 16
 	// clockTick allows for the coarse clock that stamps files.
 	clockTick = 20 * time.Millisecond
 )
@@ -52,8 +57,8 @@ type volume struct {
 	most space // so that what others free is no credit to the sandbox
 }
 
-// blame is what a run may write on a nearly full volume.
-func (v *volume) blame() int64 { return v.last.reserve / blameDivisor }
+// allowance is what a run may write on a nearly full volume.
+func (v *volume) allowance() int64 { return v.last.reserve / allowanceDivisor }
 
 type space struct{ free, freeInodes, reserve, reserveInodes int64 }
 
@@ -102,38 +107,57 @@ func (w *Watcher) Close() {
 
 // Watch returns why the sandbox must stop, or nil once ctx ends.
 func (w *Watcher) Watch(ctx context.Context) error {
-	poll := time.NewTicker(pollInterval)
-	defer poll.Stop()
 	var grown, written, fallen int64 // as of the last walk, and since
 	var cost time.Duration
-	for walked := time.Now(); ; {
+	for walked, interval := time.Now(), minRoutine; ; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-poll.C:
+		case <-time.After(w.pollInterval(grown + fallen)):
 		}
 		fall, full := w.poll()
 		fallen += fall
 		rested := time.Since(walked)
-		urgent := fallen > 0 && (full != nil && written+fallen > full.blame() || w.Limit > 0 && grown+fallen > w.Limit)
-		routine := (full != nil || w.Limit > 0) && rested > max(routineInterval, routineRest*cost)
+		urgent := fallen > 0 && (full != nil && written+fallen > full.allowance() || w.Limit > 0 && grown+fallen > w.Limit)
+		routine := (full != nil || w.Limit > 0) && rested > max(interval, routineRest*cost)
 		if !routine && (!urgent || rested < urgentRest*cost) {
 			continue
 		}
-		began := time.Now()
+		began, before := time.Now(), grown
 		grown, written = w.growth(ctx, full)
 		fallen = 0
 		walked, cost = time.Now(), time.Since(began)
+		if grown == before {
+			interval = min(2*interval, maxRoutine)
+		} else {
+			interval = minRoutine
+		}
 		if err := w.judge(grown); err != nil {
 			return err
 		}
-		if full != nil && written > full.blame() {
+		if full != nil && written > full.allowance() {
 			return fmt.Errorf("the file system of %s is nearly full, and the run has written %s: make room there", full.path, size(written))
 		}
 	}
 }
 
-// Check is the last look, for a sandbox that ended between two others.
+// pollInterval is how long the files, which may have grown by that much, need to reach the nearest limit.
+func (w *Watcher) pollInterval(grown int64) time.Duration {
+	room := int64(math.MaxInt64)
+	if w.Limit > 0 {
+		room = w.Limit - grown
+	}
+	for _, v := range w.volumes {
+		room = min(room, v.last.free-v.last.reserve)
+		if v.last.reserveInodes > 0 { // some file systems have no fixed number
+			room = min(room, (v.last.freeInodes-v.last.reserveInodes)*inodeBytes)
+		}
+	}
+	seconds := min(float64(room)/fastestWrite, maxPoll.Seconds())
+	return max(minPoll, time.Duration(seconds*float64(time.Second)))
+}
+
+// Check counts once more, for a sandbox that ended between two walks.
 func (w *Watcher) Check(ctx context.Context) error {
 	if w.Limit == 0 {
 		return nil
@@ -167,10 +191,10 @@ func (w *Watcher) growth(ctx context.Context, full *volume) (grown, written int6
 			written -= counted.changedOn[device]
 		}
 	}
-	if written = min(written, grown); !counted.blind {
+	if written = min(written, grown); !counted.incomplete {
 		return grown, written
 	}
-	// A sandbox that keeps the walk out answers for all that the file systems lost.
+	// If the files cannot all be counted, the sandbox is charged with all the space that the file systems lost.
 	var fall int64
 	for _, v := range w.volumes {
 		fall += v.most.fallTo(v.last)
@@ -181,7 +205,7 @@ func (w *Watcher) growth(ctx context.Context, full *volume) (grown, written int6
 func (w *Watcher) count(ctx context.Context, ceiling int64) *tally {
 	t := &tally{done: ctx.Done(), since: w.since, ceiling: ceiling, seen: map[inode]bool{}, changedOn: map[uint64]int64{}}
 	for _, fd := range w.roots {
-		t.addRoot(fd)
+		t.addPinned(fd, 0)
 	}
 	eachDeletedFile(w.Marker, w.MarkerInside, func(stat *unix.Stat_t) {
 		if w.volumes[identify(stat).device] != nil {

@@ -85,7 +85,7 @@ func TestWhatCounts(t *testing.T) {
 
 func TestAVeryDeepFileCountsWhateverOthersDo(t *testing.T) {
 	r := newRig(t)
-	name := strings.Repeat("d/", 3*maxDepth) + "new" // more rounds than the rig has paths
+	name := strings.Repeat("d/", maxDepth) + "new"
 	r.write(name, 0)
 	w := r.watch(mib)
 	r.freeMiB.Store(100)
@@ -100,9 +100,7 @@ func TestAVeryDeepFileCountsWhateverOthersDo(t *testing.T) {
 func TestAnUncountableTreeGetsNoCreditForWhatOthersFree(t *testing.T) {
 	r := newRig(t)
 	w, sinceLaunch := r.watch(10*mib), r.watch(10*mib)
-	for i := range maxSetAside + 1 {
-		r.write(strings.Repeat("d/", maxDepth-1)+strconv.Itoa(i)+"/new", 0)
-	}
+	r.write(strings.Repeat("d/", maxDepth+1)+"new", 0)
 	r.freeMiB.Store(480)
 	if sinceLaunch.Check(t.Context()) == nil {
 		t.Error("20 MiB since launch went unnoticed")
@@ -141,7 +139,7 @@ func TestNearlyFullStopsOnlyARunThatWrote(t *testing.T) {
 	time.Sleep(2 * clockTick)
 	w := r.watch(0)
 	r.freeMiB.Store(40)
-	brief, cancel := context.WithTimeout(t.Context(), 8*pollInterval)
+	brief, cancel := context.WithTimeout(t.Context(), 8*minPoll)
 	defer cancel()
 	r.must(w.Watch(brief))
 
@@ -156,7 +154,7 @@ func TestNearlyFullStopsOnlyARunThatWrote(t *testing.T) {
 
 // watchBriefly lets w poll a few times, and returns its verdict.
 func watchBriefly(t *testing.T, w *Watcher) error {
-	ctx, cancel := context.WithTimeout(t.Context(), 12*pollInterval)
+	ctx, cancel := context.WithTimeout(t.Context(), 12*minPoll)
 	defer cancel()
 	return w.Watch(ctx)
 }
@@ -198,4 +196,25 @@ func TestATrickleOnANearlyFullDiskCostsNoWalk(t *testing.T) {
 	r.write("new", 4*mib)
 	r.freeMiB.Store(39)
 	r.must(watchBriefly(t, w))
+}
+
+func TestFreeSpaceIsReadSoonerNearALimit(t *testing.T) {
+	const gib = 1 << 30
+	for name, c := range map[string]struct {
+		limit, grown int64
+		space        space
+		want         time.Duration
+	}{
+		"plenty of room":      {0, 0, space{free: 100 * gib, reserve: gib}, maxPoll},
+		"far from the limit":  {5 * gib, gib, space{free: 100 * gib, reserve: gib}, time.Second},
+		"near the limit":      {5 * gib, 5*gib - mib, space{free: 100 * gib, reserve: gib}, minPoll},
+		"a filling disk":      {0, 0, space{free: 3 * gib, reserve: gib}, time.Second / 2},
+		"a nearly full disk":  {0, 0, space{free: mib, reserve: gib}, minPoll},
+		"few inodes are left": {0, 0, space{free: 100 * gib, reserve: gib, freeInodes: 51_000, reserveInodes: 50_000}, minPoll},
+	} {
+		w := Watcher{Config: Config{Limit: c.limit}, volumes: map[uint64]*volume{0: {last: c.space}}}
+		if got := w.pollInterval(c.grown); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
 }
