@@ -124,16 +124,21 @@ func (w *watcher) look() (view, <-chan struct{}) {
 	return w.view, w.changed
 }
 
-// until returns the first view that is enough, or the last one when ctx ends. It asks every second too, for what depends on time.
+// until returns the first view that is enough, or the last one when ctx ends.
+// While the pod is starting or cannot be watched, it also asks every second, for the callers' time limits.
 func (w *watcher) until(ctx context.Context, enough func(view) bool) view {
 	for {
 		v, changed := w.look()
 		if enough(v) {
 			return v
 		}
+		var tick <-chan time.Time
+		if v.err != nil || v.pod.Status.Phase != core.PodRunning {
+			tick = time.After(time.Second)
+		}
 		select {
 		case <-changed:
-		case <-time.After(time.Second):
+		case <-tick:
 		case <-ctx.Done():
 			return v
 		}
