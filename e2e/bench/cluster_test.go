@@ -25,47 +25,53 @@ import (
 
 // load is what some runs on a cluster cost one plugin and the API server.
 type load struct {
-	started, took       time.Duration // until all harnesses ran; and in all, less the wait
-	cpu, waitingCPU     time.Duration // the plugin's: in all, less the wait; and for each second of that
+	started, took       time.Duration // until all harnesses ran; and in all
+	cpu                 time.Duration // the plugin's
 	pluginMB            float64
 	descriptors         int
 	requests, podWrites float64 // about pods, whoever made them
 }
 
-// BenchmarkCluster gives the figures of docs/scale.md.
+// BenchmarkCluster measures what many pods at once cost one plugin and the API server.
 func BenchmarkCluster(b *testing.B) {
-	const runs, files, downloadBytes = 30, 1000, 200_000_000 // two cores hold the requests of 33 pods
+	const runs, downloadBytes = 30, 200_000_000 // two cores hold the requests of 33 pods
 	testrig.Cluster(b)
-	w, tree := world.New(b), map[string]string{}
-	for i := range files {
-		tree[fmt.Sprintf("%d/%d.txt", i/20, i)] = strings.Repeat(fmt.Sprintln("line", i), 250)
-	}
-	w.Repo = testrig.NewRepo(b, tree)
+	w := world.New(b)
+	w.Repo = thousandFiles(b)
 	b.Setenv("KUBECONFIG", w.Namespace.Kubeconfig)
 
 	const ordinary = `for i in $(seq 200); do say $i; done; wget -qO page http://$SITE/wait && finish done`
-	loadOf(b, w, 1, 0, ordinary) // makes the cached pack
-	one, many := loadOf(b, w, 1, 0, ordinary), loadOf(b, w, runs, 30*time.Second, ordinary)
+	loadOf(b, w, 1, ordinary) // makes the cached pack
+	one, many := loadOf(b, w, 1, ordinary), loadOf(b, w, runs, ordinary)
 	show := func(what, format string, args ...any) {
-		fmt.Printf("| %s | %s |\n", what, fmt.Sprintf(format, args...))
+		figure(what, fmt.Sprintf(format, args...), "", "")
 	}
 	show("One run", "its harness runs after %s, and it ends after %s; plugin %.0f MB", round(one.started), round(one.took), one.pluginMB)
 	show(fmt.Sprint(runs, " at once"), "all run after %s, and end after %s; plugin %.0f MB", round(many.started), round(many.took), many.pluginMB)
 	show("Each further run", "%.1f MB, %.1f descriptors", (many.pluginMB-one.pluginMB)/(runs-1), float64(many.descriptors-one.descriptors)/(runs-1))
-	show("The plugin's CPU, with its git, for each run", "%s, and %s for each second of waiting", round(many.cpu/runs), round(many.waitingCPU/runs))
+	show("The plugin's CPU, with its git, for each run", "%s", round(many.cpu/runs))
 	show("API requests about pods, for each run", "%.1f, of which %.1f write", many.requests/runs, many.podWrites/runs)
 
-	download := loadOf(b, w, 1, 0, fmt.Sprintf(`wget -qO page http://$SITE/wait && wget -qO /dev/null http://$SITE/%d && finish done`, downloadBytes))
+	download := loadOf(b, w, 1, fmt.Sprintf(`wget -qO page http://$SITE/wait && wget -qO /dev/null http://$SITE/%d && finish done`, downloadBytes))
 	show("A download", "%.0f MB/s, and %s of the plugin's CPU for each MB", downloadBytes/1e6/(download.took-download.started-(one.took-one.started)).Seconds(),
 		round((download.cpu-one.cpu)/(downloadBytes/1e6)))
 }
 
-// loadOf runs a task that asks for /wait, which is answered some time after all have asked. /N is N bytes.
-func loadOf(b *testing.B, w *world.World, runs int, wait time.Duration, task string) (l load) {
+// thousandFiles is a repository of 1,000 files of about 2 KB, 20 to a directory.
+func thousandFiles(b *testing.B) string {
+	tree := map[string]string{}
+	for i := range 1000 {
+		tree[fmt.Sprintf("%d/%d.txt", i/20, i)] = strings.Repeat(fmt.Sprintln("line", i), 250)
+	}
+	return testrig.NewRepo(b, tree)
+}
+
+// loadOf runs a task that asks for /wait, which is answered once all have asked. /N is N bytes.
+func loadOf(b *testing.B, w *world.World, runs int, task string) (l load) {
 	var arrived sync.WaitGroup
 	arrived.Add(runs)
 	release := make(chan struct{})
-	address := fmt.Sprint("site.test:", site(b, func(w http.ResponseWriter, r *http.Request) {
+	address := fmt.Sprint("site.test:", testrig.Serve(b, func(w http.ResponseWriter, r *http.Request) {
 		size, err := strconv.Atoi(r.URL.Path[1:])
 		if err != nil {
 			arrived.Done()
@@ -100,13 +106,9 @@ func loadOf(b *testing.B, w *world.World, runs int, wait time.Duration, task str
 	}
 	l.started = time.Since(start)
 	open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
-	before := cpuTime(b, pid)
-	time.Sleep(wait)
-	waiting := cpuTime(b, pid) - before
 	close(release)
 	must(b, group.Wait())
-	l.took, l.cpu, l.descriptors, l.pluginMB = time.Since(start)-wait, cpuTime(b, pid)-waiting, len(open), peakMegabytes(b, pid)
-	l.waitingCPU = waiting / max(1, wait/time.Second)
+	l.took, l.cpu, l.descriptors, l.pluginMB = time.Since(start), cpuTime(b, pid), len(open), peakMegabytes(b, pid)
 	l.requests, l.podWrites = podRequests(b, w)
 	l.requests, l.podWrites = l.requests-requests, l.podWrites-writes
 	return l

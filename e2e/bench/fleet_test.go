@@ -78,12 +78,12 @@ func megabytes(b *testing.B, kibibytes string) float64 {
 
 func BenchmarkFleet(b *testing.B) {
 	const runs, messages = 50, 200
-	w := world.New(b)
+	w := localWorld(b)
 	fleet := func(size int) cost {
 		// The site answers none until all have asked, so all are alive at once.
 		var waiting sync.WaitGroup
 		waiting.Add(size)
-		address := fmt.Sprint("site.test:", site(b, func(http.ResponseWriter, *http.Request) {
+		address := fmt.Sprint("site.test:", testrig.Serve(b, func(http.ResponseWriter, *http.Request) {
 			waiting.Done()
 			waiting.Wait()
 		}))
@@ -97,12 +97,12 @@ func BenchmarkFleet(b *testing.B) {
 	}
 	each, largest := (many.pluginMB-one.pluginMB)/(runs-1), slices.Max(inits)
 	row("50 runs at once", fmt.Sprintf("all succeed in %s, plugin %.0f MB", round(many.took), many.pluginMB), fmt.Sprintf("one: %s, %.0f MB", round(one.took), one.pluginMB),
-		fmt.Sprintf("%.1f MB of plugin and %.1f MB of init each, target 5 and 8", each, largest), each <= 5 && largest <= 8)
+		fmt.Sprintf("%.1f MB of plugin and %.1f MB of init each, target 2 and 8", each, largest), each <= 2 && largest <= 8)
 }
 
 func BenchmarkTenfold(b *testing.B) {
-	w := world.New(b)
-	address := fmt.Sprint("site.test:", site(b, func(http.ResponseWriter, *http.Request) {}))
+	w := localWorld(b)
+	address := fmt.Sprint("site.test:", testrig.Serve(b, func(http.ResponseWriter, *http.Request) {}))
 	req := plugin.Request{Adapter: w.Shell(""), Allow: []string{address}, Mounts: []plugin.Mount{{Source: testrig.Binary(b, "connect"), Target: "/connect"}}}
 	for _, load := range []struct {
 		what, script, kind string

@@ -10,6 +10,9 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
 // medians takes turns between the candidates, so that all meet the same noise. A first round warms them, and is not counted.
@@ -37,12 +40,24 @@ func timed(work func()) func() time.Duration {
 
 // row prints a line of the table. A miss fails nothing: these are measurements.
 func row(what, ours, baseline, outcome string, met bool) {
-	fmt.Printf("| %s | %s | %s | %s | %s |\n", what, ours, baseline, outcome, map[bool]string{true: "met", false: "MISSED"}[met])
+	verdict := "MISSED"
+	if met {
+		verdict = "met"
+	}
+	figure(what, ours, baseline, outcome+": "+verdict)
 }
 
-func timeRow(what string, ours time.Duration, name string, baseline time.Duration, atMost float64) {
-	ratio := ours.Seconds() / baseline.Seconds()
-	row(what, round(ours), name+": "+round(baseline), fmt.Sprintf("%.2fx, target at most %gx", ratio, atMost), ratio <= atMost)
+// figure prints a line that has no target.
+func figure(what, ours, baseline, outcome string) {
+	fmt.Printf("| %s | %s | %s | %s |\n", what, ours, baseline, outcome)
+}
+
+// localWorld skips a benchmark that is only for an engine on this machine.
+func localWorld(b *testing.B) *world.World {
+	if testrig.Engine(b).Runtime == "kubernetes" {
+		b.Skip("not for a cluster")
+	}
+	return world.New(b)
 }
 
 func rateRow(what string, size int64, ours time.Duration, name string, baseline time.Duration, atLeast float64) {

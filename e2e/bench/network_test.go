@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -17,13 +16,6 @@ import (
 	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
-
-// site returns the port of a server that ends with the benchmark.
-func site(b *testing.B, handle http.HandlerFunc) int {
-	server := httptest.NewServer(handle)
-	b.Cleanup(server.Close)
-	return server.Listener.Addr().(*net.TCPAddr).Port
-}
 
 func nanoseconds(b *testing.B, text string) time.Duration {
 	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
@@ -47,19 +39,19 @@ func meterOutside(b *testing.B, env string, args ...string) func() time.Duration
 
 func BenchmarkDownload(b *testing.B) {
 	const size = 500_000_000
-	w, block := world.New(b), make([]byte, size/500)
-	port := site(b, func(w http.ResponseWriter, _ *http.Request) {
+	w, block := localWorld(b), make([]byte, size/500)
+	port := testrig.Serve(b, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(size))
 		for range 500 {
 			_, _ = w.Write(block)
 		}
 	})
 	adapter, address, proxy := w.Shell(""), fmt.Sprint("site.test:", port), startTinyproxy(b, w)
-	for _, how := range []string{"download", "tunnel"} {
+	for _, way := range []struct{ method, command string }{{"GET", "download"}, {"CONNECT", "tunnel"}} {
 		// Go sends no request for 127.0.0.1 to a proxy, but does for this spelling of it.
-		m := medians(5, meterInside(b, w, adapter, how+" http://"+address, "--allow", address),
-			meterOutside(b, "HTTP_PROXY="+proxy, how, fmt.Sprint("http://127.1:", port)))
-		rateRow("500 MB by "+map[string]string{"download": "GET", "tunnel": "CONNECT"}[how], size, m[0], "tinyproxy", m[1], 1.5)
+		m := medians(5, meterInside(b, w, adapter, way.command+" http://"+address, "--allow", address),
+			meterOutside(b, "HTTP_PROXY="+proxy, way.command, fmt.Sprint("http://127.1:", port)))
+		rateRow("500 MB by "+way.method, size, m[0], "tinyproxy", m[1], 1.5)
 	}
 }
 
@@ -96,9 +88,9 @@ const brokered = `  config: {base_url: {}}
           routes: [{path: /v1/messages, format: anthropic-messages}]`
 
 func BenchmarkBroker(b *testing.B) {
-	w := world.New(b)
+	w := localWorld(b)
 	w.Env["MODEL_KEY"] = "sk-fake-0123456789abcdef"
-	port := site(b, func(w http.ResponseWriter, _ *http.Request) {
+	port := testrig.Serve(b, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		for range 200 {
 			time.Sleep(5 * time.Millisecond)

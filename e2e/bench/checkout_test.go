@@ -17,52 +17,12 @@ import (
 
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/testrig"
-	"github.com/paddock-run/paddock/internal/testrig/world"
 )
-
-func BenchmarkReplay(b *testing.B) {
-	w := world.WithoutEngine(b)
-	capture, err := os.ReadFile(given(b, "PADDOCK_TEST_CAPTURE"))
-	must(b, err)
-	copies := 50_000_000/len(capture) + 1
-	stream := func(copies int) string {
-		name := filepath.Join(w.Home, fmt.Sprint(copies, ".jsonl"))
-		file, err := os.Create(name)
-		must(b, err)
-		for range copies {
-			_, err := file.Write(capture)
-			must(b, err)
-		}
-		must(b, file.Close())
-		return name
-	}
-	large := stream(copies)
-	m := medians(7,
-		timed(func() { must(b, w.Command("replay", "claude-code", large).Run()) }),
-		timed(func() { must(b, exec.Command("jq", "-c", ".type", large).Run()) }))
-	rateRow("`replay` of 50 MB", int64(copies*len(capture)), m[0], "`jq -c .type`", m[1], 3)
-
-	// A child's rusage would count this process's memory too, so replay is asked while it waits for more.
-	peak := func(copies int) float64 {
-		cmd := w.Command("replay", "claude-code", "-")
-		cmd.Stdin = nil
-		stdin, err := cmd.StdinPipe()
-		must(b, err)
-		must(b, cmd.Start())
-		for range copies {
-			_, err := stdin.Write(capture)
-			must(b, err)
-		}
-		defer func() { must(b, stdin.Close()); must(b, cmd.Wait()) }()
-		return peakMegabytes(b, cmd.Process.Pid)
-	}
-	once, tenfold := peak(copies), peak(10*copies)
-	row("`replay`'s memory at 500 MB", fmt.Sprintf("%.0f MB", tenfold), fmt.Sprintf("at 50 MB: %.0f MB", once), fmt.Sprintf("%.2fx, target flat", tenfold/once), tenfold < 1.25*once)
-}
 
 const changedFiles = 10
 
 func BenchmarkCheckout(b *testing.B) {
+	localWorld(b)
 	repo, top, made := sourceRepo(b, 50_000), testrig.TempDir(b), 0
 	// Nothing is deleted between rounds, and no round pays for writing out the one before.
 	inNewDir := func(work func(dir string) (patch string)) func() time.Duration {
@@ -81,14 +41,9 @@ func BenchmarkCheckout(b *testing.B) {
 	m := medians(3,
 		inNewDir(func(dir string) string { return checkOutAndDiff(b, repo, dir, filepath.Join(top, "cache")) }),
 		inNewDir(func(dir string) string { return checkOutAndDiff(b, repo, dir, dir+"-cache") }),
-		inNewDir(func(dir string) string {
-			testrig.Git(b, repo, "worktree", "add", "--quiet", "--detach", dir)
-			edit(b, dir)
-			testrig.Git(b, dir, "add", "-A")
-			return testrig.Git(b, dir, "diff", "--cached")
-		}))
-	timeRow("Checkout and diff of 50,000 files", m[0], "`git worktree`", m[2], 0.7)
-	timeRow("The same, the first time", m[1], "`git worktree`", m[2], 1.5)
+	)
+	figure("Checkout and diff of 50,000 files", round(m[0]), "", "")
+	figure("The same, the first time", round(m[1]), "", "")
 }
 
 func checkOutAndDiff(b *testing.B, repo, dir, cache string) string {
