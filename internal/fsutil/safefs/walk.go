@@ -136,6 +136,9 @@ func (e Entry) Read(use func(content io.Reader) error) error {
 	return use(io.LimitReader(file, e.Size()))
 }
 
+// Chown changes the entry's owner. For a link, that is the link's own.
+func (e Entry) Chown(uid, gid int) error { return e.dir.Lchown(path.Base(e.Path), uid, gid) }
+
 func readError(name string, err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err

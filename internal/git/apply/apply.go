@@ -23,6 +23,7 @@ import (
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 )
 
@@ -103,35 +104,21 @@ func withScratch(ctx context.Context, work Work, borrowed []string, use func(*sc
 		return err
 	}
 	defer removeDir() //nolint:errcheck // the next sweep tries again
-	s := &scratch{git: plainGit(dir, dir).with("GIT_ALLOC_LIMIT=2g"), base: files{}, gitlinks: files{}, history: map[string]string{}}
+	s := &scratch{git: git{gitcmd.Isolated(dir, dir)}.with("GIT_ALLOC_LIMIT=2g"), base: files{}, gitlinks: files{}, history: map[string]string{}}
 	if err := s.load(ctx, work.Workspace, borrowed...); err != nil {
 		return fmt.Errorf("reading the run's base: %w", err)
 	}
 	return use(s)
 }
 
-func (s *scratch) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
+func (s *scratch) path(names ...string) string { return filepath.Join(s.Dir, filepath.Join(names...)) }
 
 func (s *scratch) load(ctx context.Context, workspace *worktree.Workspace, borrowed ...string) error {
-	format := map[bool]string{false: "sha1", true: "sha256"}[workspace.Source.SHA256]
-	if _, err := s.ask(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+format); err != nil {
-		return err
-	}
-	// With these, git takes no path that some file system would read as .git.
-	for _, setting := range []string{"core.protectHFS", "core.protectNTFS"} {
-		if _, err := s.ask(ctx, "config", setting, "true"); err != nil {
-			return err
-		}
-	}
 	for _, repo := range workspace.Repos {
 		borrowed, s.history[repo.Path] = append(borrowed, repo.Objects), repo.Objects
 	}
-	var alternates strings.Builder
-	for _, objects := range borrowed {
-		alternates.WriteString(`"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(objects) + "\"\n")
-	}
-	if err := errors.Join(os.WriteFile(s.path("objects", "info", "alternates"), []byte(alternates.String()), 0o600),
-		os.WriteFile(s.path("shallow"), []byte(workspace.Repos[0].Shallow), 0o600)); err != nil {
+	if err := errors.Join(gitcmd.Init(s.Dir, workspace.Source.SHA256, "\tbare = true\n", borrowed...),
+		gitcmd.WriteFile(s.Dir, "shallow", workspace.Repos[0].Shallow)); err != nil {
 		return err
 	}
 	for _, repo := range workspace.Repos {
@@ -159,7 +146,7 @@ func (s *scratch) changes(ctx context.Context, patch string) (files, error) {
 	if err := s.setIndex(ctx, s.base); err != nil {
 		return nil, err
 	}
-	if _, err := s.ask(ctx, "apply", "--cached", "--whitespace=nowarn", patch); err != nil {
+	if _, err := s.Line(ctx, "apply", "--cached", "--whitespace=nowarn", patch); err != nil {
 		return nil, fmt.Errorf("the run's diff does not fit its own base: %w", err)
 	}
 	after, err := s.index(ctx)
@@ -203,7 +190,7 @@ func (s *scratch) blob(ctx context.Context, v version) (string, error) {
 	if v.absent() {
 		return "", nil
 	}
-	return s.feed(ctx, "", "cat-file", "blob", v.id)
+	return s.content(ctx, "cat-file", "blob", v.id)
 }
 
 func sortedNames[V any](all map[string]V) []string { return slices.Sorted(maps.Keys(all)) }
@@ -217,7 +204,7 @@ func (s *scratch) sizes(ctx context.Context, all files, isLFS func(string) bool)
 	for _, name := range names {
 		ids.WriteString(all[name].id + "\n")
 	}
-	out, err := s.feed(ctx, ids.String(), "cat-file", "--batch-check=%(objectsize)")
+	out, err := s.Feed(ctx, ids.String(), "cat-file", "--batch-check=%(objectsize)")
 	for i, size := range strings.Split(out, "\n")[:strings.Count(out, "\n")] {
 		if name := names[i]; isLFS(name) && err == nil {
 			var pointer string

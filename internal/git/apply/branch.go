@@ -44,7 +44,7 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 		if branch.Notes = b.notes; err != nil || tip == base {
 			return err
 		}
-		count, err := s.ask(ctx, "rev-list", "--count", tip, "^"+base)
+		count, err := s.Line(ctx, "rev-list", "--count", tip, "^"+base)
 		if err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 			return fmt.Errorf("no branch was made: %w", err)
 		}
 		// The empty old value refuses a branch that has appeared meanwhile.
-		_, err = user.ask(ctx, "update-ref", "--no-deref", "-m", "paddock apply "+work.ID, "refs/heads/"+name, tip, "")
+		_, err = user.Line(ctx, "update-ref", "--no-deref", "-m", "paddock apply "+work.ID, "refs/heads/"+name, tip, "")
 		return err
 	})
 	return branch, err
@@ -154,14 +154,14 @@ func (b *brancher) narrow(ctx context.Context, changed files, paths Paths, omitt
 }
 
 func checkBranch(ctx context.Context, user git, name, base string) error {
-	if plain, err := user.ask(ctx, "check-ref-format", "--branch", name); err != nil || plain != name {
+	if plain, err := user.Line(ctx, "check-ref-format", "--branch", name); err != nil || plain != name {
 		return fmt.Errorf("%q cannot name a branch: `git help check-ref-format` has the rules", name)
 	}
-	if _, err := user.ask(ctx, "show-ref", "--verify", "refs/heads/"+name); err == nil {
+	if _, err := user.Line(ctx, "show-ref", "--verify", "refs/heads/"+name); err == nil {
 		return fmt.Errorf("there is a branch %q already: choose another name", name)
 	}
-	if _, err := user.ask(ctx, "cat-file", "-e", base+"^{commit}"); err != nil {
-		return fmt.Errorf("%q lacks the run's base, commit %s: fetch it, or apply without --branch", user.dir, base)
+	if _, err := user.Line(ctx, "cat-file", "-e", base+"^{commit}"); err != nil {
+		return fmt.Errorf("%q lacks the run's base, commit %s: fetch it, or apply without --branch", user.Dir, base)
 	}
 	return nil
 }
@@ -190,13 +190,13 @@ func (s *scratch) readBundle(ctx context.Context, bundle, base string) (string, 
 	if head == "" {
 		return "", errors.New("they are all on branches that it left")
 	}
-	if err := s.stream(ctx, r, io.Discard, "index-pack", "--stdin", "--strict", "--fix-thin"); err != nil {
+	if err := s.Stream(ctx, r, io.Discard, "index-pack", "--stdin", "--strict", "--fix-thin"); err != nil {
 		return "", fmt.Errorf("they fail git's checks: %w", err)
 	}
-	if kind, _ := s.ask(ctx, "cat-file", "-t", head); kind != "commit" {
+	if kind, _ := s.Line(ctx, "cat-file", "-t", head); kind != "commit" {
 		return "", errors.New("its HEAD is no commit")
 	}
-	if _, err := s.ask(ctx, "merge-base", "--is-ancestor", base, head); err != nil {
+	if _, err := s.Line(ctx, "merge-base", "--is-ancestor", base, head); err != nil {
 		return "", errors.New("it rewrote the history that it started from")
 	}
 	return head, nil
@@ -204,10 +204,10 @@ func (s *scratch) readBundle(ctx context.Context, bundle, base string) (string, 
 
 // commit returns parent if that has the tree already.
 func (s *scratch) commit(ctx context.Context, parent, tree, message string) (string, error) {
-	if has, err := s.ask(ctx, "rev-parse", parent+"^{tree}"); err != nil || has == tree {
+	if has, err := s.Line(ctx, "rev-parse", parent+"^{tree}"); err != nil || has == tree {
 		return parent, err
 	}
-	id, err := s.with(identity...).feed(ctx, message, "commit-tree", "-p", parent, tree)
+	id, err := s.with(identity...).Feed(ctx, message, "commit-tree", "-p", parent, tree)
 	return strings.TrimSpace(id), err
 }
 
@@ -218,15 +218,15 @@ func (s *scratch) send(ctx context.Context, user git, tip, base string) error {
 		return err
 	}
 	defer pack.Close()
-	if err := s.stream(ctx, strings.NewReader(tip+"\n^"+base+"\n"), pack, "pack-objects", "--quiet", "--revs", "--stdout"); err != nil {
+	if err := s.Stream(ctx, strings.NewReader(tip+"\n^"+base+"\n"), pack, "pack-objects", "--quiet", "--revs", "--stdout"); err != nil {
 		return err
 	}
 	// Here first: a pack that fails would leave a file behind there.
-	if _, err := s.ask(ctx, "index-pack", "--strict", pack.Name()); err != nil {
+	if _, err := s.Line(ctx, "index-pack", "--strict", pack.Name()); err != nil {
 		return err
 	}
 	if _, err := pack.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	return user.stream(ctx, pack, io.Discard, "index-pack", "--stdin", "--strict")
+	return user.Stream(ctx, pack, io.Discard, "index-pack", "--stdin", "--strict")
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // A checkout is the user's work tree as their git sees it, read path by path into the scratch.
@@ -104,7 +106,7 @@ func (c *checkout) readIn(ctx context.Context, dir string, names []string) error
 	if err := user.setIndex(ctx, seed); err != nil {
 		return err
 	}
-	if _, err := user.feed(ctx, joinRecords(sortedNames(seed)), "update-index", "--add", "-z", "--stdin"); err != nil {
+	if _, err := user.Feed(ctx, gitcmd.JoinRecords(sortedNames(seed)), "update-index", "--add", "-z", "--stdin"); err != nil {
 		return err
 	}
 	stored, indexErr := user.index(ctx)
@@ -134,13 +136,13 @@ func (c *checkout) readIn(ctx context.Context, dir string, names []string) error
 // list returns the files that git would have after `git add --all` in the repository at dir.
 func (c *checkout) list(ctx context.Context, dir string) (map[string]bool, error) {
 	user := userGit(filepath.Join(c.tree.Name(), dir))
-	known, knownErr := user.feed(ctx, "", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-	deleted, deletedErr := user.feed(ctx, "", "ls-files", "-z", "--deleted")
+	known, knownErr := user.Run(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+	deleted, deletedErr := user.Run(ctx, "ls-files", "-z", "--deleted")
 	present := map[string]bool{}
-	for _, name := range records(known) {
+	for _, name := range gitcmd.Records(known) {
 		present[path.Join(dir, name)] = true
 	}
-	for _, name := range records(deleted) {
+	for _, name := range gitcmd.Records(deleted) {
 		delete(present, path.Join(dir, name))
 	}
 	return present, errors.Join(knownErr, deletedErr)
@@ -172,7 +174,7 @@ func (c *checkout) cleanIfPlain(ctx context.Context, name string, v version) (ve
 	if err := errors.Join(contentErr, baseErr); err != nil || !c.base[name].absent() && isBinary(base) == isBinary(content) {
 		return v, err
 	}
-	if _, err := c.with("GIT_OBJECT_DIRECTORY="+c.history[c.submoduleOf(name)]).ask(ctx, "cat-file", "-e", v.id); err == nil {
+	if _, err := c.with("GIT_OBJECT_DIRECTORY="+c.history[c.submoduleOf(name)]).Line(ctx, "cat-file", "-e", v.id); err == nil {
 		return v, nil
 	}
 	user, inside := c.userOf(name)
@@ -189,7 +191,7 @@ func (c *checkout) cleanIfPlain(ctx context.Context, name string, v version) (ve
 // smudge returns what a checkout would write at name, but for line endings.
 func (c *checkout) smudge(ctx context.Context, name string, v version) (string, error) {
 	user, inside := c.userOf(name)
-	content, err := user.feed(ctx, "", "cat-file", "--filters", "--path="+inside, v.id)
+	content, err := user.content(ctx, "cat-file", "--filters", "--path="+inside, v.id)
 	return withoutCR(content), err
 }
 
@@ -258,7 +260,7 @@ func (c *checkout) renderIn(ctx context.Context, dir string, names []string, all
 			batch[name] = v
 			continue
 		}
-		content, err := user.feed(ctx, "", args...)
+		content, err := user.content(ctx, args...)
 		if err != nil {
 			return err
 		}
@@ -269,6 +271,6 @@ func (c *checkout) renderIn(ctx context.Context, dir string, names []string, all
 	if err := user.setIndex(ctx, batch); err != nil {
 		return err
 	}
-	_, err := user.ask(ctx, "checkout-index", "--all", "--prefix="+c.rendered(dir)+"/")
+	_, err := user.Line(ctx, "checkout-index", "--all", "--prefix="+c.rendered(dir)+"/")
 	return err
 }

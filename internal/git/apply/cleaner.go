@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // A cleaner passes the files of commits through the user's clean filters, which the harness's git lacks.
@@ -26,7 +27,7 @@ func newCleaner(s *scratch, repo, base string) *cleaner {
 
 // rewrite returns the commit that stands for tip. Commits before the first filtered file keep their ids.
 func (c *cleaner) rewrite(ctx context.Context, tip string) (string, error) {
-	span, err := c.ask(ctx, "rev-list", "--reverse", "--topo-order", tip, "^"+c.baseCommit)
+	span, err := c.Line(ctx, "rev-list", "--reverse", "--topo-order", tip, "^"+c.baseCommit)
 	if err != nil {
 		return "", err
 	}
@@ -62,9 +63,9 @@ func (c *cleaner) rewrite(ctx context.Context, tip string) (string, error) {
 
 // filtersOf returns the filters of the paths that the commits touch and of the base's, or nothing if no touched path has one.
 func (c *cleaner) filtersOf(ctx context.Context, commits []string) (map[string]string, error) {
-	out, err := c.with("GIT_INDEX_FILE="+c.path("no-index")).feed(ctx, strings.Join(append(commits, ""), "\n"),
+	out, err := c.with("GIT_INDEX_FILE="+c.path("no-index")).Feed(ctx, strings.Join(append(commits, ""), "\n"),
 		"diff-tree", "--stdin", "--no-commit-id", "--root", "-m", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=d")
-	touched := slices.Compact(slices.Sorted(slices.Values(records(out))))
+	touched := slices.Compact(slices.Sorted(slices.Values(gitcmd.Records(out))))
 	if err := errors.Join(err, c.user.setIndexOver(ctx, c.baseCommit, nil)); err != nil {
 		return nil, err
 	}
@@ -76,7 +77,7 @@ func (c *cleaner) filtersOf(ctx context.Context, commits []string) (map[string]s
 	}
 	for _, name := range touched {
 		if filter := atBase[name]; filter != "" && filter != lfs && filter != now[name] {
-			return nil, errclass.Mark(ErrRefused, fmt.Errorf("at the run's base %q has the git filter %q, and in %q it has not, so it would be committed unfiltered: check out a commit that has the base's .gitattributes", name, filter, c.user.dir))
+			return nil, errclass.Mark(ErrRefused, fmt.Errorf("at the run's base %q has the git filter %q, and in %q it has not, so it would be committed unfiltered: check out a commit that has the base's .gitattributes", name, filter, c.user.Dir))
 		}
 	}
 	if len(now) == 0 {
@@ -92,7 +93,7 @@ func (c *cleaner) storedBlobs(ctx context.Context, filters map[string]string) (m
 	for name, filter := range filters {
 		stored[[2]string{filter, c.base[name].id}] = true
 	}
-	history, err := c.ask(ctx, "rev-list", "--objects", c.baseCommit)
+	history, err := c.Line(ctx, "rev-list", "--objects", c.baseCommit)
 	for line := range strings.SplitSeq(history, "\n") {
 		if id, name, _ := strings.Cut(line, " "); filters[name] != "" {
 			stored[[2]string{filters[name], id}] = true
@@ -107,7 +108,7 @@ func (c *cleaner) cleanOnce(ctx context.Context, name, filter string, v version)
 		// Unless a filter is required, git stores the file as it is when the filter fails or is not set up. LFS hides nothing.
 		user := c.user
 		if filter != lfs {
-			user = user.set("filter." + filter + ".required=true")
+			user.Git = user.Set("filter." + filter + ".required=true")
 		}
 		clean, err := user.clean(ctx, name, v)
 		if err != nil {
@@ -123,8 +124,8 @@ func (c *cleaner) recommit(ctx context.Context, commit string, cleaned files, re
 	if err := c.setIndexOver(ctx, commit, cleaned); err != nil {
 		return "", err
 	}
-	tree, treeErr := c.ask(ctx, "write-tree")
-	object, err := c.feed(ctx, "", "cat-file", "commit", commit)
+	tree, treeErr := c.Line(ctx, "write-tree")
+	object, err := c.Run(ctx, "cat-file", "commit", commit)
 	if err := errors.Join(treeErr, err); err != nil {
 		return "", err
 	}
@@ -143,6 +144,6 @@ func (c *cleaner) recommit(ctx context.Context, commit string, cleaned files, re
 	if strings.HasPrefix(object, links.String()) {
 		return commit, nil
 	}
-	id, err := c.feed(ctx, links.String()+kept.String()+"\n"+message, "hash-object", "-w", "-t", "commit", "--stdin")
+	id, err := c.Feed(ctx, links.String()+kept.String()+"\n"+message, "hash-object", "-w", "-t", "commit", "--stdin")
 	return strings.TrimSpace(id), err
 }

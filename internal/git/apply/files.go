@@ -77,7 +77,10 @@ func ToFiles(ctx context.Context, work Work, into worktree.Source, options Optio
 				outcome.Skipped = append(outcome.Skipped, Note{Path: e.settles[0], Reason: e.skipped})
 			}
 			if e.conflict != "" {
-				at := map[bool]string{true: e.to, false: e.from}[options.Markers]
+				at := e.from
+				if options.Markers {
+					at = e.to
+				}
 				outcome.Conflicts = append(outcome.Conflicts, Note{at, e.conflict, e.marked && options.Markers})
 			}
 		}

@@ -63,7 +63,7 @@ func (s *scratch) mergeLines(ctx context.Context, mode string, base, ours, their
 		}
 	}
 	merged := merge{version: version{mode: mode}}
-	_, err := s.ask(ctx, "merge-file", "yours", "base", "run")
+	_, err := s.Line(ctx, "merge-file", "yours", "base", "run")
 	// Its status counts the conflicts, up to 127.
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 && exit.ExitCode() < 128 {
 		merged.marked, merged.conflict = true, "you and the run changed the same lines"
@@ -73,7 +73,7 @@ func (s *scratch) mergeLines(ctx context.Context, mode string, base, ours, their
 	} else if err != nil {
 		return merge{}, err
 	}
-	merged.id, err = s.ask(ctx, "hash-object", "-w", "--no-filters", "yours")
+	merged.id, err = s.Line(ctx, "hash-object", "-w", "--no-filters", "yours")
 	return merged, err
 }
 

@@ -88,7 +88,7 @@ func (s *scratch) loadRecord(ctx context.Context, work Work, file string, repair
 	entries, _ := os.ReadDir(packs) // what is missing shows below
 	for _, entry := range entries {
 		if pack, ok := strings.CutSuffix(filepath.Join(packs, entry.Name()), ".pack"); ok {
-			if _, err := s.ask(ctx, "verify-pack", pack); err != nil && (!repair || ctx.Err() != nil) {
+			if _, err := s.Line(ctx, "verify-pack", pack); err != nil && (!repair || ctx.Err() != nil) {
 				return nil, err
 			} else if err != nil {
 				_, _ = os.Remove(pack+".idx"), os.Remove(pack+".pack")
@@ -99,7 +99,7 @@ func (s *scratch) loadRecord(ctx context.Context, work Work, file string, repair
 	if r == nil || err != nil {
 		return nil, err
 	}
-	if missing, err := s.feed(ctx, r.blobs(nil, s.base), "cat-file", "--batch-check"); err != nil || strings.Contains(missing, "missing") {
+	if missing, err := s.Feed(ctx, r.blobs(nil, s.base), "cat-file", "--batch-check"); err != nil || strings.Contains(missing, "missing") {
 		return nil, errors.Join(errors.New("it lacks a file's content"), err)
 	}
 	return r, nil
@@ -122,7 +122,7 @@ func (s *scratch) keepBlobs(ctx context.Context, work Work, r, stored record) er
 	if err := os.MkdirAll(packs, 0o700); err != nil || ids == "" {
 		return err
 	}
-	_, err := s.feed(ctx, ids, "pack-objects", "--quiet", "--window=0", "--compression=1", filepath.Join(packs, "pack"))
+	_, err := s.Feed(ctx, ids, "pack-objects", "--quiet", "--window=0", "--compression=1", filepath.Join(packs, "pack"))
 	return err
 }
 

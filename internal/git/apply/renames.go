@@ -5,6 +5,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // findRenames pairs files that went with files that came, as `git merge` does. It returns the new path by the old.
@@ -19,9 +21,9 @@ func (s *scratch) findRenames(ctx context.Context, went, came files) (map[string
 		return nil, err
 	}
 	// With no index, git cannot read the run's attributes.
-	out, err := s.with("GIT_INDEX_FILE="+s.path("no-index")).feed(ctx, "",
+	out, err := s.with("GIT_INDEX_FILE="+s.path("no-index")).Run(ctx,
 		"diff-tree", "-r", "-z", "--name-status", "--find-renames", "--no-rename-empty", "-l7000", "--diff-filter=R", before, after)
-	for found := range slices.Chunk(records(out), 3) { // score, old, new
+	for found := range slices.Chunk(gitcmd.Records(out), 3) { // score, old, new
 		renames[found[1]] = found[2]
 	}
 	return renames, err

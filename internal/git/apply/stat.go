@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"os"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // Stat writes a patch's diffstat and its renames, in which git quotes every byte of a name that is not printable ASCII.
@@ -18,7 +20,7 @@ func Stat(ctx context.Context, patch io.Reader, w io.Writer) error {
 		return err
 	}
 	var renames renameList // git's own --summary does not quote names
-	if err := plainGit("/", os.DevNull).stream(ctx, io.TeeReader(buffered, &renames), w, "apply", "--stat", "--whitespace=nowarn"); err != nil {
+	if err := gitcmd.Isolated(os.DevNull, "/").Stream(ctx, io.TeeReader(buffered, &renames), w, "apply", "--stat", "--whitespace=nowarn"); err != nil {
 		return err
 	}
 	_, err := w.Write(renames.text)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // A pack is one entry of the cache: a commit's history to some depth, and all
@@ -27,7 +28,6 @@ type pack struct {
 
 	Shallow    string // the content of git's shallow file
 	Files      []entry
-	Index      []byte            // git's, with no times or sizes
 	Ignores    map[string]string // each .gitignore, by path
 	Submodules []gitlink
 }
@@ -41,7 +41,7 @@ func loadPack(ctx context.Context, cacheDir string, src Source, depth int) (*pac
 		return nil, err
 	}
 	// A shallow clone that is later deepened must not find its shorter history.
-	key := sha256.Sum256(fmt.Appendf(nil, "%d indexed %d %s", formatVersion, depth, cut))
+	key := sha256.Sum256(fmt.Appendf(nil, "%d listed %d %s", formatVersion, depth, cut))
 	p := &pack{dir: filepath.Join(cacheDir, fmt.Sprintf("%s-%x", src.Commit, key[:6]))}
 	if !isIntact(p.dir) {
 		if err := buildPack(ctx, p.dir, src, depth, strings.Fields(string(cut))); err != nil {
@@ -70,11 +70,11 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 	if err != nil {
 		return err
 	}
-	objects, err := g.start(ctx, "cat-file", "--batch")
+	objects, err := g.Start(ctx, "cat-file", "--batch")
 	if err != nil {
 		return err
 	}
-	defer objects.stop() //nolint:errcheck // its answers were checked
+	defer objects.Stop() //nolint:errcheck // its answers were checked
 
 	p := &pack{dir: filepath.Join(tmp, "entry")}
 	if p.Shallow, err = boundary(objects, src.Commit, depth, cut); err != nil {
@@ -88,15 +88,10 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 		return err
 	}
 	// Deltas that the source has are reused; searching for more would cost more than it saves.
-	if _, err := g.feed(ctx, src.Commit+"\n", "-c", "core.fsync=pack,pack-metadata", "pack-objects", "--quiet", "--revs",
+	if _, err := g.Set("core.fsync=pack,pack-metadata").Feed(ctx, src.Commit+"\n", "pack-objects", "--quiet", "--revs",
 		"--window=0", "--delta-base-offset", filepath.Join(packDir, "pack")); err != nil {
 		return fmt.Errorf("%w: %w", errIncomplete, err)
 	}
-	index, err := os.ReadFile(filepath.Join(gitDir, "index"))
-	if err != nil {
-		return err
-	}
-	p.Index = index
 	if err := errors.Join(shareReadOnly(p.objects()), save(filepath.Join(p.dir, listingFile), p, safefs.WriteAtomic)); err != nil {
 		return err
 	}
@@ -110,7 +105,7 @@ func (p *pack) writeShallow(gitDir string) error {
 	if p.Shallow == "" {
 		return nil
 	}
-	return writeFile(gitDir, "shallow", p.Shallow)
+	return gitcmd.WriteFile(gitDir, "shallow", p.Shallow)
 }
 
 // shareReadOnly lets the sandbox's user read dir whatever the umask.
@@ -131,7 +126,7 @@ func shareReadOnly(dir string) error {
 const anyDepth = math.MaxInt
 
 // boundary returns the commits whose parents lie beyond depth, or beyond the source's own cut.
-func boundary(objects *dialogue, tip string, depth int, cut []string) (string, error) {
+func boundary(objects *gitcmd.Batch, tip string, depth int, cut []string) (string, error) {
 	var shallow strings.Builder
 	seen := map[string]bool{tip: true}
 	for level := []string{tip}; len(level) > 0; depth-- {
@@ -164,11 +159,11 @@ func boundary(objects *dialogue, tip string, depth int, cut []string) (string, e
 const maxMetadata = 16 << 20
 
 // readObjects asks git cat-file --batch for small objects.
-func readObjects(objects *dialogue, ids []string, each func(i int, content string)) error {
+func readObjects(objects *gitcmd.Batch, ids []string, each func(i int, content string)) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	return objects.ask(strings.Join(ids, "\n")+"\n", func(r *bufio.Reader) error {
+	return objects.Ask(strings.Join(ids, "\n")+"\n", func(r *bufio.Reader) error {
 		for i, id := range ids {
 			line, err := r.ReadString('\n')
 			if err != nil {

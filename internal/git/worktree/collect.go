@@ -114,10 +114,10 @@ func (st *stage) diff(ctx context.Context, base, deleted []entry, patch io.Write
 			before = append(before, e)
 		}
 	}
-	if err := setIndex(ctx, st.git, before); err != nil {
+	if err := setIndex(ctx, st.Git, before); err != nil {
 		return err
 	}
-	oldTree, err := st.run(ctx, "write-tree")
+	oldTree, err := st.Line(ctx, "write-tree")
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (st *stage) diff(ctx context.Context, base, deleted []entry, patch io.Write
 	if err := st.finishIndex(ctx, deleted); err != nil {
 		return err
 	}
-	newTree, err := st.run(ctx, "write-tree")
+	newTree, err := st.Line(ctx, "write-tree")
 	if err != nil {
 		return err
 	}
@@ -143,9 +143,9 @@ func (st *stage) diff(ctx context.Context, base, deleted []entry, patch io.Write
 	var group errgroup.Group
 	group.Go(func() error {
 		return w.CloseWithError(panics.Catch(func() error {
-			return st.with("GIT_INDEX_FILE="+baseIndex).stream(ctx, nil, w,
+			return st.With("GIT_INDEX_FILE="+baseIndex).Stream(ctx, nil, w,
 				"diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary", "--full-index",
-				"--find-renames", "--no-rename-empty", "--no-ext-diff", "--no-textconv", strings.TrimSpace(oldTree), strings.TrimSpace(newTree))
+				"--find-renames", "--no-rename-empty", "--no-ext-diff", "--no-textconv", oldTree, newTree)
 		}))
 	})
 	err = splitDiff(bufio.NewReader(r), patch, sum)
@@ -173,7 +173,7 @@ func (st *stage) finishIndex(ctx context.Context, deleted []entry) (err error) {
 		removals = append(removals, entry{Path: staged, Mode: "0", ID: e.ID})
 		additions = append(additions, entry{Path: name, Mode: e.Mode, ID: e.ID})
 	}
-	return setIndex(ctx, st.git, slices.Concat(removals, additions, st.moved))
+	return setIndex(ctx, st.Git, slices.Concat(removals, additions, st.moved))
 }
 
 // splitDiff reads git's raw records and its counts, in the same order, and copies the patch that follows an

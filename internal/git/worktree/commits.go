@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // Limits on reading the harness's objects, which may be built to exhaust git.
@@ -69,7 +70,7 @@ func (w *Workspace) collectCommits(ctx context.Context, tmp string, opts Collect
 }
 
 // bundleCommits takes the commits from raw, whose objects are not checked yet.
-func (w *Workspace) bundleCommits(ctx context.Context, raw git, tips tips, tmp string, opts CollectOptions) (commits, error) {
+func (w *Workspace) bundleCommits(ctx context.Context, raw gitcmd.Git, tips tips, tmp string, opts CollectOptions) (commits, error) {
 	base, all := w.Repos[0].Commit, []string{"--all"}
 	if base != "" {
 		all = append(all, "^"+base)
@@ -78,7 +79,7 @@ func (w *Workspace) bundleCommits(ctx context.Context, raw git, tips tips, tmp s
 		return commits{}, err
 	}
 	bundle := filepath.Join(tmp, "bundle")
-	if _, err := raw.run(ctx, append([]string{"bundle", "create", "--quiet", bundle}, all...)...); err != nil {
+	if _, err := raw.Run(ctx, append([]string{"bundle", "create", "--quiet", bundle}, all...)...); err != nil {
 		return commits{}, err
 	}
 	clean, err := w.commitRepo(filepath.Join(tmp, "clean"), tips)
@@ -99,17 +100,17 @@ func (w *Workspace) bundleCommits(ctx context.Context, raw git, tips tips, tmp s
 }
 
 // writeObjects writes what a bundle holds, uncompressed: the branches' names, and the commits, trees and blobs.
-func writeObjects(ctx context.Context, g git, tips tips, span []string, to io.Writer) error {
+func writeObjects(ctx context.Context, g gitcmd.Git, tips tips, span []string, to io.Writer) error {
 	for name := range tips.branches {
 		if _, err := fmt.Fprintln(to, name); err != nil {
 			return err
 		}
 	}
-	ids, err := g.run(ctx, append([]string{"rev-list", "--objects", "--no-object-names"}, span...)...)
+	ids, err := g.Run(ctx, append([]string{"rev-list", "--objects", "--no-object-names"}, span...)...)
 	if err != nil {
 		return err
 	}
-	return g.stream(ctx, strings.NewReader(ids), to, "cat-file", "--batch", "--buffer")
+	return g.Stream(ctx, strings.NewReader(ids), to, "cat-file", "--batch", "--buffer")
 }
 
 // warnings says what of the commits the caller does not get.
@@ -126,7 +127,7 @@ func (c commits) warnings() (warnings []string) {
 	return warnings
 }
 
-func describeCommits(ctx context.Context, g git, base, head string, all []string) (work commits, err error) {
+func describeCommits(ctx context.Context, g gitcmd.Git, base, head string, all []string) (work commits, err error) {
 	if work.count, err = countCommits(ctx, g, all); err != nil || head == "" {
 		return commits{count: work.count, aside: work.count}, err
 	}
@@ -137,17 +138,17 @@ func describeCommits(ctx context.Context, g git, base, head string, all []string
 	if base != "" {
 		list = []string{"diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", base, head}
 	}
-	out, err := g.run(ctx, list...)
-	work.added = records(out)
+	out, err := g.Run(ctx, list...)
+	work.added = gitcmd.Records(out)
 	return work, err
 }
 
-func countCommits(ctx context.Context, g git, span []string) (int, error) {
-	out, err := g.run(ctx, append([]string{"rev-list", "--count"}, span...)...)
+func countCommits(ctx context.Context, g gitcmd.Git, span []string) (int, error) {
+	out, err := g.Line(ctx, append([]string{"rev-list", "--count"}, span...)...)
 	if err != nil {
 		return 0, err
 	}
-	return strconv.Atoi(strings.TrimSpace(out))
+	return strconv.Atoi(out)
 }
 
 // openGitDir opens the private git directory of the i'th repository.
@@ -164,7 +165,7 @@ func (w *Workspace) openGitDir(i int) (*os.Root, error) {
 }
 
 // commitRepo makes a repository with the base's history and the harness's refs.
-func (w *Workspace) commitRepo(dir string, tips tips) (git, error) {
+func (w *Workspace) commitRepo(dir string, tips tips) (gitcmd.Git, error) {
 	top := w.Repos[0]
 	var alternates []string
 	if top.Objects != "" {
@@ -172,15 +173,15 @@ func (w *Workspace) commitRepo(dir string, tips tips) (git, error) {
 	}
 	g, err := scratchGit(dir, w.Source.SHA256, alternates...)
 	if err != nil {
-		return git{}, err
+		return gitcmd.Git{}, err
 	}
-	return g.with(gitMemoryLimit), errors.Join(tips.write(dir), writeFile(dir, "shallow", top.Shallow))
+	return g.With(gitMemoryLimit), errors.Join(tips.write(dir), gitcmd.WriteFile(dir, "shallow", top.Shallow))
 }
 
 // Only objects are copied: not alternates, and not the indexes, which git would trust.
 var objectFile = regexp.MustCompile(`^([0-9a-f]{2}(/[0-9a-f]{38,62})?|pack(/[0-9a-z-]+\.pack)?)$`)
 
-func copyObjects(ctx context.Context, g git, gitDir *os.Root, dest string) error {
+func copyObjects(ctx context.Context, g gitcmd.Git, gitDir *os.Root, dest string) error {
 	objects, err := safefs.OpenDir(gitDir, "objects")
 	if err != nil {
 		return err
@@ -189,7 +190,7 @@ func copyObjects(ctx context.Context, g git, gitDir *os.Root, dest string) error
 	copied, err := copyTree(ctx, objects, dest, objectFile.MatchString)
 	for _, name := range copied {
 		if err == nil && path.Ext(name) == ".pack" {
-			_, err = g.run(ctx, "index-pack", filepath.Join(dest, name))
+			_, err = g.Run(ctx, "index-pack", filepath.Join(dest, name))
 		}
 	}
 	return err
@@ -197,7 +198,7 @@ func copyObjects(ctx context.Context, g git, gitDir *os.Root, dest string) error
 
 // verifyBundle has git hash and check every object of the bundle, and every
 // link from them, in a repository that holds only the base.
-func verifyBundle(ctx context.Context, clean git, bundle string) error {
+func verifyBundle(ctx context.Context, clean gitcmd.Git, bundle string) error {
 	f, err := os.Open(bundle)
 	if err != nil {
 		return err
@@ -209,5 +210,5 @@ func verifyBundle(ctx context.Context, clean git, bundle string) error {
 			return err
 		}
 	}
-	return clean.stream(ctx, r, io.Discard, "index-pack", "--stdin", "--strict", "--fix-thin")
+	return clean.Stream(ctx, r, io.Discard, "index-pack", "--stdin", "--strict", "--fix-thin")
 }

@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // Create makes a workspace from what Resolve returned. After an error nothing
@@ -84,7 +87,7 @@ type builder struct {
 func (b *builder) checkOut(ctx context.Context) error {
 	err := b.addTop(ctx)
 	if err == nil {
-		err = b.handOver(b.Root())
+		err = b.handOver(ctx, b.Root())
 	}
 	if err == nil {
 		err = b.stampFiles()
@@ -122,14 +125,8 @@ func (b *builder) pack(ctx context.Context, src Source) (*pack, error) {
 
 // addRepo sets up the repository at dir, a path from the root, and then its submodules.
 func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) error {
-	// A large repository takes long to probe, and the checkout of a small one is over before that pays.
-	probe := sync.OnceFunc(func() {
-		if src.AtHead && !b.inPlace() {
-			b.probe.start(ctx, src, dir, p.Files)
-		}
-	})
-	if len(p.Files) > filesPerWriter {
-		probe()
+	if src.AtHead && !b.inPlace() {
+		b.probe.start(ctx, src, dir, p.Files)
 	}
 	exclude, _ := os.ReadFile(filepath.Join(src.CommonDir, "info", "exclude")) // it is optional
 	b.Rules.Excludes[dir] = string(exclude)
@@ -145,7 +142,6 @@ func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) 
 	if err := b.populate(ctx, len(b.Repos)-1, src, p); err != nil {
 		return err
 	}
-	probe()
 	b.Files = slices.Grow(b.Files, len(p.Files))
 	for _, e := range p.Files {
 		e.Path = join(dir, e.Path)
@@ -174,67 +170,42 @@ const sandboxConfig = `	checkStat = minimal
 func (b *builder) populate(ctx context.Context, i int, src Source, p *pack) error {
 	r, gitDir := b.Repos[i], b.path(b.gitDir(i))
 	if r.Commit == "" {
-		return errors.Join(initGitDir(gitDir, src.SHA256, sandboxConfig), writeFile(gitDir, "info/exclude", b.Rules.exclude(r.Path)))
+		return errors.Join(gitcmd.Init(gitDir, src.SHA256, sandboxConfig), gitcmd.WriteFile(gitDir, "info/exclude", b.Rules.exclude(r.Path)))
 	}
 	objects := sandboxObjects(i)
 	if b.OnHost {
 		objects = r.Objects
 	}
-	if err := initGitDir(gitDir, src.SHA256, sandboxConfig, objects); err != nil {
+	if err := gitcmd.Init(gitDir, src.SHA256, sandboxConfig, objects); err != nil {
 		return err
 	}
 	if err := errors.Join(p.writeShallow(gitDir),
-		writeFile(gitDir, "refs/heads/"+branch, r.Commit+"\n"),
-		writeFile(gitDir, "info/exclude", b.Rules.exclude(r.Path))); err != nil {
+		gitcmd.WriteFile(gitDir, gitcmd.Branch, r.Commit+"\n"),
+		gitcmd.WriteFile(gitDir, "info/exclude", b.Rules.exclude(r.Path))); err != nil {
 		return err
 	}
 
-	g := ownGit(gitDir, filepath.Dir(gitDir)).with("GIT_OBJECT_DIRECTORY=" + r.Objects)
-	var err error
-	if b.inPlace() {
-		err = writeFile(gitDir, "index", string(p.Index))
-	} else {
-		err = b.writeTree(ctx, g, gitDir, p)
+	g := gitcmd.Isolated(gitDir, filepath.Dir(gitDir)).With("GIT_OBJECT_DIRECTORY=" + r.Objects)
+	args := []string{"read-tree", r.Commit}
+	if !b.inPlace() {
+		// One command for the files and the index. After checkout-index, git reads back each file that is as new as the index.
+		args = []string{"read-tree", "--reset", "-u", r.Commit}
 	}
-	if err != nil {
+	if _, err := g.Set("checkout.workers=0").Run(ctx, args...); err != nil { // a worker for each core
 		return fmt.Errorf("check out %.12s: %w", r.Commit, err)
 	}
 	return b.addLFS(ctx, g, r.Path, src, p.Files)
 }
 
-// writeTree writes the files and the index, and stamps in p the files that are finished.
-func (b *builder) writeTree(ctx context.Context, g git, gitDir string, p *pack) error {
-	if err := writePlainFiles(ctx, g, p.Files, b.opts.Owner); err != nil {
-		return err
-	}
-	if err := errors.Join(stampIndex(p.Index, p.Files, b.Source.SHA256), writeFile(gitDir, "index", string(p.Index))); err != nil {
-		return err
-	}
-	var rest strings.Builder
-	for _, e := range p.Files {
-		if e.Stamp == (stamp{}) {
-			rest.WriteString(e.Path + "\x00")
-		}
-	}
-	for _, link := range p.Submodules {
-		rest.WriteString(link.Path + "\x00")
-	}
-	if rest.Len() == 0 {
-		return nil
-	}
-	_, err := g.feed(ctx, rest.String(), "checkout-index", "--force", "--index", "-z", "--stdin")
-	return err
-}
-
 // addLFS fills in LFS content, and tells the sandbox's git, which has no filter
 // to turn it back into pointers, not to look at it.
-func (b *builder) addLFS(ctx context.Context, g git, dir string, src Source, files []entry) error {
-	tree, err := os.OpenRoot(g.dir)
+func (b *builder) addLFS(ctx context.Context, g gitcmd.Git, dir string, src Source, files []entry) error {
+	tree, err := os.OpenRoot(g.Dir)
 	if err != nil {
 		return err
 	}
 	defer tree.Close()
-	var hidden strings.Builder
+	var hidden []string
 	for _, e := range files {
 		if e.LFS.ID == "" {
 			continue
@@ -246,46 +217,38 @@ func (b *builder) addLFS(ctx context.Context, g git, dir string, src Source, fil
 			}
 		}
 		if filled {
-			hidden.WriteString(e.Path + "\x00")
+			hidden = append(hidden, e.Path)
 		} else {
 			b.missingLFS = append(b.missingLFS, join(dir, e.Path))
 		}
 	}
-	if hidden.Len() > 0 {
-		_, err = g.feed(ctx, hidden.String(), "update-index", "--skip-worktree", "-z", "--stdin")
+	if len(hidden) > 0 {
+		_, err = g.Feed(ctx, gitcmd.JoinRecords(hidden), "update-index", "--skip-worktree", "-z", "--stdin")
 	}
 	return err
 }
 
 // handOver gives dir to the harness's user.
-func (b *builder) handOver(dir string) error {
+func (b *builder) handOver(ctx context.Context, dir string) error {
 	if b.opts.Owner == nil {
 		return nil
 	}
-	done := make(map[string]bool, len(b.Files))
-	for _, e := range b.Files {
-		if e.Stamp != (stamp{}) {
-			done[e.Path] = true
-		}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
 	}
-	return chownTree(dir, *b.opts.Owner, done)
+	defer root.Close()
+	walker := safefs.Walker{Entries: math.MaxInt64, Bytes: math.MaxInt64} // the checkout's own limits have held
+	return walker.Walk(ctx, root, ".", func(found safefs.Entry) error { return found.Chown(b.opts.Owner.UID, b.opts.Owner.GID) })
 }
 
-// stampFiles is for those that git wrote. It comes last, since a change of owner is a change of ctime.
+// stampFiles comes last, since a change of owner is a change of ctime.
 func (b *builder) stampFiles() error {
 	root, err := os.OpenRoot(b.Root())
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	for i := range b.Files {
-		if e := &b.Files[i]; e.Stamp == (stamp{}) {
-			info, err := root.Lstat(e.Path)
-			if err != nil {
-				return err
-			}
-			e.Stamp = stampOf(info)
-		}
-	}
+	eachInfo(root, b.Files, func(e *entry, info fs.FileInfo) { e.Stamp = stampOf(info) })
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 const history = `for i in 1 2 3 4; do echo $i > a; git add a; git commit -qm c$i; done; mkdir d; echo b > d/b`
@@ -201,7 +203,7 @@ func TestRunsShareOneCacheEntry(t *testing.T) {
 func TestOpenRefusesAnotherFormat(t *testing.T) {
 	r := newRig(t, "")
 	w := r.checkout()
-	r.must(writeFile(w.dir, "state", "\x03\x04\x00\x7e")) // gob for 63
+	r.must(gitcmd.WriteFile(w.dir, "state", "\x03\x04\x00\x7e")) // gob for 63
 	_, err := Open(w.dir)
 	r.mentions(err, "format 63")
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // A dotGit is a .git entry that a --workdir had at the start. A mount hides it,
@@ -45,16 +46,16 @@ func (b *builder) hasDotGit(dir string) bool {
 	return slices.ContainsFunc(b.DotGits, func(d dotGit) bool { return d.Path == join(dir, ".git") })
 }
 
-func (b *builder) writeMasks() error {
+func (b *builder) writeMasks(ctx context.Context) error {
 	dir := b.path("masks")
-	err := errors.Join(os.MkdirAll(filepath.Join(dir, "empty"), 0o755), writeFile(dir, gitFile(noRepo), "gitdir: "+sandboxGit+"/none\n"))
+	err := errors.Join(os.MkdirAll(filepath.Join(dir, "empty"), 0o755), gitcmd.WriteFile(dir, gitFile(noRepo), "gitdir: "+sandboxGit+"/none\n"))
 	for i, d := range b.DotGits {
 		n := slices.IndexFunc(b.Repos, func(r repo) bool { return d.Path == join(r.Path, ".git") })
 		if b.DotGits[i].Repo = n; n != noRepo && !d.IsDir {
-			err = errors.Join(err, writeFile(dir, gitFile(n), "gitdir: "+sandboxRepo(n)+"\n"))
+			err = errors.Join(err, gitcmd.WriteFile(dir, gitFile(n), "gitdir: "+sandboxRepo(n)+"\n"))
 		}
 	}
-	return errors.Join(err, b.handOver(dir))
+	return errors.Join(err, b.handOver(ctx, dir))
 }
 
 func gitFile(repo int) string     { return "file-" + strconv.Itoa(repo) }

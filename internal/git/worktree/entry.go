@@ -21,16 +21,8 @@ type entry struct {
 	ID         string // its blob
 	Size       int64  // of the blob
 	LFS        lfsPointer
-	Converted  bool // an attribute makes the file differ from its blob
 	Stamp      stamp
 	Unsaved    string // why a --workdir's file has no blob
-
-	untouched bool // as found by a scan, and not stored
-}
-
-// isPlain leaves a very long path to git, which refuses it past PATH_MAX. That also bounds the directories held open.
-func (e *entry) isPlain() bool {
-	return e.Mode != modeSymlink && !e.Converted && e.LFS.ID == "" && len(e.Path) <= maxPath
 }
 
 func (e *entry) isAttributes() bool {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // rules are the base's and the user's ignore rules.
@@ -53,7 +55,7 @@ func newIgnorer(r *rules, gitDir string) *ignorer {
 
 // A judge is one repository's git check-ignore.
 type judge struct {
-	*dialogue
+	*gitcmd.Batch
 	tree   *os.Root
 	filled map[string]bool
 }
@@ -78,7 +80,7 @@ func (ig *ignorer) judge(ctx context.Context, scope string) (*judge, error) {
 		err = errors.Join(err, j.write(name, content))
 	}
 	if err == nil {
-		j.dialogue, err = ownGit(ig.gitDir, dir).start(ctx, "-c", "core.excludesFile="+dir+".exclude",
+		j.Batch, err = gitcmd.Isolated(ig.gitDir, dir).Set("core.excludesFile="+dir+".exclude").Start(ctx,
 			"check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching")
 	}
 	if err != nil {
@@ -123,7 +125,7 @@ func (ig *ignorer) ignored(ctx context.Context, dir string, names []string) (map
 		questions.WriteString("./" + asked + "\x00") // a leading colon would be pathspec magic
 	}
 	found := map[string]bool{}
-	return found, j.ask(questions.String(), func(r *bufio.Reader) (err error) {
+	return found, j.Ask(questions.String(), func(r *bufio.Reader) (err error) {
 		for _, name := range names {
 			var answer [4]string // source, line, pattern, path
 			for i := range answer {
@@ -139,7 +141,7 @@ func (ig *ignorer) ignored(ctx context.Context, dir string, names []string) (map
 
 func (ig *ignorer) close() {
 	for _, j := range ig.judges {
-		_ = j.stop() // its answers were checked
+		_ = j.Stop() // its answers were checked
 		j.tree.Close()
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // An lfsPointer names the content that a Git LFS pointer file stands for.
@@ -23,12 +25,12 @@ const maxPointerSize = 1024
 var pointerSyntax = regexp.MustCompile(`^version https://git-lfs\.github\.com/spec/v1\noid sha256:([0-9a-f]{64})\nsize (\d{1,18})\n`)
 
 // findLFS marks the files that both have the lfs filter and are pointers.
-func (p *pack) findLFS(ctx context.Context, g git, objects *dialogue) error {
-	out, err := g.run(ctx, "ls-files", "-z", ":(attr:filter=lfs)")
+func (p *pack) findLFS(ctx context.Context, g gitcmd.Git, objects *gitcmd.Batch) error {
+	out, err := g.Run(ctx, "ls-files", "-z", ":(attr:filter=lfs)")
 	if err != nil {
 		return err
 	}
-	filtered := setOf(records(out))
+	filtered := setOf(gitcmd.Records(out))
 	var candidates []*entry
 	var ids []string
 	for i, e := range p.Files {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // maxFiles bounds the base of one repository.
@@ -16,12 +18,12 @@ const maxFiles = 2_000_000
 type gitlink struct{ Path, Name, Commit string }
 
 // list fills in what commit holds, and refuses a tree that is unsafe to write out.
-func (p *pack) list(ctx context.Context, g git, objects *dialogue, commit string) error {
-	out, err := g.run(ctx, "ls-tree", "-r", "-z", "--long", commit)
+func (p *pack) list(ctx context.Context, g gitcmd.Git, objects *gitcmd.Batch, commit string) error {
+	out, err := g.Run(ctx, "ls-tree", "-r", "-z", "--long", commit)
 	if err != nil {
 		return err
 	}
-	all := records(out)
+	all := gitcmd.Records(out)
 	if len(all) > maxFiles {
 		return fmt.Errorf("it has more than %d files", maxFiles)
 	}
@@ -51,7 +53,7 @@ func (p *pack) list(ctx context.Context, g git, objects *dialogue, commit string
 			ignores, ids = append(ignores, name), append(ids, e.ID)
 		}
 	}
-	// As the index is. Some old tools wrote trees out of order.
+	// Each directory's files go together. Some old tools wrote trees out of order.
 	slices.SortFunc(p.Files, func(a, b entry) int { return strings.Compare(a.Path, b.Path) })
 	for dir := range dirs {
 		if paths[dir] { // a link, and files said to be below it
@@ -65,28 +67,13 @@ func (p *pack) list(ctx context.Context, g git, objects *dialogue, commit string
 	if len(p.Submodules) > 0 {
 		p.nameSubmodules(ctx, g, commit)
 	}
-	if _, err := g.run(ctx, "read-tree", commit); err != nil || !hasAttributes {
-		return err
+	if !hasAttributes {
+		return nil
 	}
-	if err := p.findConverted(ctx, g); err != nil {
+	if _, err := g.Run(ctx, "read-tree", commit); err != nil {
 		return err
 	}
 	return p.findLFS(ctx, g, objects)
-}
-
-// findConverted goes by the three attributes that act at checkout where no filter is defined and lines end in LF.
-func (p *pack) findConverted(ctx context.Context, g git) error {
-	for _, pathspecs := range [][]string{{":(attr:eol=crlf)", ":(attr:ident)"}, {":(exclude,attr:!working-tree-encoding)"}} {
-		out, err := g.run(ctx, append([]string{"ls-files", "-z"}, pathspecs...)...)
-		if err != nil {
-			return err
-		}
-		converted := setOf(records(out))
-		for i := range p.Files {
-			p.Files[i].Converted = p.Files[i].Converted || converted[p.Files[i].Path]
-		}
-	}
-	return nil
 }
 
 func unsafePath(name string) error {
@@ -94,10 +81,10 @@ func unsafePath(name string) error {
 }
 
 // A submodule left without a name can still be found through its checkout.
-func (p *pack) nameSubmodules(ctx context.Context, g git, commit string) {
-	out, _ := g.run(ctx, "config", "-z", "--no-includes", "--blob", commit+":.gitmodules", "--get-regexp", `^submodule\..*\.path$`)
+func (p *pack) nameSubmodules(ctx context.Context, g gitcmd.Git, commit string) {
+	out, _ := g.Run(ctx, "config", "-z", "--no-includes", "--blob", commit+":.gitmodules", "--get-regexp", `^submodule\..*\.path$`)
 	names := map[string]string{}
-	for _, record := range records(out) {
+	for _, record := range gitcmd.Records(out) {
 		key, dir, _ := strings.Cut(record, "\n")
 		names[dir] = strings.TrimSuffix(strings.TrimPrefix(key, "submodule."), ".path")
 	}

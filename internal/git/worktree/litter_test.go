@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // generated lists the directories that are named as ignored by the harness's rules.
@@ -77,7 +79,7 @@ func TestRulesPastALimitHideNothing(t *testing.T) {
 	root, err := os.OpenRoot(w.Root())
 	r.must(err)
 	defer root.Close()
-	r.must(initGitDir(r.top+"/judge", false, ""))
+	r.must(gitcmd.Init(r.top+"/judge", false, ""))
 	// Git backtracks on this pattern for days, or answers at once where it has been mended.
 	r.harness(w, "echo '"+strings.Repeat("*a", 40)+"*[b]' > .gitignore")
 	own := w.newOwnRules(t.Context(), root, newIgnorer(&rules{}, r.top+"/judge"))

@@ -40,8 +40,8 @@ func lostFiles(root *os.Root, unsaved []string, dirs []ignoredDir) (warnings []s
 		for i, name := range dir.Files {
 			files[i].Path = name
 		}
-		eachInfo(root, files, func(e *entry, _ fs.FileInfo) { e.untouched = true })
-		if files = slices.DeleteFunc(files, func(e entry) bool { return e.untouched }); len(files) > 0 {
+		eachInfo(root, files, func(e *entry, info fs.FileInfo) { e.Stamp = stampOf(info) })
+		if files = slices.DeleteFunc(files, func(e entry) bool { return e.Stamp != stamp{} }); len(files) > 0 {
 			emptied = append(emptied, dir.Path+"/")
 		}
 		for _, e := range files {

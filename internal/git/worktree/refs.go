@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // tips are the harness's HEAD and branches, read without git.
@@ -75,9 +76,9 @@ func (t tips) write(gitDir string) error {
 		packed.WriteString(id + " " + name + "\n")
 	}
 	if t.head != "" {
-		if err := writeFile(gitDir, "HEAD", t.head+"\n"); err != nil {
+		if err := gitcmd.WriteFile(gitDir, "HEAD", t.head+"\n"); err != nil {
 			return err
 		}
 	}
-	return writeFile(gitDir, "packed-refs", packed.String())
+	return gitcmd.WriteFile(gitDir, "packed-refs", packed.String())
 }

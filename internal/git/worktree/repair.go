@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // The files of a cache entry, besides those of git.
@@ -53,8 +54,8 @@ func (w *Workspace) relink(i int) {
 		return
 	}
 	defer gitDir.Close()
-	_ = gitDir.Remove(alternatesFile)
-	_ = copyTo(gitDir, alternatesFile, 0o644, strings.NewReader(alternates(w.Repos[i].Objects)))
+	_ = gitDir.Remove(gitcmd.AlternatesFile)
+	_ = copyTo(gitDir, gitcmd.AlternatesFile, 0o644, strings.NewReader(gitcmd.Alternates(w.Repos[i].Objects)))
 }
 
 // Repair rebuilds from the source repository each of the workspace's packs that is damaged or gone.

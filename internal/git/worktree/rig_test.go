@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // A rig is a source repository, and a home with a git configuration of its own.
@@ -37,7 +38,7 @@ func newRig(tb testing.TB, script string) *rig {
 	tb.Setenv("XDG_CONFIG_HOME", top)
 	tb.Setenv("GIT_CONFIG_GLOBAL", top+"/.gitconfig")
 	tb.Setenv("GIT_CONFIG_NOSYSTEM", "1")
-	r.must(writeFile(top, ".gitconfig", "[user]\nname=u\nemail=u@example.com\n[protocol \"file\"]\nallow=always\n[init]\ndefaultBranch=main\n"))
+	r.must(gitcmd.WriteFile(top, ".gitconfig", "[user]\nname=u\nemail=u@example.com\n[protocol \"file\"]\nallow=always\n[init]\ndefaultBranch=main\n"))
 	r.must(os.WriteFile(filepath.Join(top, "trap"), []byte("#!/bin/sh\ntouch '"+top+"/sprung'\n"), 0o755))
 	r.sh(top, "git init -q src; cd src\n"+script+"\ngit add -A; git commit -q --allow-empty -m base")
 	return r
@@ -87,8 +88,8 @@ for d in /usr /bin /lib /lib64 /dev; do [ ! -d $d ] || { mkdir $root$d; mount --
 		setup += fmt.Sprintf("[ -e $root%[2]s ] || mkdir -p $root%[2]s; mount --bind -o %[3]s %[1]s $root%[2]s\n", m.Source, m.Target, mode)
 	}
 	setup += fmt.Sprintf(`HOME=/none exec chroot --userspec=%s $root sh -ec "cd /workspace; $(cat $TOP/inside)"`, user)
-	r.must(writeFile(r.top, "inside", script))
-	r.must(writeFile(r.top, "outside", setup))
+	r.must(gitcmd.WriteFile(r.top, "inside", script))
+	r.must(gitcmd.WriteFile(r.top, "outside", setup))
 	return r.sh(r.top, "unshare -m --propagation private sh -e outside")
 }
 
@@ -122,7 +123,7 @@ func (r *rig) collect(w *Workspace, exclude ...string) Summary {
 	var patch bytes.Buffer
 	sum, err := w.Collect(r.Context(), CollectOptions{Patch: &patch, CommitsFile: filepath.Join(r.top, "bundle"), Exclude: exclude})
 	r.must(err)
-	r.must(writeFile(r.top, "patch", patch.String()))
+	r.must(gitcmd.WriteFile(r.top, "patch", patch.String()))
 	r.trapUnsprung()
 	return sum
 }

@@ -31,7 +31,6 @@ type scanner struct {
 	stage   *stage
 	ignorer *ignorer
 	own     *ownRules // nil if no harness has run
-	files   []entry
 	base    map[string]*entry
 	forced  map[string]bool // new files that count although ignored
 	dirs    map[string]bool // directories that hold files of base or forced
@@ -54,7 +53,7 @@ type scanner struct {
 
 func newScanner(st *stage, m *manifest, forced []string) *scanner {
 	s := &scanner{
-		stage: st, files: m.Files, ignorer: newIgnorer(&m.Rules, st.gitDir),
+		stage: st, ignorer: newIgnorer(&m.Rules, st.gitDir),
 		base: make(map[string]*entry, len(m.Files)), seen: make(map[string]bool, len(m.Files)),
 		forced: setOf(forced), dirs: map[string]bool{}, skipped: map[string]bool{}, named: map[string]int{},
 	}
@@ -78,8 +77,6 @@ func (s *scanner) scan(ctx context.Context, root *os.Root) error {
 	if err != nil {
 		return err
 	}
-	// Nearly all of a large tree is untouched, and finding that out needs no order.
-	eachInfo(root, s.files, func(e *entry, info fs.FileInfo) { e.untouched = e.Stamp == stampOf(info) })
 	return s.walk(ctx, root, "", names)
 }
 
@@ -136,14 +133,13 @@ func (s *scanner) inspect(dir *os.Root, rel string, names []string) (infos []fs.
 		if s.skipped[name] {
 			continue
 		}
-		if old := s.base[name]; old != nil && old.untouched {
-			s.seen[name] = true
-			continue
-		}
 		info, err := dir.Lstat(base)
 		switch {
 		case err != nil:
 			s.skip(name, reasonUnreadable)
+			continue
+		case s.base[name] != nil && s.base[name].Stamp == stampOf(info):
+			s.seen[name] = true
 			continue
 		case s.base[name] != nil && info.Mode().IsRegular():
 		case isDotGit(base):

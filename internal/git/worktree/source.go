@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // Resolve validates a request and writes nothing. Exactly one of repo, which is
@@ -22,7 +24,7 @@ func Resolve(ctx context.Context, repo, baseRef, workdir string) (Source, error)
 		return Source{}, err
 	}
 	if _, err := exec.LookPath("git"); err != nil {
-		return Source{}, errNoGit
+		return Source{}, gitcmd.ErrNoGit
 	}
 	if workdir != "" {
 		if baseRef != "" && baseRef != "HEAD" {
@@ -31,7 +33,7 @@ func Resolve(ctx context.Context, repo, baseRef, workdir string) (Source, error)
 		return resolveWorkdir(ctx, dir)
 	}
 
-	g := userGit(dir)
+	g := gitcmd.ReadOnly(dir)
 	src, err := describe(ctx, g)
 	switch {
 	case err != nil && strings.Contains(err.Error(), "not a git repository"):
@@ -85,14 +87,14 @@ func resolveWorkdir(ctx context.Context, dir string) (Source, error) {
 }
 
 // userGitAt names the git directory outright, so that git searches for no other.
-func userGitAt(gitDir, workTree string) git {
-	return userGit(workTree).with("GIT_DIR="+gitDir, "GIT_WORK_TREE="+workTree)
+func userGitAt(gitDir, workTree string) gitcmd.Git {
+	return gitcmd.ReadOnly(workTree).With("GIT_DIR="+gitDir, "GIT_WORK_TREE="+workTree)
 }
 
 // describe finds a repository's directories and its HEAD, which is empty before the first commit.
-func describe(ctx context.Context, g git) (Source, error) {
+func describe(ctx context.Context, g gitcmd.Git) (Source, error) {
 	ask := func(top string) (string, error) {
-		return g.run(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir",
+		return g.Run(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir",
 			"--is-inside-work-tree", "--show-object-format", top, "--revs-only", "HEAD^{commit}")
 	}
 	out, err := ask("--show-toplevel")
@@ -114,9 +116,9 @@ func describe(ctx context.Context, g git) (Source, error) {
 
 // commitOf returns "" if ref names no commit. It peels in a second step
 // because a suffix would become part of a ref such as ":/text".
-func commitOf(ctx context.Context, g git, ref string) (string, error) {
+func commitOf(ctx context.Context, g gitcmd.Git, ref string) (string, error) {
 	for _, suffix := range []string{"", "^{commit}"} {
-		out, err := g.run(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+suffix)
+		out, err := g.Run(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+suffix)
 		if ref = strings.TrimSpace(out); err != nil || !isObjectID(ref) {
 			return "", context.Cause(ctx)
 		}

@@ -13,9 +13,11 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // Limits on what one diff holds.
@@ -33,7 +35,7 @@ var (
 // A stage is a host-only repository whose work tree holds copies of changed
 // files. Git converts and hashes them there, by the attributes in its index.
 type stage struct {
-	git
+	gitcmd.Git
 	gitDir  string
 	tree    *os.Root
 	inPlace bool
@@ -43,6 +45,16 @@ type stage struct {
 	paths    []string
 	bytes    int64
 	moved    []entry // new paths for blobs of the base, which need no copy
+}
+
+// scratchGit makes, in dir, a repository for the host alone, with an empty work tree.
+func scratchGit(dir string, sha256 bool, borrowed ...string) (gitcmd.Git, error) {
+	g := gitcmd.Isolated(dir, filepath.Join(dir, "files"))
+	const config = "\tsafecrlf = false\n\tfsync = none\n\tlooseCompression = 1\n"
+	if err := gitcmd.Init(dir, sha256, config, borrowed...); err != nil {
+		return gitcmd.Git{}, err
+	}
+	return g, os.Mkdir(g.Dir, 0o700)
 }
 
 // newStage makes a stage in dir. The caller closes its tree.
@@ -56,8 +68,8 @@ func (w *Workspace) newStage(dir string, alternates ...string) (*stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := os.OpenRoot(g.dir)
-	return &stage{git: g, gitDir: dir, tree: tree, inPlace: w.inPlace(), disguise: "-" + rand.Text()}, err
+	tree, err := os.OpenRoot(g.Dir)
+	return &stage{Git: g, gitDir: dir, tree: tree, inPlace: w.inPlace(), disguise: "-" + rand.Text()}, err
 }
 
 func (st *stage) stagedName(name string) string {
@@ -140,7 +152,7 @@ func newBlobHash(like string, size int64) hash.Hash {
 }
 
 // setIndex puts entries in g's index. One with the mode "0" is removed.
-func setIndex(ctx context.Context, g git, entries []entry) error {
+func setIndex(ctx context.Context, g gitcmd.Git, entries []entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
@@ -148,18 +160,18 @@ func setIndex(ctx context.Context, g git, entries []entry) error {
 	for _, e := range entries {
 		lines.WriteString(e.Mode + " " + e.ID + "\t" + e.Path + "\x00")
 	}
-	_, err := g.feed(ctx, lines.String(), "update-index", "--add", "--replace", "-z", "--index-info")
+	_, err := g.Feed(ctx, lines.String(), "update-index", "--add", "--replace", "-z", "--index-info")
 	return err
 }
 
 // store adds the staged files to the index and the object store.
 func (st *stage) store(ctx context.Context) (warnings []string, err error) {
-	var names strings.Builder
+	var names []string
 	for _, name := range st.paths {
-		names.WriteString(st.stagedName(name) + "\x00")
+		names = append(names, st.stagedName(name))
 	}
 	update := func() error {
-		_, err := st.feed(ctx, names.String(), "update-index", "--add", "--replace", "-z", "--stdin")
+		_, err := st.Feed(ctx, gitcmd.JoinRecords(names), "update-index", "--add", "--replace", "-z", "--stdin")
 		return err
 	}
 	first := update()
@@ -167,7 +179,7 @@ func (st *stage) store(ctx context.Context) (warnings []string, err error) {
 		return nil, nil
 	}
 	// One file that is not in the encoding the base declares must not cost the whole diff.
-	if err := writeFile(st.gitDir, "info/attributes", "* !working-tree-encoding\n"); err != nil || update() != nil {
+	if err := gitcmd.WriteFile(st.gitDir, "info/attributes", "* !working-tree-encoding\n"); err != nil || update() != nil {
 		return nil, errors.Join(first, err)
 	}
 	return []string{fmt.Sprintf("working-tree-encoding was not applied, so the diff may not apply to files that have it: %v", first)}, nil
@@ -175,9 +187,9 @@ func (st *stage) store(ctx context.Context) (warnings []string, err error) {
 
 // stored returns the index, by path.
 func (st *stage) stored(ctx context.Context) (map[string]entry, error) {
-	out, err := st.run(ctx, "ls-files", "--stage", "-z")
+	out, err := st.Run(ctx, "ls-files", "--stage", "-z")
 	index := map[string]entry{}
-	for _, record := range records(out) {
+	for _, record := range gitcmd.Records(out) {
 		meta, name, _ := strings.Cut(record, "\t")
 		fields := strings.Fields(meta) // mode, id, stage
 		index[name] = entry{Path: name, Mode: fields[0], ID: fields[1]}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // stashWarnings names the repositories in which the harness left a stash. Every workspace starts with none.
@@ -50,7 +51,7 @@ func formerHeads(gitDir *os.Root, base string) (ids []string) {
 }
 
 // abandoned returns the commits that only the former HEADs reach, newest first. g has the harness's refs.
-func abandoned(ctx context.Context, g git, former []string, base string) []string {
+func abandoned(ctx context.Context, g gitcmd.Git, former []string, base string) []string {
 	if len(former) == 0 {
 		return nil
 	}
@@ -59,6 +60,6 @@ func abandoned(ctx context.Context, g git, former []string, base string) []strin
 		span += "^" + base + "\n"
 	}
 	// What git cannot read here, the harness could not get back either.
-	out, _ := g.feed(ctx, span, "rev-list", "--ignore-missing", "--stdin", "--topo-order", "--abbrev-commit", "--abbrev=12", "--not", "--all")
+	out, _ := g.Feed(ctx, span, "rev-list", "--ignore-missing", "--stdin", "--topo-order", "--abbrev-commit", "--abbrev=12", "--not", "--all")
 	return strings.Fields(out)
 }

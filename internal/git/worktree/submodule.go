@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // maxRepos bounds the submodules of a workspace, at all levels together.
@@ -25,7 +26,7 @@ func (b *builder) addSubmodule(ctx context.Context, parentDir string, parent Sou
 		if err != nil || src.SHA256 != parent.SHA256 {
 			continue
 		}
-		src.AtHead = parent.AtHead && src.Commit == link.Commit && g.dir == filepath.Join(parent.Repo, link.Path)
+		src.AtHead = parent.AtHead && src.Commit == link.Commit && g.Dir == filepath.Join(parent.Repo, link.Path)
 		src.Commit = link.Commit
 		// The cache may hold the commit from another repository, which this one has no right to.
 		if commit, _ := commitOf(ctx, g, link.Commit); commit != link.Commit {
@@ -45,8 +46,8 @@ func (b *builder) addSubmodule(ctx context.Context, parentDir string, parent Sou
 }
 
 // submoduleHomes lists where the host may keep a submodule. Its URL is never used.
-func submoduleHomes(parent Source, link gitlink) []git {
-	var homes []git
+func submoduleHomes(parent Source, link gitlink) []gitcmd.Git {
+	var homes []gitcmd.Git
 	if dir := filepath.Join(parent.Repo, link.Path); isRealDir(parent.Repo, link.Path) && exists(filepath.Join(dir, ".git")) {
 		homes = append(homes, userGitAt(filepath.Join(dir, ".git"), dir))
 	}

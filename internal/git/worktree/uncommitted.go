@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // A probe looks for uncommitted changes in the source, while the run gets on with its start.
@@ -51,21 +52,21 @@ func (p *probe) warnings() (warnings []string) {
 // git enters no submodule.
 func uncommitted(ctx context.Context, src Source, dir string, pointers map[string]lfsPointer) ([]string, error) {
 	g := userGitAt(src.GitDir, src.Repo)
-	keys, err := g.run(ctx, "config", "-z", "--name-only", "--list")
+	keys, err := g.Run(ctx, "config", "-z", "--name-only", "--list")
 	if err != nil {
 		return nil, err
 	}
 	count := 0
-	for _, key := range records(keys) {
+	for _, key := range gitcmd.Records(keys) {
 		if strings.HasPrefix(key, "filter.") { // an empty value means no command, and not required
-			g = g.with(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", count))
+			g = g.With(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", count))
 			count++
 		}
 	}
-	g = g.with(fmt.Sprintf("GIT_CONFIG_COUNT=%d", count))
-	out, err := g.run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
+	g = g.With(fmt.Sprintf("GIT_CONFIG_COUNT=%d", count))
+	out, err := g.Run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
 	var names []string
-	for _, record := range records(out) {
+	for _, record := range gitcmd.Records(out) {
 		if name := record[3:]; record[:2] != " M" || !holds(src.Repo, name, pointers[name]) {
 			names = append(names, join(dir, name))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // snapshotDir holds the blobs of a --workdir's files that no cached pack has.
@@ -41,7 +42,7 @@ func (b *builder) adopt(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := b.writeMasks(); err != nil {
+	if err := b.writeMasks(ctx); err != nil {
 		return err
 	}
 	st, err := b.newStage(b.path(snapshotDir))
@@ -70,7 +71,7 @@ func (b *builder) adopt(ctx context.Context) error {
 	if err := b.snapshot(ctx, s); err != nil {
 		return fmt.Errorf("record the files of --workdir: %w", err)
 	}
-	return safefs.RemoveAll(st.dir)
+	return safefs.RemoveAll(st.Dir)
 }
 
 // snapshot stores the files that differ from the commit, and makes the manifest.
@@ -91,7 +92,7 @@ func (b *builder) snapshot(ctx context.Context, s *scanner) error {
 	if b.Files = s.adopted; len(s.stage.paths) == 0 {
 		return nil
 	}
-	if err := setIndex(ctx, s.stage.git, seed); err != nil {
+	if err := setIndex(ctx, s.stage.Git, seed); err != nil {
 		return err
 	}
 	warnings, err := s.stage.store(ctx)
@@ -132,7 +133,7 @@ func (b *builder) inheritRules(ctx context.Context) error {
 		}
 	}
 	gitDir := b.path("outer")
-	if err := initGitDir(gitDir, false, ""); err != nil {
+	if err := gitcmd.Init(gitDir, false, ""); err != nil {
 		return err
 	}
 	ig := newIgnorer(&outer, gitDir)

@@ -26,7 +26,6 @@ import (
 const (
 	formatVersion = 1
 	defaultDepth  = 50
-	branch        = "paddock"
 	defaultCache  = "../../cache" // for a workspace whose state names none
 
 	sandboxRoot = "/workspace"

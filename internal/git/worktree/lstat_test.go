@@ -21,11 +21,11 @@ func TestLookingAtADeepTreeOpensEachDirectoryOnce(t *testing.T) {
 	r.must(err)
 	defer root.Close()
 	// Every open allocates, so this counts them without a clock.
-	allocs := testing.AllocsPerRun(1, func() { eachInfo(root, files, func(e *entry, _ fs.FileInfo) { e.untouched = true }) })
+	allocs := testing.AllocsPerRun(1, func() { eachInfo(root, files, func(e *entry, _ fs.FileInfo) { e.ID = "found" }) })
 	if allocs > depth*leaves {
 		t.Errorf("%v allocations for %d directories", allocs, depth+leaves)
 	}
 	for i, e := range files {
-		r.equal(fmt.Sprint(e.Path, e.untouched), fmt.Sprint(e.Path, i >= 2))
+		r.equal(fmt.Sprint(e.Path, e.ID == "found"), fmt.Sprint(e.Path, i >= 2))
 	}
 }

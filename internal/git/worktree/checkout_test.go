@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
+	"github.com/paddock-run/paddock/internal/testrig/caseless"
 )
 
-// everyKind has more files than one writer takes, and each kind that git has to write itself.
+// everyKind has enough files for several workers, and each kind that an attribute converts.
 const everyKind = `for d in a a.b a/b a/b/c ab 'é x'; do mkdir -p "$d"; for f in $(seq 200); do echo "$d $f" > "$d/$f"; done; done
 : > empty; seq 50000 > large; echo x > program; chmod +x program; ln -s a/1 link
 printf 'one\ntwo\n' | tee text.auto a/b/text.bat > text.lf; echo '$Id$' > a/with.id; printf 'é\n' | iconv -f utf-8 -t utf-16le > wide.u16
@@ -49,26 +53,32 @@ func TestTheHarnessOwnsEveryKindOfFile(t *testing.T) {
 	}))
 }
 
-// On a file system that ignores case, an earlier entry can stand where a later one goes.
-func TestWritingFollowsNoLinkAndReplacesNothing(t *testing.T) {
-	r := newRig(t, "mkdir dir; for f in dir/a file link; do echo new > $f; done; echo last > z")
-	src, err := Resolve(t.Context(), r.src, "", "")
-	r.must(err)
-	p, err := loadPack(t.Context(), filepath.Join(r.top, "cache"), src, 1)
-	r.must(err)
-	r.sh(r.top, "mkdir outside tree; echo old > tree/file; ln -s ../outside tree/dir; ln -s ../outside/b tree/link")
-	r.must(writePlainFiles(t.Context(), ownGit(src.GitDir, filepath.Join(r.top, "tree")), p.Files, nil))
-	r.equal(r.sh(r.top, "ls outside; cat tree/file tree/z"), "old\nlast\n")
-	for _, e := range p.Files {
-		r.equal(e.Stamp != stamp{}, e.Path == "z")
-	}
+// Where case is ignored, a link of the commit can stand where one of its directories or files goes.
+func TestTheCheckoutFollowsNoLink(t *testing.T) {
+	caseless.Run(t, func(dir string) {
+		for i, names := range []string{"A a/f", "a A/f", "A a", "a A"} {
+			link, file, _ := strings.Cut(names, " ")
+			target := "$TOP/outside"
+			if path.Dir(file) == "." {
+				target += "/f"
+			}
+			r := newRig(t, fmt.Sprintf("mkdir -p $TOP/outside %s; ln -s %s %s; echo new > %s", path.Dir(file), target, link, file))
+			src, err := Resolve(t.Context(), r.src, "", "")
+			r.must(err)
+			opts := r.options()
+			opts.Dir = filepath.Join(dir, fmt.Sprint(i))
+			_, err = Create(t.Context(), src, opts)
+			r.must(err)
+			r.equal(r.sh(r.top, "ls outside"), "")
+		}
+	})
 }
 
 func TestATreeThatIsOutOfOrderIsCheckedOut(t *testing.T) {
 	r := newRig(t, "echo x > a")
 	id, err := hex.DecodeString(strings.TrimSpace(r.sh(r.src, "git rev-parse HEAD:a")))
 	r.must(err)
-	r.must(writeFile(r.top, "tree", fmt.Sprintf("100644 b\x00%s100644 a\x00%[1]s", id)))
+	r.must(gitcmd.WriteFile(r.top, "tree", fmt.Sprintf("100644 b\x00%s100644 a\x00%[1]s", id)))
 	r.sh(r.src, "git branch odd $(git commit-tree -m odd $(git hash-object -w -t tree --literally $TOP/tree))")
 	w := r.create(r.src, "odd", "")
 	r.equal(r.harness(w, "git diff-files --name-only; cat a b; echo y > b"), "x\nx\n")

@@ -1,0 +1,156 @@
+// Package gitcmd runs git on the host. No git that it starts runs a hook or a file system monitor, fetches anything
+// or obeys a replace ref. Start with [Isolated], [ReadOnly] or [WithFilters], by how much of the user's setup is needed.
+package gitcmd
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+)
+
+// maxOutput bounds what is held in memory: a few tiny trees can name billions of paths.
+const maxOutput = 512 << 20
+
+// ErrNoGit is the error when git is not installed.
+var ErrNoGit = errors.New("git is not on PATH: install git 2.32 or later")
+
+var (
+	hardenedArgs = []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false"}
+	hardenedEnv  = []string{
+		"GIT_OPTIONAL_LOCKS=0", // status would otherwise rewrite the index
+		"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_NO_REPLACE_OBJECTS=1",
+	}
+)
+
+// A Git says where, and with what settings, to run git.
+type Git struct {
+	Dir    string
+	env    []string
+	config []string // -c arguments
+}
+
+// plain builds the environment from nothing, so GIT_DIR and its kin cannot leak in.
+func plain(dir string) Git { return Git{Dir: dir}.With("PATH="+os.Getenv("PATH"), "LC_ALL=C") }
+
+// Isolated runs in dir, on a git directory that paddock wrote, and reads no other configuration. No filter is
+// defined, so no attribute can name a command. Unless the repository is bare, dir is its work tree.
+func Isolated(gitDir, dir string) Git {
+	return plain(dir).With("GIT_DIR="+gitDir, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_ATTR_NOSYSTEM=1")
+}
+
+// ReadOnly runs in the user's repository with the user's configuration, which
+// says whose repositories to trust. It is for commands that only read.
+func ReadOnly(dir string) Git {
+	g := plain(dir)
+	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "SUDO_UID", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"} {
+		if value, ok := os.LookupEnv(name); ok {
+			g = g.With(name + "=" + value)
+		}
+	}
+	return g
+}
+
+// WithFilters has the user's configuration and environment, which their filters need, less what names another repository.
+func WithFilters(dir string) Git {
+	elsewhere := []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"}
+	return Git{Dir: dir, env: slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(elsewhere, name)
+	})}
+}
+
+// With adds environment variables, each as NAME=VALUE.
+func (g Git) With(env ...string) Git {
+	g.env = slices.Concat(g.env, env)
+	return g
+}
+
+// Set adds settings, each as KEY=VALUE.
+func (g Git) Set(settings ...string) Git {
+	for _, setting := range settings {
+		g.config = append(slices.Clip(g.config), "-c", setting)
+	}
+	return g
+}
+
+// command also returns a function that turns the command's failure into an error with git's own words.
+func (g Git) command(ctx context.Context, args []string) (*exec.Cmd, func(error) error) {
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(g.config, hardenedArgs, args)...)
+	stderr := &capped{limit: 4096, lenient: true}
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = g.Dir, slices.Concat(g.env, hardenedEnv), stderr, 30*time.Second
+	return cmd, func(err error) error {
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, exec.ErrNotFound):
+			return ErrNoGit
+		}
+		return errclass.DiskFull(fmt.Errorf("git %s: %q (%w)", args[0], strings.Join(strings.Fields(stderr.buf.String()), " "), err))
+	}
+}
+
+// Stream runs a command to its end. stdin may be nil.
+func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	cmd, explain := g.command(ctx, args)
+	cmd.Stdin, cmd.Stdout = stdin, stdout
+	return explain(cmd.Run())
+}
+
+// Feed returns what a command prints for this input.
+func (g Git) Feed(ctx context.Context, stdin string, args ...string) (string, error) {
+	out := &capped{limit: maxOutput}
+	err := g.Stream(ctx, strings.NewReader(stdin), out, args...)
+	if out.full {
+		return "", fmt.Errorf("the list of its files is above %d MiB", maxOutput>>20)
+	}
+	return out.buf.String(), err
+}
+
+// Run is [Git.Feed] with no input.
+func (g Git) Run(ctx context.Context, args ...string) (string, error) {
+	return g.Feed(ctx, "", args...)
+}
+
+// Line is [Git.Run] for a command whose answer is one line, or nothing.
+func (g Git) Line(ctx context.Context, args ...string) (string, error) {
+	out, err := g.Run(ctx, args...)
+	return strings.TrimSpace(out), err
+}
+
+// capped keeps the first bytes written, then fails or, if lenient, drops the rest.
+type capped struct {
+	buf           bytes.Buffer
+	limit         int
+	lenient, full bool
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	room := c.limit - c.buf.Len()
+	c.buf.Write(p[:min(room, len(p))])
+	if c.full = c.full || len(p) > room; c.full && !c.lenient {
+		return 0, io.ErrShortWrite
+	}
+	return len(p), nil
+}
+
+// Records splits the output of a command run with -z.
+func Records(out string) []string {
+	all := strings.Split(out, "\x00")
+	return all[:len(all)-1]
+}
+
+// JoinRecords makes the input of a command run with -z.
+func JoinRecords(records []string) string {
+	return strings.Join(append(slices.Clip(records), ""), "\x00")
+}
