@@ -3,6 +3,7 @@ package interpret
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"unicode"
 
@@ -100,6 +101,11 @@ func (in *Interpreter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// ReadFrom is Write for all of r.
+func (in *Interpreter) ReadFrom(r io.Reader) (n int64, err error) {
+	return io.Copy(struct{ io.Writer }{in}, r) // hides this method, which Copy would call
+}
+
 // Close reads a last line that has no newline. It never fails, and may be called again.
 func (in *Interpreter) Close() error {
 	in.lines.flush(in.endLine)
@@ -107,17 +113,14 @@ func (in *Interpreter) Close() error {
 }
 
 func (in *Interpreter) endLine(data []byte, size int64) {
-	in.line.parse(in.program, data, size)
-	in.take(&in.line)
-}
-
-func (in *Interpreter) take(l *parsed) {
+	l := &in.line
+	l.parse(in.program, data)
 	defer l.forget()
 	if in.notes != nil {
 		in.notes.line++
 	}
-	if l.size > maxLine {
-		in.warn("dropped a line of %d bytes from the harness; the limit is %d MiB", l.size, maxLine>>20)
+	if size > maxLine {
+		in.warn("dropped a line of %d bytes from the harness; the limit is %d MiB", size, maxLine>>20)
 		return
 	}
 	if strings.TrimSpace(l.text) == "" {
@@ -132,7 +135,7 @@ func (in *Interpreter) take(l *parsed) {
 		in.notes.notJSON.add(in.notes.line, l.text)
 	}
 	if errors.Is(l.err, errTooDeep) {
-		in.warn("dropped a line of %d bytes from the harness: %v", l.size, l.err)
+		in.warn("dropped a line of %d bytes from the harness: %v", size, l.err)
 	}
 }
 
@@ -146,7 +149,7 @@ func (in *Interpreter) Report(data []byte) error {
 		in.notes.inReport = true
 	}
 	var report parsed
-	if report.parse(in.program, data, int64(len(data))); report.err != nil {
+	if report.parse(in.program, data); report.err != nil {
 		return fmt.Errorf("reading the report: %w", report.err)
 	}
 	in.apply(in.program.report, &report.node)

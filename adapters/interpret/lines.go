@@ -45,11 +45,10 @@ func (s *splitter) flush(each func(line []byte, size int64)) {
 	}
 }
 
-// parsed is all that can be known of a line without the lines before it.
+// parsed is a line, ready for the rules.
 type parsed struct {
 	node
 	text string
-	size int64
 	err  error // why no rule can read it
 }
 
@@ -58,12 +57,12 @@ var (
 	errTooDeep   = fmt.Errorf("it nests more than %d levels deep", maxDepth)
 )
 
-func (l *parsed) parse(p *Program, data []byte, size int64) {
+func (l *parsed) parse(p *Program, data []byte) {
 	data = bytes.TrimSuffix(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r"))
 	if !utf8.Valid(data) {
 		data = bytes.ToValidUTF8(data, []byte("\ufffd"))
 	}
-	l.text, l.size, l.err = string(data), size, nil
+	l.text, l.err = string(data), nil
 	switch value := gjson.Parse(l.text); {
 	case !value.IsObject():
 		l.err = errNotObject
