@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"golang.org/x/crypto/cryptobyte"
+
 	"github.com/paddock-run/paddock/netpolicy/rule"
 )
 
@@ -151,61 +153,29 @@ func peekHello(in *bufio.Reader, message []byte) (body []byte, size int, err err
 	}
 }
 
-func messageSize(message []byte) int { return messageHeader + number(message[1:messageHeader]) }
+// messageSize reads the 24-bit length that follows a message's type.
+func messageSize(message []byte) int {
+	return messageHeader + int(binary.BigEndian.Uint32(message)&0xffffff)
+}
 
 // serverName returns the one name in a hello's body, or "" if it has none.
-func serverName(body []byte) (string, error) {
-	bad := false
-	hello := &fields{body, &bad}
-	hello.take(2 + 32) // version, random
-	hello.vector(1)    // session
-	hello.vector(2)    // cipher suites
-	hello.vector(1)    // compression methods
-	name := ""
-	if hello.more() {
-		for extensions := hello.vector(2); extensions.more(); {
-			kind, data := number(extensions.take(2)), extensions.vector(2)
-			if kind != extensionServerName {
-				continue
-			}
-			list := data.vector(2)
-			nameType, text := number(list.take(1)), list.vector(2).rest
-			if name != "" || nameType != 0 || len(text) == 0 || list.more() || data.more() {
-				return "", errBadHello
-			}
-			name = string(text)
+func serverName(hello cryptobyte.String) (string, error) {
+	var session, suites, compression, extensions, name cryptobyte.String
+	ok := hello.Skip(2+32) && // version, random
+		hello.ReadUint8LengthPrefixed(&session) && hello.ReadUint16LengthPrefixed(&suites) && hello.ReadUint8LengthPrefixed(&compression) &&
+		(hello.Empty() || hello.ReadUint16LengthPrefixed(&extensions)) && hello.Empty()
+	for ok && !extensions.Empty() {
+		var kind uint16
+		var nameType uint8
+		var data, list cryptobyte.String
+		if ok = extensions.ReadUint16(&kind) && extensions.ReadUint16LengthPrefixed(&data); ok && kind == extensionServerName {
+			// Of two names, a server could pick the one that was not checked.
+			ok = name.Empty() && data.ReadUint16LengthPrefixed(&list) && data.Empty() &&
+				list.ReadUint8(&nameType) && nameType == 0 && list.ReadUint16LengthPrefixed(&name) && list.Empty() && !name.Empty()
 		}
 	}
-	if bad || hello.more() {
+	if !ok {
 		return "", errBadHello
 	}
-	return name, nil
-}
-
-// fields reads TLS's length-prefixed structures. To read past an end sets *bad.
-type fields struct {
-	rest []byte
-	bad  *bool
-}
-
-func (f *fields) more() bool { return len(f.rest) > 0 && !*f.bad }
-
-func (f *fields) take(n int) (taken []byte) {
-	if n > len(f.rest) {
-		*f.bad = true
-		return nil
-	}
-	taken, f.rest = f.rest[:n], f.rest[n:]
-	return taken
-}
-
-func (f *fields) vector(lengthBytes int) *fields {
-	return &fields{f.take(number(f.take(lengthBytes))), f.bad}
-}
-
-func number(bigEndian []byte) (n int) {
-	for _, b := range bigEndian {
-		n = n<<8 | int(b)
-	}
-	return n
+	return string(name), nil
 }
