@@ -79,18 +79,14 @@ func (c *created) audit(ctx context.Context) error {
 
 // checkSeccomp asks the service afresh, since it may have been restarted with another configuration behind the same socket.
 func (r *Runtime) checkSeccomp(ctx context.Context) error {
-	var now facts
+	var now seccompInfo
 	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &now); err != nil {
 		return fmt.Errorf("ask the service about seccomp: %w", err)
 	}
-	if !now.Host.filtersCalls() {
+	if !now.isOn() {
 		return launch.ErrNoSeccomp
 	}
 	return nil
-}
-
-func (h hostInfo) filtersCalls() bool {
-	return h.Security.SeccompEnabled && h.Security.SeccompProfilePath != "unconfined"
 }
 
 // readLocal does not let another machine name a file of this one.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -18,8 +19,11 @@ import (
 // factsLife bounds how long a change that nothing else reveals, such as more CPUs, goes unseen.
 const factsLife = 24 * time.Hour
 
-// facts are the part of the service's /info that is used. That takes longer
-// than starting a container, since it asks the package manager about each helper.
+// facts are the part of the service's /info that is remembered. Podman asks the package manager about each helper
+// before it answers, which was measured at 220 ms on Podman 4.3, against 1 ms for a ping. Every command would pay that.
+//
+// No promise rests on them. Seccomp is checked for each container and limits are read back from it. A stale
+// Rootless never makes the harness root: at worst, the container does not start or cannot write its files.
 type facts struct {
 	Host    hostInfo
 	Store   struct{ GraphDriverName string }
@@ -32,10 +36,21 @@ type hostInfo struct {
 	CPUs              int
 	CgroupVersion     string
 	CgroupControllers []string
-	Security          struct {
-		Rootless, SeccompEnabled bool
-		SeccompProfilePath       string
+	Security          struct{ Rootless bool }
+}
+
+// seccompInfo is the part of /info that is never remembered.
+type seccompInfo struct {
+	Host struct {
+		Security struct {
+			SeccompEnabled     bool
+			SeccompProfilePath string
+		}
 	}
+}
+
+func (s seccompInfo) isOn() bool {
+	return s.Host.Security.SeccompEnabled && s.Host.Security.SeccompProfilePath != "unconfined"
 }
 
 // factsFile is another after a reboot or an upgrade, when more facts are used, and for a socket made anew.
@@ -64,8 +79,16 @@ func (r *Runtime) learn(ctx context.Context) (f facts, err error) {
 		}
 	}
 	f = facts{}
-	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &f); err != nil || r.factsFile == "" {
+	var answer json.RawMessage
+	var seccomp seccompInfo
+	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &answer); err != nil {
 		return f, err
+	}
+	if err := errors.Join(json.Unmarshal(answer, &f), json.Unmarshal(answer, &seccomp)); err != nil {
+		return f, err
+	}
+	if r.lackedSeccomp = !seccomp.isOn(); r.lackedSeccomp || r.factsFile == "" {
+		return f, nil
 	}
 	if launch.OtherKernel(f.Host.Kernel) {
 		return f, nil // a forwarded socket says nothing of that machine's reboots

@@ -27,8 +27,9 @@ type Runtime struct {
 	info    container.Info
 	host    hostInfo
 
-	factsFile string // empty if they are not kept
-	subIDTurn sync.Mutex
+	factsFile     string // empty if they are not kept
+	lackedSeccomp bool   // when connecting
+	subIDTurn     sync.Mutex
 }
 
 var _ container.Runtime = (*Runtime)(nil)

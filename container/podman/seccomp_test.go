@@ -37,6 +37,7 @@ func TestSeccompIsNeverTakenFromMemory(t *testing.T) {
 	r, err := ConnectRemembering(t.Context(), container.Endpoint{Runtime: "podman", Host: "unix://" + socket}, factsDir)
 	assert.NoError(t, err)
 	defer r.Close()
+	assert.Lacks(t, assert.Read(t, r.factsFile), "Seccomp")
 	c := &created{Runtime: r, id: "id"}
 	assert.NoError(t, c.audit(t.Context()))
 	profile.Store("unconfined")

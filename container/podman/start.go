@@ -24,8 +24,8 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	if err := launch.Check(spec, r.info); err != nil {
 		return nil, err
 	}
-	// What is remembered can refuse early, once it is confirmed. Only audit can let a container through.
-	if !r.host.filtersCalls() {
+	// What was said when connecting can refuse early, once it is confirmed. Only audit can let a container through.
+	if r.lackedSeccomp {
 		if err := r.checkSeccomp(ctx); err != nil {
 			return nil, err
 		}

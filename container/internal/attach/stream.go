@@ -1,4 +1,7 @@
 // Package attach reads the framing in which Docker and Podman send a container's stdout and stderr.
+//
+// Docker's own stdcopy does not fit: it holds a whole frame in memory, of up to 4 GiB, and takes a stream that is
+// cut inside a frame for one that has ended.
 package attach
 
 import (
