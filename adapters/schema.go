@@ -33,8 +33,10 @@ var compiledSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
 	return compiler.Compile(url)
 })
 
-// WarmUp does now the part of loading an adapter file that is the same for all, and is most of the time.
-func WarmUp() { _, _ = compiledSchema() }
+// WarmUp does nothing.
+//
+// Deprecated: There is no need to call it.
+func WarmUp() {}
 
 // validate checks the document against the schema.
 func (d *document) validate(strict bool) error {
