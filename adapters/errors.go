@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/agext/levenshtein"
+
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 var (
@@ -41,21 +41,7 @@ func (e *Error) Error() string {
 	return visible(where + ": " + e.Message)
 }
 
-// visible escapes whatever a terminal would act on or not draw: control and
-// bidirectional characters, line breaks, and blanks other than the space.
-func visible(s string) string {
-	var b strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		if r == utf8.RuneError || !unicode.IsPrint(r) || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
-			b.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
-		} else {
-			b.WriteRune(r)
-		}
-		s = s[size:]
-	}
-	return b.String()
-}
+func visible(s string) string { return termtext.Visible(s) }
 
 // Visible is how a review or an error shows text from an untrusted file.
 func Visible(s string) string { return visible(s) }

@@ -9,6 +9,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/paddock-run/paddock/images/store"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 // ownerLabel marks an image as built by paddock. Its value is the adapter's id.
@@ -45,7 +46,7 @@ func Build(ctx context.Context, engine store.Store, name string, recipe *Recipe,
 			report(store.Progress{Phase: "build", Detail: "building the " + name + " image"})
 			build := store.Build{Dockerfile: []byte(recipe.plan.qualified), ContextDir: dir, Tag: tag, Labels: recipe.labels(name), Offline: opts.Offline}
 			if err := engine.BuildImage(ctx, build, report); err != nil {
-				return keepClass(err, fmt.Errorf("building the %s image failed: %s", name, printable(err.Error())))
+				return keepClass(err, fmt.Errorf("building the %s image failed: %s", name, termtext.Strip(err.Error())))
 			}
 			return nil
 		})

@@ -19,13 +19,13 @@ import (
 	"strings"
 	"syscall"
 	"time"
-	"unicode"
 
 	"github.com/gofrs/flock"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 const (
@@ -62,19 +62,9 @@ func (o Options) reporter() func(store.Progress) {
 			}
 			lastMinor = time.Now()
 		}
-		progress.Detail = strings.Join(strings.Fields(printable(progress.Detail)), " ")
+		progress.Detail = strings.Join(strings.Fields(termtext.Strip(progress.Detail)), " ")
 		o.Report(progress)
 	}
-}
-
-// printable drops the characters with which a build step or a registry could drive a terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
 }
 
 // keepClass gives reworded the class of the engine's error. That error is not wrapped, since it may hold a login.

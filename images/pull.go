@@ -8,6 +8,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/paddock-run/paddock/images/store"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 // Normalize returns the full name of an image, with a tag or a digest. A short name means Docker Hub.
@@ -59,7 +60,7 @@ func pull(ctx context.Context, engine store.Store, named reference.Named, opts O
 		report(progress)
 	})
 	if err != nil {
-		return keepClass(err, explainPull(named, scrub.Replace(printable(err.Error())), login != store.Login{}, loginErr))
+		return keepClass(err, explainPull(named, scrub.Replace(termtext.Strip(err.Error())), login != store.Login{}, loginErr))
 	}
 	report(store.Progress{Phase: "pull", Detail: "pulled " + named.String()})
 	return nil

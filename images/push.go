@@ -8,6 +8,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/paddock-run/paddock/images/store"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 // Push sends an image that the engine has to ref, with the user's login. The engine does not keep that name.
@@ -44,7 +45,7 @@ func Push(ctx context.Context, engine store.Store, image store.Image, ref string
 	case ctx.Err() != nil:
 		return fmt.Errorf("push of %s stopped: %w", named, ctx.Err())
 	}
-	return keepClass(err, explainPush(newRefusal(named, scrub.Replace(printable(err.Error()))), login != store.Login{}, loginErr))
+	return keepClass(err, explainPush(newRefusal(named, scrub.Replace(termtext.Strip(err.Error()))), login != store.Login{}, loginErr))
 }
 
 func explainPush(r refusal, loggedIn bool, loginErr error) error {

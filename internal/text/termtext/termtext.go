@@ -1,36 +1,66 @@
-// Package termtext makes a harness's text safe to print on a terminal.
+// Package termtext makes untrusted text safe to print on a terminal.
 package termtext
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
+
+// isUnsafe is true of the characters that can drive a terminal or reorder its text.
+func isUnsafe(r rune) bool {
+	return r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control)
+}
+
+// Strip drops what [Block] would escape. It is for the output of tools, which is full of colours and carriage returns.
+func Strip(text string) string {
+	return strings.Map(func(r rune) rune {
+		if isUnsafe(r) {
+			return -1
+		}
+		return r
+	}, text)
+}
 
 // Block shows control characters, and those that reorder text, as escapes. Newlines and tabs stay.
 func Block(text string) string {
 	var safe strings.Builder
 	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
 		switch {
-		case r == '\n' || r == '\t':
+		case !isUnsafe(r):
 			safe.WriteRune(r)
 		case unicode.IsControl(r):
 			fmt.Fprintf(&safe, `\x%02x`, r)
-		case unicode.Is(unicode.Bidi_Control, r):
-			fmt.Fprintf(&safe, `\u%04x`, r)
 		default:
-			safe.WriteRune(r)
+			fmt.Fprintf(&safe, `\u%04x`, r)
 		}
 	}
 	return safe.String()
+}
+
+// Visible also escapes whatever a terminal would not draw: line breaks, blanks other than the space, and bytes
+// that are not UTF-8. It is for text that a person approves, in which nothing may hide.
+func Visible(s string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if r == utf8.RuneError || !unicode.IsPrint(r) || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
+			b.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
+		} else {
+			b.WriteRune(r)
+		}
+		s = s[size:]
+	}
+	return b.String()
 }
 
 // JSON escapes the controls that an encoder may leave as they are. The value stays the same.
 func JSON(encoded []byte) []byte {
 	safe := make([]byte, 0, len(encoded))
 	for _, r := range string(encoded) {
-		if r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if r > '~' && isUnsafe(r) {
 			safe = fmt.Appendf(safe, `\u%04x`, r)
 		} else {
 			safe = utf8.AppendRune(safe, r)
