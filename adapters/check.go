@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 )
 
@@ -91,7 +92,7 @@ func (d *document) checkAuth(auth Auth) {
 			f := f.child("write_back").index(i).child("path")
 			clean := d.homePath(f, back.Path)
 			mode.WriteBack[i].Path = clean
-			if !slices.ContainsFunc(mode.CredentialPaths, func(p string) bool { return strings.HasPrefix(clean+"/", p+"/") }) {
+			if !slices.ContainsFunc(mode.CredentialPaths, func(p string) bool { return fsutil.Within(clean, p) }) {
 				d.failf(f, "only a file that was copied in can go back: add %q to credential_paths", back.Path)
 			}
 		}

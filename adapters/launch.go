@@ -197,13 +197,17 @@ func (in Inputs) variables() variables {
 		}
 		return ""
 	}
+	providerTools := "deny"
+	if in.ProviderTools {
+		providerTools = "allow"
+	}
 	return variables{
 		varStatement:                    in.Statement,
 		"task.base_ref":                 in.BaseRef,
 		"task.mcp_config":               in.MCPConfig,
 		"task.mcp_url":                  in.MCPURL,
 		"sandbox.root":                  in.Root,
-		"sandbox.provider_tools":        map[bool]string{true: "allow", false: "deny"}[in.ProviderTools],
+		"sandbox.provider_tools":        providerTools,
 		"budget.max_turns":              number(float64(in.MaxTurns)),
 		varMaxCost:                      number(in.MaxCostUSD),
 		"budget.max_wall_clock_minutes": number(math.Ceil(in.WallClock.Minutes())),

@@ -35,11 +35,7 @@ func (n *node) fill(p *Program, value gjson.Result) {
 // forget lets go of the line, which may be large.
 func (n *node) forget() {
 	n.Result = gjson.Result{}
-	for i := range n.slots {
-		if n.slots[i].Raw != "" {
-			n.slots[i] = gjson.Result{}
-		}
-	}
+	clear(n.slots)
 }
 
 // path is walked step by step. It is never given to gjson as a query, in which
@@ -121,20 +117,15 @@ type condition struct {
 }
 
 func matches(when []condition, n *node) bool {
-	for i := range when {
-		// Most conditions are on a top-level key, and are tried on every line, so that value is not copied.
-		if c := &when[i]; len(c.path.steps) == 1 && n.slotted {
-			if !equal(&n.slots[c.path.slot], &c.want) {
-				return false
-			}
-		} else if got := c.path.eval(n); !equal(&got, &c.want) {
+	for _, c := range when {
+		if !equal(c.path.eval(n), c.want) {
 			return false
 		}
 	}
 	return true
 }
 
-func equal(got, want *gjson.Result) bool {
+func equal(got, want gjson.Result) bool {
 	if got.Type != want.Type {
 		return false
 	}

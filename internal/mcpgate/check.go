@@ -119,7 +119,9 @@ func Secrets(s request.MCPServer) (secrets []string) {
 			note(parts[1], parts[2])
 		}
 		if strings.HasPrefix(arg, "-") {
-			flag = map[bool]string{false: arg}[strings.Contains(arg, "=")]
+			if flag = arg; strings.Contains(arg, "=") { // the next argument is not its value
+				flag = ""
+			}
 			continue
 		}
 		note(flag, arg)

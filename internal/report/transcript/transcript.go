@@ -104,7 +104,11 @@ func (b *Builder) Add(e event.Event) {
 		b.report.Approvals++
 		b.begin(e, Entry{ID: body.ID, Name: body.Capability, Text: body.Rationale})
 	case *event.ApprovalResponse:
-		b.begin(e, Entry{ID: body.ID, Status: map[bool]string{true: "granted", false: "refused"}[body.Granted], Responder: body.Responder})
+		status := "refused"
+		if body.Granted {
+			status = "granted"
+		}
+		b.begin(e, Entry{ID: body.ID, Status: status, Responder: body.Responder})
 	case *event.InputRequested:
 		b.report.Questions++
 		b.begin(e, Entry{ID: body.ID, Text: body.Question})
