@@ -8,11 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"math"
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -20,6 +19,7 @@ import (
 	"github.com/paddock-run/paddock/container/internal/reach"
 	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
 var buildStepLine = regexp.MustCompile(`^(\[\d+/\d+\] )?STEP \d+/\d+: `)
@@ -62,7 +62,7 @@ func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func
 	archive, writer := io.Pipe()
 	var writing sync.WaitGroup
 	writing.Go(func() {
-		writer.CloseWithError(panics.Catch(func() error { return writeBuildContext(writer, build, dockerfile) }))
+		writer.CloseWithError(panics.Catch(func() error { return writeBuildContext(ctx, writer, build, dockerfile) }))
 	})
 	defer writing.Wait()
 	defer archive.Close()
@@ -75,7 +75,7 @@ func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func
 	return followBuild(response.Body, report)
 }
 
-func writeBuildContext(to io.Writer, build store.Build, dockerfile string) error {
+func writeBuildContext(ctx context.Context, to io.Writer, build store.Build, dockerfile string) error {
 	archive := tar.NewWriter(to)
 	if err := archive.WriteHeader(&tar.Header{Name: dockerfile, Mode: 0o600, Size: int64(len(build.Dockerfile))}); err != nil {
 		return err
@@ -83,44 +83,36 @@ func writeBuildContext(to io.Writer, build store.Build, dockerfile string) error
 	if _, err := archive.Write(build.Dockerfile); err != nil {
 		return err
 	}
-	err := fs.WalkDir(os.DirFS(build.ContextDir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || name == "." {
-			return err
-		}
-		return archiveEntry(archive, filepath.Join(build.ContextDir, name), name, entry)
-	})
+	root, err := os.OpenRoot(build.ContextDir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	walker := safefs.Walker{Entries: math.MaxInt64, Bytes: math.MaxInt64} // it was bounded when it was staged
+	err = walker.Walk(ctx, root, ".", func(entry safefs.Entry) error { return archiveEntry(archive, entry) })
 	return errors.Join(err, archive.Close())
 }
 
 // archiveEntry leaves out the owner, which tar.Writer.AddFS would keep: a rootless Podman may have no such uid.
-func archiveEntry(archive *tar.Writer, file, name string, entry fs.DirEntry) error {
-	info, err := entry.Info()
-	if err != nil {
-		return err
-	}
-	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
-	switch entry.Type() {
-	case fs.ModeDir:
+func archiveEntry(archive *tar.Writer, entry safefs.Entry) error {
+	header := &tar.Header{Name: entry.Path, Mode: int64(entry.Mode().Perm()), ModTime: entry.ModTime(), Linkname: entry.Link}
+	switch {
+	case entry.Path == ".":
+		return nil
+	case entry.IsDir():
 		header.Typeflag = tar.TypeDir
-		return archive.WriteHeader(header)
-	case fs.ModeSymlink:
+	case entry.Link != "":
 		header.Typeflag = tar.TypeSymlink
-		if header.Linkname, err = os.Readlink(file); err != nil {
-			return err
-		}
-		return archive.WriteHeader(header)
+	default:
+		header.Size = entry.Size()
 	}
-	content, err := os.Open(file)
-	if err != nil {
+	if err := archive.WriteHeader(header); err != nil || header.Size == 0 {
 		return err
 	}
-	defer content.Close()
-	header.Size = info.Size()
-	if err := archive.WriteHeader(header); err != nil {
+	return entry.Read(func(content io.Reader) error {
+		_, err := io.Copy(archive, content)
 		return err
-	}
-	_, err = io.Copy(archive, content)
-	return err
+	})
 }
 
 func followBuild(stream io.Reader, report func(store.Progress)) error {
