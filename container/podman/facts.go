@@ -72,7 +72,7 @@ func factsFile(dir string, endpoint container.Endpoint, socket, version string) 
 	return filepath.Join(dir, fmt.Sprintf("podman-%x.json", key[:12]))
 }
 
-func (r *Runtime) learn(ctx context.Context) (f facts, err error) {
+func (r *Runtime) loadFacts(ctx context.Context) (f facts, err error) {
 	if isFresh(r.factsFile) {
 		if data, err := os.ReadFile(r.factsFile); err == nil && json.Unmarshal(data, &f) == nil {
 			return f, nil

@@ -29,7 +29,7 @@ type Runtime struct {
 
 	factsFile     string // empty if they are not kept
 	lackedSeccomp bool   // when connecting
-	subIDTurn     sync.Mutex
+	subIDLock     sync.Mutex
 }
 
 var _ container.Runtime = (*Runtime)(nil)
@@ -88,7 +88,7 @@ func (r *Runtime) connect(ctx context.Context, asked container.Endpoint, factsDi
 	}
 
 	r.factsFile = factsFile(factsDir, asked, socket, bindings.ServiceVersion(connected).String())
-	info, err := r.learn(ctx)
+	info, err := r.loadFacts(ctx)
 	if err != nil {
 		return fmt.Errorf("%w: podman at %s: %w; see what `podman info` says", container.ErrUnavailable, endpoint.Host, err)
 	}

@@ -68,7 +68,7 @@ func (r *Runtime) createSandbox(ctx context.Context, spec container.Spec, imageE
 		request["volumes"] = []object{{"Name": volume.Name, "Dest": volume.Target, "Options": []string{"ro"}}}
 	}
 	if r.keepsID(spec) {
-		defer r.awaitSubIDTurn(ctx)()
+		defer r.lockSubIDs(ctx)()
 	}
 	id, err := r.create(ctx, request)
 	if err != nil {
@@ -79,7 +79,7 @@ func (r *Runtime) createSandbox(ctx context.Context, spec container.Spec, imageE
 
 func (r *Runtime) create(ctx context.Context, request object) (id string, err error) {
 	var resp struct{ ID string }
-	if err := despiteSubIDRace(func() error { return r.call(ctx, http.MethodPost, "/containers/create", nil, request, &resp) }); err != nil {
+	if err := retrySubIDRace(func() error { return r.call(ctx, http.MethodPost, "/containers/create", nil, request, &resp) }); err != nil {
 		return "", fmt.Errorf("create the container: %w", err)
 	}
 	return resp.ID, nil

@@ -15,30 +15,30 @@ import (
 
 const (
 	subIDAttempts = 5
-	// subIDPatience keeps a suspended paddock from holding up the others for ever.
-	subIDPatience = 30 * time.Second
-	subIDPoll     = 5 * time.Millisecond
+	// subIDLockTimeout keeps a suspended paddock from holding up the others for ever.
+	subIDLockTimeout = 30 * time.Second
+	subIDPoll        = 5 * time.Millisecond
 )
 
-// awaitSubIDTurn lets one keep-id container be created at a time, across processes. Podman reads the subordinate
+// lockSubIDs lets one keep-id container be created at a time, across processes. Podman reads the subordinate
 // ids for each, through libsubid and with no lock, and reads that overlap can crash the service.
-func (r *Runtime) awaitSubIDTurn(ctx context.Context) (done func()) {
-	r.subIDTurn.Lock()
+func (r *Runtime) lockSubIDs(ctx context.Context) (done func()) {
+	r.subIDLock.Lock()
 	if r.info.Socket == "" {
-		return r.subIDTurn.Unlock
+		return r.subIDLock.Unlock
 	}
-	ctx, cancel := context.WithTimeout(ctx, subIDPatience)
+	ctx, cancel := context.WithTimeout(ctx, subIDLockTimeout)
 	defer cancel()
 	lock := flock.New(filepath.Dir(r.info.Socket), flock.SetFlag(os.O_RDONLY))
 	_, _ = lock.TryLockContext(ctx, subIDPoll) // an overlap is seldom fatal, so go on without it
 	return func() {
 		_ = lock.Close()
-		r.subIDTurn.Unlock()
+		r.subIDLock.Unlock()
 	}
 }
 
-// despiteSubIDRace repeats a create that found no subordinate ids, as one can that overlaps another client's.
-func despiteSubIDRace(create func() error) error {
+// retrySubIDRace repeats a create that found no subordinate ids, as one can that overlaps another client's.
+func retrySubIDRace(create func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := create()
 		refused, _ := errors.AsType[*apiError](err)

@@ -82,7 +82,7 @@ func TestOnlyMissingSubIDsAreTriedAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			calls := 0
-			err := despiteSubIDRace(func() error {
+			err := retrySubIDRace(func() error {
 				if calls++; calls <= c.refusals {
 					return c.refusal
 				}

@@ -24,7 +24,7 @@ var errAbandoned = errors.New("the harness gave the call up")
 type watch struct {
 	io.ReadCloser // the reply's body
 	start         time.Time
-	heard         atomic.Int64 // the time from start to the upstream's last byte
+	lastByte      atomic.Int64 // the time from start to the upstream's last byte
 	cancel        context.CancelCauseFunc
 	watching      sync.WaitGroup
 }
@@ -39,7 +39,7 @@ func (b *Broker) watch(call, request context.Context, cancel context.CancelCause
 		case <-request.Done():
 		}
 		for givenUp := time.Now(); call.Err() == nil; {
-			silence := time.Since(w.start) - time.Duration(w.heard.Load())
+			silence := time.Since(w.start) - time.Duration(w.lastByte.Load())
 			if b.waiting.Load() > 0 && (silence >= silenceLimit || time.Since(givenUp) >= abandonLimit) {
 				cancel(errAbandoned)
 			}
@@ -52,14 +52,14 @@ func (b *Broker) watch(call, request context.Context, cancel context.CancelCause
 	return w
 }
 
-func (w *watch) hear(body io.ReadCloser) io.ReadCloser {
+func (w *watch) wrap(body io.ReadCloser) io.ReadCloser {
 	w.ReadCloser = body
 	return w
 }
 
 // Read is called when the reply's head has come, and again after each piece.
 func (w *watch) Read(piece []byte) (int, error) {
-	w.heard.Store(int64(time.Since(w.start)))
+	w.lastByte.Store(int64(time.Since(w.start)))
 	return w.ReadCloser.Read(piece)
 }
 

@@ -55,7 +55,7 @@ func TestAnErrorBeforeAnyOutputIsNoTurnAndNoCharge(t *testing.T) {
 		{gemini, "[" + serverError + "]"},
 	} {
 		r := newRig(t, Caps{Turns: 1, CostUSD: 0.001}, says(c[1]), speaking(c[0]))
-		for range 2 * maxUntold {
+		for range 2 * maxUnreported {
 			expect(t, "the reply", r.send("POST /chat", withToken, `{"model":"m"}`).body, c[1])
 		}
 		expect(t, c[1], fmt.Sprint(r.meter.Excess(), r.meter.Usage(), r.warnings), fmt.Sprint(nil, event.Usage{}, []string{}))
@@ -100,7 +100,7 @@ func TestFaultsDoNotPassForAnUpstreamThatTellsNoUsage(t *testing.T) {
 		},
 	} {
 		r := newRig(t, Caps{CostUSD: 5}, upstream, speaking(responses))
-		for range 2 * maxUntold {
+		for range 2 * maxUnreported {
 			expect(t, name, r.chat(), http.StatusOK)
 		}
 	}
@@ -181,7 +181,7 @@ func TestAReplyInAnUnknownEncodingIsWithheld(t *testing.T) {
 		w.Header()["Content-Encoding"] = []string{"identity", "other"}
 		_, _ = io.WriteString(w, reply100)
 	})
-	for range maxUntold + 1 {
+	for range maxUnreported + 1 {
 		expect(t, "status", r.chat(), http.StatusBadGateway)
 	}
 	r.wantStopped(event.ReasonMaxCost)

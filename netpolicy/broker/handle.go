@@ -116,7 +116,7 @@ func (b *Broker) forward(w http.ResponseWriter, r *http.Request, c *call, spent 
 		answer(w, http.StatusBadGateway, ReasonUnreachable, b.key.Text(fmt.Sprintf("no reply from %s: %v", b.config.Upstream.Host, err)))
 		return
 	}
-	reply.Body = watch.hear(reply.Body)
+	reply.Body = watch.wrap(reply.Body)
 	defer func() { _ = reply.Body.Close() }()
 	switch status := reply.StatusCode; {
 	case status >= 400:

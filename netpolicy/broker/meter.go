@@ -17,8 +17,8 @@ import (
 const (
 	// MaxInFlight is how many calls run at once under a cap on cost or tokens, and so the largest overshoot.
 	MaxInFlight = 4
-	// maxUntold is how many replies with no usage such a cap tolerates.
-	maxUntold = 3
+	// maxUnreported is how many replies with no usage such a cap tolerates.
+	maxUnreported = 3
 	// bytesPerToken is low for prose and code, so that an estimate errs high.
 	bytesPerToken = 3
 	// answerTime is how long a harness gets to print an answer that crossed a cap. It has been paid for.
@@ -84,17 +84,17 @@ type Meter struct {
 	// Stop is called once: when a call is refused, or soon after one crossed a cap.
 	Stop func(Excess)
 
-	mu       sync.Mutex
-	settled  chan struct{} // closed when a call ends
-	inFlight int
-	turns    int
-	untold   int
-	cached   float64     // the share of the last told input that came from a cache
-	told     event.Usage // the sum of the events
-	charged  event.Usage // that and the estimates
-	excess   *Excess
-	stopping *time.Timer // set with excess
-	warned   map[string]bool
+	mu         sync.Mutex
+	settled    chan struct{} // closed when a call ends
+	inFlight   int
+	turns      int
+	unreported int
+	cached     float64     // the share of the last reported input that came from a cache
+	reported   event.Usage // the sum of the events
+	charged    event.Usage // that and the estimates
+	excess     *Excess
+	stopping   *time.Timer // set with excess
+	warned     map[string]bool
 }
 
 // receipt is what is known of a call once it has ended.
@@ -110,7 +110,7 @@ type receipt struct {
 func (m *Meter) Usage() (sum event.Usage) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	sum.Add(m.told)
+	sum.Add(m.reported)
 	return sum
 }
 
@@ -165,7 +165,7 @@ func (m *Meter) settle(r receipt) {
 		m.settled = nil
 	}
 	if r.cut {
-		m.told.Partial = true
+		m.reported.Partial = true
 		m.warn("a model call was under way when the run ended, so the usage may be incomplete")
 	}
 	if r.reply == nil || r.reply.failed && !r.reply.hasOutput() {
@@ -176,29 +176,29 @@ func (m *Meter) settle(r receipt) {
 	}
 	m.charge(r)
 	m.exceed(m.Caps.Exceeded(m.turns, m.charged))
-	if m.Caps.onSpend() && m.untold > maxUntold {
+	if m.Caps.onSpend() && m.unreported > maxUnreported {
 		reason := event.ReasonMaxTokens
 		if m.Caps.CostUSD > 0 {
 			reason = event.ReasonMaxCost
 		}
-		m.exceed(&Excess{reason, fmt.Sprintf("%d replies told no usage, so the cap cannot be held: use an upstream that reports it, or only --max-turns", m.untold)})
+		m.exceed(&Excess{reason, fmt.Sprintf("%d replies told no usage, so the cap cannot be held: use an upstream that reports it, or only --max-turns", m.unreported)})
 	}
 }
 
 // charge reports what the reply showed. The caps also count a guess at the rest.
 func (m *Meter) charge(r receipt) {
 	faulted := r.broken || r.reply.failed
-	if !faulted && r.reply.toldOutput {
+	if !faulted && r.reply.reportedOutput {
 		clear(r.reply.uncounted) // a whole reply's counts need no estimate, even if they are only of reasoning
 	}
-	usage, told := r.reply.usage()
-	incomplete := !told || r.broken || usage.Partial
+	usage, reported := r.reply.usage()
+	incomplete := !reported || r.broken || usage.Partial
 	shares := r.reply.byModel(usage)
 	for _, model := range slices.Sorted(maps.Keys(shares)) {
 		if share := shares[model]; Tokens(share) > 0 {
 			share.Partial = incomplete
 			share = m.spend(share, model, r)
-			m.told.Add(share)
+			m.reported.Add(share)
 			m.Emit(&share)
 		}
 	}
@@ -208,17 +208,17 @@ func (m *Meter) charge(r receipt) {
 	if !incomplete || r.cut {
 		return
 	}
-	m.told.Partial = true
+	m.reported.Partial = true
 	m.warn("a reply from the model told no usage, or broke off: the caps count an estimate from its size, and the reported usage is partial")
 	var guess event.Usage
-	if !told {
+	if !reported {
 		// Most of a long conversation is cached. At the full price, two faults would spend a budget.
 		input := int64(r.requestBytes / bytesPerToken)
 		guess.CachedTokens = int64(m.cached * float64(input))
 		guess.InputTokens = input - guess.CachedTokens
 	}
-	if !told && !faulted {
-		m.untold++
+	if !reported && !faulted {
+		m.unreported++
 	}
 	// Only rules that know where the output is can tell that a broken reply had little.
 	if !r.reply.sawOutput && (!faulted || len(r.reply.rules.Output) == 0) {

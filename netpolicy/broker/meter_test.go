@@ -74,7 +74,7 @@ func TestRepliesWithNoUsage(t *testing.T) {
 	for range 10 {
 		r.chat()
 	}
-	expect(t, "calls", r.calls(), maxUntold+1)
+	expect(t, "calls", r.calls(), maxUnreported+1)
 	expect(t, "warned", r.warned("estimate"), true)
 	expect(t, "reported", r.meter.Usage(), event.Usage{Partial: true})
 	r.wantStopped(event.ReasonMaxTokens)

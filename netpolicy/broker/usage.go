@@ -60,11 +60,11 @@ type usageReader struct {
 	rules *UsageRules
 	bytes int64
 
-	model  string
-	told   counts
-	failed bool // the reply holds an error
-	// toldOutput is of a count that is no placeholder, and sawOutput of the output itself.
-	toldOutput, sawOutput bool
+	model    string
+	reported counts
+	failed   bool // the reply holds an error
+	// reportedOutput is of a count that is no placeholder, and sawOutput of the output itself.
+	reportedOutput, sawOutput bool
 	// uncounted is the size of the output since the last count of it, by the top field that held it.
 	uncounted map[string]int64
 	steps     shares // the fullest list
@@ -142,7 +142,7 @@ func (u *usageReader) note(path string, value word) {
 }
 
 func (u *usageReader) noteCount(path string, value word, opening bool) {
-	into := &u.told
+	into := &u.reported
 	if rest, ok := below(path, u.rules.Steps); ok && rest != "" {
 		if into, path = &u.event.step, rest; slices.Contains(u.rules.Model, rest) {
 			u.event.stepModel = value.name()
@@ -152,7 +152,7 @@ func (u *usageReader) noteCount(path string, value word, opening bool) {
 	kind := slices.Index([]string{r.InputTokens, r.CachedTokens, r.CacheWriteTokens, r.OutputTokens, r.ReasoningTokens, r.ToolInputTokens}, path)
 	if n, err := strconv.ParseFloat(value.text, 64); kind >= 0 && err == nil && n > 0 {
 		into[kind] = max(into[kind], int64(min(n, maxCount)))
-		u.toldOutput = u.toldOutput || !opening && (kind == output || kind == reasoning)
+		u.reportedOutput = u.reportedOutput || !opening && (kind == output || kind == reasoning)
 		u.event.counted = u.event.counted || !opening && kind == output
 	}
 }
@@ -197,20 +197,20 @@ func (r *UsageRules) usage(c counts) event.Usage {
 
 // hasOutput is true in doubt.
 func (u *usageReader) hasOutput() bool {
-	return u.toldOutput || u.sawOutput || len(u.rules.Output) == 0 && u.bytes > 0
+	return u.reportedOutput || u.sawOutput || len(u.rules.Output) == 0 && u.bytes > 0
 }
 
 // usage is partial if it holds an estimate of output that came after the last count. A reply that tells only zeros has told nothing.
-func (u *usageReader) usage() (usage event.Usage, told bool) {
-	usage = u.rules.usage(u.told)
-	told = Tokens(usage) > 0 || len(u.steps) > 0
+func (u *usageReader) usage() (usage event.Usage, reported bool) {
+	usage = u.rules.usage(u.reported)
+	reported = Tokens(usage) > 0 || len(u.steps) > 0
 	// A stream may repeat its output under another field.
 	var size int64
 	for _, n := range u.uncounted {
 		size = max(size, n)
 	}
 	usage.OutputTokens, usage.Partial = usage.OutputTokens+(size+bytesPerToken-1)/bytesPerToken, size > 0
-	return usage, told
+	return usage, reported
 }
 
 // byModel has the steps, and whatever usage holds beyond them. The reply's own model is under "".

@@ -40,9 +40,9 @@ var replies = map[string]int64{
 
 func TestUsageIsRead(t *testing.T) {
 	for reply, want := range replies {
-		usage, told := read(rules, reply).usage()
+		usage, reported := read(rules, reply).usage()
 		expect(t, reply, Tokens(usage), want)
-		expect(t, reply+" told", told, want > 0)
+		expect(t, reply+" told", reported, want > 0)
 	}
 }
 

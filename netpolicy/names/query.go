@@ -35,7 +35,7 @@ func (t *Table) Answer(query []byte) ([]byte, Binding) {
 	}}
 	var binding Binding
 	question, err := parser.Question()
-	name, whole := spell(query[headerBytes:])
+	name, whole := decodeName(query[headerBytes:])
 	switch {
 	case header.OpCode != 0:
 		reply.RCode = dnsmessage.RCodeNotImplemented
@@ -85,10 +85,10 @@ func (t *Table) decide(name string, kind dnsmessage.Type) (Binding, dnsmessage.R
 	return Binding{}, dnsmessage.RCodeNameError
 }
 
-// spell writes a name from the wire in lower case, with any byte that a host
+// decodeName writes a name from the wire in lower case, with any byte that a host
 // name cannot hold as \DDD, as a zone file would. So a dot inside a label stays
 // inside it. It is false for a name that is cut short or compressed.
-func spell(wire []byte) (string, bool) {
+func decodeName(wire []byte) (string, bool) {
 	var text []byte
 	for len(wire) > 0 {
 		size := int(wire[0])

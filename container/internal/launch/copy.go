@@ -69,7 +69,7 @@ func StartCopied(ctx context.Context, spec container.Spec, engine Copier) (conta
 		if err == nil || volume.Holder == "" {
 			return created, err
 		}
-		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelGrace)
 		defer cancel()
 		if created != nil {
 			err = errors.Join(err, engine.Release(undo, volume), created.Remove(undo))

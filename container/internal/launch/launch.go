@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// patience is how long an engine has to finish a step after cancellation, and to undo it.
-	patience = 30 * time.Second
+	// cancelGrace is how long an engine has to finish a step after cancellation, and to undo it.
+	cancelGrace = 30 * time.Second
 	// drainTime bounds the wait for the last output of a process that has ended.
 	drainTime = 2 * time.Second
 )
@@ -41,7 +41,7 @@ func Start(ctx context.Context, create func(context.Context) (Created, error)) (
 	// remove. So a step in flight may finish, and cancellation is heard between steps.
 	steps, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(patience, abandon) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, abandon) })()
 
 	created, err := create(steps)
 	if err != nil {
@@ -62,7 +62,7 @@ func Start(ctx context.Context, create func(context.Context) (Created, error)) (
 		err = created.Start(steps)
 	}
 	if err = errors.Join(ctx.Err(), err); err != nil {
-		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelGrace)
 		defer cancel()
 		stop()
 		return nil, errors.Join(err, c.Remove(undo))

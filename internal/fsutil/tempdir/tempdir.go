@@ -31,30 +31,30 @@ func Make(parent, prefix string) (dir string, remove func() error, err error) {
 
 // Sweep removes the entries of parent that fit the pattern and that nobody has locked. What it misses waits for the next.
 func Sweep(parent, pattern string) {
-	for name, held := range seize(parent, pattern) {
+	for name, held := range lockUnused(parent, pattern) {
 		_ = safefs.RemoveAll(name)
 		_ = held.Close()
 	}
 }
 
-func seize(parent, pattern string) map[string]*os.File {
+func lockUnused(parent, pattern string) map[string]*os.File {
 	guard, err := lock(parent, syscall.LOCK_EX|syscall.LOCK_NB)
 	if err != nil {
 		return nil
 	}
 	defer guard.Close()
 	names, _ := guard.Readdirnames(-1)
-	seized := map[string]*os.File{}
+	locked := map[string]*os.File{}
 	for _, name := range names {
 		if fits, _ := filepath.Match(pattern, name); !fits {
 			continue
 		}
 		name = filepath.Join(parent, name)
 		if held, err := lock(name, syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			seized[name] = held
+			locked[name] = held
 		}
 	}
-	return seized
+	return locked
 }
 
 func lock(name string, how int) (*os.File, error) {

@@ -91,7 +91,7 @@ func (b *brancher) build(ctx context.Context, work Work, paths Paths, message st
 	if err != nil {
 		return "", err
 	}
-	if err := b.narrow(ctx, changed, paths, b.keepCommitted(changed, committed, omissionsOf(work.Changes))); err != nil {
+	if err := b.dropUnselected(ctx, changed, paths, b.keepCommitted(changed, committed, omissionsOf(work.Changes))); err != nil {
 		return "", err
 	}
 	b.carried = recordOf(changed, work.Run)
@@ -130,8 +130,8 @@ func (b *brancher) keepCommitted(changed, committed files, omitted omissions) om
 	return lacking
 }
 
-// narrow drops from changed what paths does not select, and each deletion that may be half of a move.
-func (b *brancher) narrow(ctx context.Context, changed files, paths Paths, omitted omissions) error {
+// dropUnselected drops from changed what paths does not select, and each deletion that may be half of a move.
+func (b *brancher) dropUnselected(ctx context.Context, changed files, paths Paths, omitted omissions) error {
 	if err := paths.check(sortedNames(changed)); err != nil {
 		return err
 	}
@@ -145,8 +145,8 @@ func (b *brancher) narrow(ctx context.Context, changed files, paths Paths, omitt
 	for _, name := range sortedNames(changed) {
 		if !paths.selects(name) {
 			delete(changed, name)
-		} else if size, deleted := sizes[name]; deleted && renames[name] == "" && omitted.doubt(size) != "" {
-			b.note("the branch keeps %q: %s", name, omitted.doubt(size))
+		} else if size, deleted := sizes[name]; deleted && renames[name] == "" && omitted.mayBeMove(size) != "" {
+			b.note("the branch keeps %q: %s", name, omitted.mayBeMove(size))
 			delete(changed, name)
 		}
 	}

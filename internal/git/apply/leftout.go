@@ -34,9 +34,9 @@ func (o omissions) covers(name string) bool {
 	return false
 }
 
-// doubt says why the deletion of a file of this size may be half of a move, or returns "".
+// mayBeMove says why the deletion of a file of this size may be half of a move, or returns "".
 // Only a path that is left out for its size raises a doubt.
-func (o omissions) doubt(size int64) string {
+func (o omissions) mayBeMove(size int64) string {
 	for _, name := range sortedNames(o) {
 		if reason := o[name]; strings.HasPrefix(reason, "beyond the limit") || strings.HasPrefix(reason, "larger than") && size > largeFile {
 			return fmt.Sprintf("the run may have moved it to %q, which the diff lacks: %s", name, reason)

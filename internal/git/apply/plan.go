@@ -168,8 +168,8 @@ func (p *plan) mergeOne(ctx context.Context, e edit, renamedTo string) (merge, e
 	case e.from != name && theirs.absent():
 		return conflict("you renamed %q to this, and the run deleted it", name)
 	case theirs.absent() && !l.absent() && renamedTo == "":
-		if doubt := p.omitted.doubt(l.size); doubt != "" {
-			return conflict("%s; its files are in %s", doubt, p.work.Workspace.Root())
+		if mayBeMove := p.omitted.mayBeMove(l.size); mayBeMove != "" {
+			return conflict("%s; its files are in %s", mayBeMove, p.work.Workspace.Root())
 		}
 	}
 	merged, err := p.merge(ctx, start, l.version, theirs, l.opaque || p.paths[e.to].opaque)

@@ -81,7 +81,7 @@ func (w *Workspace) stageChanges(ctx context.Context, s *scanner, m *manifest, s
 		return nil, err
 	}
 	defer root.Close()
-	s.own = w.newOwnRules(ctx, root, s.ignorer)
+	s.own = w.newHarnessRules(ctx, root, s.ignorer)
 	defer s.own.close()
 	if err := s.scan(ctx, root); err != nil {
 		return nil, err
@@ -93,7 +93,7 @@ func (w *Workspace) stageChanges(ctx context.Context, s *scanner, m *manifest, s
 		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff may hold directories that the harness's own ignore rules name: %v", s.own.err))
 	}
 	if len(kept) > 0 {
-		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff does not delete %s, which the harness may have moved to a path that is left out for its size", some(kept)))
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff does not delete %s, which the harness may have moved to a path that is left out for its size", quoteFew(kept)))
 	}
 	if s.moreLeftOut > 0 {
 		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff leaves out %d more paths than are named", s.moreLeftOut))

@@ -119,7 +119,7 @@ func (c commits) warnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("%d of the harness's commits are on branches that it left, so they are in the bundle but not in the diff", c.aside))
 	}
 	if len(c.abandoned) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the harness abandoned commits on a detached HEAD (%s), which are in neither the diff nor the bundle: resume the run and have it merge them", some(c.abandoned)))
+		warnings = append(warnings, fmt.Sprintf("the harness abandoned commits on a detached HEAD (%s), which are in neither the diff nor the bundle: resume the run and have it merge them", quoteFew(c.abandoned)))
 	}
 	if c.unread != nil {
 		warnings = append(warnings, fmt.Sprintf("the harness's commits could not all be searched, so they may hold one of this run's secrets: %v", c.unread))

@@ -87,16 +87,16 @@ type builder struct {
 func (b *builder) checkOut(ctx context.Context) error {
 	err := b.addTop(ctx)
 	if err == nil {
-		err = b.handOver(ctx, b.Root())
+		err = b.chown(ctx, b.Root())
 	}
 	if err == nil {
 		err = b.stampFiles()
 	}
 	if len(b.missingSubs) > 0 {
-		b.note("submodules that the host lacks are empty (%s): run git submodule update --init --recursive", some(b.missingSubs))
+		b.note("submodules that the host lacks are empty (%s): run git submodule update --init --recursive", quoteFew(b.missingSubs))
 	}
 	if len(b.missingLFS) > 0 {
-		b.note("LFS files that the host lacks are pointers (%s): run git lfs fetch", some(b.missingLFS))
+		b.note("LFS files that the host lacks are pointers (%s): run git lfs fetch", quoteFew(b.missingLFS))
 	}
 	return cmp.Or(err, context.Cause(ctx))
 }
@@ -126,7 +126,7 @@ func (b *builder) pack(ctx context.Context, src Source) (*pack, error) {
 // addRepo sets up the repository at dir, a path from the root, and then its submodules.
 func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) error {
 	if src.AtHead && !b.inPlace() {
-		b.probe.start(ctx, src, dir, p.Files)
+		b.dirtyCheck.start(ctx, src, dir, p.Files)
 	}
 	exclude, _ := os.ReadFile(filepath.Join(src.CommonDir, "info", "exclude")) // it is optional
 	b.Rules.Excludes[dir] = string(exclude)
@@ -139,7 +139,7 @@ func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) 
 		r.Objects = p.objects()
 	}
 	b.Repos = append(b.Repos, r)
-	if err := b.populate(ctx, len(b.Repos)-1, src, p); err != nil {
+	if err := b.writeRepo(ctx, len(b.Repos)-1, src, p); err != nil {
 		return err
 	}
 	b.Files = slices.Grow(b.Files, len(p.Files))
@@ -166,8 +166,8 @@ const sandboxConfig = `	checkStat = minimal
 	auto = 0
 `
 
-// populate writes the i'th repository's git directory and, unless they are there, its files.
-func (b *builder) populate(ctx context.Context, i int, src Source, p *pack) error {
+// writeRepo writes the i'th repository's git directory and, unless they are there, its files.
+func (b *builder) writeRepo(ctx context.Context, i int, src Source, p *pack) error {
 	r, gitDir := b.Repos[i], b.path(b.gitDir(i))
 	if r.Commit == "" {
 		return errors.Join(gitcmd.Init(gitDir, src.SHA256, sandboxConfig), gitcmd.WriteFile(gitDir, "info/exclude", b.Rules.exclude(r.Path)))
@@ -228,8 +228,8 @@ func (b *builder) addLFS(ctx context.Context, g gitcmd.Git, dir string, src Sour
 	return err
 }
 
-// handOver gives dir to the harness's user.
-func (b *builder) handOver(ctx context.Context, dir string) error {
+// chown gives dir to the harness's user.
+func (b *builder) chown(ctx context.Context, dir string) error {
 	if b.opts.Owner == nil {
 		return nil
 	}

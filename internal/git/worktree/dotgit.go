@@ -55,7 +55,7 @@ func (b *builder) writeMasks(ctx context.Context) error {
 			err = errors.Join(err, gitcmd.WriteFile(dir, gitFile(n), "gitdir: "+sandboxRepo(n)+"\n"))
 		}
 	}
-	return errors.Join(err, b.handOver(ctx, dir))
+	return errors.Join(err, b.chown(ctx, dir))
 }
 
 func gitFile(repo int) string     { return "file-" + strconv.Itoa(repo) }
@@ -108,13 +108,13 @@ func (w *Workspace) evictPlanted() (warnings []string, err error) {
 		return nil
 	})
 	if len(evicted) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the harness made or moved .git entries (%s), which git would obey; they are now in %q", some(evicted), w.path("planted")))
+		warnings = append(warnings, fmt.Sprintf("the harness made or moved .git entries (%s), which git would obey; they are now in %q", quoteFew(evicted), w.path("planted")))
 	}
 	if len(moved) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the harness moved nested repositories; their git directories are unchanged (%s)", some(moved)))
+		warnings = append(warnings, fmt.Sprintf("the harness moved nested repositories; their git directories are unchanged (%s)", quoteFew(moved)))
 	}
 	if len(unsearched) > 0 {
-		warnings = append(warnings, fmt.Sprintf("some directories could not be searched for .git entries (%s): do not run git in them", some(unsearched)))
+		warnings = append(warnings, fmt.Sprintf("some directories could not be searched for .git entries (%s): do not run git in them", quoteFew(unsearched)))
 	}
 	if len(unsearched) > 0 && len(kept) < len(w.DotGits) {
 		w.Sealed = true

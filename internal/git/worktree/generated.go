@@ -16,14 +16,14 @@ import (
 
 const reasonGenerated = "ignored by the harness's own rules"
 
-// ownRulesTimeout bounds the matching of the harness's patterns, which may be built to exhaust git.
-const ownRulesTimeout = 2 * time.Minute
+// harnessRulesTimeout bounds the matching of the harness's patterns, which may be built to exhaust git.
+const harnessRulesTimeout = 2 * time.Minute
 
-var errSlowRules = fmt.Errorf("matching them took more than %v", ownRulesTimeout)
+var errSlowRules = fmt.Errorf("matching them took more than %v", harnessRulesTimeout)
 
-// ownRules finds the new directories that the harness's own ignore rules ignore whole, such as .venv and
+// harnessRules finds the new directories that the harness's own ignore rules ignore whole, such as .venv and
 // node_modules. Git gets copies of the rules. After a failure they count no more, so the diff has too much and not too little.
-type ownRules struct {
+type harnessRules struct {
 	base, own *ignorer
 	searched  map[string]contents // so that a deep tree is searched once
 	err       error
@@ -44,9 +44,9 @@ const (
 	someWork
 )
 
-// newOwnRules takes the rules that the harness left in root and in its git directories. The caller closes it.
-func (w *Workspace) newOwnRules(ctx context.Context, root *os.Root, base *ignorer) *ownRules {
-	o := &ownRules{base: base, searched: map[string]contents{}, room: maxMetadata, timeLeft: ownRulesTimeout}
+// newHarnessRules takes the rules that the harness left in root and in its git directories. The caller closes it.
+func (w *Workspace) newHarnessRules(ctx context.Context, root *os.Root, base *ignorer) *harnessRules {
+	o := &harnessRules{base: base, searched: map[string]contents{}, room: maxMetadata, timeLeft: harnessRulesTimeout}
 	o.matching, o.stop = context.WithCancelCause(ctx)
 	left := rules{Excludes: map[string]string{}, Prefix: base.rules.Prefix, Above: base.rules.Above}
 	maps.Copy(left.Excludes, base.rules.Excludes)
@@ -61,13 +61,13 @@ func (w *Workspace) newOwnRules(ctx context.Context, root *os.Root, base *ignore
 	return o
 }
 
-func (o *ownRules) close() {
+func (o *harnessRules) close() {
 	o.own.close()
 	o.stop(nil)
 }
 
 // read takes a link or a special file for no rules, as git does.
-func (o *ownRules) read(root *os.Root, name string) string {
+func (o *harnessRules) read(root *os.Root, name string) string {
 	content, err := safefs.ReadFile(root, name, o.room)
 	if errors.Is(err, safefs.ErrTooLarge) {
 		o.err = fmt.Errorf("they take more than %d MiB", maxMetadata>>20)
@@ -77,16 +77,16 @@ func (o *ownRules) read(root *os.Root, name string) string {
 }
 
 // ignoresWhole reports whether the rules ignore the entry base of parent, which is at rel, or all the files in it.
-func (o *ownRules) ignoresWhole(ctx context.Context, parent *os.Root, rel, base string) bool {
+func (o *harnessRules) ignoresWhole(ctx context.Context, parent *os.Root, rel, base string) bool {
 	found, ok := o.searched[join(rel, base)]
 	if !ok {
-		found = o.weigh(ctx, parent, rel, []string{base + "/"})
+		found = o.classify(ctx, parent, rel, []string{base + "/"})
 	}
 	return found == onlyIgnored && o.err == nil
 }
 
-// weigh judges entries of dir, and stops at the first that is work. The name of a directory ends in a slash.
-func (o *ownRules) weigh(ctx context.Context, dir *os.Root, rel string, names []string) (found contents) {
+// classify looks at entries of dir, and stops at the first that is work. The name of a directory ends in a slash.
+func (o *harnessRules) classify(ctx context.Context, dir *os.Root, rel string, names []string) (found contents) {
 	byBase, err := o.base.ignored(ctx, rel, names)
 	byOwn := o.ignored(rel, names)
 	for _, name := range names {
@@ -112,7 +112,7 @@ func (o *ownRules) weigh(ctx context.Context, dir *os.Root, rel string, names []
 }
 
 // search takes for work what it cannot read, of which the scan then says more.
-func (o *ownRules) search(ctx context.Context, parent *os.Root, rel, base string) contents {
+func (o *harnessRules) search(ctx context.Context, parent *os.Root, rel, base string) contents {
 	dir, err := safefs.OpenDir(parent, base)
 	if err != nil {
 		return someWork
@@ -131,11 +131,11 @@ func (o *ownRules) search(ctx context.Context, parent *os.Root, rel, base string
 	if err != nil {
 		return someWork
 	}
-	return o.weigh(ctx, dir, rel, names)
+	return o.classify(ctx, dir, rel, names)
 }
 
 // ignored is [ignorer.ignored] within the time that is left.
-func (o *ownRules) ignored(dir string, names []string) map[string]bool {
+func (o *harnessRules) ignored(dir string, names []string) map[string]bool {
 	if o.err != nil {
 		return nil
 	}

@@ -46,22 +46,22 @@ type ignorer struct {
 	rules     *rules
 	gitignore func(name string) string // the content of the .gitignore at a path from the root
 	gitDir    string
-	judges    map[string]*judge
+	matchers  map[string]*matcher
 }
 
 func newIgnorer(r *rules, gitDir string) *ignorer {
-	return &ignorer{rules: r, gitignore: func(name string) string { return r.Files[name] }, gitDir: gitDir, judges: map[string]*judge{}}
+	return &ignorer{rules: r, gitignore: func(name string) string { return r.Files[name] }, gitDir: gitDir, matchers: map[string]*matcher{}}
 }
 
-// A judge is one repository's git check-ignore.
-type judge struct {
+// A matcher is one repository's git check-ignore.
+type matcher struct {
 	*gitcmd.Batch
 	tree   *os.Root
 	filled map[string]bool
 }
 
-func (ig *ignorer) judge(ctx context.Context, scope string) (*judge, error) {
-	if j := ig.judges[scope]; j != nil {
+func (ig *ignorer) matcher(ctx context.Context, scope string) (*matcher, error) {
+	if j := ig.matchers[scope]; j != nil {
 		return j, nil
 	}
 	dir, err := os.MkdirTemp(ig.gitDir, "rules-")
@@ -75,7 +75,7 @@ func (ig *ignorer) judge(ctx context.Context, scope string) (*judge, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &judge{tree: tree, filled: map[string]bool{}}
+	j := &matcher{tree: tree, filled: map[string]bool{}}
 	for name, content := range ig.rules.Above {
 		err = errors.Join(err, j.write(name, content))
 	}
@@ -86,11 +86,11 @@ func (ig *ignorer) judge(ctx context.Context, scope string) (*judge, error) {
 	if err != nil {
 		return nil, errors.Join(err, tree.Close())
 	}
-	ig.judges[scope] = j
+	ig.matchers[scope] = j
 	return j, nil
 }
 
-func (j *judge) write(name, content string) error {
+func (j *matcher) write(name, content string) error {
 	if err := j.tree.MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (ig *ignorer) ignored(ctx context.Context, dir string, names []string) (map
 		return nil, nil
 	}
 	scope := ig.rules.scope(dir)
-	j, err := ig.judge(ctx, scope)
+	j, err := ig.matcher(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +140,7 @@ func (ig *ignorer) ignored(ctx context.Context, dir string, names []string) (map
 }
 
 func (ig *ignorer) close() {
-	for _, j := range ig.judges {
+	for _, j := range ig.matchers {
 		_ = j.Stop() // its answers were checked
 		j.tree.Close()
 	}

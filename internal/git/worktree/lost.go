@@ -32,7 +32,7 @@ func listIgnored(top, dir string) ignoredDir {
 // lostFiles warns of a --workdir's deleted files that the diff cannot bring back, since paddock has no copy of them.
 func lostFiles(root *os.Root, unsaved []string, dirs []ignoredDir) (warnings []string) {
 	if len(unsaved) > 0 {
-		warnings = append(warnings, fmt.Sprintf("files that are ignored or too large for the diff were deleted from --workdir (%s), and paddock has no copy of them", some(unsaved)))
+		warnings = append(warnings, fmt.Sprintf("files that are ignored or too large for the diff were deleted from --workdir (%s), and paddock has no copy of them", quoteFew(unsaved)))
 	}
 	var emptied, gone []string
 	for _, dir := range dirs {
@@ -49,7 +49,7 @@ func lostFiles(root *os.Root, unsaved []string, dirs []ignoredDir) (warnings []s
 		}
 	}
 	if len(gone) > 0 {
-		warnings = append(warnings, fmt.Sprintf("files in ignored directories (%s) were deleted from --workdir (%s), and paddock has no copy of them", some(emptied), some(gone)))
+		warnings = append(warnings, fmt.Sprintf("files in ignored directories (%s) were deleted from --workdir (%s), and paddock has no copy of them", quoteFew(emptied), quoteFew(gone)))
 	}
 	return warnings
 }

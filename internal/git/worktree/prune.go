@@ -94,9 +94,9 @@ func neededPacks(workDir string, gone map[string]bool) (map[string]bool, error) 
 
 // removePack renames first, so that a crash leaves no half of a pack under its name.
 func removePack(dir string) error {
-	doomed := filepath.Join(filepath.Dir(dir), "tmp-"+filepath.Base(dir))
-	if err := errors.Join(safefs.RemoveAll(doomed), os.Rename(dir, doomed)); err != nil {
+	trash := filepath.Join(filepath.Dir(dir), "tmp-"+filepath.Base(dir))
+	if err := errors.Join(safefs.RemoveAll(trash), os.Rename(dir, trash)); err != nil {
 		return err
 	}
-	return safefs.RemoveAll(doomed)
+	return safefs.RemoveAll(trash)
 }

@@ -30,7 +30,7 @@ var reasonLongPath = fmt.Sprintf("path longer than %d bytes", maxPath)
 type scanner struct {
 	stage   *stage
 	ignorer *ignorer
-	own     *ownRules // nil if no harness has run
+	own     *harnessRules // nil if no harness has run
 	base    map[string]*entry
 	forced  map[string]bool // new files that count although ignored
 	dirs    map[string]bool // directories that hold files of base or forced

@@ -57,6 +57,17 @@ func Resolve(ctx context.Context, repo, baseRef, workdir string) (Source, error)
 	return src, nil
 }
 
+// Around returns the top of the repository that holds dir or, outside any, dir itself.
+func Around(ctx context.Context, dir string) string {
+	if dir == "" {
+		return ""
+	}
+	if source, err := Resolve(ctx, dir, "", ""); err == nil {
+		return source.Repo
+	}
+	return dir
+}
+
 func realDir(dir string) (string, error) {
 	if !filepath.IsAbs(dir) {
 		return "", fmt.Errorf("%q is relative: give an absolute path", dir)

@@ -40,11 +40,11 @@ type stage struct {
 	tree    *os.Root
 	inPlace bool
 
-	// disguise is added to the name .gitattributes, so that git does not obey the harness's.
-	disguise string
-	paths    []string
-	bytes    int64
-	moved    []entry // new paths for blobs of the base, which need no copy
+	// attrSuffix is added to the name .gitattributes, so that git does not obey the harness's.
+	attrSuffix string
+	paths      []string
+	bytes      int64
+	moved      []entry // new paths for blobs of the base, which need no copy
 }
 
 // scratchGit makes, in dir, a repository for the host alone, with an empty work tree.
@@ -69,14 +69,14 @@ func (w *Workspace) newStage(dir string, alternates ...string) (*stage, error) {
 		return nil, err
 	}
 	tree, err := os.OpenRoot(g.Dir)
-	return &stage{Git: g, gitDir: dir, tree: tree, inPlace: w.inPlace(), disguise: "-" + rand.Text()}, err
+	return &stage{Git: g, gitDir: dir, tree: tree, inPlace: w.inPlace(), attrSuffix: "-" + rand.Text()}, err
 }
 
 func (st *stage) stagedName(name string) string {
 	parts := strings.Split(name, "/")
 	for i, part := range parts {
 		if folded(part) == ".gitattributes" {
-			parts[i] += st.disguise
+			parts[i] += st.attrSuffix
 		}
 	}
 	return strings.Join(parts, "/")

@@ -26,7 +26,7 @@ func (w *Workspace) stashWarnings() (warnings []string) {
 	if len(holders) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("the harness left work in a git stash (%s), which is in neither the diff nor the bundle: resume the run and have it run git stash pop", some(holders))}
+	return []string{fmt.Sprintf("the harness left work in a git stash (%s), which is in neither the diff nor the bundle: resume the run and have it run git stash pop", quoteFew(holders))}
 }
 
 func hasStash(gitDir *os.Root) bool {

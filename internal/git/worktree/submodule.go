@@ -21,7 +21,7 @@ func (b *builder) addSubmodule(ctx context.Context, parentDir string, parent Sou
 	if len(b.Repos) > maxRepos {
 		return fmt.Errorf("the repository has more than %d submodules", maxRepos)
 	}
-	for _, g := range submoduleHomes(parent, link) {
+	for _, g := range submoduleRepos(parent, link) {
 		src, err := describe(ctx, g)
 		if err != nil || src.SHA256 != parent.SHA256 {
 			continue
@@ -45,18 +45,18 @@ func (b *builder) addSubmodule(ctx context.Context, parentDir string, parent Sou
 	return context.Cause(ctx)
 }
 
-// submoduleHomes lists where the host may keep a submodule. Its URL is never used.
-func submoduleHomes(parent Source, link gitlink) []gitcmd.Git {
-	var homes []gitcmd.Git
+// submoduleRepos lists where the host may keep a submodule. Its URL is never used.
+func submoduleRepos(parent Source, link gitlink) []gitcmd.Git {
+	var repos []gitcmd.Git
 	if dir := filepath.Join(parent.Repo, link.Path); isRealDir(parent.Repo, link.Path) && exists(filepath.Join(dir, ".git")) {
-		homes = append(homes, userGitAt(filepath.Join(dir, ".git"), dir))
+		repos = append(repos, userGitAt(filepath.Join(dir, ".git"), dir))
 	}
 	for _, gitDir := range []string{parent.GitDir, parent.CommonDir} {
 		if dir := filepath.Join(gitDir, "modules", link.Name); link.Name != "" && exists(dir) {
-			homes = append(homes, userGitAt(dir, dir))
+			repos = append(repos, userGitAt(dir, dir))
 		}
 	}
-	return homes
+	return repos
 }
 
 // isRealDir reports whether name is a directory below top that no link leads to.

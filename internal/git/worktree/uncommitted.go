@@ -13,13 +13,13 @@ import (
 	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
-// A probe looks for uncommitted changes in the source, while the run gets on with its start.
-type probe struct {
+// A dirtyCheck looks for uncommitted changes in the source, while the run gets on with its start.
+type dirtyCheck struct {
 	errgroup.Group
 	found []*[]string // one for each repository
 }
 
-func (p *probe) start(ctx context.Context, src Source, dir string, files []entry) {
+func (p *dirtyCheck) start(ctx context.Context, src Source, dir string, files []entry) {
 	pointers, found := map[string]lfsPointer{}, new([]string)
 	for _, e := range files {
 		if e.LFS.ID != "" {
@@ -33,7 +33,7 @@ func (p *probe) start(ctx context.Context, src Source, dir string, files []entry
 	}))
 }
 
-func (p *probe) warnings() (warnings []string) {
+func (p *dirtyCheck) warnings() (warnings []string) {
 	if err := p.Wait(); err != nil {
 		warnings = append(warnings, fmt.Sprintf("could not check the repository for uncommitted changes, which are never in the workspace: %v", err))
 	}
@@ -42,7 +42,7 @@ func (p *probe) warnings() (warnings []string) {
 		names = append(names, *found...)
 	}
 	if len(names) > 0 {
-		warnings = append(warnings, fmt.Sprintf("uncommitted changes are not in the workspace (%s): commit them, or use --workdir", some(names)))
+		warnings = append(warnings, fmt.Sprintf("uncommitted changes are not in the workspace (%s): commit them, or use --workdir", quoteFew(names)))
 	}
 	return warnings
 }

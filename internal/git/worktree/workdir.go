@@ -50,7 +50,7 @@ func (b *builder) adopt(ctx context.Context) error {
 		return err
 	}
 	defer st.tree.Close()
-	st.disguise = "" // these attributes are the base's
+	st.attrSuffix = "" // these attributes are the base's
 	clear(b.Rules.Files)
 	if err := b.inheritRules(ctx); err != nil {
 		return err
@@ -87,7 +87,7 @@ func (b *builder) snapshot(ctx context.Context, s *scanner) error {
 		}
 	}
 	if len(unsaved) > 0 {
-		b.note("the diff cannot show changes to files %s (%s): commit or ignore some", reasonFull, some(unsaved))
+		b.note("the diff cannot show changes to files %s (%s): commit or ignore some", reasonFull, quoteFew(unsaved))
 	}
 	if b.Files = s.adopted; len(s.stage.paths) == 0 {
 		return nil

@@ -37,7 +37,7 @@ const (
 type Workspace struct {
 	dir string
 	state
-	probe probe
+	dirtyCheck dirtyCheck
 }
 
 // state is what Open needs, apart from the manifest, which only Collect reads.
@@ -90,6 +90,14 @@ func Open(dir string) (*Workspace, error) {
 	return w, nil
 }
 
+// Outline is the workspace that Create would make in dir, as far as that is known with nothing
+// read or written: its Root, and the first of its Mounts.
+func Outline(source Source, dir string) *Workspace {
+	w := &Workspace{dir: dir}
+	w.Source = source
+	return w
+}
+
 // Root returns the host path of the files.
 func (w *Workspace) Root() string {
 	if w.inPlace() {
@@ -113,7 +121,7 @@ func (w *Workspace) Mounts() []Mount {
 }
 
 // Warnings says what of the source is not in the workspace.
-func (w *Workspace) Warnings() []string { return slices.Concat(w.probe.warnings(), w.Notes) }
+func (w *Workspace) Warnings() []string { return slices.Concat(w.dirtyCheck.warnings(), w.Notes) }
 
 // Remove deletes all that Create made. A --workdir's files and the cache stay.
 func (w *Workspace) Remove() error { return safefs.RemoveAll(w.dir) }
@@ -169,8 +177,8 @@ func load(name string, value any) error {
 	return nil
 }
 
-// some quotes the first few names.
-func some(names []string) string {
+// quoteFew quotes the first few names.
+func quoteFew(names []string) string {
 	const shown = 5
 	list := fmt.Sprintf("%q", names[:min(shown, len(names))])
 	if list = list[1 : len(list)-1]; len(names) > shown {

@@ -23,3 +23,13 @@ func TestLine(t *testing.T) {
 		}
 	}
 }
+
+func TestStripAndVisible(t *testing.T) {
+	const text = "a\x1b[1m\u009b\u202e\u200b\r\n\tb"
+	if got := Strip(text); got != "a[1m\u200b\n\tb" {
+		t.Errorf("Strip gave %q", got)
+	}
+	if got := Visible(text); got != `a\x1b[1m\u009b\u202e\u200b\r\n\tb` {
+		t.Errorf("Visible gave %q", got)
+	}
+}

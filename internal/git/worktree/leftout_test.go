@@ -82,7 +82,7 @@ func TestRulesPastALimitHideNothing(t *testing.T) {
 	r.must(gitcmd.Init(r.top+"/judge", false, ""))
 	// Git backtracks on this pattern for days, or answers at once where it has been mended.
 	r.harness(w, "echo '"+strings.Repeat("*a", 40)+"*[b]' > .gitignore")
-	own := w.newOwnRules(t.Context(), root, newIgnorer(&rules{}, r.top+"/judge"))
+	own := w.newHarnessRules(t.Context(), root, newIgnorer(&rules{}, r.top+"/judge"))
 	defer own.close()
 	own.timeLeft = 0
 	for own.err == nil {
