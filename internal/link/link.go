@@ -33,8 +33,9 @@ const (
 	downloadWindow = 1 << 20
 	// maxStreams leaves room for control streams, and for connections that are closing.
 	maxStreams = 3 * MaxConnections
-	// leaseTicks divides the lease. Counting ticks, not time, forgives a suspended machine.
-	leaseTicks = 24
+	// leaseTicks divides the lease. At each tick an end sends a beat and looks whether it has heard
+	// anything, so an idle link wakes it once. Counting ticks, not time, forgives a suspended machine.
+	leaseTicks = 8
 )
 
 // Why a link ended.
@@ -306,7 +307,7 @@ func (l *Link) watchLease(lease time.Duration) {
 }
 
 func (l *Link) renewLease(lease time.Duration) {
-	ticker := time.NewTicker(lease / 8)
+	ticker := time.NewTicker(lease / leaseTicks)
 	defer ticker.Stop()
 	for {
 		select {

@@ -16,7 +16,7 @@ const (
 	// Nothing announces that free space has fallen, so it is read again after the time
 	// that a writer of fastestWrite bytes a second would need to pass a limit.
 	fastestWrite     = 4 << 30
-	minPoll, maxPoll = 25 * time.Millisecond, 5 * time.Second
+	minPoll, maxPoll = 25 * time.Millisecond, 15 * time.Second
 	// A routine walk finds growth that free space does not show, because something else was deleted.
 	// The interval doubles each time that a walk finds no change.
 	minRoutine, maxRoutine = 2 * time.Second, time.Minute

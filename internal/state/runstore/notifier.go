@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// safetyPoll bounds a wait on a file system that sends no notifications.
-	safetyPoll = 5 * time.Second
+	// safetyPoll is how soon a cancel is heard on a file system that sends no notifications.
+	safetyPoll = 7 * time.Second
 	// ownerPoll is how soon a reader notices that another process has died, which changes no file.
 	ownerPoll = time.Second
 )
@@ -88,13 +88,13 @@ func (n *notifier) notify(name string) {
 	}
 }
 
-// await returns nil after a notification or after poll, whichever comes first.
-func await(ctx context.Context, changed <-chan struct{}, poll time.Duration) error {
+// await returns nil after a notification or a poll, whichever comes first.
+func await(ctx context.Context, changed <-chan struct{}, poll <-chan time.Time) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	case <-changed:
-	case <-time.After(poll):
+	case <-poll:
 	}
 	return nil
 }

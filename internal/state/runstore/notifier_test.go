@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
@@ -77,6 +76,9 @@ func TestWaitForCancel(t *testing.T) {
 	assert.NoError(t, get(get(Open(j.store.dir)).Find(j.ID)).RequestCancel(), <-heard)
 }
 
-func TestAWaitEndsWithNoNotification(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { assert.NoError(t, await(t.Context(), nil, safetyPoll)) })
+// A process that dies changes no file.
+func TestAReaderOfAnotherProcessWakesWithNoNotification(t *testing.T) {
+	j := create(t)
+	r := reader(t, get(get(Open(j.store.dir)).Find(j.ID)), 0)
+	assert.NoError(t, r.Wait(t.Context()), r.Wait(t.Context()))
 }

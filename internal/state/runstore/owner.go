@@ -153,7 +153,7 @@ func (j *Journal) WaitForCancel(ctx context.Context) error {
 	changed := make(chan struct{}, 1)
 	defer j.store.notifier.subscribe(changed, true, j.activePath())()
 	for !j.CancelRequested() {
-		if err := await(ctx, changed, safetyPoll); err != nil {
+		if err := await(ctx, changed, time.After(safetyPoll)); err != nil {
 			return err
 		}
 	}

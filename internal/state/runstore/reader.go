@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -94,10 +95,11 @@ func (r *Reader) Wait(ctx context.Context) error {
 		r.unsubscribe = store.notifier.subscribe(r.changed, !owned, r.run.Path(journalFile), r.run.activePath())
 		return nil // an event may have come before the subscription
 	}
-	if owned {
-		return await(ctx, r.changed, safetyPoll)
+	var poll <-chan time.Time
+	if !owned {
+		poll = time.After(ownerPoll)
 	}
-	return await(ctx, r.changed, ownerPoll)
+	return await(ctx, r.changed, poll)
 }
 
 // Close releases the file.
