@@ -18,10 +18,10 @@ import (
 
 	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/guest/pod"
+	"github.com/paddock-run/paddock/internal/streams"
 )
 
 const (
-	tailSize = 8 << 10
 	// backlog is how many pieces of stdout, of up to 32 KiB, may be unread before stderr is held up behind them.
 	backlog = 16
 	// drainTime bounds the wait for the last output of a process that has ended, or was told to.
@@ -47,8 +47,7 @@ type stream struct {
 	readMu sync.Mutex
 	unread []byte
 
-	mu   sync.Mutex
-	tail []byte // of stderr
+	stderr streams.Tail
 }
 
 type writerFunc func([]byte) (int, error)
@@ -69,7 +68,7 @@ func (r *Runtime) exec(p *core.Pod, name string, command []string) *stream {
 			if err != nil {
 				return err
 			}
-			return executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: writerFunc(s.queue), Stderr: writerFunc(s.keep)})
+			return executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: writerFunc(s.queue), Stderr: &s.stderr})
 		})
 		if s.err = err; denied(err) {
 			s.err = r.unavailable(err)
@@ -101,20 +100,6 @@ func (s *stream) queue(p []byte) (int, error) {
 	case <-s.closed:
 	}
 	return len(p), nil
-}
-
-func (s *stream) keep(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.tail = append(s.tail, p...)
-	s.tail = s.tail[max(0, len(s.tail)-tailSize):]
-	return len(p), nil
-}
-
-func (s *stream) stderr() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return string(s.tail)
 }
 
 func (s *stream) Write(p []byte) (int, error) { return s.stdin.Write(p) }
@@ -183,17 +168,17 @@ func (s *stream) verdict(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	words := strings.TrimSpace(s.stderr())
+	message := strings.TrimSpace(s.stderr.String())
 	var exit exec.CodeExitError
 	switch {
 	case first[0] == pod.Refused:
-		return fmt.Errorf("%w: %s", errRefused, words)
+		return fmt.Errorf("%w: %s", errRefused, message)
 	case !s.isEnded():
 		return errBroken
 	case denied(s.err):
 		return s.err
-	case errors.As(s.err, &exit) && words != "":
-		return errors.New(words)
+	case errors.As(s.err, &exit) && message != "":
+		return errors.New(message)
 	}
-	return fmt.Errorf("%w: %s", errBroken, cmp.Or(words, fmt.Sprint(cmp.Or(s.err, io.EOF))))
+	return fmt.Errorf("%w: %s", errBroken, cmp.Or(message, fmt.Sprint(cmp.Or(s.err, io.EOF))))
 }

@@ -1,5 +1,5 @@
 // Package kubernetes runs each container as a pod, and carries its stream over exec, which the node does not log.
-// Files are always copied. What runs in the pod around the command is package internal/pod.
+// Files are always copied. What runs in the pod around the command is package internal/guest/pod.
 //
 // Deprecated: This package is not part of paddock's API. Use package plugin.
 package kubernetes

@@ -150,7 +150,7 @@ func TestRemoveContainerStopsTheSandboxFirst(t *testing.T) {
 		}
 	}
 	wantError(t, r.wait(c).Taken, container.ErrDeleted)
-	if v, _ := c.(*running).watcher.look(); status(v.pod, sandboxName).State.Terminated == nil {
+	if v, _ := c.(*running).watcher.current(); status(v.pod, sandboxName).State.Terminated == nil {
 		t.Error("the pod's object went while its sandbox ran")
 	}
 }
@@ -199,7 +199,7 @@ func TestCollectionGoesByTheClustersClock(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Date", now.Format(http.TimeFormat))
 		w.Header().Set("Content-Type", "application/json")
-		const unscheduled = `{"metadata": {"name": %q, "creationTimestamp": %q, "annotations": {"` + noteTimeout + `": "2m"}}}`
+		const unscheduled = `{"metadata": {"name": %q, "creationTimestamp": %q, "annotations": {"` + timeoutAnnotation + `": "2m"}}}`
 		if request.Method == "DELETE" {
 			deleted = append(deleted, path.Base(request.URL.Path))
 		}

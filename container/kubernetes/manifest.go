@@ -36,8 +36,8 @@ const (
 const (
 	// labelID marks paddock's pods. Its value is new for each, so a policy selects exactly one.
 	labelID = "run.paddock.pod"
-	// noteTimeout lets another plugin tell when nobody waits for an unscheduled pod any more.
-	noteTimeout = "run.paddock.schedule-timeout"
+	// timeoutAnnotation lets another plugin tell when nobody waits for an unscheduled pod any more.
+	timeoutAnnotation = "run.paddock.schedule-timeout"
 
 	// A quota on limits admits no container without them.
 	defaultCPUs            = 2
@@ -97,7 +97,7 @@ func (r *Runtime) barePod(spec container.Spec) *core.Pod {
 			Name:   spec.Name,
 			Labels: map[string]string{},
 			Annotations: map[string]string{
-				noteTimeout:         scheduleTimeout(spec).String(),
+				timeoutAnnotation:   scheduleTimeout(spec).String(),
 				"linkerd.io/inject": "disabled",
 				"cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 			},

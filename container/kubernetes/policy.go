@@ -26,7 +26,7 @@ func (r *Runtime) proofTime(spec container.Spec) time.Duration {
 // fence puts the pod behind a policy that denies everything, and proves that it holds. The pod and a canary first
 // reach each other, which shows that nothing else stands between them. Then the pod alone is denied, and they must not.
 func (r *Runtime) fence(ctx context.Context, spec container.Spec, w *watcher) error {
-	v, _ := w.look()
+	v, _ := w.current()
 	p := v.pod
 	if err := r.checkPolicies(ctx, p); err != nil {
 		return err
@@ -84,7 +84,7 @@ func (r *Runtime) fence(ctx context.Context, spec container.Spec, w *watcher) er
 	} else if err != nil {
 		return err
 	}
-	v, _ = w.look()
+	v, _ = w.current()
 	return r.checkPolicies(ctx, v.pod)
 }
 
@@ -153,8 +153,8 @@ func (r *Runtime) dial(ctx context.Context, from *watcher, name string, to *core
 	for _, address := range to.Status.PodIPs {
 		addresses = append(addresses, address.IP)
 	}
-	v, _ := from.look()
+	v, _ := from.current()
 	s := r.exec(v.pod, name, pod.Dial(r.waits.enforce, open, addresses))
 	defer s.abort()
-	return r.blame(ctx, from, verdict(ctx, from, s))
+	return r.explainBreak(ctx, from, verdict(ctx, from, s))
 }

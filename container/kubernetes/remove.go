@@ -29,7 +29,7 @@ func (r *Runtime) remove(ctx context.Context, w *watcher) error {
 	stopped := func(v view) bool {
 		return v.final != nil || status(v.pod, sandboxName).State.Terminated != nil
 	}
-	v, _ := w.look()
+	v, _ := w.current()
 	if !stopped(v) {
 		if err := r.deletePod(ctx, v.pod, 1); err != nil {
 			return err
@@ -75,7 +75,7 @@ func (r *Runtime) collect(ctx context.Context) error {
 func overSince(p *core.Pod) (since time.Time, over bool) {
 	since = p.CreationTimestamp.Time
 	if p.Spec.NodeName == "" {
-		timeout, err := time.ParseDuration(p.Annotations[noteTimeout])
+		timeout, err := time.ParseDuration(p.Annotations[timeoutAnnotation])
 		return since.Add(timeout), err == nil
 	}
 	for _, s := range statuses(p) {

@@ -56,7 +56,7 @@ func (c *running) supervise() {
 		case <-ctx.Done():
 		case <-time.After(drainTime):
 		}
-		c.exit.Stderr = c.stream.stderr()
+		c.exit.Stderr = c.stream.stderr.String()
 		close(c.ended)
 		if c.exit.Taken != nil || c.err != nil {
 			c.stream.abort() // its node may be gone, and then nothing else ends it
@@ -70,21 +70,21 @@ func (c *running) supervise() {
 func (c *running) outcome(ctx context.Context) (container.Exit, error) {
 	over := func(v view) bool { return v.final != nil || status(v.pod, sandboxName).State.Terminated != nil }
 	// A run does not need the API server while its stream holds.
-	blind := func(v view) bool { return v.err != nil && c.stream.isEnded() && time.Since(v.since) > newsTime }
-	doomed := func(v view) bool { return v.pod.DeletionTimestamp != nil && !c.removing.Load() }
-	v := c.watcher.until(ctx, func(v view) bool { return over(v) || blind(v) || doomed(v) })
-	takenFirst := doomed(v)
-	if !over(v) && blind(v) {
+	unwatchable := func(v view) bool { return v.err != nil && c.stream.isEnded() && time.Since(v.since) > statusLag }
+	deleting := func(v view) bool { return v.pod.DeletionTimestamp != nil && !c.removing.Load() }
+	v := c.watcher.until(ctx, func(v view) bool { return over(v) || unwatchable(v) || deleting(v) })
+	deletedByOthers := deleting(v)
+	if !over(v) && unwatchable(v) {
 		return container.Exit{}, fmt.Errorf("wait for the pod: %w", v.err)
 	}
 	// The kubelet gives its reason for an eviction only once every container has stopped.
-	v = c.watcher.within(ctx, newsTime, func(v view) bool { return v.final != nil })
+	v = c.watcher.within(ctx, statusLag, func(v view) bool { return v.final != nil })
 
 	exit := container.Exit{Code: killedStatus, Taken: taken(v)}
 	if end := status(cmp.Or(v.final, v.pod), sandboxName).State.Terminated; end != nil {
 		exit.Code, exit.OOM = int(end.ExitCode), end.Reason == "OOMKilled"
 	}
-	if errors.Is(exit.Taken, container.ErrDeleted) && c.removing.Load() && !takenFirst {
+	if errors.Is(exit.Taken, container.ErrDeleted) && c.removing.Load() && !deletedByOthers {
 		exit.Taken = nil
 	}
 	return exit, nil

@@ -21,8 +21,8 @@ import (
 const (
 	// nodeTime is how long a node has to pull an image and start its container.
 	nodeTime = 15 * time.Minute
-	// newsTime is how long after a stream has broken the pod's status may take to say why.
-	newsTime = 4 * time.Second
+	// statusLag is how long after a stream has broken the pod's status may take to say why.
+	statusLag = 4 * time.Second
 )
 
 // Start creates a pod, cuts it off, sends its files and starts the command. After an error no pod is left.
@@ -73,7 +73,7 @@ func (c *running) start(ctx context.Context, spec container.Spec) error {
 	id := status(p, sandboxName).ImageID
 	c.imageID = id[strings.LastIndex(id, "@")+1:]
 	c.stream = r.exec(p, linkName, pod.Relay(r.waits.role/4))
-	return r.blame(ctx, w, verdict(ctx, w, c.stream))
+	return r.explainBreak(ctx, w, verdict(ctx, w, c.stream))
 }
 
 func report(spec container.Spec, detail string) {
@@ -129,7 +129,7 @@ func (r *Runtime) await(ctx context.Context, spec container.Spec, w *watcher, na
 
 // load sends the stage.
 func (r *Runtime) load(ctx context.Context, spec container.Spec, w *watcher) error {
-	v, _ := w.look()
+	v, _ := w.current()
 	s := r.exec(v.pod, loadName, pod.Unpack(r.waits.role))
 	written := make(chan error, 1)
 	go func() {
@@ -144,7 +144,7 @@ func (r *Runtime) load(ctx context.Context, spec container.Spec, w *watcher) err
 	if writeErr := <-written; writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
 		return writeErr
 	}
-	return r.blame(ctx, w, err)
+	return r.explainBreak(ctx, w, err)
 }
 
 // verdict is the stream's, unless the pod is taken away first. An exec to a lost node is never answered.
@@ -156,18 +156,18 @@ func verdict(ctx context.Context, w *watcher, s *stream) error {
 		w.until(waiting, func(v view) bool { return taken(v) != nil })
 	}, nil)()
 	err := s.verdict(waiting)
-	if v, _ := w.look(); err != nil && ctx.Err() == nil {
+	if v, _ := w.current(); err != nil && ctx.Err() == nil {
 		return cmp.Or(taken(v), err)
 	}
 	return err
 }
 
-// blame prefers the pod's status to the error of a stream that broke, since the one explains the other.
-func (r *Runtime) blame(ctx context.Context, w *watcher, err error) error {
+// explainBreak prefers the pod's status to the error of a stream that broke, since the one explains the other.
+func (r *Runtime) explainBreak(ctx context.Context, w *watcher, err error) error {
 	if !errors.Is(err, errBroken) {
 		return err
 	}
-	v := w.within(ctx, newsTime, func(v view) bool { return failure(v) != nil })
+	v := w.within(ctx, statusLag, func(v view) bool { return failure(v) != nil })
 	if cause := failure(v); cause != nil {
 		return cause
 	}

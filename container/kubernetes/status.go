@@ -67,14 +67,14 @@ func failure(v view) error {
 		if end == nil || end.ExitCode == 0 || end.Reason == "ContainerStatusUnknown" {
 			continue
 		}
-		words := cmp.Or(strings.TrimSpace(end.Message), end.Reason)
+		message := cmp.Or(strings.TrimSpace(end.Message), end.Reason)
 		switch {
 		case s.Name == isolateName && end.ExitCode == 1:
-			return fmt.Errorf("%w: %s: use --isolation policy", container.ErrNotIsolated, words)
+			return fmt.Errorf("%w: %s: use --isolation policy", container.ErrNotIsolated, message)
 		case s.Name != sandboxName && (end.Reason == "StartError" || end.ExitCode == 2):
-			return fmt.Errorf("the init image %s does not run: %s: publish this version's with `paddock adapters build --push`", image(p, s.Name), words)
+			return fmt.Errorf("the init image %s does not run: %s: publish this version's with `paddock adapters build --push`", image(p, s.Name), message)
 		}
-		return fmt.Errorf("the pod's container %s ended with status %d: %s", s.Name, end.ExitCode, words)
+		return fmt.Errorf("the pod's container %s ended with status %d: %s", s.Name, end.ExitCode, message)
 	}
 	switch {
 	case !finished(p):

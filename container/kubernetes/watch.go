@@ -35,13 +35,13 @@ func (r *Runtime) watch(p *core.Pod) *watcher {
 	ctx, cancel := context.WithCancel(quiet(context.Background()))
 	stopped := make(chan struct{})
 	w := &watcher{changed: make(chan struct{}), stop: func() { cancel(); <-stopped }}
-	w.see(p, false)
+	w.record(p, false)
 	go func() {
 		defer close(stopped)
 		for pause := time.Duration(0); ; pause = min(2*pause+100*time.Millisecond, 2*time.Second) {
 			began := time.Now()
 			w.fail(panics.Catch(func() error { return r.follow(ctx, w, pause > 0) }))
-			if v, _ := w.look(); v.gone {
+			if v, _ := w.current(); v.gone {
 				return
 			}
 			if time.Since(began) > time.Minute {
@@ -59,7 +59,7 @@ func (r *Runtime) watch(p *core.Pod) *watcher {
 
 // follow is one watch. An API server ends each after a while, and a later one starts by looking afresh.
 func (r *Runtime) follow(ctx context.Context, w *watcher, afresh bool) error {
-	v, _ := w.look()
+	v, _ := w.current()
 	p := v.pod
 	if afresh {
 		now, err := r.findPod(ctx, p.Name)
@@ -67,11 +67,11 @@ func (r *Runtime) follow(ctx context.Context, w *watcher, afresh bool) error {
 			return err
 		}
 		if now == nil || now.UID != p.UID {
-			w.see(p, true)
+			w.record(p, true)
 			return nil
 		}
 		p = now
-		w.see(p, false)
+		w.record(p, false)
 	}
 	events, err := r.pods("GET").Param("watch", "true").Param("fieldSelector", "metadata.name="+p.Name).
 		Param("resourceVersion", p.ResourceVersion).Watch(ctx)
@@ -85,14 +85,14 @@ func (r *Runtime) follow(ctx context.Context, w *watcher, afresh bool) error {
 		if !ok {
 			return r.unavailable(apierrors.FromObject(event.Object))
 		}
-		if w.see(now, event.Type == watch.Deleted); event.Type == watch.Deleted {
+		if w.record(now, event.Type == watch.Deleted); event.Type == watch.Deleted {
 			break
 		}
 	}
 	return nil
 }
 
-func (w *watcher) see(p *core.Pod, gone bool) {
+func (w *watcher) record(p *core.Pod, gone bool) {
 	w.update(func(v *view) {
 		v.pod, v.gone = p, gone
 		if v.final == nil && (gone || finished(p)) {
@@ -118,7 +118,7 @@ func (w *watcher) update(change func(*view)) {
 	w.changed = make(chan struct{})
 }
 
-func (w *watcher) look() (view, <-chan struct{}) {
+func (w *watcher) current() (view, <-chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.view, w.changed
@@ -128,7 +128,7 @@ func (w *watcher) look() (view, <-chan struct{}) {
 // While the pod is starting or cannot be watched, it also asks every second, for the callers' time limits.
 func (w *watcher) until(ctx context.Context, enough func(view) bool) view {
 	for {
-		v, changed := w.look()
+		v, changed := w.current()
 		if enough(v) {
 			return v
 		}

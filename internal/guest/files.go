@@ -18,19 +18,19 @@ import (
 type tree struct {
 	sync.Mutex
 	*mirror.Tree
-	held *os.File // a mount moves when a directory above it is renamed
+	dir *os.File // a mount moves when a directory above it is renamed
 }
 
-func (g *guest) takePush(push link.Push, from io.Reader) error {
+func (g *guest) receivePush(push link.Push, from io.Reader) error {
 	skip := make([]string, len(push.Skip))
 	for i, name := range push.Skip {
 		skip[i] = string(name)
 	}
-	held, err := os.Open(push.Dir)
+	dir, err := os.Open(push.Dir)
 	if err != nil {
 		return err
 	}
-	t := &tree{Tree: mirror.Open(push.Dir, push.Part, skip), held: held}
+	t := &tree{Tree: mirror.Open(push.Dir, push.Part, skip), dir: dir}
 	var missed mirror.Missed
 	if err := t.Receive(from, math.MaxInt64, &missed); err != nil {
 		return err
@@ -57,7 +57,7 @@ func (g *guest) answerPull(pull link.Pull, s *link.Stream) {
 	t := found.(*tree)
 	t.Lock()
 	defer t.Unlock()
-	if dir, err := os.Readlink(fmt.Sprint("/proc/self/fd/", t.held.Fd())); err == nil {
+	if dir, err := os.Readlink(fmt.Sprint("/proc/self/fd/", t.dir.Fd())); err == nil {
 		t.Follow(dir)
 	}
 	options := mirror.SendOptions{Only: pull.Only, Last: pull.Last, Caseless: pull.Caseless}
@@ -88,7 +88,7 @@ func watchDisk(watch link.Watch, s *link.Stream) {
 	_ = s.Send(link.Judge(err))
 }
 
-func tellEnviron(s *link.Stream) {
+func sendEnviron(s *link.Stream) {
 	for _, entry := range os.Environ() {
 		if entry != "" {
 			_ = s.Send(entry)

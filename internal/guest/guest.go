@@ -94,40 +94,33 @@ func (g *guest) handle(header link.Header, s *link.Stream) {
 	<-g.linked
 	switch header.Kind {
 	case link.KindPrepare:
-		var prepare link.Prepare
-		if s.Receive(&prepare) == nil {
-			_ = s.Send(g.prepare(prepare))
-		}
+		withRequest(s, func(prepare link.Prepare) { _ = s.Send(g.prepare(prepare)) })
 	case link.KindExec:
-		var exec link.Exec
-		if s.Receive(&exec) == nil {
-			g.exec(exec, s)
-		}
+		withRequest(s, func(exec link.Exec) { g.exec(exec, s) })
 	case link.KindPush:
-		var push link.Push
-		if s.Receive(&push) == nil {
-			_ = s.Send(link.Judge(g.takePush(push, s)))
-		}
+		withRequest(s, func(push link.Push) { _ = s.Send(link.Judge(g.receivePush(push, s))) })
 	case link.KindPull:
-		var pull link.Pull
-		if s.Receive(&pull) == nil {
-			g.answerPull(pull, s)
-		}
+		withRequest(s, func(pull link.Pull) { g.answerPull(pull, s) })
 	case link.KindWatch:
-		var watch link.Watch
-		if s.Receive(&watch) == nil {
-			watchDisk(watch, s)
-		}
+		withRequest(s, func(watch link.Watch) { watchDisk(watch, s) })
 	case link.KindChanges:
 		g.changes.wait(g.link.Done())
 	case link.KindEnviron:
-		tellEnviron(s)
+		sendEnviron(s)
 	case link.KindSignal:
 		g.signal(syscall.Signal(header.Signal))
 	case link.KindResize:
 		for size := (link.Size{}); s.Receive(&size) == nil; {
 			_ = g.resize(size)
 		}
+	}
+}
+
+// withRequest reads the message that follows a stream's header, and passes it to serve.
+func withRequest[T any](s *link.Stream, serve func(T)) {
+	var request T
+	if s.Receive(&request) == nil {
+		serve(request)
 	}
 }
 

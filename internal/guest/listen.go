@@ -31,7 +31,7 @@ func (g *guest) listen(address string) error {
 			g.connections <- struct{}{}
 			go func() {
 				defer func() { <-g.connections }()
-				g.carry(conn.(*net.TCPConn))
+				g.forward(conn.(*net.TCPConn))
 			}()
 		}
 	}()
@@ -47,7 +47,7 @@ func accept(listener net.Listener) net.Conn {
 	}
 }
 
-func (g *guest) carry(conn *net.TCPConn) {
+func (g *guest) forward(conn *net.TCPConn) {
 	defer conn.Close()
 	stream, err := g.link.Open(link.Header{Kind: link.KindConnection, Address: conn.LocalAddr().String()})
 	if err != nil {

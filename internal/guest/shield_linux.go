@@ -5,16 +5,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-)
 
-// spareThreads are made before launch. Go aborts when it needs a thread and the pids limit refuses one.
-const spareThreads = 10
+	"github.com/paddock-run/paddock/internal/guest/pod"
+)
 
 // shield keeps init alive beside a harness that shares its uid and cgroup.
 type shield struct {
@@ -23,7 +20,6 @@ type shield struct {
 }
 
 func raiseShield() (*shield, error) {
-	runtime.GOMAXPROCS(2)
 	debug.SetGCPercent(50) // the image's GOGC is not meant for init
 
 	const path = "/proc/self/oom_score_adj"
@@ -45,7 +41,7 @@ func raiseShield() (*shield, error) {
 		dropFaultHandlers()
 		markAlive()
 	}
-	reserveThreads()
+	pod.ReserveThreads()
 	return &shield{oomScore: file, ownScore: bytes.TrimSpace(score)}, nil
 }
 
@@ -64,21 +60,6 @@ func dropFaultHandlers() {
 	for _, sig := range []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGTRAP, unix.SIGSYS, unix.SIGSTKFLT} {
 		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
 	}
-}
-
-// reserveThreads holds several threads at once. Go keeps idle threads for good.
-func reserveThreads() {
-	var held, released sync.WaitGroup
-	held.Add(spareThreads)
-	for range spareThreads {
-		released.Go(func() {
-			runtime.LockOSThread()
-			defer runtime.UnlockOSThread()
-			held.Done()
-			held.Wait()
-		})
-	}
-	released.Wait()
 }
 
 // withoutShield forks a child that the kernel kills first when memory runs out.

@@ -10,7 +10,7 @@ import (
 // AddLane moves new connections to a second, faster transport. Both ends call it, once.
 // The lane shares the link's bounds and its lease, and ends with it.
 func (l *Link) AddLane(transport io.ReadWriteCloser) {
-	lane := start(&Link{handle: l.handle, side: l.side, trunk: l}, transport)
+	lane := start(&Link{handle: l.handle, side: l.side, parent: l}, transport)
 	l.lane.Store(lane)
 	watching := l.spawn(func() {
 		defer lane.Close()

@@ -21,7 +21,7 @@ func withLane(t *testing.T, handle func(Header, *Stream)) (host, guest *Link, tr
 func TestOnlyConnectionsTakeTheLane(t *testing.T) {
 	testrig.Bubble(t, func(t *testing.T) {
 		onLane := make(chan bool)
-		_, guest, _ := withLane(t, func(_ Header, s *Stream) { onLane <- s.link.trunk != nil })
+		_, guest, _ := withLane(t, func(_ Header, s *Stream) { onLane <- s.link.parent != nil })
 		for kind, want := range map[Kind]bool{KindConnection: true, KindQuery: false} {
 			s, err := guest.Open(Header{Kind: kind})
 			must(t, err)

@@ -63,13 +63,12 @@ type Link struct {
 	wire    *wire
 	handle  func(Header, *Stream)
 	workers sync.WaitGroup
-	// Semaphores. A stream keeps its place until both ends have closed it, so an honest end stays under maxStreams.
+	// Semaphores. A stream keeps its slot until both ends have closed it, so an honest end stays under maxStreams.
 	opened, notices chan struct{}
-	// lane carries the connections, if there is one. trunk is what a lane belongs to.
-	lane  atomic.Pointer[Link]
-	trunk *Link
-	side  Side
-	lease time.Duration
+	// lane carries the connections, if there is one. parent is what a lane belongs to.
+	lane   atomic.Pointer[Link]
+	parent *Link
+	side   Side
 
 	mu      sync.Mutex
 	err     error
@@ -82,17 +81,20 @@ type Link struct {
 // calls handle in a goroutine for each stream that the peer opens, and closes
 // the stream when handle returns. A panic, there or in the link, ends the link.
 func New(transport io.ReadWriteCloser, side Side, lease time.Duration, handle func(Header, *Stream)) *Link {
-	return start(&Link{handle: handle, side: side, lease: lease}, transport)
+	l := start(&Link{handle: handle, side: side}, transport)
+	l.spawn(func() { l.watchLease(lease) })
+	l.spawn(func() { l.renewLease(lease) })
+	return l
 }
 
 func start(l *Link, transport io.ReadWriteCloser) *Link {
 	l.streams = map[uint32]*Stream{}
 	l.opened, l.notices = make(chan struct{}, MaxConnections), make(chan struct{}, maxNotices)
 	unread := uint32(window)
-	if l.trunk != nil && l.side == Guest {
+	if l.parent != nil && l.side == Guest {
 		unread = downloadWindow
 	}
-	l.wire = newWire(transport, int64(unread), l.admit, l.note)
+	l.wire = newWire(transport, int64(unread), l.admit, l.recordError)
 	config := &yamux.Config{
 		AcceptBacklog:       maxStreams,
 		MaxStreamWindowSize: unread,
@@ -113,10 +115,6 @@ func start(l *Link, transport io.ReadWriteCloser) *Link {
 		panic(err) // only an invalid configuration fails, and it is a constant
 	}
 	l.workers.Go(panics.Handle(l.accept, l.Abort))
-	if l.trunk == nil {
-		l.workers.Go(panics.Handle(func() { l.watchLease(l.lease) }, l.Abort))
-		l.workers.Go(panics.Handle(func() { l.renewLease(l.lease) }, l.Abort))
-	}
 	return l
 }
 
@@ -128,9 +126,9 @@ func (l *Link) Open(header Header) (*Stream, error) {
 	return l.open(header, l.opened, nil)
 }
 
-func (l *Link) open(header Header, places chan struct{}, giveUp <-chan struct{}) (*Stream, error) {
+func (l *Link) open(header Header, slots chan struct{}, giveUp <-chan struct{}) (*Stream, error) {
 	select {
-	case places <- struct{}{}:
+	case slots <- struct{}{}:
 	case <-giveUp:
 		return nil, net.ErrClosed
 	case <-l.Done():
@@ -138,11 +136,11 @@ func (l *Link) open(header Header, places chan struct{}, giveUp <-chan struct{})
 	}
 	raw, err := l.session.OpenStream()
 	if err != nil {
-		<-places
+		<-slots
 		return nil, l.explain(err)
 	}
-	s := l.track(raw, places)
-	s.finished.Store(places == l.notices)
+	s := l.track(raw, slots)
+	s.finished.Store(slots == l.notices)
 	if err := s.Send(header); err != nil {
 		_ = s.Close()
 		return nil, l.explain(err)
@@ -176,7 +174,7 @@ func (l *Link) Err() error {
 
 // Abort ends the link and does not wait.
 func (l *Link) Abort(cause error) {
-	l.note(cause)
+	l.recordError(cause)
 	_ = l.wire.Close()
 }
 
@@ -200,7 +198,7 @@ func (l *Link) spawn(work func()) (started bool) {
 	return !l.closing
 }
 
-func (l *Link) note(cause error) {
+func (l *Link) recordError(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err == nil {
@@ -222,7 +220,7 @@ func (l *Link) explain(err error) error {
 
 // admit is asked before the peer's new stream is given any memory.
 func (l *Link) admit() error {
-	if l.countStreams()+cmp.Or(l.trunk, l.lane.Load()).countStreams() >= maxStreams {
+	if l.countStreams()+cmp.Or(l.parent, l.lane.Load()).countStreams() >= maxStreams {
 		return fmt.Errorf("%w: more than %d streams", ErrProtocol, maxStreams)
 	}
 	return nil
@@ -264,15 +262,15 @@ func (l *Link) serve(s *Stream) {
 		target := l.streams[header.Stream]
 		l.mu.Unlock()
 		if target != nil {
-			target.unheard.Store(true)
+			target.peerClosed.Store(true)
 		}
 	default:
 		l.handle(header, s)
 	}
 }
 
-func (l *Link) track(raw *yamux.Stream, places chan struct{}) *Stream {
-	s := &Stream{Stream: raw, link: l, places: places}
+func (l *Link) track(raw *yamux.Stream, slots chan struct{}) *Stream {
+	s := &Stream{Stream: raw, link: l, slots: slots}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.streams[raw.StreamID()] = s
@@ -285,8 +283,8 @@ func (l *Link) forget(s *Stream) {
 	defer l.mu.Unlock()
 	delete(l.streams, s.StreamID())
 	l.live--
-	if s.places != nil {
-		<-s.places
+	if s.slots != nil {
+		<-s.slots
 	}
 }
 

@@ -29,13 +29,13 @@ const (
 // peer's writes fail.
 type Stream struct {
 	*yamux.Stream
-	link     *Link
-	places   chan struct{} // the semaphore that it holds, if this end opened it
-	reading  sync.Mutex    // two reads at once can deadlock in yamux
-	deadline sync.Mutex    // keeps a late SetDeadline from undoing Close's
-	closed   atomic.Bool
-	finished atomic.Bool // the peer has nothing more to write
-	unheard  atomic.Bool // the peer has stopped reading
+	link       *Link
+	slots      chan struct{} // the semaphore that it holds, if this end opened it
+	reading    sync.Mutex    // two reads at once can deadlock in yamux
+	deadline   sync.Mutex    // keeps a late SetDeadline from undoing Close's
+	closed     atomic.Bool
+	finished   atomic.Bool // the peer has nothing more to write
+	peerClosed atomic.Bool // the peer has stopped reading
 }
 
 func (s *Stream) Read(p []byte) (int, error) {
@@ -64,7 +64,7 @@ func (s *Stream) Write(p []byte) (int, error) {
 	if s.closed.Load() {
 		return 0, net.ErrClosed
 	}
-	if s.unheard.Load() {
+	if s.peerClosed.Load() {
 		return 0, syscall.EPIPE
 	}
 	n, err := s.Stream.Write(p)
@@ -109,13 +109,13 @@ func (s *Stream) Close() error {
 	defer s.deadline.Unlock()
 	if !s.closed.Swap(true) {
 		_ = s.Stream.SetDeadline(time.Now())
-		s.link.spawn(s.retire)
+		s.link.spawn(s.drain)
 	}
 	return nil
 }
 
-// retire ends with the stream or the link. Until then the stream counts against maxStreams.
-func (s *Stream) retire() {
+// drain ends with the stream or the link. Until then the stream counts against maxStreams.
+func (s *Stream) drain() {
 	defer s.link.forget(s)
 	if !s.finished.Load() {
 		var hangUp sync.WaitGroup

@@ -22,23 +22,23 @@ const (
 // any number of streams and start a goroutine for every ping.
 type wire struct {
 	io.ReadWriteCloser
-	maxFrame int64
-	admit    func() error
-	note     func(error)
-	close    func() error
-	heard    atomic.Bool
+	maxFrame    int64
+	admit       func() error
+	recordError func(error)
+	close       func() error
+	heard       atomic.Bool
 
 	header [frameHeaderSize]byte
 	filled int
 	body   int64 // bytes of the current frame still to pass
 }
 
-func newWire(transport io.ReadWriteCloser, maxFrame int64, admit func() error, note func(error)) *wire {
-	return &wire{ReadWriteCloser: transport, maxFrame: maxFrame, admit: admit, note: note, close: sync.OnceValue(transport.Close)}
+func newWire(transport io.ReadWriteCloser, maxFrame int64, admit func() error, recordError func(error)) *wire {
+	return &wire{ReadWriteCloser: transport, maxFrame: maxFrame, admit: admit, recordError: recordError, close: sync.OnceValue(transport.Close)}
 }
 
 func (w *wire) Close() error {
-	w.note(ErrClosed)
+	w.recordError(ErrClosed)
 	return w.close()
 }
 
@@ -48,7 +48,7 @@ func (w *wire) Read(p []byte) (int, error) {
 		w.heard.Store(true)
 	}
 	if violation := panics.Catch(func() error { return w.scan(p[:n]) }); violation != nil { // this goroutine is yamux's
-		w.note(violation)
+		w.recordError(violation)
 		return 0, violation
 	}
 	return n, err

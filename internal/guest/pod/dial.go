@@ -17,11 +17,11 @@ const (
 )
 
 // dial waits for a network policy to take effect, which the cluster does not announce.
-func dial(patience time.Duration, wantOpen bool, addresses []string) error {
+func dial(timeout time.Duration, wantOpen bool, addresses []string) error {
 	if len(addresses) == 0 {
 		return errors.New("no address to dial")
 	}
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeout)
 	for missed := 0; ; time.Sleep(dialGap) {
 		open, err := round(addresses)
 		if missed++; open > 0 {
@@ -29,12 +29,12 @@ func dial(patience time.Duration, wantOpen bool, addresses []string) error {
 		}
 		switch {
 		case wantOpen && open == len(addresses), !wantOpen && missed == misses:
-			return say(Done)
+			return writeVerdict(Done)
 		case time.Now().Before(deadline):
 		case wantOpen:
-			return errors.Join(say(Refused), err)
+			return errors.Join(writeVerdict(Refused), err)
 		case open > 0:
-			return errors.Join(say(Refused), fmt.Errorf("connections still succeed after %v", patience))
+			return errors.Join(writeVerdict(Refused), fmt.Errorf("connections still succeed after %v", timeout))
 		}
 	}
 }

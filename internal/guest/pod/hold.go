@@ -17,8 +17,8 @@ const (
 )
 
 // hold is a container's PID 1. It lasts as long as the one process that the plugin execs beside it.
-func hold(patience time.Duration, answer bool) error {
-	reserveThreads()
+func hold(timeout time.Duration, answer bool) error {
+	ReserveThreads()
 	if answer {
 		listener, err := net.Listen("tcp", fmt.Sprintf(":%d", Port))
 		if err != nil {
@@ -32,24 +32,24 @@ func hold(patience time.Duration, answer bool) error {
 			}
 		}()
 	}
-	conns, err := accept(holdSocket, 1, patience)
+	conns, err := accept(holdSocket, 1, timeout)
 	if err != nil {
 		return err
 	}
-	words, _ := io.ReadAll(conns[0])
-	switch string(words) {
+	message, _ := io.ReadAll(conns[0])
+	switch string(message) {
 	case string(Done):
 		return nil
 	case "":
 		return errors.New("the process that paddock started here was killed")
 	}
-	return errors.New(string(words))
+	return errors.New(string(message))
 }
 
-// held keeps the container's holder, and so the container, until this process has ended.
-func held(patience time.Duration, work func() error) error {
-	reserveThreads()
-	conn, err := connect(holdSocket, patience)
+// besideHolder keeps the container's holder, and so the container, until this process has ended.
+func besideHolder(timeout time.Duration, work func() error) error {
+	ReserveThreads()
+	conn, err := connect(holdSocket, timeout)
 	if err != nil {
 		return err
 	}
@@ -66,19 +66,19 @@ func held(patience time.Duration, work func() error) error {
 var holder net.Conn
 
 // accept takes so many connections, and leaves no listener.
-func accept(socket string, count int, patience time.Duration) ([]*net.UnixConn, error) {
+func accept(socket string, count int, timeout time.Duration) ([]*net.UnixConn, error) {
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	if err != nil {
 		return nil, err
 	}
 	defer listener.Close()
-	if err := listener.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := listener.SetDeadline(time.Now().Add(timeout)); err != nil {
 		return nil, err
 	}
 	conns := make([]*net.UnixConn, count)
 	for i := range conns {
 		if conns[i], err = listener.AcceptUnix(); errors.Is(err, os.ErrDeadlineExceeded) {
-			return nil, fmt.Errorf("paddock did not come within %v", patience)
+			return nil, fmt.Errorf("paddock did not come within %v", timeout)
 		} else if err != nil {
 			return nil, err
 		}
@@ -87,8 +87,8 @@ func accept(socket string, count int, patience time.Duration) ([]*net.UnixConn, 
 }
 
 // connect waits for a listener, whose container may be running before it listens.
-func connect(socket string, patience time.Duration) (*net.UnixConn, error) {
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+func connect(socket string, timeout time.Duration) (*net.UnixConn, error) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(10 * time.Millisecond) {
 		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
 		if err == nil || time.Now().After(deadline) {
 			return conn, err
@@ -96,9 +96,9 @@ func connect(socket string, patience time.Duration) (*net.UnixConn, error) {
 	}
 }
 
-// reserveThreads makes now the threads that Go will want. A node's pids limit is
-// the whole pod's, so the harness can use it up, and Go aborts when it is refused one.
-func reserveThreads() {
+// ReserveThreads starts the threads that Go will need, which it then keeps. The harness shares the
+// pids limit with init and with the whole pod, and Go aborts when that limit refuses it a thread.
+func ReserveThreads() {
 	const count = 10
 	runtime.GOMAXPROCS(2)
 	var arrived, left sync.WaitGroup

@@ -7,24 +7,25 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"time"
 )
 
 // load fills the stage from stdin, and adds what the sandbox needs to start.
-func load(patience time.Duration) error {
+func load(timeout time.Duration) error {
 	root, err := os.OpenRoot(StageDir)
 	if err != nil {
 		return err
 	}
-	in := &renewing{os.Stdin, time.NewTimer(patience), patience}
+	in := &timedReader{os.Stdin, time.NewTimer(timeout), timeout}
 	unpacked := make(chan error, 1)
 	go func() { unpacked <- unpack(root, bufio.NewReaderSize(in, 64<<10)) }()
 	select {
 	case err = <-unpacked:
 	case <-in.silence.C:
-		err = fmt.Errorf("paddock sent nothing for %v", patience)
+		err = fmt.Errorf("paddock sent nothing for %v", timeout)
 	}
 	if err == nil {
 		err = addOwnPart(root)
@@ -32,31 +33,31 @@ func load(patience time.Duration) error {
 	if err != nil {
 		return fmt.Errorf("copy the run's files: %w", err)
 	}
-	return say(Done)
+	return writeVerdict(Done)
 }
 
-// renewing puts off a timer at every read.
-type renewing struct {
+// timedReader restarts a timer at every read.
+type timedReader struct {
 	io.Reader
-	silence  *time.Timer
-	patience time.Duration
+	silence *time.Timer
+	timeout time.Duration
 }
 
-func (r *renewing) Read(p []byte) (int, error) {
-	defer r.silence.Reset(r.patience)
+func (r *timedReader) Read(p []byte) (int, error) {
+	defer r.silence.Reset(r.timeout)
 	return r.Reader.Read(p)
 }
 
 // unpack leaves everything to this user, who is the sandbox's too. Mounts, not owners, make a part read-only.
 func unpack(root *os.Root, r io.Reader) error {
-	counted := &counter{Reader: r}
+	counted := &io.LimitedReader{R: r, N: math.MaxInt64}
 	archive := tar.NewReader(counted)
 	for {
-		before := counted.bytes
+		before := counted.N
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			// Go's reader takes an archive cut between two files for a whole one, which ends in two empty blocks.
-			if counted.bytes-before < 2*512 {
+			if before-counted.N < 2*512 {
 				return io.ErrUnexpectedEOF
 			}
 			return nil
@@ -81,17 +82,6 @@ func unpack(root *os.Root, r io.Reader) error {
 			return err
 		}
 	}
-}
-
-type counter struct {
-	io.Reader
-	bytes int64
-}
-
-func (c *counter) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.bytes += int64(n)
-	return n, err
 }
 
 func mode(header *tar.Header) fs.FileMode {

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-run/paddock/internal/fsutil"
 )
 
 var unescapeMount = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
@@ -35,10 +37,10 @@ func checkMounts(asked []string) error {
 			continue
 		}
 		dir, kind := unescapeMount.Replace(fields[1]), fields[2]
-		if dir == "/" || slices.Contains(ours, dir) || within(dir, "/proc", "/sys") {
+		if dir == "/" || slices.Contains(ours, dir) || fsutil.Within(dir, "/proc", "/sys") {
 			continue
 		}
-		if within(dir, ours...) && dir != SealedFile {
+		if fsutil.Within(dir, ours...) && dir != SealedFile {
 			return fmt.Errorf("the image's VOLUME %q would hide the run's files there: build the image without it", dir)
 		}
 		// What is in memory counts towards the memory limit.
@@ -47,10 +49,6 @@ func checkMounts(asked []string) error {
 		}
 	}
 	return nil
-}
-
-func within(name string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") })
 }
 
 // writable reports whether this user can write anything in a tree, or could after a chmod.

@@ -35,54 +35,54 @@ const Done = '\x06'
 // Refused is the first byte on the stdout of [Dial] if the network is not as it should be.
 const Refused = '\x15'
 
-func command(program, role string, patience time.Duration, args ...string) []string {
-	return append([]string{program, "pod", role, patience.String()}, args...)
+func command(program, role string, timeout time.Duration, args ...string) []string {
+	return append([]string{program, "pod", role, timeout.String()}, args...)
 }
 
 // Isolate is the command that removes the pod's network interfaces.
 func Isolate() []string { return command(Program, "isolate", 0) }
 
 // Hold is the command that keeps a container running for one [Unpack] or [Relay]. With answer, it accepts on [Port].
-func Hold(patience time.Duration, answer bool) []string {
+func Hold(timeout time.Duration, answer bool) []string {
 	if answer {
-		return command(Program, "hold", patience, "answer")
+		return command(Program, "hold", timeout, "answer")
 	}
-	return command(Program, "hold", patience)
+	return command(Program, "hold", timeout)
 }
 
 // Unpack is the command that fills [StageDir] from a tar on stdin.
-func Unpack(patience time.Duration) []string { return command(Program, "unpack", patience) }
+func Unpack(timeout time.Duration) []string { return command(Program, "unpack", timeout) }
 
 // Relay is the command that joins its own stdio to that of the sandbox's command.
-func Relay(patience time.Duration) []string { return command(Program, "relay", patience) }
+func Relay(timeout time.Duration) []string { return command(Program, "relay", timeout) }
 
 // Shim is the command that waits for the relay and then becomes argv. The sandbox should have only these mounts.
-func Shim(patience time.Duration, mounts, argv []string) []string {
-	return command(OwnDir+"/"+shimFile, "shim", patience, slices.Concat(mounts, []string{"--"}, argv)...)
+func Shim(timeout time.Duration, mounts, argv []string) []string {
+	return command(OwnDir+"/"+shimFile, "shim", timeout, slices.Concat(mounts, []string{"--"}, argv)...)
 }
 
 // Dial is the command that waits until [Port] is open, or shut, at all of these addresses.
-func Dial(patience time.Duration, open bool, addresses []string) []string {
+func Dial(timeout time.Duration, open bool, addresses []string) []string {
 	if open {
-		return command(Program, "reach", patience, addresses...)
+		return command(Program, "reach", timeout, addresses...)
 	}
-	return command(Program, "miss", patience, addresses...)
+	return command(Program, "miss", timeout, addresses...)
 }
 
-// Main plays the role in args, which follow `pod`, and returns the status to exit with.
+// Main runs the role in args, which follow `pod`, and returns the status to exit with.
 func Main(args []string) int {
-	if err := play(args); err != nil {
+	if err := runRole(args); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
 	return 0
 }
 
-func play(args []string) error {
+func runRole(args []string) error {
 	if len(args) < 2 {
 		return errors.New("paddock-init pod is started by paddock, in a Kubernetes pod")
 	}
-	patience, err := time.ParseDuration(args[1])
+	timeout, err := time.ParseDuration(args[1])
 	if err != nil {
 		return err
 	}
@@ -90,20 +90,20 @@ func play(args []string) error {
 	case "isolate":
 		return isolate()
 	case "hold":
-		return hold(patience, len(rest) > 0)
+		return hold(timeout, len(rest) > 0)
 	case "unpack":
-		return held(patience, func() error { return load(patience) })
+		return besideHolder(timeout, func() error { return load(timeout) })
 	case "relay":
-		return held(patience, func() error { return relay(patience) })
+		return besideHolder(timeout, func() error { return relay(timeout) })
 	case "shim":
-		return shim(patience, rest)
+		return shim(timeout, rest)
 	case "reach", "miss":
-		return dial(patience, role == "reach", rest)
+		return dial(timeout, role == "reach", rest)
 	}
 	return fmt.Errorf("this paddock-init has no role %q: use the init image of this version of paddock", args[0])
 }
 
-func say(verdict byte) error {
+func writeVerdict(verdict byte) error {
 	_, err := os.Stdout.Write([]byte{verdict})
 	return err
 }

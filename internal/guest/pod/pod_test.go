@@ -71,7 +71,7 @@ func TestUnpackStaysInTheStage(t *testing.T) {
 }
 
 func TestAnUnknownRoleNamesTheFix(t *testing.T) {
-	if err := play([]string{"later", "1s"}); err == nil || !strings.Contains(err.Error(), "this version") {
+	if err := runRole([]string{"later", "1s"}); err == nil || !strings.Contains(err.Error(), "this version") {
 		t.Errorf("got %v", err)
 	}
 }

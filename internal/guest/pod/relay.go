@@ -23,20 +23,20 @@ const (
 // flushTime is how long the last output of an ended command may wait for a reader, who may be gone without a word.
 const flushTime = 3 * time.Second
 
-func relay(patience time.Duration) error {
+func relay(timeout time.Duration) error {
 	var conns [connCount]*net.UnixConn
 	for i := range conns {
 		var err error
-		if conns[i], err = connect(shimSocket, patience); err != nil {
+		if conns[i], err = connect(shimSocket, timeout); err != nil {
 			return fmt.Errorf("the sandbox's container is not waiting for its command: %w", err)
 		}
 	}
-	if words, err := io.ReadAll(conns[connVerdict]); err != nil {
+	if message, err := io.ReadAll(conns[connVerdict]); err != nil {
 		return err
-	} else if len(words) > 0 {
-		return errors.New(string(words))
+	} else if len(message) > 0 {
+		return errors.New(string(message))
 	}
-	if err := say(Done); err != nil {
+	if err := writeVerdict(Done); err != nil {
 		return err
 	}
 	stdio := conns[connStdio]

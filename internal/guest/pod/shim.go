@@ -14,24 +14,24 @@ import (
 )
 
 // shim swaps the container's stdio, which the node logs, for the relay's, and becomes the command.
-func shim(patience time.Duration, args []string) error {
+func shim(timeout time.Duration, args []string) error {
 	split := slices.Index(args, "--")
 	if split < 0 || split == len(args)-1 {
 		return errors.New("the shim has no command")
 	}
-	conns, err := accept(shimSocket, connCount, patience)
+	conns, err := accept(shimSocket, connCount, timeout)
 	if err != nil {
 		return err
 	}
 	if err = checkMounts(args[:split]); err == nil {
-		err = become(args[split+1:], conns)
+		err = execCommand(args[split+1:], conns)
 	}
 	fmt.Fprint(conns[connVerdict], err)
 	return err
 }
 
-// become returns only if it fails.
-func become(argv []string, conns []*net.UnixConn) error {
+// execCommand returns only if it fails.
+func execCommand(argv []string, conns []*net.UnixConn) error {
 	program, err := exec.LookPath(argv[0])
 	if err != nil {
 		return err

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/paddock-run/paddock/internal/fsutil"
 )
 
 // IgnoresCase reports whether the tree's file system takes two names that differ only in case for one, as that of macOS does.
@@ -34,7 +36,7 @@ func (s *scan) fitCaseless() (respelled map[string]bool) {
 	held := map[string]bool{}
 	s.changed = slices.DeleteFunc(s.changed, func(c change) bool {
 		folded := strings.ToLower(c.name)
-		if within(held, c.name) {
+		if fsutil.WithinSet(c.name, held) {
 			return true
 		}
 		if twin, ok := taken[folded]; ok && twin != c.name {
@@ -42,7 +44,7 @@ func (s *scan) fitCaseless() (respelled map[string]bool) {
 			s.miss(c.name, fmt.Errorf("the host's file system takes it for %q", twin))
 			return true
 		}
-		taken[folded], respelled[c.name] = c.name, within(leaving, folded)
+		taken[folded], respelled[c.name] = c.name, fsutil.WithinSet(folded, leaving)
 		return false
 	})
 	return respelled

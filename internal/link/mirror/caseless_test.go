@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/testrig/caseless"
 )
 
@@ -43,7 +44,7 @@ func TestNothingIsLostToAHostThatIgnoresCase(t *testing.T) {
 					check(t, err)
 				}
 				want := contents(t, p.there.dir)
-				maps.DeleteFunc(want, func(name, _ string) bool { return within(map[string]bool{c.lost: true}, name) })
+				maps.DeleteFunc(want, func(name, _ string) bool { return fsutil.WithinSet(name, map[string]bool{c.lost: true}) })
 				got := contents(t, here)
 				for name, content := range want {
 					if got[strings.ToLower(name)] != content || len(got) != len(want) || p.missed.String() != c.missed {

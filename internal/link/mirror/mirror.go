@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,8 +39,8 @@ type Tree struct {
 
 	dir, part string
 	skip      map[string]bool
-	// shut is skip by identity, since a directory can be renamed, and macOS takes .GIT for .git.
-	shut []fs.FileInfo
+	// masked is skip by identity, since a directory can be renamed, and macOS takes .GIT for .git.
+	masked []fs.FileInfo
 
 	known map[string]*stamp // what the other end has
 	pass  uint32
@@ -58,7 +57,7 @@ func Open(dir, part string, skip []string) *Tree {
 	for _, name := range skip {
 		t.skip[name] = true
 		if info, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			t.shut = append(t.shut, info)
+			t.masked = append(t.masked, info)
 		}
 	}
 	return t
@@ -67,8 +66,8 @@ func Open(dir, part string, skip []string) *Tree {
 // Follow takes note that the directory has another path now.
 func (t *Tree) Follow(dir string) { t.dir = dir }
 
-func (t *Tree) isShut(info fs.FileInfo) bool {
-	return slices.ContainsFunc(t.shut, func(other fs.FileInfo) bool { return os.SameFile(info, other) })
+func (t *Tree) isMasked(info fs.FileInfo) bool {
+	return slices.ContainsFunc(t.masked, func(other fs.FileInfo) bool { return os.SameFile(info, other) })
 }
 
 func cost(size int64) int64 { return max(size, inodeBytes) }
@@ -81,12 +80,16 @@ type Missed struct {
 
 func (m *Missed) add(name string, why error) {
 	const shown = 5
-	if pathErr, ok := errors.AsType[*fs.PathError](why); ok {
-		why = pathErr.Err
-	}
 	if m.Count++; len(m.first) < shown {
-		m.first = append(m.first, fmt.Sprintf("%.200q (%.200v)", name, why))
+		m.first = append(m.first, fmt.Sprintf("%.200q (%.200v)", name, withoutPath(why)))
 	}
+}
+
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
 }
 
 func (m Missed) String() string {
@@ -94,16 +97,6 @@ func (m Missed) String() string {
 		return fmt.Sprintf("%s and %d more", strings.Join(m.first, ", "), more)
 	}
 	return strings.Join(m.first, ", ")
-}
-
-// within says whether name, or a directory above it, is in the set.
-func within(set map[string]bool, name string) bool {
-	for ; len(set) > 0 && name != "."; name = path.Dir(name) {
-		if set[name] {
-			return true
-		}
-	}
-	return false
 }
 
 // cursor holds open the directories above the last path, since the next is likely near it.
@@ -121,7 +114,7 @@ func (t *Tree) newCursor() (*cursor, error) {
 	return &cursor{tree: t, dirs: []*os.Root{top}}, nil
 }
 
-var errShut = errors.New("something is mounted there")
+var errMasked = errors.New("something is mounted there")
 
 // parentOf follows no link. What it returns is good until the next call.
 func (c *cursor) parentOf(name string) (dir *os.Root, base string, err error) {
@@ -131,11 +124,11 @@ func (c *cursor) parentOf(name string) (dir *os.Root, base string, err error) {
 	for common < min(len(parts), len(c.names)) && parts[common] == c.names[common] {
 		common++
 	}
-	c.retreat(common)
+	c.closeBelow(common)
 	for _, part := range parts[common:] {
 		above := c.dirs[len(c.dirs)-1]
-		if info, err := above.Lstat(part); err == nil && c.tree.isShut(info) {
-			return nil, "", errShut
+		if info, err := above.Lstat(part); err == nil && c.tree.isMasked(info) {
+			return nil, "", errMasked
 		}
 		child, err := safefs.OpenDir(above, part)
 		if err != nil {
@@ -146,7 +139,7 @@ func (c *cursor) parentOf(name string) (dir *os.Root, base string, err error) {
 	return c.dirs[len(c.dirs)-1], base, nil
 }
 
-func (c *cursor) retreat(depth int) {
+func (c *cursor) closeBelow(depth int) {
 	for _, dir := range c.dirs[depth+1:] {
 		_ = dir.Close()
 	}
@@ -154,6 +147,6 @@ func (c *cursor) retreat(depth int) {
 }
 
 func (c *cursor) close() {
-	c.retreat(0)
+	c.closeBelow(0)
 	_ = c.dirs[0].Close()
 }

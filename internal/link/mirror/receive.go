@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/paddock-run/paddock/internal/fsutil"
 )
 
 // ErrUnwritten marks changes that all arrived, and of which some could not be written.
@@ -89,7 +91,7 @@ func (r *receiver) take(entry record) error {
 	}
 	switch {
 	case err == nil, errors.Is(err, errShrank): // which the sender reports
-	case errors.Is(err, errShut), entry.Kind == kindRemove && (errors.Is(err, errEdited) || errors.Is(err, syscall.ENOTEMPTY)):
+	case errors.Is(err, errMasked), entry.Kind == kindRemove && (errors.Is(err, errEdited) || errors.Is(err, syscall.ENOTEMPTY)):
 		r.missed.add(entry.name, err)
 	default:
 		r.unwritten.add(entry.name, err)
@@ -97,14 +99,14 @@ func (r *receiver) take(entry record) error {
 	return nil
 }
 
-// place is where an entry goes.
-type place struct {
+// destination is where an entry goes.
+type destination struct {
 	dir        *os.Root
 	name, base string
 	old        fs.FileInfo // nil if nothing is there
 }
 
-func (p place) cost() int64 {
+func (p destination) cost() int64 {
 	switch {
 	case p.old == nil:
 		return 0
@@ -115,9 +117,9 @@ func (p place) cost() int64 {
 }
 
 // at calls change with the directory writable, as the sandbox's copy of it is.
-func (r *receiver) at(name string, change func(place) error) error {
-	if within(r.tree.skip, name) {
-		return errShut
+func (r *receiver) at(name string, change func(destination) error) error {
+	if fsutil.WithinSet(name, r.tree.skip) {
+		return errMasked
 	}
 	dir, base, err := r.parentOf(name)
 	if err != nil {
@@ -127,17 +129,17 @@ func (r *receiver) at(name string, change func(place) error) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if base == r.tree.part || old != nil && r.tree.isShut(old) {
-		return errShut
+	if base == r.tree.part || old != nil && r.tree.isMasked(old) {
+		return errMasked
 	}
 	if info, err := dir.Stat("."); err == nil && info.Mode()&0o200 == 0 && dir.Chmod(".", info.Mode()|0o200) == nil {
 		defer dir.Chmod(".", info.Mode()) //nolint:errcheck // it has just worked
 	}
-	return change(place{dir, name, base, old})
+	return change(destination{dir, name, base, old})
 }
 
 func (r *receiver) remove(name string) error {
-	err := r.at(name, func(p place) error {
+	err := r.at(name, func(p destination) error {
 		if r.tree.isEdited(p) {
 			return errEdited
 		}
@@ -156,7 +158,7 @@ func (r *receiver) remove(name string) error {
 }
 
 func (r *receiver) write(entry record) error {
-	return r.at(entry.name, func(p place) error {
+	return r.at(entry.name, func(p destination) error {
 		growth := cost(entry.Size)
 		if !r.tree.isEdited(p) {
 			growth -= p.cost()

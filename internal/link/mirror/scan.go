@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
@@ -82,7 +83,7 @@ func (t *Tree) scan(top *os.Root, options SendOptions) (*scan, error) {
 }
 
 func (s *scan) wants(name string) bool {
-	return len(s.only) == 0 || s.above[name] || within(s.only, name)
+	return len(s.only) == 0 || s.above[name] || fsutil.WithinSet(name, s.only)
 }
 
 func (s *scan) walk(dir *os.Root, rel string, depth int) error {
@@ -125,7 +126,7 @@ func (s *scan) visit(dir *os.Root, name string, depth int) error {
 		return nil
 	}
 	info, err := dir.Lstat(path.Base(name))
-	if err != nil || s.isShut(info) || info.Mode()&(fs.ModeSocket|fs.ModeDevice) != 0 {
+	if err != nil || s.isMasked(info) || info.Mode()&(fs.ModeSocket|fs.ModeDevice) != 0 {
 		return err
 	}
 	if s.entries++; s.entries > maxEntries {
@@ -162,12 +163,12 @@ func (s *scan) findRemoved() {
 		}
 	}
 	for name, before := range s.known {
-		if before.pass != s.pass && s.wants(name) && !within(s.unread, name) {
+		if before.pass != s.pass && s.wants(name) && !fsutil.WithinSet(name, s.unread) {
 			gone[name] = true
 		}
 	}
 	for name, before := range s.known {
-		if before.pass != s.pass && within(gone, name) {
+		if before.pass != s.pass && fsutil.WithinSet(name, gone) {
 			s.removed = append(s.removed, name)
 		}
 	}

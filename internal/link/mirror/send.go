@@ -79,12 +79,9 @@ func (t *Tree) Send(to io.Writer, options SendOptions) (*Sent, error) {
 	}
 	sent.changed = append(sent.changed, s.sendAll(late)...)
 	for _, m := range s.missed {
-		if pathErr, ok := errors.AsType[*fs.PathError](m.why); ok {
-			m.why = pathErr.Err
-		}
 		sent.Missed.add(m.name, m.why)
 		if options.Last {
-			s.put(record{header: header{Kind: kindMissed}, name: m.name, text: m.why.Error()})
+			s.put(record{header: header{Kind: kindMissed}, name: m.name, text: withoutPath(m.why).Error()})
 		}
 	}
 	s.put(record{header: header{Kind: kindEnd}})

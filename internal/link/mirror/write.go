@@ -20,7 +20,7 @@ var (
 )
 
 // isEdited says that someone at this end has made or changed the file since the other end got it.
-func (t *Tree) isEdited(p place) bool {
+func (t *Tree) isEdited(p destination) bool {
 	if !t.Shared || p.old == nil || p.old.IsDir() {
 		return false
 	}
@@ -28,8 +28,8 @@ func (t *Tree) isEdited(p place) bool {
 	return before == nil || before.size != p.old.Size() || before.mtime != p.old.ModTime().UnixNano()
 }
 
-// makeWay moves a file that was edited here aside, and removes what a rename would not replace.
-func (r *receiver) makeWay(p place, forDir bool) error {
+// clearTarget moves a file that was edited here aside, and removes what a rename would not replace.
+func (r *receiver) clearTarget(p destination, forDir bool) error {
 	if r.tree.isEdited(p) {
 		aside := fmt.Sprintf("%.50s.yours-%s", p.base, strings.ToLower(rand.Text()[:6]))
 		r.missed.add(p.name, fmt.Errorf("changed at both ends; yours is now %q", aside))
@@ -41,22 +41,22 @@ func (r *receiver) makeWay(p place, forDir bool) error {
 	return nil
 }
 
-func (r *receiver) makeDir(p place, entry record) error {
+func (r *receiver) makeDir(p destination, entry record) error {
 	perm := fs.FileMode(entry.Perm).Perm() | 0o700
 	if p.old != nil && p.old.IsDir() {
 		return p.dir.Chmod(p.base, perm|p.old.Mode()&(fs.ModeSetgid|fs.ModeSticky))
 	}
-	if err := r.makeWay(p, true); err != nil {
+	if err := r.clearTarget(p, true); err != nil {
 		return err
 	}
 	if err := p.dir.Mkdir(p.base, 0o700); err != nil {
 		return err
 	}
-	return errors.Join(p.dir.Chmod(p.base, perm), r.handOver(p, p.base))
+	return errors.Join(p.dir.Chmod(p.base, perm), r.chown(p, p.base))
 }
 
 // replace never opens what is there, which may be a link to something else.
-func (r *receiver) replace(p place, entry record) (err error) {
+func (r *receiver) replace(p destination, entry record) (err error) {
 	part := r.tree.part
 	switch entry.Kind {
 	case kindLink:
@@ -67,11 +67,11 @@ func (r *receiver) replace(p place, entry record) (err error) {
 		err = r.writeFile(p.dir, part, entry)
 	}
 	if err == nil {
-		err = r.handOver(p, part)
+		err = r.chown(p, part)
 	}
 	if err == nil {
 		p.old, _ = p.dir.Lstat(p.base) // again, since the file may have taken long to come
-		err = r.makeWay(p, false)
+		err = r.clearTarget(p, false)
 	}
 	if err == nil {
 		err = p.dir.Rename(part, p.base)
@@ -108,8 +108,8 @@ func (r *receiver) writeFile(dir *os.Root, name string, entry record) error {
 	return dir.Chtimes(name, time.Time{}, time.Unix(0, entry.Mtime))
 }
 
-// handOver leaves an edited file with its owner.
-func (r *receiver) handOver(p place, name string) error {
+// chown leaves an edited file with its owner.
+func (r *receiver) chown(p destination, name string) error {
 	owner := r.tree.Owner
 	if owner == nil {
 		return nil

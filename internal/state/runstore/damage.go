@@ -38,7 +38,7 @@ func (s *Store) load(id string) *Run {
 		run, err = s.readRecord(id) // it may have been made just now
 	}
 	if err != nil {
-		return s.salvage(id, err)
+		return s.withoutRecord(id, err)
 	}
 	return run
 }
@@ -69,10 +69,10 @@ func (r *Run) hasBegun() bool {
 	return false
 }
 
-// salvage stands in for a lost record with what the run's other files tell.
-func (s *Store) salvage(id string, cause error) *Run {
+// withoutRecord stands in for a lost record with what the run's other files tell.
+func (s *Store) withoutRecord(id string, cause error) *Run {
 	run := s.stub(id)
-	run.Created, run.Damage = run.createdBy(), run.Damaged(recordFile, cause)
+	run.Created, run.Damage = run.guessCreated(), run.Damaged(recordFile, cause)
 	if workspace := run.findWorkspace(); workspace != "" {
 		run.Workspace = workspace
 	} else {
@@ -105,8 +105,8 @@ func (r *Run) findWorkspace() string {
 	return ""
 }
 
-// createdBy is never before the run was created, so that an earlier run cannot pass for the last.
-func (r *Run) createdBy() time.Time {
+// guessCreated is never before the run was created, so that an earlier run cannot pass for the last.
+func (r *Run) guessCreated() time.Time {
 	if reader, err := r.Read(0); err == nil {
 		defer reader.Close()
 		var first event.Event

@@ -75,7 +75,7 @@ func (s *Store) Create(record Record) (_ *Journal, err error) {
 
 // Adopt takes over a run whose owner has died. It returns nil for any other run.
 func (r *Run) Adopt() (*Journal, error) {
-	lock, err := r.seize()
+	lock, err := r.lockIfOwnerless()
 	if lock == nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (r *Run) Adopt() (*Journal, error) {
 	return journal, nil
 }
 
-func (r *Run) seize() (*os.File, error) {
+func (r *Run) lockIfOwnerless() (*os.File, error) {
 	lock, err := os.Open(r.activePath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -120,7 +120,7 @@ func (s *Store) Unfinished() (runs []*Run, err error) {
 			continue
 		}
 		// If its owner is dead, it died before anyone was told of the run.
-		if lock, _ := s.stub(id).seize(); lock != nil {
+		if lock, _ := s.stub(id).lockIfOwnerless(); lock != nil {
 			if s.load(id) == nil {
 				s.stub(id).discard()
 			}

@@ -31,7 +31,7 @@ func (s *Store) Remove(ctx context.Context, runs ...*Run) (gone []*Run, err erro
 		}
 		hidden := map[string]bool{}
 		for _, run := range runs {
-			if failed := run.hide(); failed != nil {
+			if failed := run.markRemoved(); failed != nil {
 				err = errors.Join(err, fmt.Errorf("removing run %s: %w", run.ID, failed))
 				continue
 			}
@@ -56,8 +56,8 @@ func (s *Store) Remove(ctx context.Context, runs ...*Run) (gone []*Run, err erro
 	return gone, err
 }
 
-// hide takes a run out of the store in one step.
-func (r *Run) hide() error {
+// markRemoved takes a run out of the store in one step.
+func (r *Run) markRemoved() error {
 	err := os.Rename(r.Path(), r.Path()+removedSuffix)
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) { // when a removal is needed most
 		err = removeAll(r.Path())
@@ -71,7 +71,7 @@ func (r *Run) hide() error {
 
 // discard undoes a [Store.Create] of which nobody was told. The caller holds the run's lock.
 func (r *Run) discard() {
-	_ = r.hide()
+	_ = r.markRemoved()
 	_ = removeAll(r.Path()+removedSuffix, r.activePath())
 }
 

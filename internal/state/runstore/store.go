@@ -158,6 +158,12 @@ type Run struct {
 	dir          string // see [Run.In]
 }
 
+// Unsaved is a run that is not on disk, for the paths that it would have. It takes no events.
+func (s *Store) Unsaved(id string, record Record) *Journal {
+	record.ID, record.Workspace = id, cmp.Or(record.Workspace, id)
+	return &Journal{Run: &Run{Record: record, store: s}}
+}
+
 // Path is a path among the run's own files.
 func (r *Run) Path(elements ...string) string {
 	return filepath.Join(append([]string{cmp.Or(r.dir, r.store.Path("runs", r.ID))}, elements...)...)
