@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Broker says how a harness reaches its model without holding the key. docs/broker.md describes every field.
+// Broker says how a harness reaches its model without holding the key. docs/reference/adapters.md describes every field.
 type Broker struct {
 	Knob        string   `yaml:"knob"`
 	Upstream    string   `yaml:"upstream"`

@@ -160,7 +160,7 @@ func (d *document) explain(e *jsonschema.ValidationError) {
 	case *kind.Pattern, *kind.Minimum, *kind.Maximum, *kind.ExclusiveMinimum:
 		d.failf(f, "%s is not allowed: %s", shown(node), fix)
 	default:
-		d.failf(f, "%s", cmp.Or(fix, "not allowed: see docs/adapters.md"))
+		d.failf(f, "%s", cmp.Or(fix, "not allowed: see docs/reference/adapters.md"))
 	}
 }
 

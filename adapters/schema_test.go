@@ -63,7 +63,7 @@ func TestAnyNameMayBeATable(t *testing.T) {
 }
 
 func TestManualExampleLoads(t *testing.T) {
-	manual, err := os.ReadFile("../docs/adapters.md")
+	manual, err := os.ReadFile("../docs/reference/adapter-rules.md")
 	check(t, err)
 	_, example, _ := strings.Cut(string(manual), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")

@@ -12,7 +12,7 @@ import (
 )
 
 // Spec is an adapter's spec block with its defaults filled in. Paths in the
-// home are clean and relative to it, with no "~/". docs/adapters.md describes
+// home are clean and relative to it, with no "~/". docs/reference/adapters.md describes
 // every field.
 type Spec struct {
 	Launch         LaunchSpec       `yaml:"launch"`

@@ -4,7 +4,7 @@
 //
 // [Compile] checks a [Spec] once. [Program.New] makes an [Interpreter] for one
 // harness process: copy its stdout in, close it, and ask for the result.
-// docs/event-map.md is the manual for the language.
+// docs/reference/adapter-rules.md is the manual for the language.
 package interpret
 
 import "strings"

@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
-// shown holds the files and the output that docs/writing-an-adapter.md shows.
+// shown holds the files and the output that docs/guides/writing-an-adapter.md shows.
 //
 //go:embed testdata
 var shown embed.FS
@@ -28,7 +28,7 @@ func block(t *testing.T, name string) string {
 }
 
 func TestTheGuideShowsWhatIsTested(t *testing.T) {
-	guide, err := os.ReadFile("../../docs/writing-an-adapter.md")
+	guide, err := os.ReadFile("../../docs/guides/writing-an-adapter.md")
 	if err != nil && os.Getenv("PADDOCK_TEST_RUNTIME") != "" {
 		t.Skip("an engine's user may be unable to read the checkout")
 	} else if err != nil {

@@ -1,2 +1,2 @@
-// Package faults breaks runs from outside, at each phase, and checks what docs/crashes.md promises.
+// Package faults breaks runs from outside, at each phase, and checks what docs/reference/state.md promises.
 package faults

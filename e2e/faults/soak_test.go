@@ -31,7 +31,7 @@ type load struct{ goroutines, descriptors, heapMiB, residentMiB int }
 
 func TestRunsLeaveThePluginFlat(t *testing.T) { wantFlat(t, 4, 20) }
 
-// With -v, this gives the figures in docs/crashes.md.
+// With -v, this gives the figures in docs/testing.md.
 func TestManyRunsLeaveThePluginFlat(t *testing.T) {
 	testrig.Slow(t)
 	wantFlat(t, 8, map[string]int{"docker": 200, "podman": 32}[testrig.Engine(t).Runtime]) // Podman takes longer over each

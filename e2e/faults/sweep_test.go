@@ -140,7 +140,7 @@ func TestBuildStepEndsWithItsPlugin(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	if u.Engine.Runtime == "podman" {
-		t.Skip("Podman 4.3 lets a step run to its end, as docs/crashes.md says")
+		t.Skip("Podman 4.3 lets a step run to its end, as docs/limits.md says")
 	}
 	mark := rand.Text()
 	u.approveBuild("RUN echo $((6*7))ready; for i in $(seq 600); do sleep 1; done; : " + mark)

@@ -77,7 +77,7 @@ func TestToolJava(t *testing.T) {
 	w := needImages(t)
 	t.Parallel()
 	site, ca := tlsSite(t, w)
-	// The network needs no setting. The CA does, and this is the recipe of docs/network.md.
+	// The network needs no setting. The CA does, and this is the recipe of docs/guides/network.md.
 	tool(t, w, site, `cat >/tmp/Get.java <<END
 class Get { public static void main(String[] a) throws Exception { new java.net.URL(a[0]).openStream().transferTo(System.out); } }
 END

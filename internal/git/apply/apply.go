@@ -2,7 +2,7 @@
 // into the work tree, and [ToBranch] makes a branch of it.
 //
 // The patch and the bundle are hostile. Git reads them in a scratch repository that has
-// only the base's history, and the user's is written last. docs/apply.md has the behaviour.
+// only the base's history, and the user's is written last. docs/reference/workspace.md has the behaviour.
 package apply
 
 import (

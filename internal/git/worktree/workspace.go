@@ -4,7 +4,7 @@
 // and once the sandbox is gone [Workspace.Collect] compares the two. From the
 // moment Create returns, everything a mount exposes is hostile: this package
 // reads it only through safefs, and git sees nothing but copies.
-// docs/workspace.md describes the behaviour and the limits.
+// docs/reference/workspace.md describes the behaviour and the limits.
 package worktree
 
 import (
