@@ -71,7 +71,7 @@ lint: $(filter $(LINT_DIR)/%,$(GOLANGCI_LINT))
 
 # The tests that fail when docs/reference is stale also rewrite it.
 docs:
-	go test ./internal/testrig/reference -update
+	go test ./internal/testrig/reference ./internal/cli -update
 
 proto: $(PROTO_DIR)/protoc-gen-go $(PROTO_DIR)/protoc-gen-go-grpc
 	protoc -I plugin/proto $(addprefix --plugin=,$^) \

@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
@@ -91,15 +92,28 @@ func resolveAdapter(adapter, dir string) (_, _ string, err error) {
 	return adapter, dir, err
 }
 
+// credentialVariables returns the user's values of the environment variables from which an adapter takes a credential.
+func credentialVariables(ctx context.Context, e *engine.Engine, adapter, dir string) (map[string]string, error) {
+	found, err := e.Adapters(ctx, adapter, dir)
+	if err != nil {
+		return nil, err
+	}
+	variables := map[string]string{}
+	for _, name := range found[0].CredentialEnv {
+		variables[name] = os.Getenv(name)
+	}
+	return variables, nil
+}
+
 func listAdapters(ctx context.Context, client *plugin.Client, dir string, asJSON bool) error {
 	found, err := client.Adapters(ctx, dir)
 	if err != nil {
 		return err
 	}
 	if asJSON {
-		return printLines(found...)
+		return render.JSON(found...)
 	}
-	table := newTable("ADAPTER\tSTATE\tDESCRIPTION")
+	table := render.NewTable("ADAPTER\tSTATE\tDESCRIPTION")
 	for _, adapter := range found {
 		state := "needs approval"
 		switch {
@@ -111,7 +125,7 @@ func listAdapters(ctx context.Context, client *plugin.Client, dir string, asJSON
 			state = "approved"
 		}
 		name := cmp.Or(adapter.ID, filepath.Base(adapter.Path))
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", termtext.Line(name, 40), state, termtext.Line(cmp.Or(adapter.Problem, adapter.Description), summaryWidth))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", termtext.Line(name, 40), state, render.Line(cmp.Or(adapter.Problem, adapter.Description)))
 	}
 	return table.Flush()
 }

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/text/termtext"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -36,13 +36,13 @@ func answerFromStdin(ctx context.Context, client *plugin.Client, run string, std
 			continue
 		}
 		if answer, err := parseAnswer(lines.Text()); err != nil {
-			complain(fmt.Sprintf(`a line of stdin is not an answer such as {"id": "...", "granted": true}: %v`, err))
+			render.Complain(fmt.Sprintf(`a line of stdin is not an answer such as {"id": "...", "granted": true}: %v`, err))
 		} else if err := client.Answer(ctx, run, answer); err != nil && ctx.Err() == nil {
-			complain(err.Error())
+			render.Complain(err.Error())
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		complain("a line of stdin is over 64 KiB, so no more answers are read")
+		render.Complain("a line of stdin is over 64 KiB, so no more answers are read")
 	}
 }
 
@@ -86,7 +86,7 @@ func (p *prompter) offer(ctx context.Context, client *plugin.Client, e event.Eve
 	if !isOpenQuestion(e) {
 		return
 	}
-	id, prompt := phrase(e, styleOf(p.terminal))
+	id, prompt := render.Question(p.terminal, e)
 	ctx, closed := context.WithCancel(ctx)
 	defer closed()
 	go func() {
@@ -110,7 +110,7 @@ func (p *prompter) offer(ctx context.Context, client *plugin.Client, e event.Eve
 		answer.Granted = isYes(line)
 	}
 	if err := client.Answer(ctx, e.RunID, answer); errors.Is(err, plugin.ErrNotFound) {
-		complain("that question has closed")
+		render.Complain("that question has closed")
 	}
 }
 
@@ -128,35 +128,6 @@ func (p *prompter) read(ctx context.Context, prompt string) (line string, typed 
 	case line = <-p.lines:
 		return line, true
 	}
-}
-
-// phrase words an open question. Nothing of the harness's is cut, since a grant covers all of it.
-func phrase(e event.Event, s style) (id, prompt string) {
-	switch question := e.Body.(type) {
-	case *event.ApprovalRequested:
-		if e.Source == event.FromPaddock {
-			destination := termtext.Line(strings.TrimPrefix(question.Capability, "egress:"), 300)
-			return question.ID, "Let the harness reach " + destination + " for the rest of this run? [y/N] "
-		}
-		return question.ID, "The harness asks for approval, in its own words:\n" +
-			quoted(s, question.Capability) + quoted(s, question.Rationale) + "Grant it? No stops the run. [y/N] "
-	case *event.InputRequested:
-		prompt = "The harness asks, in its own words:\n" + quoted(s, question.Question)
-		for i, option := range question.Options {
-			prompt += quoted(s, fmt.Sprintf("%d. %s", i+1, option))
-		}
-		return question.ID, prompt + "Your answer (none stops the run): "
-	}
-	return "", ""
-}
-
-// quoted puts text behind a margin, so that it cannot pass for paddock's.
-func quoted(s style, text string) string {
-	const bar = "  | "
-	if text == "" {
-		return ""
-	}
-	return bar + strings.Join(termtext.Wrap(strings.TrimSuffix(termtext.Block(text), "\n"), s.beside(len(bar))), "\n"+bar) + "\n"
 }
 
 // chosen takes a number for the option that has it, unless it is an option itself.

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
 	"github.com/paddock-run/paddock/internal/git/apply"
@@ -31,13 +32,13 @@ type application struct {
 	repo, branch string
 	options      apply.Options
 
-	transcript
+	render.Transcript
 	work apply.Work
 	into worktree.Source
 }
 
 func applyCommand() *cobra.Command {
-	a := &application{transcript: transcript{out: os.Stdout}}
+	a := &application{Transcript: render.Transcript{Out: os.Stdout}}
 	cmd := &cobra.Command{
 		Use: "apply [RUN] [-- PATH...]", Short: "Merge a run's work into your files, or make a branch of it",
 		Long: `Merge a run's diff into the files of its repository, three-way. Your commits since and your
@@ -79,7 +80,7 @@ Exit status: 0 applied or there already, 1 a conflict or a failure, 2 bad usage.
 			if err = a.run(cmd.Context(), name, paths); errors.Is(err, apply.ErrRefused) {
 				return errclass.Mark(plugin.ErrInvalid, err)
 			}
-			return cmp.Or(err, a.err)
+			return cmp.Or(err, a.Err)
 		},
 	}
 	cmd.Flags().StringVar(&a.repo, "repo", "", "apply to the repository around `DIR` (default: the run's own)")
@@ -120,13 +121,13 @@ func (a *application) run(ctx context.Context, name string, paths []string) erro
 	case workdir != "" && a.branch+a.repo != "":
 		return errclass.Mark(apply.ErrRefused, fmt.Errorf("run %s edited %s in place: commit there, or pipe `paddock diff %[1]s` to `git apply`", a.work.ID, workdir))
 	case workdir != "":
-		a.entry("applied", "already: the run edited "+workdir+" in place")
+		a.Entry("applied", "already: the run edited "+workdir+" in place")
 	default:
 		if err := a.findTarget(ctx, paths); err != nil {
 			return err
 		}
 		if name == "last" && !a.confirm(run.Title) {
-			a.entry("applied", "nothing: with no RUN, paddock apply takes the newest run of the repository that you are in")
+			a.Entry("applied", "nothing: with no RUN, paddock apply takes the newest run of the repository that you are in")
 			return exitStatus(exitFailed)
 		}
 		err = a.apply(ctx, run.Title)
@@ -184,13 +185,13 @@ func (a *application) isInside() (here string, inside bool) {
 	return here, err == nil && hostpath.Holds(a.into.Repo, here)
 }
 
-// confirm asks a person before "last", which may be a run from another window, writes where they are not.
+// confirm asks before "last" is applied to a repository that the user is not in: it may be a run from another window.
 func (a *application) confirm(title string) bool {
 	if here, inside := a.isInside(); a.repo != "" || inside && sameProject(here, a.into.Repo) || !term.IsTerminal(int(os.Stdin.Fd())) {
 		return true
 	}
 	fmt.Fprintf(os.Stderr, "The last run, %s, was made in another repository:\n%sApply it to %s? [y/N] ",
-		a.work.ID, quoted(styleOf(os.Stderr), termtext.Line(title, summaryWidth)), termtext.Block(a.into.Repo))
+		a.work.ID, render.Quote(os.Stderr, render.Line(title)), termtext.Block(a.into.Repo))
 	line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
 	return isYes(line)
 }
@@ -211,37 +212,39 @@ func (a *application) toBranch(ctx context.Context, title string) error {
 		return err
 	}
 	for _, note := range branch.Notes {
-		a.entry("warning", note)
+		a.Entry("warning", note)
 	}
 	if branch.Commits == 0 {
-		a.entry("branch", "none was made: it would hold no change")
+		a.Entry("branch", "none was made: it would hold no change")
 		return nil
 	}
-	a.entry("branch", fmt.Sprintf("%s in %s, %s after %.12s", a.branch, a.into.Repo, count(branch.Commits, "commit"), a.work.Workspace.Source.Commit))
-	a.rows("next", []string{"git merge " + shellWord(a.branch)})
+	a.Entry("branch", fmt.Sprintf("%s in %s, %s after %.12s", a.branch, a.into.Repo, render.Count(branch.Commits, "commit"), a.work.Workspace.Source.Commit))
+	a.Rows("next", []string{"git merge " + shellWord(a.branch)})
 	return nil
 }
 
 func shellWord(word string) string { return termtext.Block(adapters.ShellQuote(word)) }
 
 func (a *application) toFiles(ctx context.Context) error {
-	a.options.Waiting = func() { complain("waiting for another apply to " + a.into.Repo) }
+	a.options.Waiting = func() { render.Complain("waiting for another apply to " + a.into.Repo) }
 	outcome, err := apply.ToFiles(ctx, a.work, a.into, a.options)
 	for _, change := range outcome.Changed {
-		a.entry(change.Kind, describePath(change.From, change.Path))
+		a.Entry(change.Kind, render.Path(change.From, change.Path))
 	}
 	if err != nil {
 		return err
 	}
 	for _, skipped := range outcome.Skipped {
-		a.entry("skipped", termtext.Line(skipped.Path, summaryWidth)+aside(skipped.Reason))
+		a.Entry("skipped", render.Line(skipped.Path)+render.Aside(skipped.Reason))
 	}
 	for _, conflict := range outcome.Conflicts {
 		state := ""
-		if a.options.Markers {
-			state = map[bool]string{true: "; it has markers", false: "; yours was kept"}[conflict.Marked]
+		if a.options.Markers && conflict.Marked {
+			state = "; it has markers"
+		} else if a.options.Markers {
+			state = "; yours was kept"
 		}
-		a.entry("conflict", termtext.Line(conflict.Path, summaryWidth)+aside(conflict.Reason+state))
+		a.Entry("conflict", render.Line(conflict.Path)+render.Aside(conflict.Reason+state))
 	}
 	a.conclude(outcome)
 	if len(outcome.Conflicts) > 0 {
@@ -256,18 +259,21 @@ func (a *application) conclude(outcome apply.Outcome) {
 	onBranch := a.command("--branch paddock-"+a.work.ID) + "   # the run's version, for git merge"
 	switch {
 	case len(outcome.Conflicts) > 0 && !a.options.Markers:
-		a.entry("applied", "nothing: your files in "+a.into.Repo+" are as they were")
-		flags := map[bool]string{false: "--markers", true: "--markers --again"}[a.options.Again]
+		a.Entry("applied", "nothing: your files in "+a.into.Repo+" are as they were")
+		flags := "--markers"
+		if a.options.Again {
+			flags += " --again"
+		}
 		next = []string{a.command(flags) + "   # apply the rest, and mark conflicts in the files", onBranch}
 	case len(outcome.Changed)+len(outcome.Conflicts) == 0 && len(outcome.Skipped) > 0:
-		a.entry("applied", "nothing: the run has no change that is new to "+a.into.Repo)
+		a.Entry("applied", "nothing: the run has no change that is new to "+a.into.Repo)
 	case len(outcome.Changed)+len(outcome.Conflicts) == 0 && outcome.Differs:
-		a.entry("applied", "nothing: the run was applied to "+a.into.Repo+" before, and its files have changed since")
+		a.Entry("applied", "nothing: the run was applied to "+a.into.Repo+" before, and its files have changed since")
 		next = []string{a.command("--again") + "   # merge it as if for the first time"}
 	case len(outcome.Changed)+len(outcome.Conflicts) == 0:
-		a.entry("applied", "nothing: the run has no change that "+a.into.Repo+" lacks")
+		a.Entry("applied", "nothing: the run has no change that "+a.into.Repo+" lacks")
 	default:
-		a.entry("applied", fmt.Sprintf("%s in %s, not staged", count(len(outcome.Changed), "file"), a.into.Repo))
+		a.Entry("applied", fmt.Sprintf("%s in %s, not staged", render.Count(len(outcome.Changed), "file"), a.into.Repo))
 		if len(outcome.Conflicts) > 0 {
 			next = []string{"git diff   # then edit what is between <<<<<<< and >>>>>>>", onBranch}
 		}
@@ -275,7 +281,7 @@ func (a *application) conclude(outcome apply.Outcome) {
 	if len(outcome.Skipped) > 0 {
 		next = append(next, a.command("--again")+"   # merge what was skipped too")
 	}
-	a.rows("next", next)
+	a.Rows("next", next)
 }
 
 // command is this apply with other flags.
@@ -294,28 +300,29 @@ func (a *application) command(flags string) string {
 	return strings.Join(words, " ")
 }
 
-// caution comes last, where it is seen.
+// caution prints what the user should check before trusting the work. It comes last, where it is seen.
 func (a *application) caution(result *event.Result) {
 	if result == nil {
 		return
 	}
 	if result.Status != event.Success {
-		a.entry("warning", "the work may be unfinished: the run ended as "+string(result.Status)+aside(termtext.Line(string(result.Reason), summaryWidth)))
+		a.Entry("warning", "the work may be unfinished: the run ended as "+string(result.Status)+render.Aside(render.Line(string(result.Reason))))
 	}
 	if result.Changes == nil {
-		a.entry("warning", "the diff was made after the run, and not searched for secrets or for files that your tools run unasked: read paddock diff "+a.work.ID)
+		a.Entry("warning", "the diff was made after the run, and not searched for secrets or for files that your tools run unasked: read paddock diff "+a.work.ID)
 		return
 	}
-	a.entry("as of", describeAsOf(result.Changes))
+	a.Entry("as of", render.AsOf(result.Changes))
 	if left := len(result.Changes.LeftOut); left > 0 {
-		a.entry("left out", fmt.Sprintf("%s that the diff lacks: paddock show %s", count(left, "path"), a.work.ID))
+		a.Entry("left out", fmt.Sprintf("%s that the diff lacks: paddock show %s", render.Count(left, "path"), a.work.ID))
 	}
 	for _, flagged := range result.Changes.Flagged {
-		a.entry("review", termtext.Line(flagged.Path, summaryWidth)+aside(flagged.Reason))
+		a.Entry("review", render.Line(flagged.Path)+render.Aside(flagged.Reason))
 	}
 }
 
-// repeatSecretWarnings falls back on those of an earlier run, whose work is in this diff and whose secrets may have been others.
+// repeatSecretWarnings prints the run's warnings about secrets in its diff. If it has none, it checks the runs that
+// this one resumed: their work is in the diff too, and they may have had other secrets.
 func (a *application) repeatSecretWarnings(e *engine.Engine) {
 	warnings, err := secretWarnings(e, a.work.ID)
 	if err != nil {
@@ -325,16 +332,16 @@ func (a *application) repeatSecretWarnings(e *engine.Engine) {
 		if len(warnings) > 0 {
 			break
 		}
-		if found, _ := secretWarnings(e, earlier.ID); len(found) > 0 { // its damage is no fault of this run's
+		if found, _ := secretWarnings(e, earlier.ID); len(found) > 0 { // a damaged earlier run is no reason to warn
 			warnings = []string{fmt.Sprintf("the work of run %s, which this one resumed, held a secret. This run was searched only for its own: check that it is gone", earlier.ID)}
 		}
 	}
 	for _, warning := range warnings {
-		a.entry("warning", warning)
+		a.Entry("warning", warning)
 	}
 }
 
-// secretWarnings goes by their words, which are all that tells them in the runs of every release.
+// secretWarnings recognises a warning by its text, because stored runs have no other mark for it.
 func secretWarnings(e *engine.Engine, run string) (warnings []string, _ error) {
 	for next, err := range e.EventsSoFar(run, 0) {
 		if err != nil {

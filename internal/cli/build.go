@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/cli/options"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -30,24 +32,25 @@ A cluster builds nothing. --push puts the image, and paddock-init's, in the regi
 				return errclass.Mark(plugin.ErrInvalid, errors.New("--push needs a registry: give --registry, or set registry in your settings file"))
 			case !req.Push && cmd.Flags().Changed("registry"):
 				return errclass.Mark(plugin.ErrInvalid, errors.New("nothing goes to --registry without --push: add that, or leave it out"))
-			case !req.Push && req.Runtime == runtimeCluster:
-				complain("building with Docker or Podman; a cluster gets the image only with --push")
+			case !req.Push && req.Runtime == options.Kubernetes:
+				render.Complain("building with Docker or Podman; a cluster gets the image only with --push")
 				req.Runtime = ""
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			return withClient(func(client *plugin.Client) error {
-				view := newLiveView(os.Stdout, "")
-				err := client.PrepareImage(ctx, *req, func(step *event.Progress) { _ = view.print(event.Event{Body: step}) })
-				view.close(err == nil || ctx.Err() != nil)
+				view := render.NewLiveView(os.Stdout, "", "")
+				err := client.PrepareImage(ctx, *req, func(step *event.Progress) { _ = view.Print(event.Event{Body: step}) })
+				view.Close(err == nil || ctx.Err() != nil)
 				return err
 			})
 		},
 	}
 	flags := cmd.Flags()
-	addImageFlags(flags, req, "build with `NAME`: docker or podman (default: the engine that is found)")
+	options.AddFlags(flags, req, options.Named("runtime", "image", "base-image", "offline-build", "registry"))
+	cmd.Flag("runtime").Usage = "build with `NAME`: docker or podman (default: the engine that is found)"
+	cmd.Flag("registry").Usage = "push to `HOST[/PATH]`, with your docker or podman login"
 	flags.BoolVar(&req.Push, "push", false, "put the image, and paddock-init's, in the registry")
-	addRegistryFlag(flags, req, "push to `HOST[/PATH]`, with your docker or podman login")
 	addNoSettingsFlag(flags)
 	return cmd
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/guest"
 	"github.com/paddock-run/paddock/internal/state/statedir"
-	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
 	"github.com/paddock-run/paddock/plugin/server"
 )
@@ -63,7 +63,7 @@ func Main(version string) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	complain(err.Error())
+	render.Complain(err.Error())
 	switch {
 	case !parsed:
 		fmt.Fprintf(os.Stderr, "Try `%s --help`.\n", cmd.CommandPath())
@@ -75,8 +75,6 @@ func Main(version string) int {
 	}
 	return exitFailed
 }
-
-func complain(message string) { fmt.Fprintln(os.Stderr, "paddock:", termtext.Block(message)) }
 
 // withClient starts this same program as the plugin.
 func withClient(use func(*plugin.Client) error) error {

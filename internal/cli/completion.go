@@ -11,13 +11,14 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/cli/options"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
-// addCompletion comes after the last command is added. It goes by the words of each Use and by flags' names,
-// so a new command needs nothing more.
+// addCompletion must be called after the last command is added. It reads the placeholders in each command's Use and
+// each flag's help, so a new command or flag needs no code here.
 func addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	script, _, _ := root.Find([]string{"completion"})
@@ -47,24 +48,8 @@ func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
 }
 
 func completionOf(flag *pflag.Flag) cobra.CompletionFunc {
-	oneOf := func(values ...string) cobra.CompletionFunc {
-		return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
-	}
-	switch flag.Name {
-	case "runtime":
-		return oneOf(slices.DeleteFunc([]string{"docker", "podman", runtimeCluster, "host"}, func(name string) bool {
-			return !strings.Contains(flag.Usage, name)
-		})...)
-	case "files":
-		return oneOf("shared", "copied")
-	case "isolation":
-		return oneOf("interface", "policy")
-	case "auth":
-		return oneOf("api_key", "subscription")
-	case "on-unanswerable":
-		return oneOf("deny", "abort", "relay")
-	case "driver":
-		return oneOf("hold-stream", "park-resume")
+	if choices := options.Choices(flag); choices != nil {
+		return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
 	}
 	switch placeholder, _ := pflag.UnquoteUsage(flag); placeholder {
 	case "RUN":

@@ -8,12 +8,13 @@ import (
 	"os"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/plugin"
 )
 
 // console is how a run is shown, and who answers its questions: a program on stdin, or else a person at the terminal.
 type console struct {
-	view     *liveView // nil with --json
+	view     *render.LiveView // nil with --json
 	asJSON   bool
 	answers  io.Reader // nil if stdin held the task
 	prompter *prompter
@@ -25,25 +26,23 @@ func (c *console) open(adapter, dir string) (closeView func()) {
 	if c.asJSON {
 		return func() {}
 	}
-	c.view = newLiveView(os.Stdout, adapter)
-	c.view.transcript.dir = dir
-	return func() { c.view.close(false) }
+	c.view = render.NewLiveView(os.Stdout, adapter, dir)
+	return func() { c.view.Close(false) }
 }
 
 func (c *console) print(e event.Event) error {
 	if c.view == nil {
-		return printJSON(e)
+		return render.EventJSON(e)
 	}
-	return c.view.print(e)
+	return c.view.Print(e)
 }
 
-// interrupted never waits for a view in a pipe, whose reader may have stopped.
 func (c *console) interrupted(notice string, last bool) {
-	if c.view == nil || c.view.closed == nil {
+	if c.view == nil {
 		fmt.Fprintln(os.Stderr, "\n"+notice)
 		return
 	}
-	c.view.interrupted(notice, last)
+	c.view.Interrupted(notice, last)
 }
 
 func (c *console) checkSomeoneCanAnswer() (err error) {
@@ -58,16 +57,17 @@ func (c *console) checkSomeoneCanAnswer() (err error) {
 	return nil
 }
 
-// seekAnswer is the first to read any input, so a run that asks nothing leaves stdin to a shell's loop.
+// seekAnswer gets an answer to a question. No input is read before the first question, so a run that asks none
+// leaves stdin to the shell loop that started it.
 func (c *console) seekAnswer(ctx context.Context, client *plugin.Client, question event.Event) {
 	if c.view != nil {
-		c.view.pause(true)
-		defer c.view.pause(false)
+		c.view.Pause(true)
+		defer c.view.Pause(false)
 	}
 	if !c.asked {
 		c.asked = true
 		if err := c.checkSomeoneCanAnswer(); err != nil {
-			complain("the run's questions will time out, since " + err.Error())
+			render.Complain("the run's questions will time out, since " + err.Error())
 		} else if c.asJSON {
 			go answerFromStdin(ctx, client, question.RunID, c.answers) // a read of stdin cannot be interrupted, so nothing waits for it
 		}

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/internal/cli/doctor"
+	"github.com/paddock-run/paddock/internal/cli/options"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
@@ -21,7 +23,7 @@ func doctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check that this machine can run a sandbox, and say how to mend it",
+		Short: "Check that this machine can run a sandbox, and say how to fix what is wrong",
 		Long: `Run a small task in a real container, and report on the engine, the limits, file ownership, egress and
 each bundled adapter's credential. It needs no registry, key or network, and keeps no run.
 
@@ -33,30 +35,31 @@ Each fault comes with its fix, which doctor never applies. The exit status is 1 
   paddock doctor --runtime podman --json
   paddock doctor --runtime kubernetes --namespace agents --registry registry.example.com/team`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if !slices.Contains([]string{"", "docker", "podman", runtimeCluster}, req.Runtime) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !slices.Contains([]string{"", "docker", "podman", options.Kubernetes}, req.Runtime) {
 				return errclass.Mark(plugin.ErrInvalid, fmt.Errorf("doctor examines a container engine, and %q is none: use --runtime docker, podman or kubernetes", req.Runtime))
 			}
-			var options doctor.Options
-			if options.Config, err = engineConfig(); err != nil {
-				return err
-			}
-			if options.Program, err = os.Executable(); err != nil {
-				return err
-			}
-			return examine(cmd, &req, options, asJSON)
+			return examine(cmd, &req, asJSON)
 		},
 	}
-	cmd.Flags().SortFlags = false
-	cmd.Flags().StringVar(&req.Runtime, "runtime", "", "examine this `ENGINE`: docker, podman or kubernetes (default: the one a run would use)")
+	options.AddFlags(cmd.Flags(), &req, func(o options.Option) bool {
+		return o.Is(options.Cluster) || options.Named("runtime", "files", "registry")(o)
+	})
+	cmd.Flag("runtime").Usage = "examine this `ENGINE`: docker, podman or kubernetes (default: the one a run would use)"
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one finding a line")
 	addNoSettingsFlag(cmd.Flags())
-	addFilesFlag(cmd.Flags(), &req)
-	addClusterFlags(cmd.Flags(), &req)
 	return cmd
 }
 
-func examine(cmd *cobra.Command, req *plugin.Request, options doctor.Options, asJSON bool) (err error) {
+func examine(cmd *cobra.Command, req *plugin.Request, asJSON bool) error {
+	config, err := engineConfig()
+	if err != nil {
+		return err
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	// The plugin would send this run's spans to the user's collector.
 	if err := os.Setenv("OTEL_SDK_DISABLED", "true"); err != nil {
 		return err
@@ -71,19 +74,22 @@ func examine(cmd *cobra.Command, req *plugin.Request, options doctor.Options, as
 		switch err = cmp.Or(err, ctx.Err()); {
 		case err != nil: // what fails after an interrupt is no fault of the machine
 		case asJSON:
-			err = printLines(finding)
+			err = render.JSON(finding)
 		default:
 			_, err = fmt.Print(describeFinding(finding))
 		}
 	}
 	judgeSettings(cmd, req, report)
-	if err := checkClusterFlags(cmd.Flags(), req.Runtime); err != nil {
-		return err
+	if err := options.CheckFlags(cmd.Flags(), req.Runtime); err != nil {
+		return errclass.Mark(plugin.ErrInvalid, err)
 	}
-	options.Runtime, options.Files, options.Registry, options.Kubernetes = req.Runtime, req.Files, req.Registry, req.Kubernetes
-	doctor.Examine(ctx, options, report)
+	doctor.Examine(ctx, doctor.Options{Runtime: req.Runtime, Files: req.Files, Registry: req.Registry, Kubernetes: req.Kubernetes, Program: program, Config: config}, report)
 	if err == nil && !asJSON {
-		_, err = fmt.Printf("\n%s\n", cmp.Or(map[int]string{0: "No faults.", 1: "1 fault."}[faults], fmt.Sprint(faults, " faults.")))
+		total := "No faults"
+		if faults > 0 {
+			total = render.Count(faults, "fault")
+		}
+		_, err = fmt.Printf("\n%s.\n", total)
 	}
 	if ctx.Err() != nil || err == nil && faults > 0 {
 		return exitStatus(exitFailed)

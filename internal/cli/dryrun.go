@@ -1,21 +1,17 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/docker/go-units"
-
-	"github.com/paddock-run/paddock/internal/text/termtext"
+	"github.com/paddock-run/paddock/internal/cli/options"
+	"github.com/paddock-run/paddock/internal/cli/render"
+	"github.com/paddock-run/paddock/internal/mcpgate"
+	"github.com/paddock-run/paddock/internal/text/redact"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -24,145 +20,54 @@ func printDryRun(ctx context.Context, client *plugin.Client, req plugin.Request,
 	if err != nil {
 		return err
 	}
+	described, err := withOptions(ctx, req, d)
+	if err != nil {
+		return err
+	}
 	if asJSON {
-		return printLines(d)
+		return render.JSON(described)
 	}
-	var s dryRunSheet
-	s.place(d)
-	if d.Runtime == runtimeCluster {
-		s.cluster(req, d)
-	}
-	s.launch(d)
-	s.bounds(d)
-	s.reach(d)
-	s.add("warning", d.Warnings...)
-	_, err = os.Stdout.WriteString(s.String())
+	_, err = os.Stdout.WriteString(described.String())
 	return err
 }
 
-// dryRunSheet has labels in its first column and nothing else, so no value can pass for an entry.
-type dryRunSheet struct{ strings.Builder }
+// withOptions adds the values that req has to the plugin's description of it, with its secrets masked.
+func withOptions(ctx context.Context, req plugin.Request, d plugin.DryRun) (render.DryRun, error) {
+	secrets, err := secretsOf(ctx, req, d)
+	given := map[string][]string{}
+	for _, o := range options.All(&req) {
+		if values := o.Given(); len(values) > 0 && !o.Is(options.Planned) {
+			secrets.Value(&values)
+			given[o.Flag] = values
+		}
+	}
+	return render.DryRun{DryRun: d, Options: given}, err
+}
 
-// add skips the values that are empty.
-func (s *dryRunSheet) add(label string, values ...string) {
+// secretsOf returns the credentials and variables of req, except those that the plugin shows in the environment.
+func secretsOf(ctx context.Context, req plugin.Request, d plugin.DryRun) (*redact.Set, error) {
+	secrets := new(redact.Set)
+	e, err := openEngine()
+	if err != nil {
+		return secrets, err
+	}
+	adapter, _, _ := resolveAdapter(req.Adapter, "") // as the plugin's client just did
+	credentials, err := credentialVariables(ctx, e, adapter, d.Source)
+	values := []string{req.Credential, os.Getenv(req.CredentialEnv)}
+	for _, variables := range []map[string]string{credentials, req.Caller.Variables, req.Env} {
+		values = slices.AppendSeq(values, maps.Values(variables))
+	}
+	for _, value := range slices.Concat(values, slices.Collect(maps.Values(req.Config))) {
+		values = append(values, redact.URLPasswords(value)...)
+	}
+	for _, server := range req.MCPServers {
+		values = append(values, mcpgate.Secrets(server)...)
+	}
+	shown := fmt.Sprint(d.Env)
 	for _, value := range values {
-		for line := range strings.Lines(termtext.Block(value)) {
-			fmt.Fprintf(s, "%-9s%s\n", label, strings.TrimSuffix(line, "\n"))
-			label = ""
+		if !strings.Contains(shown, value) {
+			secrets.Add(value)
 		}
 	}
-}
-
-func (s *dryRunSheet) place(d plugin.DryRun) {
-	s.add("adapter", d.Adapter)
-	s.add("runtime", cmp.Or(d.Runtime, "none was found")+ifSet(d.OCIRuntime, ", with %s"))
-	s.add("image", d.Image)
-	if recipe := d.Recipe; recipe != nil {
-		s.add("recipe", recipe.Dockerfile)
-		s.add("context", recipe.Files...)
-		s.add("build", ifTrue(recipe.Offline, "with no network"))
-	}
-	s.add("source", d.Source+ifSet(d.Commit, " at %.12s"))
-	var mounts []string
-	for _, mount := range d.Mounts {
-		mounts = append(mounts, fmt.Sprintf("%s %-16s %s", cmp.Or(ifTrue(mount.Writable, "rw"), "ro"), asWords(mount.Target), asWords(mount.Source)))
-	}
-	s.add("mounts", mounts...)
-}
-
-// cluster says where the pod would go, and what was asked for it.
-func (s *dryRunSheet) cluster(req plugin.Request, d plugin.DryRun) {
-	k := req.Kubernetes
-	s.add("cluster", joinSet(ifSet(d.Context, "context %s"), ifSet(d.Namespace, "namespace %s")))
-	var labels []string
-	for _, key := range slices.Sorted(maps.Keys(k.NodeSelector)) {
-		labels = append(labels, key+"="+k.NodeSelector[key])
-	}
-	s.add("pod", ifSet(asWords(labels...), "node-selector %s"), ifSet(asWords(k.Tolerations...), "toleration %s"),
-		ifSet(asWords(k.PullSecrets...), "pull-secret %s"), ifTrue(k.StorageBytes > 0, "pod-storage "+units.BytesSize(float64(k.StorageBytes))),
-		ifSet(k.InitImage, "init-image %s"), ifSet(k.Isolation, "isolation %s"), ifSet(time.Duration(k.ScheduleTimeout), "schedule-timeout %v"))
-}
-
-func (s *dryRunSheet) launch(d plugin.DryRun) {
-	s.add("setup", d.Setup...)
-	s.add("argv", asWords(d.Argv...))
-	s.add("dir", d.Dir)
-	s.add("stdin", d.Stdin)
-	var env []string
-	for _, entry := range d.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		env = append(env, asWords(name)+"="+asWords(value))
-	}
-	s.add("env", env...)
-	for _, file := range d.Files {
-		s.add("file", "~/"+file.Path+":", file.Content)
-	}
-}
-
-func (s *dryRunSheet) bounds(d plugin.DryRun) {
-	limits, budget := d.Limits, d.Budget
-	s.add("limits", cmp.Or(joinSet(
-		ifSet(limits.CPUs, "cpus %v"), ifTrue(limits.MemoryBytes > 0, "memory "+units.BytesSize(float64(limits.MemoryBytes))),
-		ifSet(limits.Pids, "pids %d"), ifTrue(limits.DiskBytes > 0, "disk "+units.BytesSize(float64(limits.DiskBytes))),
-	), "none"))
-	s.add("budget", joinSet(
-		ifSet(budget.MaxTurns, "max-turns %d"), ifSet(budget.MaxCostUSD, "max-cost $%v"), ifSet(budget.MaxTokens, "max-tokens %d"),
-		fmt.Sprintf("timeout %v, idle-timeout %v, grace %v", time.Duration(budget.Timeout), time.Duration(budget.IdleTimeout), time.Duration(budget.Grace)),
-		ifSet(time.Duration(budget.ExitGrace), "exit-grace %v"),
-	))
-}
-
-func (s *dryRunSheet) reach(d plugin.DryRun) {
-	if egress := d.Egress; egress == nil {
-		s.add("egress", "open: the host's own network")
-	} else {
-		s.add("egress", cmp.Or(strings.Join(egress.Allow, "\n"), "no host is allowed"),
-			ifTrue(egress.Ask, "any other is asked about"), ifTrue(egress.AllowPrivate, "names may lead to private addresses"))
-		s.add("hosts", egress.AddHosts...)
-		s.add("proxy", egress.Proxies...)
-	}
-	for _, forward := range d.Forwards {
-		s.add("forward", fmt.Sprintf("localhost:%d to %s", forward.Port, net.JoinHostPort(forward.Host, strconv.Itoa(forward.HostPort))))
-	}
-	for _, server := range d.MCPServers {
-		s.add("mcp", server.Name+": "+cmp.Or(server.URL, asWords(server.Argv...))+ifSet(server.Dir, ", in %s"),
-			ifSet(asWords(server.Env...), "  variables: %s"), ifSet(asWords(server.Headers...), "  headers: %s"))
-	}
-	s.add("grants", d.MCPGrants...)
-	auth := d.Auth
-	s.add("auth", cmp.Or(auth.Credential, auth.Mode+", with no credential")+ifSet(auth.Provider, ", for %s"),
-		ifSet(auth.Broker, "the key stays outside, at the broker for %s"), ifTrue(auth.ProviderTools, "the provider may search, fetch and call other hosts"),
-		ifSet(asWords(auth.Logins...), "copied from your home, if there: %s"))
-}
-
-func ifSet[T comparable](value T, format string) string {
-	var zero T
-	return ifTrue(value != zero, fmt.Sprintf(format, value))
-}
-
-func ifTrue(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}
-
-func joinSet(parts ...string) (joined string) {
-	for _, part := range parts {
-		joined += ifTrue(joined != "" && part != "", ", ") + part
-	}
-	return joined
-}
-
-var bareWord = regexp.MustCompile(`^([\pL\pN_@%+=:,./-]+|\[redacted\])$`)
-
-// asWords quotes as for a shell, so that it shows where each word ends.
-func asWords(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; !bareWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
+	return secrets, err
 }

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/internal/cli/options"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/netpolicy/rule"
@@ -48,12 +49,8 @@ Exit status: 0 allowed, 1 refused.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	flags.StringVar(&req.Adapter, "adapter", "", "start from the rules of `ADAPTER`")
-	flags.StringVar(&req.Auth, "auth", "", "take the adapter's hosts for the auth `MODE`")
-	flags.Func("config", "set one of the adapter's knobs, as `KEY=VALUE`", pairInto(&req.Config, "="))
-	flags.BoolVar(&req.NoBroker, "no-broker", false, "take the hosts of a run that holds its own key")
-	addRuleFlags(flags, &req)
+	options.AddFlags(flags, &req, options.Named("allow", "add-host", "allow-private", "config", "auth", "no-broker"))
 	addNoSettingsFlag(flags)
 	return cmd
 }
@@ -81,15 +78,9 @@ func explainHere(ctx context.Context, req plugin.Request, host string, port int)
 	if req.Adapter, req.Repo, err = resolveAdapter(req.Adapter, "."); err != nil {
 		return none, err
 	}
-	if req.Adapter != "" {
-		// Which keys are set decides the auth mode, and so the hosts.
-		found, err := e.Adapters(ctx, req.Adapter, req.Repo)
-		if err != nil {
+	if req.Adapter != "" { // which keys are set decides the auth mode, and so the hosts
+		if req.Caller.Variables, err = credentialVariables(ctx, e, req.Adapter, req.Repo); err != nil {
 			return none, err
-		}
-		req.Caller.Variables = map[string]string{}
-		for _, name := range found[0].CredentialEnv {
-			req.Caller.Variables[name] = os.Getenv(name)
 		}
 	}
 	return e.Explain(ctx, req, host, port)
@@ -97,9 +88,9 @@ func explainHere(ctx context.Context, req plugin.Request, host string, port int)
 
 func printExplanation(adapter, ruleSource string, e engine.Explanation) error {
 	destination := net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
-	switch flag := allowFlag(e.Host, e.Port); {
+	switch flag := render.AllowFlag(e.Host, e.Port); {
 	case e.FromAdapter:
-		fmt.Printf("%s is allowed by the rule %s, from the adapter %s%s\n", destination, e.Rule, adapter, aside(e.AuthMode))
+		fmt.Printf("%s is allowed by the rule %s, from the adapter %s%s\n", destination, e.Rule, adapter, render.Aside(e.AuthMode))
 	case e.Allowed:
 		fmt.Printf("%s is allowed by the rule %s, from %s\n", destination, e.Rule, termtext.Block(ruleSource))
 	case e.Brokered:
@@ -113,17 +104,4 @@ func printExplanation(adapter, ruleSource string, e engine.Explanation) error {
 		return exitStatus(exitFailed)
 	}
 	return nil
-}
-
-// allowFlag is safe to paste into a shell. It is empty for a host that no rule can name.
-func allowFlag(host string, port int) string {
-	parsed, err := rule.ParseHost(host)
-	if err != nil {
-		return ""
-	}
-	text := rule.For(parsed, port).String()
-	if strings.Contains(text, "[") {
-		text = "'" + text + "'"
-	}
-	return "--allow " + text
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -35,20 +36,24 @@ The image is built or pulled if it is absent. The exit status is 125 if a check 
 			})
 		},
 	}
-	addRequestFlags(cmd.Flags(), &req)
+	addRequestFlags(cmd, &req)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one check a line")
 	return cmd
 }
 
 func printChecks(checks []plugin.Check, asJSON bool) (err error) {
 	if asJSON {
-		err = printLines(checks...)
+		err = render.JSON(checks...)
 	} else {
-		t := &transcript{out: os.Stdout}
+		t := &render.Transcript{Out: os.Stdout}
 		for _, check := range checks {
-			t.entry(map[bool]string{true: "ok", false: "failed"}[check.OK], check.Name+": "+check.Detail)
+			label := "failed"
+			if check.OK {
+				label = "ok"
+			}
+			t.Entry(label, check.Name+": "+check.Detail)
 		}
-		err = t.err
+		err = t.Err
 	}
 	if err == nil && slices.ContainsFunc(checks, func(check plugin.Check) bool { return !check.OK }) {
 		return exitStatus(exitNoSandbox)

@@ -14,6 +14,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/discover"
 	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/internal/cli/render"
 )
 
 func pruneCommand() *cobra.Command {
@@ -42,7 +43,7 @@ A run that is still going, an image that a container uses, and an image that was
 			opts.FindEngine = func() (container.Endpoint, error) { return discover.Find(runtime, os.Getenv) }
 			opts.Report = func(pruned engine.Pruned) {
 				if found = true; asJSON {
-					printErr = cmp.Or(printErr, printLines(pruned))
+					printErr = cmp.Or(printErr, render.JSON(pruned))
 				} else {
 					fmt.Println(describePruned(pruned, opts.DryRun))
 				}
@@ -64,6 +65,7 @@ A run that is still going, an image that a container uses, and an image that was
 		}
 		return nil
 	})
+	_ = cmd.RegisterFlagCompletionFunc("runtime", cobra.FixedCompletions([]string{"docker", "podman"}, cobra.ShellCompDirectiveNoFileComp))
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }

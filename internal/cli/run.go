@@ -10,14 +10,17 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/cli/options"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/plugin"
 )
 
-// maxStdinTask is above what the plugin takes, which then says so.
+// maxStdinTask is more than the plugin accepts, so that the plugin reports a task that is too long.
 const maxStdinTask = 9 << 20
 
 func runCommand() *cobra.Command {
@@ -31,10 +34,11 @@ func runCommand() *cobra.Command {
 
 ADAPTER is an id or the path of an adapter file. With no TASK, or "-", the task is read from stdin.
 Ctrl-C stops the harness and still saves the diff. A second one skips the grace period.
+Most flags can be given a default: see ` + "`paddock settings --help`" + `.
 
 Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sandbox could not be made.`,
 		Example: `  paddock run echo "write hello.txt hi"
-  paddock run claude-code --max-cost 2 "Make the failing test pass"
+  paddock run claude-code --model opus --max-cost 2 "Make the failing test pass"
   paddock run claude-code --allow docs.example.com --memory 2g < task.md
   paddock run claude-code --dry-run "Make the failing test pass"
   paddock run claude-code --runtime kubernetes --registry registry.example.com/team < task.md
@@ -50,7 +54,7 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 			if requestFile == "" {
 				c.answers, err = readArguments(&req, args)
 			} else if err = checkRequestAlone(cmd.Flags(), args); err == nil {
-				req, c.answers, err = readRequest(requestFile)
+				req, c.answers, err = options.ReadRequest(requestFile)
 			}
 			if err == nil && !dryRun && (req.Ask || req.OnUnanswerable == "relay") {
 				err = c.checkSomeoneCanAnswer()
@@ -72,11 +76,24 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 			})
 		},
 	}
-	addRequestFlags(cmd.Flags(), &req)
+	addRequestFlags(cmd, &req)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print only events, one JSON object a line, and read answers from stdin")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print what the run would get, with secrets masked, and start nothing")
 	cmd.Flags().StringVar(&requestFile, "request", "", "take the whole request from the JSON in `FILE`, or - for stdin")
 	return cmd
+}
+
+// checkRequestAlone keeps a flag from being ignored, or from overruling the request's file unnoticed.
+func checkRequestAlone(flags *pflag.FlagSet, args []string) (err error) {
+	if len(args) > 0 {
+		err = errors.New(`--request holds the whole request: move the arguments into it, as "adapter" and "task"`)
+	}
+	flags.Visit(func(flag *pflag.Flag) {
+		if flag.Name != "request" && flag.Name != "json" && flag.Name != "dry-run" && flag.Name != noSettingsFlag {
+			err = fmt.Errorf("--request holds the whole request: move --%s into it", flag.Name)
+		}
+	})
+	return err
 }
 
 // readArguments returns stdin, for answers, unless the task has used it up.
@@ -137,7 +154,7 @@ func runTask(client *plugin.Client, req plugin.Request, c *console) error {
 	case result.Status == event.Success:
 		return nil
 	case result.Status == event.Failure && !launched:
-		complain(strings.TrimSpace(result.Detail + "\n" + result.StderrTail))
+		render.Complain(strings.TrimSpace(result.Detail + "\n" + result.StderrTail))
 		return exitStatus(exitNoSandbox)
 	}
 	return exitStatus(exitFailed)

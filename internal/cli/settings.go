@@ -12,6 +12,8 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine"
+	"github.com/paddock-run/paddock/internal/cli/options"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/cli/settings"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/git/worktree"
@@ -27,7 +29,28 @@ func addNoSettingsFlag(flags *pflag.FlagSet) {
 // applySettings fills in what cmd's flags left open in req, whose Adapter is set. Only a default that cmd has a flag for applies.
 func applySettings(cmd *cobra.Command, req *plugin.Request) (settings.Outcome, error) {
 	outcome, err := applyFiles(cmd, req)
-	return outcome, cmp.Or(err, checkClusterFlags(cmd.Flags(), req.Runtime))
+	return outcome, cmp.Or(err, errclass.Mark(plugin.ErrInvalid, options.CheckFlags(cmd.Flags(), req.Runtime)), checkModel(cmd, req))
+}
+
+// checkModel refuses --model for an adapter that has no such knob. The plugin would blame --config.
+func checkModel(cmd *cobra.Command, req *plugin.Request) error {
+	if !cmd.Flags().Changed("model") {
+		return nil
+	}
+	// An adapter that is not found is for the plugin to report.
+	if found, err := findCandidate(cmd.Context(), req.Adapter, cmp.Or(req.Workdir, req.Repo)); err == nil {
+		if _, has := found.Spec.Config["model"]; !has {
+			return errclass.Mark(plugin.ErrInvalid, fmt.Errorf("the adapter %s has no knob named model, so it cannot choose one: leave out --model", found.ID))
+		}
+	}
+	return nil
+}
+
+// takesDefault reports whether a setting may stand in for a flag of cmd. A switch that was turned off, as in
+// --ask=false, leaves no trace in the request. A shell has the keyboard, so it can never ask.
+func takesDefault(cmd *cobra.Command, name string) bool {
+	flag := cmd.Flags().Lookup(name)
+	return flag != nil && (!flag.Changed || flag.Value.Type() != "bool") && (name != "ask" || cmd.Name() != "shell")
 }
 
 func applyFiles(cmd *cobra.Command, req *plugin.Request) (outcome settings.Outcome, err error) {
@@ -39,9 +62,9 @@ func applyFiles(cmd *cobra.Command, req *plugin.Request) (outcome settings.Outco
 	if err != nil {
 		return outcome, err
 	}
-	// The repeat of a keyed run needs neither its parent nor its adapter, and the plugin refuses any other request that lacks one.
+	// A repeat of a run with an idempotency key needs neither its parent nor its adapter. The plugin checks any other request.
 	mayRepeat := req.IdempotencyKey != ""
-	target := settings.Target{HasFlag: func(name string) bool { return cmd.Flags().Lookup(name) != nil }}
+	target := settings.Target{HasFlag: func(name string) bool { return takesDefault(cmd, name) }}
 	dir := cmp.Or(req.Workdir, req.Repo, ".")
 	if req.Resume != "" {
 		parent, err := e.Parent(req.Resume)
@@ -68,12 +91,12 @@ func applyFiles(cmd *cobra.Command, req *plugin.Request) (outcome settings.Outco
 	}
 	outcome, err = settings.Apply(req, files.user, files.repo, target)
 	for _, note := range outcome.Notes {
-		complain(note)
+		render.Complain(note)
 	}
 	return outcome, errclass.Mark(plugin.ErrInvalid, err)
 }
 
-// settingsFiles are both files, read once. Its exported methods are the repository's file at the gate.
+// settingsFiles holds both files, read once. Its exported methods review and approve the repository's file.
 type settingsFiles struct {
 	user, repo *settings.File
 	gate       adapters.Gate
@@ -83,7 +106,7 @@ func loadSettings(ctx context.Context, e *engine.Engine, dir string) (_ *setting
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	// As for a workdir, since that finds the top of a repository even before its first commit.
+	// Resolving it as a workdir finds the top of a repository even before its first commit.
 	if source, err := worktree.Resolve(ctx, "", "", dir); err == nil {
 		dir = cmp.Or(source.Repo, source.Workdir)
 	} else {
@@ -98,7 +121,7 @@ func loadSettings(ctx context.Context, e *engine.Engine, dir string) (_ *setting
 	}
 	for _, file := range []*settings.File{files.user, files.repo} {
 		if warning := file.Misnamed(); warning != "" {
-			complain(warning)
+			render.Complain(warning)
 		}
 	}
 	return files, nil
@@ -187,10 +210,13 @@ of the repository, which needs your approval. Flags win over the repository's fi
   adapters:
     my-adapter: {model: my-model}
 
-Only your own file can say where a run goes:
+A key is its flag's name with underscores, and docs/reference/settings.md lists them all. Only your own file can
+name a path on this machine, loosen the sandbox or say where a run goes. A relative path starts at that file.
 
-  runtime: kubernetes
-  registry: registry.example.com/team
+  mount: ["~/datasets:/data"]
+  mcp: [servers.json]
+  ca_file: [company-ca.pem]
+  add_host: {git.example.com: 10.0.0.5}
   kubernetes: {context: staging, namespace: agents, runtime_class: gvisor}`,
 		Example: "  paddock settings show\n  paddock settings approve",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -208,7 +234,7 @@ func showSettings(files *settingsFiles, asJSON bool) error {
 	}
 	if asJSON {
 		for _, s := range inEffect {
-			if err := printLines(map[string]any{"setting": s.Label(), "value": s.Value, "file": s.File.Path, "line": s.Line}); err != nil {
+			if err := render.JSON(map[string]any{"setting": s.Label(), "value": s.Value, "file": s.File.Path, "line": s.Line}); err != nil {
 				return err
 			}
 		}
@@ -229,9 +255,12 @@ func showSettings(files *settingsFiles, asJSON bool) error {
 		return refusal
 	}
 	fmt.Println()
-	table := newTable("SETTING\tFROM\tVALUE")
+	table := render.NewTable("SETTING\tFROM\tVALUE")
 	for _, s := range inEffect {
-		from := map[bool]string{false: "user", true: "repository"}[s.File.InRepo]
+		from := "user"
+		if s.File.InRepo {
+			from = "repository"
+		}
 		_, _ = fmt.Fprintf(table, "%s\t%s:%d\t%s\n", adapters.Visible(s.Label()), from, s.Line, adapters.Visible(s.Value))
 	}
 	return cmp.Or(table.Flush(), refusal)

@@ -3,22 +3,15 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"os"
 	"os/signal"
-	"slices"
-	"strconv"
-	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
-	"github.com/paddock-run/paddock/internal/text/termtext"
-	"github.com/paddock-run/paddock/netpolicy"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -53,31 +46,31 @@ Exit status: the shell's, or 2 bad usage or adapter, 125 the sandbox could not b
 				return err
 			}
 			if req.Ask {
-				return errclass.Mark(plugin.ErrInvalid, errors.New("the shell has the keyboard, so --ask cannot: leave it out, and refused hosts are shown"))
+				return errclass.Mark(plugin.ErrInvalid, errors.New("--ask cannot read your answers while the shell has the keyboard: leave it out, and refused hosts are shown"))
 			}
 			return withClient(func(client *plugin.Client) error { return runShell(client, req, args[1:]) })
 		},
 	}
-	addRequestFlags(cmd.Flags(), &req)
+	addRequestFlags(cmd, &req)
 	return cmd
 }
 
 func runShell(client *plugin.Client, req plugin.Request, command []string) error {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // which would leave the terminal raw
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // dying of it would leave the terminal raw
 	ctx, done := context.WithCancel(context.Background())
 	defer done()
 
-	screen := newShellScreen()
-	defer screen.restore()
-	shell, err := client.Shell(ctx, req, plugin.ShellOptions{Command: command, Terminal: screen.describe()})
+	screen := render.NewScreen()
+	defer screen.Restore()
+	shell, err := client.Shell(ctx, req, plugin.ShellOptions{Command: command, Terminal: screen.Describe()})
 	if err != nil {
 		return err
 	}
 	defer shell.Close()
-	view := &shellView{screen: screen, run: shell.ID}
+	view := &render.ShellView{Screen: screen, Run: shell.ID}
 	interrupted, attached := make(chan struct{}), make(chan error, 1)
 	defer stopOnSignal(client, shell.ID, func(killing bool) {
-		screen.restore()
+		screen.Restore()
 		if !killing {
 			close(interrupted)
 		}
@@ -87,117 +80,39 @@ func runShell(client *plugin.Client, req plugin.Request, command []string) error
 		if err != nil {
 			return err
 		}
+		view.Print(e)
 		switch body := e.Body.(type) {
 		case *event.Started:
-			view.opened(body)
-			if err := screen.takeOver(ctx, shell.Resize); err != nil {
+			if err := screen.TakeOver(ctx, shell.Resize); err != nil {
 				return err
 			}
 			go func() {
-				defer screen.restore()
+				defer screen.Restore()
 				attached <- shell.Attach(os.Stdin, os.Stdout, os.Stderr)
 			}()
 		case *event.Result:
-			if view.launched {
+			if view.Launched {
 				select {
 				case err = <-attached:
 				case <-interrupted: // whoever reads stdout may be stuck
 				}
 			}
-			screen.restore()
-			return view.conclude(body, err)
-		default:
-			view.show(e)
+			screen.Restore()
+			view.Conclude(body, err)
+			return shellStatus(body, view.Launched, err)
 		}
 	}
 	return errors.New("the run's events ended with no result")
 }
 
-// shellView is all that paddock itself says around a shell. It goes to stderr.
-type shellView struct {
-	screen   *shellScreen
-	run      string
-	launched bool
-	wanted   []string // --allow flags for the hosts that were refused
-
-	lastRefusal string
-	lastRefused time.Time
-}
-
-func (v *shellView) opened(started *event.Started) {
-	if v.launched = true; v.screen.interactive {
-		v.screen.say(fmt.Sprintf("a shell in place of %s, on %s, run %s. Edits are kept when you leave.", started.Kind, started.Runtime, v.run))
-	}
-}
-
-func (v *shellView) show(e event.Event) {
-	switch body := e.Body.(type) {
-	case *event.Progress:
-		if body.Detail != "" && (body.Phase != "pull" || body.Total == 0) { // not every tick of a download
-			v.screen.say(body.Phase + ": " + body.Detail)
-		}
-	case *event.Warning:
-		v.screen.say("warning: " + body.Text)
-	case *event.Egress:
-		if !body.Allowed {
-			v.refused(body, e.Time)
-		}
-	}
-}
-
-func (v *shellView) refused(e *event.Egress, when time.Time) {
-	const mostFlags = 50
-	destination := e.Host
-	if e.Port != 0 {
-		destination = net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
-	}
-	// One command can try a host several times over.
-	if line := fmt.Sprintf("refused %s (%s)", destination, e.Reason); line != v.lastRefusal || when.Sub(v.lastRefused) > time.Second {
-		v.lastRefusal, v.lastRefused = line, when
-		v.screen.say(line)
-	}
-	flag := allowFlag(e.Host, e.Port)
-	if e.Reason == netpolicy.ReasonNotListed && !e.Brokered && flag != "" && len(v.wanted) < mostFlags && !slices.Contains(v.wanted, flag) {
-		v.wanted = append(v.wanted, flag)
-	}
-}
-
-// conclude returns the command's exit status. copyErr is why the shell's streams broke off, if they did.
-func (v *shellView) conclude(result *event.Result, copyErr error) error {
-	cutShort := result.Status != event.Success && result.Reason != event.ReasonExitCode
-	if cutShort && v.launched && v.screen.interactive {
-		fmt.Println() // past its prompt
-	}
-	switch {
-	case errors.Is(copyErr, syscall.EPIPE): // as under `| head`, which is no news
-	case copyErr != nil && result.Status == event.Cancelled:
-		v.screen.say("the shell was closed: " + copyErr.Error())
-	case cutShort:
-		v.screen.say(strings.TrimSpace(result.Detail + "\n" + result.StderrTail))
-	}
-	if len(v.wanted) > 0 {
-		v.screen.say("to allow the refused hosts, if you trust them: " + strings.Join(v.wanted, " "))
-	}
-	if changes := result.Changes; changes != nil {
-		if asOf := describeAsOf(changes); asOf != "" {
-			v.screen.say("the diff is as of " + asOf)
-		}
-		for _, left := range changes.LeftOut {
-			v.screen.say(fmt.Sprintf("left out of the diff: %s (%s)", termtext.Line(left.Path, 160), left.Reason))
-		}
-		for _, flagged := range changes.Flagged {
-			v.screen.say(fmt.Sprintf("review %s (%s)", termtext.Line(flagged.Path, 160), flagged.Reason))
-		}
-		if changes.Files > 0 {
-			v.screen.say(fmt.Sprintf("%s changed, +%d -%d: paddock diff %s", count(changes.Files-changes.Renames, "file"), changes.Insertions, changes.Deletions, v.run))
-		}
-	}
+// shellStatus returns the command's exit status. copyErr is why the shell's streams broke off, if they did.
+func shellStatus(result *event.Result, launched bool, copyErr error) error {
 	switch code := result.ExitCode; {
-	case code != nil && *code > 0 && *code < 256: // init's word, and 256 would be a success
+	case code != nil && *code > 0 && *code < 256: // the sandbox reports it, and 256 would wrap to a success
 		return exitStatus(*code)
 	case result.Status == event.Success && copyErr == nil:
 		return nil
-	case result.Status == event.Failure && !v.launched:
+	case result.Status == event.Failure && !launched:
 		return exitStatus(exitNoSandbox)
 	}
 	return exitStatus(exitFailed)

@@ -2,15 +2,12 @@ package cli
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"text/tabwriter"
 	"time"
 
 	"github.com/docker/go-units"
@@ -18,6 +15,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/cli/options"
+	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/git/apply"
 	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
@@ -55,7 +54,7 @@ func listCommand() *cobra.Command {
 		},
 	}
 	addJSONFlag(cmd, &asJSON)
-	cmd.Flags().Func("label", "list only runs labelled `KEY=VALUE`", pairInto(&labels, "="))
+	cmd.Flags().Func("label", "list only runs labelled `KEY=VALUE`", func(pair string) error { return options.SetPair(&labels, pair, "=") })
 	return cmd
 }
 
@@ -97,11 +96,11 @@ func logsCommand() *cobra.Command {
 				return err
 			}
 			run = stored.ID
-			t := &transcript{out: os.Stdout, dir: stored.Dir, launched: true}
-			defer t.endMessage()
-			out := printer(t.print)
+			t := &render.Transcript{Out: os.Stdout, Dir: stored.Dir, Launched: true}
+			defer t.EndMessage()
+			out := t.Print
 			if asJSON {
-				out = printJSON
+				out = render.EventJSON
 			}
 			if follow {
 				return printAll(client.Events(ctx, run, uint64(from)), out)
@@ -115,7 +114,10 @@ func logsCommand() *cobra.Command {
 	}
 	addJSONFlag(cmd, &asJSON)
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "wait for more, until the result")
-	cmd.Flags().Func("from", "start at the event whose seq is `SEQ` (default 1)", countInto(&from))
+	cmd.Flags().Func("from", "start at the event whose seq is `SEQ` (default 1)", func(text string) (err error) {
+		from, err = options.ParseCount[int](text)
+		return err
+	})
 	cmd.Flags().BoolVar(&raw, "raw", false, "print the harness's own output, with secrets masked")
 	for _, other := range []string{"json", "follow", "from"} {
 		cmd.MarkFlagsMutuallyExclusive("raw", other)
@@ -177,39 +179,20 @@ func list(ctx context.Context, client *plugin.Client, labels map[string]string, 
 		return err
 	}
 	if asJSON {
-		return printLines(runs...)
+		return render.JSON(runs...)
 	}
-	table := newTable("RUN\tADAPTER\tSTATUS\tSTARTED\tTASK")
+	table := render.NewTable("RUN\tADAPTER\tSTATUS\tSTARTED\tTASK")
 	for _, run := range runs {
 		status := "running"
 		if run.Problem != "" {
 			status = "damaged"
-			defer complain(run.Problem) // below the table
+			defer render.Complain(run.Problem) // below the table
 		} else if run.Result != nil {
-			status = string(run.Result.Status) + aside(termtext.Line(string(run.Result.Reason), 20))
+			status = string(run.Result.Status) + render.Aside(termtext.Line(string(run.Result.Reason), 20))
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s ago\t%s\n", run.ID, run.Adapter, status, units.HumanDuration(time.Since(run.Created)), termtext.Line(run.Title, 60))
 	}
 	return table.Flush()
-}
-
-func newTable(heading string) *tabwriter.Writer {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, heading)
-	return table
-}
-
-func printLines[T any](values ...T) error {
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	encoder.SetEscapeHTML(false)
-	for _, value := range values {
-		if err := encoder.Encode(value); err != nil {
-			return err
-		}
-	}
-	_, err := os.Stdout.Write(termtext.JSON(lines.Bytes()))
-	return err
 }
 
 func show(ctx context.Context, client *plugin.Client, name string, asJSON bool) error {
@@ -218,21 +201,21 @@ func show(ctx context.Context, client *plugin.Client, name string, asJSON bool) 
 		return err
 	}
 	if asJSON {
-		return printLines(run)
+		return render.JSON(run)
 	}
-	t := &transcript{out: os.Stdout, adapter: run.Adapter, dir: run.Dir}
-	t.entry("run", fmt.Sprintf("%s, %s, started %s", run.ID, run.Adapter, run.Created.Local().Format(time.DateTime)))
-	t.entry("task", run.Title)
-	t.entry("damaged", run.Problem)
+	t := &render.Transcript{Out: os.Stdout, Adapter: run.Adapter, Dir: run.Dir}
+	t.Entry("run", fmt.Sprintf("%s, %s, started %s", run.ID, run.Adapter, run.Created.Local().Format(time.DateTime)))
+	t.Entry("task", run.Title)
+	t.Entry("damaged", run.Problem)
 	if run.Result == nil {
-		t.entry("result", "none yet: paddock logs -f "+run.ID)
-		return t.err
+		t.Entry("result", "none yet: paddock logs -f "+run.ID)
+		return t.Err
 	}
-	t.summary(run.ID, run.Result)
-	return t.err
+	t.Summary(run.ID, run.Result)
+	return t.Err
 }
 
-func printAll(events func(func(event.Event, error) bool), out printer) error {
+func printAll(events func(func(event.Event, error) bool), out func(event.Event) error) error {
 	for e, err := range events {
 		if err == nil {
 			err = out(e)

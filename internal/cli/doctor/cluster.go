@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/container/discover"
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/engine/event"
@@ -118,10 +119,10 @@ func (e *exam) fitToCluster(req *request.Request) {
 func (e *exam) kubectl(arguments string) string {
 	command := "kubectl"
 	if e.endpoint.Context != "" {
-		command += " --context " + quote(e.endpoint.Context)
+		command += " --context " + adapters.ShellQuote(e.endpoint.Context)
 	}
 	if e.endpoint.Namespace != "" {
-		command += " --namespace " + quote(e.endpoint.Namespace)
+		command += " --namespace " + adapters.ShellQuote(e.endpoint.Namespace)
 	}
 	return command + " " + arguments
 }
@@ -134,7 +135,7 @@ func (e *exam) podFix(reason event.Reason) Fix {
 		if e.Registry == "" {
 			return Fix{Advice: "Check the name of the init image. " + secret}
 		}
-		return Fix{[]string{"paddock adapters build --push --registry " + quote(e.Registry) + " echo"}, "Each release of paddock needs its own push. " + secret}
+		return Fix{[]string{"paddock adapters build --push --registry " + adapters.ShellQuote(e.Registry) + " echo"}, "Each release of paddock needs its own push. " + secret}
 	case event.ReasonUnschedulable:
 		return Fix{[]string{e.kubectl("describe nodes")}, "Fit --node-selector and --toleration to a node that has room, or raise --schedule-timeout while one is added."}
 	case event.ReasonClusterQuota:

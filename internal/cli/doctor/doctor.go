@@ -27,7 +27,7 @@ type Status string
 // Every [Status].
 const (
 	OK      Status = "ok"
-	Note    Status = "note" // worth knowing, and nothing to mend
+	Note    Status = "note" // worth knowing, and nothing to fix
 	Fault   Status = "fault"
 	Skipped Status = "skipped" // another fault kept it from being checked
 )
@@ -40,7 +40,7 @@ type Finding struct {
 	Fix
 }
 
-// Fix mends a fault.
+// Fix says how to correct a fault.
 type Fix struct {
 	Commands []string `json:"fix,omitempty"`    // for a POSIX shell, in order
 	Advice   string   `json:"advice,omitempty"` // what commands cannot do or say
@@ -57,7 +57,7 @@ type Options struct {
 	Config  engine.Config
 }
 
-// connectTime is above the time that a Podman service gets to start.
+// connectTime is longer than the time that a Podman service gets to start.
 const connectTime = 90 * time.Second
 
 type exam struct {
@@ -127,7 +127,7 @@ func (e *exam) checkState() bool {
 	dir := e.Config.StateDir
 	opened, err := engine.New(e.Config)
 	if err == nil {
-		_ = opened.ForgetEngines() // the machine may just have been mended; the probe finds a directory that is read-only
+		_ = opened.ForgetEngines() // the user may just have fixed the engine; a read-only directory fails the probe below
 		opened.Shutdown()
 		var probe string
 		if probe, err = os.MkdirTemp(dir, "doctor-"); err == nil {
@@ -138,7 +138,7 @@ func (e *exam) checkState() bool {
 		return e.fault("state", err.Error(), stateFix(dir))
 	}
 	if info, err := os.Stat(dir); err == nil && info.Mode().Perm()&0o077 != 0 {
-		return e.fault("state", fmt.Sprintf("%s has mode %o, which lets other users in", dir, info.Mode().Perm()), commands("chmod 700 "+quote(dir)))
+		return e.fault("state", fmt.Sprintf("%s has mode %o, which lets other users in", dir, info.Mode().Perm()), commands("chmod 700 "+adapters.ShellQuote(dir)))
 	}
 	return e.ok("state", dir)
 }
@@ -171,7 +171,10 @@ func (e *exam) checkEngine(ctx context.Context) bool {
 	if e.endpoint.Host == "" {
 		place = "started from " + e.endpoint.Binary
 	}
-	mode := map[bool]string{true: "rootless", false: "rootful"}[info.Rootless]
+	mode := "rootful"
+	if info.Rootless {
+		mode = "rootless"
+	}
 	e.ok("engine", fmt.Sprintf("%s %s, %s, cgroup v%d, %s", info.Name, info.Version, mode, info.CgroupVersion, place))
 	if info.StorageDriver == "vfs" {
 		e.fault("storage", "vfs, which copies the whole image for each build step and each run", storageFix(e.info))

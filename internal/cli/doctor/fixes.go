@@ -9,13 +9,13 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/discover"
 )
@@ -23,15 +23,6 @@ import (
 const logInAgain = "Then log out of every session and in again, or reboot."
 
 func commands(lines ...string) Fix { return Fix{Commands: lines} }
-
-var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
-
-func quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
 
 func onPath(program string) bool {
 	_, err := exec.LookPath(program)
@@ -62,7 +53,7 @@ func install(name string) Fix {
 func stateFix(dir string) Fix {
 	// Only what is already a state directory is safe to take over.
 	if info, err := os.Stat(dir); err == nil && filepath.Base(dir) == "paddock" && int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
-		return Fix{[]string{`sudo chown -R "$(id -u):$(id -g)" ` + quote(dir)}, "It belongs to another user, as it does after `sudo -E paddock`."}
+		return Fix{[]string{`sudo chown -R "$(id -u):$(id -g)" ` + adapters.ShellQuote(dir)}, "It belongs to another user, as it does after `sudo -E paddock`."}
 	}
 	return Fix{Advice: "Set PADDOCK_HOME to an empty directory that you can write."}
 }
@@ -72,7 +63,7 @@ func engineFix(wanted string, absent *discover.NotFound) Fix {
 	if errors.Is(absent.Why, fs.ErrPermission) {
 		if group := admittingGroup(socket); group != "" {
 			return Fix{
-				[]string{"sudo usermod -aG " + quote(group) + ` "$(id -un)"`},
+				[]string{"sudo usermod -aG " + adapters.ShellQuote(group) + ` "$(id -un)"`},
 				logInAgain + " Whoever can use a rootful engine is as good as root, so prefer rootless Podman.",
 			}
 		}
@@ -210,9 +201,9 @@ func storageFix(engine container.Info) Fix {
 	file = cmp.Or(os.Getenv("CONTAINERS_STORAGE_CONF"), file)
 	steps := []string{sudo + "podman system reset"}
 	if text, _ := os.ReadFile(file); strings.Contains(string(text), "[storage]") {
-		steps = append(steps, sudo+`sed -i -e '/^\s*driver\s*=/d' -e '/^\s*\[storage\]/a driver = "overlay"' `+quote(file))
+		steps = append(steps, sudo+`sed -i -e '/^\s*driver\s*=/d' -e '/^\s*\[storage\]/a driver = "overlay"' `+adapters.ShellQuote(file))
 	} else {
-		steps = append(steps, sudo+"mkdir -p "+quote(filepath.Dir(file)), `printf '\n`+settings+`' | `+sudo+"tee -a "+quote(file))
+		steps = append(steps, sudo+"mkdir -p "+adapters.ShellQuote(filepath.Dir(file)), `printf '\n`+settings+`' | `+sudo+"tee -a "+adapters.ShellQuote(file))
 	}
 	return Fix{steps, advice}
 }

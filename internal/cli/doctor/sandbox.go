@@ -55,7 +55,11 @@ func (e *exam) checkSandbox(ctx context.Context) {
 		e.skipInside()
 		return
 	}
-	e.ok("container", map[bool]string{false: "built an image and ran a task in it", true: "made a pod and ran a task in it"}[e.onCluster()])
+	if e.onCluster() {
+		e.ok("container", "made a pod and ran a task in it")
+	} else {
+		e.ok("container", "built an image and ran a task in it")
+	}
 	e.judgeLimits(t)
 	e.judgeFiles(t)
 	e.judgeEgress(t)

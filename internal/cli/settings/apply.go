@@ -10,11 +10,12 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/cli/options"
 )
 
-// Target is what, besides the flags, decides whether a default suits a command.
+// Target is what, besides the request, decides whether a default suits a command.
 type Target struct {
-	// HasFlag says whether the command has a flag. A default stands in for one.
+	// HasFlag says whether the command takes a default for a flag.
 	HasFlag func(name string) bool
 	// Adapter is nil if the command names none, and then the next three are not used.
 	Adapter *adapters.Adapter
@@ -38,7 +39,7 @@ type Outcome struct {
 // RuleSource returns where an egress rule was set, or nothing if no file has it.
 func (o Outcome) RuleSource(rule string) string {
 	for _, s := range o.Used {
-		if s.Key == keyAllow && s.Value == rule {
+		if s.is("allow") && s.Value == rule {
 			return s.Source()
 		}
 	}
@@ -50,223 +51,159 @@ type applier struct {
 	Outcome
 	req     *request.Request
 	user    *File
-	setup   []string
 	leftOut map[string][]string // labels, by the reason
 }
 
-const (
-	whyHost    = "--runtime host has no container"
-	whyNoBase  = "the adapter's image cannot be built on another"
-	whyOffBase = "this run is not on the base image that goes with it"
-	whyNoShell = "the adapter's image has no shell"
-	whyCluster = "your own file chooses a cluster"
-	whyOwnKey  = "--credential-env names your own"
-)
-
-// Apply fills in what the flags in req left open. The caller has taken repo through the gate.
+// Apply fills in what the flags in req left open. The caller has checked that repo is approved.
 func Apply(req *request.Request, user, repo *File, target Target) (Outcome, error) {
 	a := &applier{Target: target, req: req, user: user, leftOut: map[string][]string{}}
-	if req.Runtime == "host" {
-		user, repo = a.forHost(user), a.forHost(repo)
-	}
-	for _, s := range repo.Settings {
-		if s.Key == keyRuntime && req.Runtime == "" && a.HasFlag(s.flag()) && slices.ContainsFunc(user.Settings, Setting.choosesCluster) {
-			a.leaveOut(s, whyCluster) // as Merge does
-		}
-	}
+	user, repo = a.forCommand(user), a.forCommand(repo)
+	bound, lastSetup := options.All(req), req.Setup
+	req.Setup = nil // the files' commands run before the flags'
 	for _, s := range Merge(user, repo) {
-		if !a.HasFlag(s.flag()) {
+		if !a.suits(s) {
+			continue
+		}
+		used, err := bound[s.row].SetDefault(s.text)
+		if err != nil {
+			return Outcome{}, s.errorf("%v", err)
+		} else if !used {
 			continue
 		}
 		if err := a.checkKnob(s); err != nil {
 			return Outcome{}, err
 		}
-		if a.apply(s) {
-			a.Used = append(a.Used, s)
-		}
+		a.noteRaised(s)
+		a.Used = append(a.Used, s)
 	}
-	req.Setup = append(a.setup, req.Setup...)
+	req.Setup = append(req.Setup, lastSetup...)
 	for _, why := range slices.Sorted(maps.Keys(a.leftOut)) {
 		a.notef("settings left out, since %s: %s", why, strings.Join(a.leftOut[why], ", "))
 	}
 	return a.Outcome, nil
 }
 
-func (s Setting) flag() string {
-	switch s.Key {
-	case keyPassEnv:
-		return "env"
-	case keyAdapters:
-		return "config"
-	case keyLimits:
-		return strings.ReplaceAll(s.Name, "_", "-")
-	case keyKubernetes:
-		o, _ := findClusterOption(s.Name)
-		return o.Flag
-	}
-	return strings.ReplaceAll(s.Key, "_", "-")
-}
-
-// forHost comes before Merge, so that a setting which is left out hides no other.
-func (a *applier) forHost(f *File) *File {
+// forCommand drops the settings that the command cannot use. It comes before Merge, so that they hide no others.
+func (a *applier) forCommand(f *File) *File {
 	var kept File
 	for _, s := range f.Settings {
-		if !a.needsContainer(s) {
+		switch {
+		case !a.HasFlag(s.option().Flag) && !(s.isKnob() && a.HasFlag("config")), s.Adapter != "" && a.Adapter == nil:
+		case s.Adapter != "" && s.Adapter != a.Adapter.ID:
+			if adapters.Nearest(s.Adapter, a.Adapter.ID) != "" && !a.IsAdapter(s.Adapter) {
+				a.notef("%s: there is no adapter %q here: did you mean %q?", s.Source(), s.Adapter, a.Adapter.ID)
+			}
+		case a.req.Runtime == options.Host && a.needsContainer(s):
+			a.leaveOut(s, "--runtime host has no container")
+		case s.is("runtime") && f.InRepo && a.req.Runtime == "" && slices.ContainsFunc(a.user.Settings, Setting.choosesCluster):
+			a.leaveOut(s, "your own file chooses a cluster")
+		default:
 			kept.Settings = append(kept.Settings, s)
-		} else if a.HasFlag(s.flag()) {
-			a.leaveOut(s, whyHost)
 		}
 	}
 	return &kept
 }
 
 func (a *applier) needsContainer(s Setting) bool {
-	switch s.Key {
-	case keyFiles, keyBaseImage, keySetup, keyAllow, keyForward:
-		return true
-	case keyEnv:
-		return s.File.InRepo // a variable can run code, and the user approved it for a sandbox
-	case keyLimits:
-		return s.Name == "cpus" || s.Name == "memory" || s.Name == "pids"
-	case keyAdapters:
-		return a.Adapter != nil && s.Adapter == a.Adapter.ID && slices.Contains(a.Adapter.Spec.Config[s.Name].ContainerOnly, s.Value)
-	}
-	return false
+	return s.option().Is(options.Container) ||
+		s.is("env") && s.File.InRepo || // a variable can run code, and the user approved it for a sandbox
+		s.isKnob() && slices.Contains(a.Adapter.Spec.Config[s.Name].ContainerOnly, s.Value)
 }
 
-// apply reports whether s went into the request.
-func (a *applier) apply(s Setting) bool {
-	req := a.req
-	switch s.Key {
-	case keyRuntime:
-		req.Runtime = cmp.Or(req.Runtime, s.Value)
-		return req.Runtime == s.Value
-	case keyFiles:
-		if req.Runtime != runtimeCluster { // which always copies
-			req.Files = cmp.Or(req.Files, s.Value)
-		}
-		return req.Files == s.Value
-	case keyRegistry:
-		req.Registry = cmp.Or(req.Registry, s.Value)
-		return req.Registry == s.Value
-	case keyKubernetes:
-		return a.applyCluster(s)
-	case keyBaseImage:
-		return a.applyBase(s)
-	case keySetup:
-		return a.applySetup(s)
-	case keyEnv:
-		if s.Name == req.CredentialEnv && os.Getenv(s.Name) != "" {
-			return a.leaveOut(s, whyOwnKey)
-		}
-		return setDefault(&req.Env, s.Name, s.Value)
-	case keyPassEnv:
-		value, ok := os.LookupEnv(s.Name)
-		return ok && setDefault(&req.Env, s.Name, value)
-	case keyAllow:
-		req.Allow = append(req.Allow, s.Value)
-	case keyForward:
-		if slices.ContainsFunc(req.Forwards, func(f request.Forward) bool { return f.Port == s.forward.Port }) {
-			return false
-		}
-		req.Forwards = append(req.Forwards, s.forward)
-	case keyLimits:
-		return a.applyLimit(s)
-	case keyAdapters:
-		return a.applyKnob(s)
-	}
-	return true
-}
-
-func (a *applier) applyBase(s Setting) bool {
+// suits reports whether s goes with the flags, and with the settings that were applied before it.
+func (a *applier) suits(s Setting) bool {
+	req, onCluster := a.req, a.req.Runtime == options.Kubernetes
 	switch {
-	case a.req.Image != "" || a.req.BaseImage != "" || a.req.Resume != "" || a.Adapter == nil:
+	case s.option().Is(options.Cluster):
+		return onCluster
+	case s.option().Is(options.Checkout):
+		return req.Workdir == "" && req.Resume == ""
+	case s.is("files"): // a cluster always copies
+		return !onCluster
+	case s.is("oci-runtime"): // on a cluster it names the runtime class, unless that has a value of its own
+		return !onCluster || req.Kubernetes.RuntimeClass == "" && !a.user.has("runtime-class")
+	case s.isKnob(): // a resume inherits its knobs and its image
+		return req.Resume == ""
+	case s.is("image", "base-image") && (req.Image != "" || req.BaseImage != "" || req.Resume != "" || a.Adapter == nil):
 		return false
-	case !a.TakesBase(s.Value):
-		return a.leaveOut(s, whyNoBase)
+	case s.is("base-image") && !a.TakesBase(s.Value):
+		return a.leaveOut(s, "the adapter's image cannot be built on another")
+	case s.is("setup"):
+		return a.suitsImage(s)
+	case s.is("mcp", "mcp-grant") && a.Adapter != nil && !a.Adapter.TakesMCP():
+		return a.leaveOut(s, "the adapter takes no MCP servers")
+	case s.Key == "pass_env":
+		_, isSet := os.LookupEnv(s.Name)
+		return isSet
+	case s.is("env") && s.Name == req.CredentialEnv && os.Getenv(s.Name) != "":
+		return a.leaveOut(s, "--credential-env names your own")
 	}
-	a.req.BaseImage = s.Value
 	return true
 }
 
-// applySetup comes after applyBase, as Merge orders them.
-func (a *applier) applySetup(s Setting) bool {
+// suitsImage reports whether a setup command can work in the image that the run gets.
+func (a *applier) suitsImage(s Setting) bool {
 	image, base := a.req.Image, a.req.BaseImage
 	if image == "" && base == "" {
 		image, base = a.ParentImage, a.ParentBase
 	}
 	switch {
-	case base == "" && slices.ContainsFunc(s.File.Settings, func(other Setting) bool { return other.Key == keyBaseImage }):
-		return a.leaveOut(s, whyOffBase)
+	case base == "" && s.File.has("base-image"):
+		return a.leaveOut(s, "this run is not on the base image that goes with it")
 	case base == "" && image == "" && a.NoShell:
-		return a.leaveOut(s, whyNoShell)
+		return a.leaveOut(s, "the adapter's image has no shell")
 	}
-	a.setup = append(a.setup, s.Value)
 	return true
 }
 
-func (a *applier) applyLimit(s Setting) bool {
-	l, _ := findLimit(s.Name)
-	if l.get(a.req) != 0 {
-		return false
-	}
-	l.set(a.req, s.amount)
-	if own := a.user.tighter(s); own != nil {
-		a.notef("%s raises %s to %s, from your %s", s.Source(), s.Name, s.Value, own.Value)
-	}
-	if a.Adapter != nil {
-		r := a.Adapter.Spec.Sandbox.Resources
-		if declared := l.get(&request.Request{CPUs: r.CPUs, MemoryBytes: r.MemoryBytes, Pids: r.Pids}); declared != 0 && declared < s.amount {
-			a.notef("%s raises %s to %s, from the adapter's %s", s.Source(), s.Name, s.Value, l.format(declared))
-		}
-	}
-	return true
+func (f *File) has(flag string) bool {
+	return slices.ContainsFunc(f.Settings, func(s Setting) bool { return s.is(flag) })
 }
+
+// noteRaised tells the user if s loosens a limit of theirs, or of the adapter's.
+func (a *applier) noteRaised(s Setting) {
+	if own := a.user.tighter(s); own != nil {
+		a.notef("%s raises %s to %s, from your %s", s.Source(), s.shortName(), s.Value, own.Value)
+	}
+	if a.Adapter == nil || !s.option().Is(options.Limit) {
+		return
+	}
+	r := a.Adapter.Spec.Sandbox.Resources
+	if declared := options.All(&request.Request{CPUs: r.CPUs, MemoryBytes: r.MemoryBytes, Pids: r.Pids})[s.row]; declared.Amount() != 0 && declared.Amount() < s.amount {
+		a.notef("%s raises %s to %s, from the adapter's %s", s.Source(), s.shortName(), s.Value, declared.Given()[0])
+	}
+}
+
+func (s Setting) shortName() string { return cmp.Or(s.Name, s.Key) }
 
 // tighter returns the file's own value for a limit, if s loosens it.
 func (f *File) tighter(s Setting) *Setting {
 	for _, own := range f.Settings {
-		if own.slot() == s.slot() && own.amount < s.amount {
+		if own.row == s.row && own.amount < s.amount {
 			return &own
 		}
 	}
 	return nil
 }
 
-// checkKnob says with a line what the engine would say of a flag that nobody typed.
+// checkKnob names the line of a wrong knob. The plugin would name a flag that nobody typed.
 func (a *applier) checkKnob(s Setting) error {
-	if _, given := a.req.Config[s.Name]; given || a.Adapter == nil || s.Adapter != a.Adapter.ID || a.req.Resume != "" {
+	if !s.isKnob() {
 		return nil
 	}
 	knobs := a.Adapter.Spec.Config
-	var problem string
 	switch knob, known := knobs[s.Name]; {
 	case len(knobs) == 0:
-		problem = "this adapter has no knobs: remove it"
+		return s.errorf("this adapter has no knobs: remove it")
 	case !known:
-		problem = "unknown knob: " + adapters.Choices(s.Name, slices.Sorted(maps.Keys(knobs)))
+		return s.errorf("unknown knob: %s", adapters.Choices(s.Name, slices.Sorted(maps.Keys(knobs))))
 	case len(knob.Values) > 0 && !slices.Contains(knob.Values, s.Value):
-		problem = fmt.Sprintf("%.60q is not allowed: %s", s.Value, adapters.Choices(s.Value, knob.Values))
-	default:
-		return nil
+		return s.errorf("%.60q is not allowed: %s", s.Value, adapters.Choices(s.Value, knob.Values))
 	}
-	return &adapters.Error{File: s.File.Path, Line: s.Line, Field: s.Label(), Message: problem}
+	return nil
 }
 
-func (a *applier) applyKnob(s Setting) bool {
-	switch {
-	case a.Adapter == nil || a.req.Resume != "":
-		return false
-	case s.Adapter != a.Adapter.ID:
-		if adapters.Nearest(s.Adapter, a.Adapter.ID) != "" && !a.IsAdapter(s.Adapter) {
-			a.notef("%s: there is no adapter %q here: did you mean %q?", s.Source(), s.Adapter, a.Adapter.ID)
-		}
-		return false
-	}
-	return setDefault(&a.req.Config, s.Name, s.Value)
-}
-
-// leaveOut returns false, for apply to pass on.
+// leaveOut returns false, for its caller to pass on.
 func (a *applier) leaveOut(s Setting, why string) bool {
 	if label := s.Label(); !slices.Contains(a.leftOut[why], label) {
 		a.leftOut[why] = append(a.leftOut[why], label)
@@ -276,15 +213,4 @@ func (a *applier) leaveOut(s Setting, why string) bool {
 
 func (a *applier) notef(format string, args ...any) {
 	a.Notes = append(a.Notes, adapters.Visible(fmt.Sprintf(format, args...)))
-}
-
-func setDefault(values *map[string]string, name, value string) bool {
-	if _, given := (*values)[name]; given {
-		return false
-	}
-	if *values == nil {
-		*values = map[string]string{}
-	}
-	(*values)[name] = value
-	return true
 }

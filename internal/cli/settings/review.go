@@ -10,8 +10,24 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/internal/cli/options"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 )
+
+// These are the sections of a review. The gravest is last, so that nothing above can push it off the screen.
+const (
+	runs = iota
+	sets
+	knobs
+	limits
+	others
+	reaches
+)
+
+var headings = [...]string{
+	runs: "Runs in the sandbox, before the harness", sets: "Sets in the sandbox's environment", knobs: "Sets knobs",
+	limits: "Sets limits", others: "Sets other defaults", reaches: "Reaches outside the sandbox",
+}
 
 // Subject implements [adapters.Gated].
 func (f *File) Subject() adapters.Subject {
@@ -31,72 +47,71 @@ func (f *File) Review(user *File) adapters.Review {
 		_, _ = fmt.Fprintf(hash, "%+q %v\n", []string{s.Key, s.Adapter, s.Name, s.Value}, s.amount)
 	}
 
+	var lines [len(headings)][]string
+	for _, s := range all {
+		if section, line := describe(s, user); section != reaches {
+			lines[section] = append(lines[section], line)
+		}
+		if line := outside(s); line != "" {
+			lines[reaches] = append(lines[reaches], line)
+		}
+	}
 	var text strings.Builder
 	text.WriteString(adapters.Visible("Settings of a repository ("+f.Path+")") + "\n")
-	section := func(heading string, describe func(Setting) []string) {
-		var lines []string
-		for _, s := range all {
-			lines = append(lines, describe(s)...)
-		}
-		if len(lines) == 0 {
-			lines = []string{"nothing"}
+	for section, heading := range headings {
+		if section == others && len(lines[section]) == 0 {
+			continue
 		}
 		text.WriteString("\n" + heading + "\n")
-		for _, line := range lines {
+		for line := range strings.SplitSeq(cmp.Or(strings.Join(lines[section], "\n"), "nothing"), "\n") {
 			text.WriteString("  " + adapters.Visible(line) + "\n")
 		}
 	}
-	section("Runs in the sandbox, before the harness", only(keySetup, func(s Setting) string {
-		return "$ " + strings.TrimSuffix(s.Value, "\n")
-	}))
-	section("Sets in the sandbox's environment", only(keyEnv, func(s Setting) string { return fmt.Sprintf("%s=%q", s.Name, s.Value) }))
-	section("Sets knobs", only(keyAdapters, func(s Setting) string { return fmt.Sprintf("%s: %q is %q", s.Adapter, s.Name, s.Value) }))
-	limit := func(s Setting) string {
-		if own := user.tighter(s); own != nil {
-			return fmt.Sprintf("%s: %s, which RAISES your own %s", s.Name, s.Value, own.Value)
-		}
-		return s.Name + ": " + s.Value
-	}
-	section("Sets limits", func(s Setting) []string { return append(only(keyLimits, limit)(s), only(keyKubernetes, limit)(s)...) })
-	// Last, so that nothing above can push it off the screen.
-	section("Reaches outside the sandbox", outside)
-	if slices.ContainsFunc(all, func(s Setting) bool { return s.Key == keySetup || s.Key == keyEnv || s.Key == keyBaseImage }) {
+	if slices.ContainsFunc(all, func(s Setting) bool { return s.is("setup", "env", "base-image") }) {
 		text.WriteString("\nSetup commands, variables and a base image can make the harness send what it holds to any host that it\n" +
 			"may reach. It holds your files, the variables that you pass, and a login or key that is not brokered.\n")
 	}
 	return adapters.Review{Fingerprint: fmt.Sprintf("settings:sha256:%x", hash.Sum(nil)), Text: text.String()}
 }
 
-// only describes the settings of one key. Lines after a value's first go behind a margin.
-func only(key string, describe func(Setting) string) func(Setting) []string {
-	return func(s Setting) []string {
-		if s.Key != key {
-			return nil
-		}
-		return strings.Split(strings.ReplaceAll(describe(s), "\n", "\n| "), "\n")
+// describe words a setting for its section of the review. An option that it does not know is shown in full.
+func describe(s Setting, user *File) (section int, line string) {
+	switch own := user.tighter(s); {
+	case s.is("setup"): // a command's later lines go behind a margin, so that none can pass for a heading
+		return runs, "$ " + strings.ReplaceAll(strings.TrimSuffix(s.Value, "\n"), "\n", "\n| ")
+	case s.is("env"):
+		return sets, fmt.Sprintf("%s=%q", s.Name, s.Value)
+	case s.isKnob():
+		return knobs, fmt.Sprintf("%s: %q is %q", s.Adapter, s.Name, s.Value)
+	case own != nil:
+		return limits, fmt.Sprintf("%s: %s, which RAISES your own %s", s.shortName(), s.Value, own.Value)
+	case s.option().Is(options.Limit | options.Cluster):
+		return limits, s.shortName() + ": " + s.Value
+	case outside(s) != "":
+		return reaches, ""
 	}
+	return others, fmt.Sprintf("%s: %q", adapters.Visible(s.Label()), s.Value)
 }
 
-func outside(s Setting) []string {
-	var line string
+// outside says how a setting reaches outside the sandbox, if it does.
+func outside(s Setting) string {
 	switch {
-	case s.Key == keyRuntime:
-		line = "chooses your engine: " + s.Value
-	case s.Key == keyBaseImage:
-		line = "pulls " + s.Value + " with your registry login, and BUILDS on it with the engine's network and no allowlist"
-	case s.Key == keyForward:
-		line = fmt.Sprintf("CONNECTS port %d in the sandbox to %s, as YOUR MACHINE reaches it, with nothing inspected", s.forward.Port, s.service())
-	case s.Key == keyAllow && isAddress(s.Value):
-		line = "allows the ADDRESS " + s.Value + ", even if it is your own machine or on your network"
-	case s.Key == keyAllow:
-		line = "allows " + s.Value
-	case s.Key == keyAdapters && s.Value != "" && (strings.Contains(s.Value, "://") || strings.Contains(strings.ToLower(s.Name), "url")):
+	case s.is("runtime"):
+		return "chooses your engine: " + s.Value
+	case s.is("base-image"):
+		return "pulls " + s.Value + " with your registry login, and BUILDS on it with the engine's network and no allowlist"
+	case s.is("forward"):
+		port, service, _ := strings.Cut(s.Value, ":")
+		return fmt.Sprintf("CONNECTS port %s in the sandbox to %s, as YOUR MACHINE reaches it, with nothing inspected", port, service)
+	case s.is("allow") && isAddress(s.Value):
+		return "allows the ADDRESS " + s.Value + ", even if it is your own machine or on your network"
+	case s.is("allow"):
+		return "allows " + s.Value
+	case s.isKnob() && s.Value != "" && (strings.Contains(s.Value, "://") || strings.Contains(strings.ToLower(s.Name), "url")):
 		// An adapter may give its broker's knob any name, but the value has to be a URL.
-		line = fmt.Sprintf("with %s, SENDS YOUR KEY and prompts to %q (the knob %q)", s.Adapter, s.Value, s.Name)
-	default:
-		return nil
+		return fmt.Sprintf("with %s, SENDS YOUR KEY and prompts to %q (the knob %q)", s.Adapter, s.Value, s.Name)
 	}
-	return []string{line}
+	return ""
 }
 
 func isAddress(text string) bool {

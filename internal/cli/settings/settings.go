@@ -1,7 +1,9 @@
 // Package settings reads the command line's defaults from the user's file and a repository's, and adds them to a request.
+// Its keys are those of the table in package options.
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/cli/options"
 )
 
 const maxFileBytes = 64 << 10
@@ -29,46 +32,63 @@ type File struct {
 // A Setting is one value of a file. A list or a mapping gives one for each of its entries.
 type Setting struct {
 	Key     string // the file's top-level key
-	Adapter string // whose knob it is
-	Name    string // of the variable, the limit, the knob or the cluster's option
+	Adapter string // the one that it is for
+	Name    string // below the key: that of a limit, a variable or a knob, for example
 	Value   string // in its canonical spelling
 	File    *File
 	Line    int
 
-	amount  float64 // a limit's exact value
-	forward request.Forward
+	row    int     // its option's place in the table
+	text   string  // what its flag would be given
+	amount float64 // a limit's exact value
 }
 
+// table is for looking options up. Its request is never written.
+var table = options.All(&request.Request{})
+
+func (s Setting) option() options.Option { return table[s.row] }
+
 // Label names the setting as an error in the file would.
-func (s Setting) Label() string {
-	return strings.Join(slices.DeleteFunc([]string{s.Key, s.Adapter, s.Name}, func(part string) bool { return part == "" }), ".")
+func (s Setting) Label() string { return join(s.Key, s.Adapter, s.Name) }
+
+func join(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ".")
 }
 
 // Source is the file and the line.
 func (s Setting) Source() string { return fmt.Sprintf("%s:%d", s.File.Path, s.Line) }
 
-// slot is the same for two settings if one replaces the other, and empty for one that nothing replaces.
-func (s Setting) slot() string {
-	switch s.Key {
-	case keySetup:
-		return ""
-	case keyAllow:
-		return keyAllow + " " + s.Value
-	case keyForward:
-		return fmt.Sprint(keyForward, " ", s.forward.Port)
-	case keyEnv, keyPassEnv:
-		return keyEnv + " " + s.Name
-	case keyKubernetes:
-		return s.Label() + " " + s.entry()
-	}
-	return s.Label()
+func (s Setting) errorf(format string, args ...any) error {
+	return &adapters.Error{File: s.File.Path, Line: s.Line, Field: s.Label(), Message: fmt.Sprintf(format, args...)}
 }
 
-// Merge returns what holds of the files' settings. A later file wins, but cannot take a run off a cluster.
+func (s Setting) is(flags ...string) bool { return slices.Contains(flags, s.option().Flag) }
+
+func (s Setting) isKnob() bool { return s.is("model", "config") }
+
+func (s Setting) choosesCluster() bool { return s.is("runtime") && s.Value == options.Kubernetes }
+
+// slot is the same for two settings if one replaces the other, and empty for one that nothing replaces.
+// A fingerprint takes the settings in the order of their slots, so that order must never change.
+func (s Setting) slot() string {
+	switch entry, replaces := s.option().Entry(s.text); {
+	case !replaces:
+		return ""
+	case s.isKnob():
+		return s.Label()
+	case s.is("env"): // by either of its keys
+		return "env " + entry
+	default:
+		return join(s.option().Key, s.Adapter) + " " + entry
+	}
+}
+
+// Merge returns the settings that are in effect, in the order in which they apply: an adapter's own, and then as the
+// table has them. A later file wins, but cannot take a run off a cluster.
 func Merge(files ...*File) (merged []Setting) {
 	for _, file := range files {
 		for _, s := range file.Settings {
-			if s.Key == keyRuntime && slices.ContainsFunc(merged, Setting.choosesCluster) {
+			if s.is("runtime") && slices.ContainsFunc(merged, Setting.choosesCluster) {
 				continue
 			}
 			if slot := s.slot(); slot != "" {
@@ -77,7 +97,7 @@ func Merge(files ...*File) (merged []Setting) {
 			merged = append(merged, s)
 		}
 	}
-	slices.SortStableFunc(merged, func(a, b Setting) int { return slices.Index(keys, a.Key) - slices.Index(keys, b.Key) })
+	slices.SortStableFunc(merged, func(a, b Setting) int { return cmp.Or(cmp.Compare(b.Adapter, a.Adapter), a.row-b.row) })
 	return merged
 }
 
@@ -88,12 +108,12 @@ func LoadUser() (*File, error) {
 		dir = filepath.Join(os.Getenv("HOME"), ".config")
 	}
 	if !filepath.IsAbs(dir) {
-		return &File{}, nil // a relative one would lie in the repository
+		return &File{}, nil // a relative directory could be in a hostile repository
 	}
 	return load(&File{Path: filepath.Join(dir, "paddock", "settings.yaml")})
 }
 
-// LoadRepo reads paddock.yaml in top. The caller takes it through the gate before using it.
+// LoadRepo reads paddock.yaml in top. The caller checks that it is approved before using it.
 func LoadRepo(top string) (*File, error) {
 	return load(&File{Path: filepath.Join(top, "paddock.yaml"), InRepo: true})
 }

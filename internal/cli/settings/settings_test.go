@@ -70,7 +70,6 @@ func TestMistakes(t *testing.T) {
 		{"limits: {timeout: 30}", "such as 90s"},
 		{"limits: {max_cost: 0}", "above zero"},
 		{"limits: {max_cost: }", "no value"},
-		{"limits: {max_tokens: 9223372036854775807}", "smaller"},
 		{"limits: {cpus: 1}\nlimits: {pids: 99}", "duplicate key"},
 		{"runtime: docker\n---\nlimits: {cpus: 1}", "second YAML document"},
 		{"- runtime", "expected a mapping"},

@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"io"
@@ -31,10 +31,10 @@ func watchAt(t *testing.T, columns uint16, events ...event.Event) (sent, left st
 	defer screen.Close()
 	go func() {
 		defer terminal.Close()
-		view := newLiveView(terminal, "")
-		defer view.close(false)
+		view := NewLiveView(terminal, "", "")
+		defer view.Close(false)
 		for _, e := range events {
-			_ = view.print(e)
+			_ = view.Print(e)
 		}
 	}()
 	data, _ := io.ReadAll(screen) // Linux ends a terminal with EIO
@@ -89,6 +89,16 @@ func TestAHarnessReachesNeitherTheMarginNorTheCursor(t *testing.T) {
 func TestAPromptWrapsBehindItsMargin(t *testing.T) {
 	if got := quoted(style{columns: 15}, "0123456789Grant it?"); got != "  | 0123456789\n  | Grant it?\n" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAHarnessCannotSpeakAsPaddockInAPrompt(t *testing.T) {
+	_, got := Question(io.Discard, event.Event{Source: event.FromHarness, Body: &event.ApprovalRequested{
+		Capability: "egress:a.test:443", Rationale: "\x1b[2J\rfine\nGrant it?",
+	}})
+	want := "The harness asks for approval, in its own words:\n  | egress:a.test:443\n  | \\x1b[2J\\x0dfine\n  | Grant it?\nGrant it? No stops the run. [y/N] "
+	if got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

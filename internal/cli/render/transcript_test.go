@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"os"
@@ -24,11 +24,11 @@ func TestTranscript(t *testing.T) {
 		"a forged label":               {[]event.Message{{Text: "a\nwarning  b"}}, "agent    a\n         warning  b\nagent    Done.\n" + end},
 	} {
 		var out strings.Builder
-		printer := &transcript{out: &out}
+		printer := &Transcript{Out: &out}
 		for _, message := range c.messages {
 			printer.message(&message)
 		}
-		printer.summary("run", &event.Result{Status: event.Success, Output: "Done."})
+		printer.Summary("run", &event.Result{Status: event.Success, Output: "Done."})
 		if out.String() != c.want {
 			t.Errorf("%s: got\n%swant\n%s", name, &out, c.want)
 		}
@@ -37,7 +37,7 @@ func TestTranscript(t *testing.T) {
 
 func TestTranscriptObeysNoEscape(t *testing.T) {
 	var out strings.Builder
-	(&transcript{out: &out}).message(&event.Message{Text: "a\x1b[2J\rb"})
+	(&Transcript{Out: &out}).message(&event.Message{Text: "a\x1b[2J\rb"})
 	if strings.ContainsAny(out.String(), "\x1b\r") || !strings.Contains(out.String(), "[2J") {
 		t.Errorf("got %q", &out)
 	}
@@ -72,9 +72,9 @@ func TestEachCallAndHostIsShownOnce(t *testing.T) {
 		"a host refused twice": {[]event.Event{refusal, refusal}, "refused  a.test:443 (not_listed)\n"},
 	} {
 		var out strings.Builder
-		printer := &transcript{out: &out}
+		printer := &Transcript{Out: &out}
 		for _, e := range append(c.events, observed(&event.Result{Status: event.Failure})) {
-			_ = printer.print(e)
+			_ = printer.Print(e)
 		}
 		if out.String() != c.want {
 			t.Errorf("%s: got\n%swant\n%s", name, &out, c.want)
@@ -84,7 +84,7 @@ func TestEachCallAndHostIsShownOnce(t *testing.T) {
 
 func TestSummary(t *testing.T) {
 	var out strings.Builder
-	(&transcript{out: &out}).summary("r1", &event.Result{
+	(&Transcript{Out: &out}).Summary("r1", &event.Result{
 		Status: event.Success, Duration: 83.4, PeakMemoryBytes: 212 << 20,
 		Usage:  event.Usage{InputTokens: 300, CachedTokens: 12_000, OutputTokens: 50, CostUSD: new(0.25)},
 		Limits: &event.Limits{Memory: &event.Limit{Value: 4 << 30, Enforced: true}, CPUs: &event.Limit{Value: 1.5}},
@@ -119,7 +119,7 @@ func TestAPartialTotalSaysSo(t *testing.T) {
 func TestTheSummarySaysHowRecentALostSandboxsDiffIs(t *testing.T) {
 	var out strings.Builder
 	asOf := time.Date(2026, 3, 4, 5, 6, 7, 0, time.Local).UTC()
-	(&transcript{out: &out}).summary("r1", &event.Result{Status: event.Failure, Changes: &event.Changes{AsOf: asOf}})
+	(&Transcript{Out: &out}).Summary("r1", &event.Result{Status: event.Failure, Changes: &event.Changes{AsOf: asOf}})
 	if got := out.String(); !strings.Contains(got, "no file changed\nas of    2026-03-04 05:06:07 ") || !strings.Contains(got, "may be missing") {
 		t.Errorf("got\n%s", got)
 	}
@@ -133,7 +133,7 @@ func TestTheNextCommandFitsTheOutcome(t *testing.T) {
 		resume:                       {Status: event.Stalled, SessionID: "s", Changes: &event.Changes{}},
 		"paddock diff r1; " + resume: {Status: event.Cancelled, SessionID: "s", Changes: &event.Changes{Files: 1}},
 	} {
-		if got := strings.Join((&transcript{adapter: "my agent.yaml"}).nextCommands("r1", result), "; "); got != want {
+		if got := strings.Join((&Transcript{Adapter: "my agent.yaml"}).nextCommands("r1", result), "; "); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -151,7 +151,7 @@ func TestNoResumeIsOfferedThatWouldBeRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 		failed := &event.Result{Status: event.Failure, SessionID: "s", Changes: &event.Changes{}}
-		if got := (&transcript{adapter: path}).nextCommands("r1", failed); len(got) != want {
+		if got := (&Transcript{Adapter: path}).nextCommands("r1", failed); len(got) != want {
 			t.Errorf("with %q: got %q", resume, got)
 		}
 	}

@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"bytes"
@@ -26,12 +26,12 @@ const (
 	beginFooter, endFooter = "\x1b[?7l", "\x1b[?7h\r\x1b[A"
 )
 
-// liveView is a transcript of a run in progress. A terminal that takes escapes gets a footer of two rows under it:
+// A LiveView is a transcript of a run in progress. A terminal that takes escapes gets a footer of two rows under it:
 // the unfinished row of a message, and the status line. The cursor rests at the footer's start, so erasing from there
 // is right after a resize too, and no mode of the terminal is left for a killed paddock to restore.
-type liveView struct {
+type LiveView struct {
 	mu         sync.Mutex
-	transcript transcript
+	transcript Transcript
 	screen     pendingScreen
 	hasFooter  bool // the terminal takes one, and the view is not closed
 	paused     bool
@@ -54,10 +54,10 @@ type pendingScreen struct {
 
 func (p *pendingScreen) Fd() uintptr { return p.file.Fd() }
 
-// newLiveView must be closed. adapter may be empty.
-func newLiveView(out *os.File, adapter string) *liveView {
-	v := &liveView{screen: pendingScreen{file: out}, began: time.Now(), phase: "starting"}
-	v.transcript = transcript{out: &v.screen, adapter: adapter}
+// NewLiveView returns a view that the caller must close. adapter and dir are as in a [Transcript], and may be empty.
+func NewLiveView(out *os.File, adapter, dir string) *LiveView {
+	v := &LiveView{screen: pendingScreen{file: out}, began: time.Now(), phase: "starting"}
+	v.transcript = Transcript{Out: &v.screen, Adapter: adapter, Dir: dir}
 	if s := styleOf(out); s.escapes && s.columns > 0 {
 		v.hasFooter, v.closed = true, make(chan struct{})
 		go v.keepDrawing()
@@ -65,7 +65,7 @@ func newLiveView(out *os.File, adapter string) *liveView {
 	return v
 }
 
-func (v *liveView) keepDrawing() {
+func (v *LiveView) keepDrawing() {
 	ticker := time.NewTicker(redrawEvery)
 	defer ticker.Stop()
 	for {
@@ -79,14 +79,14 @@ func (v *liveView) keepDrawing() {
 }
 
 // change applies what act does to the screen.
-func (v *liveView) change(act func()) error {
+func (v *LiveView) change(act func()) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	act()
 	return v.flush()
 }
 
-func (v *liveView) flush() (err error) {
+func (v *LiveView) flush() (err error) {
 	text := v.screen.String()
 	v.screen.Reset()
 	inFront := (v.drawn || v.hasFooter) && isForeground(v.screen.file)
@@ -108,7 +108,8 @@ func isForeground(terminal *os.File) bool {
 	return err != nil || group == unix.Getpgrp()
 }
 
-func (v *liveView) print(e event.Event) error {
+// Print shows one event of a run.
+func (v *LiveView) Print(e event.Event) error {
 	return v.change(func() {
 		if !e.Time.IsZero() && e.Time.Before(v.began) {
 			v.began = e.Time // a run that was joined late
@@ -125,12 +126,12 @@ func (v *liveView) print(e event.Event) error {
 		case *event.Result:
 			v.end(body.Status == event.Success || body.Status == event.Cancelled)
 		}
-		_ = v.transcript.print(e) // a buffer takes everything
+		_ = v.transcript.Print(e) // a buffer takes everything
 	})
 }
 
 // hold keeps a step out of the scrollback, unless it begins a phase, is a setup command or names what was pushed.
-func (v *liveView) hold(source event.Source, step *event.Progress) bool {
+func (v *LiveView) hold(source event.Source, step *event.Progress) bool {
 	v.step = step
 	if step.Phase != v.phase || step.Phase == "setup" && source == event.FromPaddock {
 		v.phase, v.held, v.lost = step.Phase, nil, 0
@@ -149,13 +150,13 @@ func (v *liveView) hold(source event.Source, step *event.Progress) bool {
 }
 
 // end takes the footer away for good. After a failure it shows the steps that led to it.
-func (v *liveView) end(well bool) {
+func (v *LiveView) end(well bool) {
 	if !well && v.lost > 0 {
-		v.transcript.entry(v.phase, fmt.Sprintf("(%s left out, which `paddock logs` shows)", count(v.lost, "line")))
+		v.transcript.Entry(v.phase, fmt.Sprintf("(%s left out, which `paddock logs` shows)", Count(v.lost, "line")))
 	}
 	for _, step := range v.held {
 		if !well {
-			v.transcript.entry(step.Phase, step.Detail)
+			v.transcript.Entry(step.Phase, step.Detail)
 		}
 	}
 	v.held, v.lost = nil, 0
@@ -165,20 +166,24 @@ func (v *liveView) end(well bool) {
 	}
 }
 
-// close may follow a result, and then does nothing.
-func (v *liveView) close(well bool) {
+// Close removes the footer. Unless all went well, it prints the steps that were held back. After a result it does nothing.
+func (v *LiveView) Close(well bool) {
 	_ = v.change(func() {
 		v.transcript.tools(v.transcript.calls.takeAll())
-		v.transcript.endMessage()
+		v.transcript.EndMessage()
 		v.end(well)
 	})
 }
 
-// pause lends the terminal to a prompt.
-func (v *liveView) pause(paused bool) { _ = v.change(func() { v.paused = paused }) }
+// Pause lends the terminal to a prompt.
+func (v *LiveView) Pause(paused bool) { _ = v.change(func() { v.paused = paused }) }
 
-// interrupted answers a Ctrl-C. After the last one that paddock catches, no footer may be left to erase.
-func (v *liveView) interrupted(notice string, last bool) {
+// Interrupted prints a notice after a Ctrl-C. If it is the last that paddock catches, the footer is removed for good.
+func (v *LiveView) Interrupted(notice string, last bool) {
+	if v.closed == nil { // the lock may be held by a write to a pipe whose reader has stopped
+		fmt.Fprintln(os.Stderr, "\n"+notice)
+		return
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if !v.drawn {
@@ -195,7 +200,7 @@ func (v *liveView) interrupted(notice string, last bool) {
 	_ = v.flush()
 }
 
-func (v *liveView) footer(s style) string {
+func (v *LiveView) footer(s style) string {
 	var unfinished string
 	if t := &v.transcript; t.openRow != "" {
 		unfinished = margin(s, t.openLabel) + termtext.Cut(t.openRow, s.beside(labelWidth))
@@ -204,7 +209,7 @@ func (v *liveView) footer(s style) string {
 }
 
 // statusLine has the harness's words last, so that they cannot stand where paddock's figures do.
-func (v *liveView) statusLine(s style) string {
+func (v *LiveView) statusLine(s style) string {
 	seconds := int(time.Since(v.began).Seconds())
 	parts := []string{fmt.Sprintf("%d:%02d", seconds/60, seconds%60)}
 	if usage := describeUsage(v.usage); usage != "" {
@@ -214,7 +219,7 @@ func (v *liveView) statusLine(s style) string {
 		if v.step.Total > 0 {
 			parts = append(parts, fmt.Sprintf("%d%% of %s", 100*v.step.Current/v.step.Total, units.HumanSize(float64(v.step.Total))))
 		}
-		parts = append(parts, termtext.Line(v.step.Detail, summaryWidth))
+		parts = append(parts, Line(v.step.Detail))
 	} else if calls := v.transcript.calls.waiting; len(calls) > 0 {
 		parts = append(parts, describeCall(calls[len(calls)-1].ToolCall))
 	}

@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"context"
@@ -19,34 +19,35 @@ import (
 // a hidden cursor, mouse and focus reports, bracketed paste, and application keys.
 const resetModes = "\x1b[?1047l\x1b[0m\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?1l\x1b>"
 
-// shellScreen is the user's terminal while a shell has it, if there is one.
-type shellScreen struct {
+// A Screen is the user's terminal while a shell has it, if there is one.
+type Screen struct {
 	interactive bool
 
 	mu    sync.Mutex
 	saved *term.State // while it is raw
-	over  bool        // it is not to be taken any more
+	over  bool        // it has been restored, and must not be made raw again
 }
 
-func newShellScreen() *shellScreen {
-	return &shellScreen{interactive: term.IsTerminal(syscall.Stdin) && term.IsTerminal(syscall.Stdout)}
+// NewScreen looks at stdin and stdout.
+func NewScreen() *Screen {
+	return &Screen{interactive: term.IsTerminal(syscall.Stdin) && term.IsTerminal(syscall.Stdout)}
 }
 
-// describe is nil if the shell is to have pipes.
-func (s *shellScreen) describe() *plugin.Terminal {
+// Describe returns nil if the shell is to have pipes.
+func (s *Screen) Describe() *plugin.Terminal {
 	if !s.interactive {
 		return nil
 	}
 	return &plugin.Terminal{Name: os.Getenv("TERM"), Size: s.size()}
 }
 
-func (*shellScreen) size() plugin.WindowSize {
+func (*Screen) size() plugin.WindowSize {
 	columns, rows, _ := term.GetSize(syscall.Stdout) // zero means not known, inside too
 	return plugin.WindowSize{Rows: uint16(max(0, rows)), Columns: uint16(max(0, columns))}
 }
 
-// takeOver passes every key on, Ctrl-C too, and reports the window's size until ctx ends.
-func (s *shellScreen) takeOver(ctx context.Context, resize func(plugin.WindowSize)) (err error) {
+// TakeOver passes every key on, Ctrl-C too, and reports the window's size until ctx ends.
+func (s *Screen) TakeOver(ctx context.Context, resize func(plugin.WindowSize)) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.interactive || s.over {
@@ -70,8 +71,8 @@ func (s *shellScreen) takeOver(ctx context.Context, resize func(plugin.WindowSiz
 	return nil
 }
 
-// restore may be called any number of times, from any goroutine.
-func (s *shellScreen) restore() {
+// Restore gives the terminal back as it was. It may be called any number of times, from any goroutine.
+func (s *Screen) Restore() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.over = true; s.saved == nil {
@@ -84,8 +85,8 @@ func (s *shellScreen) restore() {
 	}
 }
 
-// say writes paddock's own word to stderr.
-func (s *shellScreen) say(text string) {
+// say writes paddock's own message to stderr.
+func (s *Screen) say(text string) {
 	line := "paddock: " + termtext.Block(text) + "\n"
 	s.mu.Lock()
 	raw := s.saved != nil

@@ -1,21 +1,16 @@
-package cli
+package options
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
-	"reflect"
+	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/spf13/pflag"
-
-	"github.com/paddock-run/paddock/plugin"
+	"github.com/paddock-run/paddock/engine/request"
 )
 
 const mcpExample = `write {"mcpServers": {"NAME": {"command": "…", "args": […], "env": {…}}}}, or url and headers for an HTTP server`
@@ -24,17 +19,6 @@ var (
 	mcpReference = regexp.MustCompile(`\$\{[^}]*\}?`)
 	mcpVariable  = regexp.MustCompile(`^\$\{([A-Za-z_]\w*)(:-([^{}]*))?\}$`)
 )
-
-func addMCPFlags(flags *pflag.FlagSet, req *plugin.Request) {
-	flags.Func("mcp", "offer the read-only tools of the host's MCP servers in `FILE`", func(path string) error {
-		text, err := readText(path)
-		if err != nil {
-			return err
-		}
-		return addMCPServers(req, text)
-	})
-	flags.StringArrayVar(&req.MCPGrants, "mcp-grant", nil, "also offer the tool `NAME`, as <server>__<tool>")
-}
 
 // mcpEntry is a server as most MCP clients' files have it.
 type mcpEntry struct {
@@ -47,47 +31,41 @@ type mcpEntry struct {
 	Headers map[string]string `json:"headers"`
 }
 
-func addMCPServers(req *plugin.Request, text string) error {
-	if strings.TrimSpace(text) == "" {
-		return errors.New("the file is empty: " + mcpExample)
-	}
+func mcpFiles(field *map[string]request.MCPServer) Value {
+	names := func() []string { return slices.Sorted(maps.Keys(*field)) }
+	return files(field, func(text, name string, isDefault bool) error { return addMCPServers(field, text, name, isDefault) }, names)
+}
+
+func addMCPServers(into *map[string]request.MCPServer, text, fileName string, isDefault bool) error {
 	var file struct {
 		Servers map[string]mcpEntry `json:"mcpServers"`
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&file); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return fmt.Errorf("line %d: %w: write plain JSON in UTF-8, with no comment or trailing comma", 1+strings.Count(text[:syntax.Offset], "\n"), err)
-		}
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type.Kind() == reflect.String {
-			return fmt.Errorf("line %d: a value is not a string: put it in double quotes", 1+strings.Count(text[:wrong.Offset], "\n"))
-		}
-		return fmt.Errorf("%w: %s", err, mcpExample)
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) || file.Servers == nil {
-		return errors.New("not one JSON object with mcpServers: " + mcpExample)
-	}
-	if req.MCPServers == nil {
-		req.MCPServers = map[string]plugin.MCPServer{}
+	if err := decodeJSON(text, &file); err != nil || file.Servers == nil {
+		return fmt.Errorf("not one JSON object with mcpServers: %w: %s", cmp.Or(err, errors.New("that key is missing")), mcpExample)
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.Servers)) {
-		if _, taken := req.MCPServers[name]; taken {
+		if _, taken := (*into)[name]; taken && isDefault {
+			continue
+		} else if taken {
 			return fmt.Errorf("the server %q is named twice: rename one", name)
 		}
 		server, err := file.Servers[name].server()
+		// A default applies in every repository. Started in a hostile one, `npx x` or `python -m x` would run its code on the host.
+		if err == nil && isDefault && server.Command != "" {
+			server.Dir, err = resolve(cmp.Or(server.Dir, "."), filepath.Dir(fileName))
+		}
 		if err != nil {
 			return fmt.Errorf("the server %q %w", name, err)
 		}
-		req.MCPServers[name] = server
+		put(into, name, server)
 	}
 	return nil
 }
 
-func (e mcpEntry) server() (plugin.MCPServer, error) {
+func (e mcpEntry) server() (request.MCPServer, error) {
 	isHTTP := slices.Contains([]string{"http", "streamable-http", "streamableHttp"}, e.Type)
 	if fits := e.Type == "" || e.Type == "stdio" && e.URL == "" || isHTTP && e.Command == ""; !fits {
-		return plugin.MCPServer{}, fmt.Errorf("has the type %q: use stdio with a command, or http with the url of a streamable HTTP endpoint", e.Type)
+		return request.MCPServer{}, fmt.Errorf("has the type %q: use stdio with a command, or http with the url of a streamable HTTP endpoint", e.Type)
 	}
 	var firstErr error
 	expand := func(text string) string {
@@ -105,7 +83,7 @@ func (e mcpEntry) server() (plugin.MCPServer, error) {
 			values[name] = expand(value)
 		}
 	}
-	server := plugin.MCPServer{Command: expand(e.Command), Args: e.Args, Env: e.Env, Dir: expand(e.Cwd), URL: expand(e.URL), Headers: e.Headers}
+	server := request.MCPServer{Command: expand(e.Command), Args: e.Args, Env: e.Env, Dir: expand(e.Cwd), URL: expand(e.URL), Headers: e.Headers}
 	return server, firstErr
 }
 

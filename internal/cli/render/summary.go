@@ -1,9 +1,10 @@
-package cli
+package render
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -12,38 +13,40 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
-func (t *transcript) summary(run string, result *event.Result) {
+// Summary prints how a run ended, and the commands to type next.
+func (t *Transcript) Summary(run string, result *event.Result) {
 	// Some harnesses give their answer only in the result.
 	if answer := strings.TrimSpace(result.Output); !t.streamed && answer != strings.TrimSpace(t.said) && answer != strings.TrimSpace(result.Detail) {
-		t.entry("agent", answer)
+		t.Entry("agent", answer)
 	}
-	t.endMessage()
-	if styleOf(t.out).columns > 0 {
+	t.EndMessage()
+	if styleOf(t.Out).columns > 0 {
 		t.write("\n")
 	}
 	t.verdict(result)
-	t.entry("", result.Detail)
-	t.entry("stderr", result.StderrTail)
-	t.entry("usage", describeUsage(result.Usage))
-	t.entry("limits", describeHeld(result))
+	t.Entry("", result.Detail)
+	t.Entry("stderr", result.StderrTail)
+	t.Entry("usage", describeUsage(result.Usage))
+	t.Entry("limits", describeHeld(result))
 	if result.Changes != nil {
 		t.diffstat(result.Changes)
 	}
 	if len(t.wanted) > 0 {
 		// Not wrapped, so that it can be copied. A rule holds no space or control.
-		t.rows("refused", []string{"to allow these hosts, if you trust them: " + strings.Join(t.wanted, " ")})
+		t.Rows("refused", []string{"to allow these hosts, if you trust them: " + strings.Join(t.wanted, " ")})
 	}
-	t.rows("next", t.nextCommands(run, result))
+	t.Rows("next", t.nextCommands(run, result))
 }
 
-func (t *transcript) verdict(result *event.Result) {
+func (t *Transcript) verdict(result *event.Result) {
 	text := string(result.Status)
 	if string(result.Reason) != text {
-		text += aside(termtext.Line(string(result.Reason), summaryWidth))
+		text += Aside(Line(string(result.Reason)))
 	}
 	if result.Duration > 0 {
 		took, step := time.Duration(result.Duration*float64(time.Second)), time.Second
@@ -52,12 +55,12 @@ func (t *transcript) verdict(result *event.Result) {
 		}
 		text += " after " + took.Round(step).String()
 	}
-	s := styleOf(t.out)
+	s := styleOf(t.Out)
 	rows := termtext.Wrap(text, s.beside(labelWidth))
 	for i, row := range rows {
 		rows[i] = s.paint(cmp.Or(map[event.Status]color{event.Success: green, event.Failure: red}[result.Status], yellow), row)
 	}
-	t.rows("result", rows)
+	t.Rows("result", rows)
 }
 
 func describeUsage(usage event.Usage) string {
@@ -115,29 +118,29 @@ func describeHeld(result *event.Result) string {
 	return strings.Join(lines, "\n")
 }
 
-func (t *transcript) diffstat(changes *event.Changes) {
-	t.rows("changed", fileRows(styleOf(t.out), changes))
-	total := fmt.Sprintf("%s, +%d -%d", count(changes.Files-changes.Renames, "file"), changes.Insertions, changes.Deletions)
+func (t *Transcript) diffstat(changes *event.Changes) {
+	t.Rows("changed", fileRows(styleOf(t.Out), changes))
+	total := fmt.Sprintf("%s, +%d -%d", Count(changes.Files-changes.Renames, "file"), changes.Insertions, changes.Deletions)
 	if changes.Commits > 0 {
-		total += ", " + count(changes.Commits, "commit")
+		total += ", " + Count(changes.Commits, "commit")
 	}
 	if changes.Files == 0 {
 		total = "no file changed"
 	} else if changes.InPlace {
 		total += ", made in place"
 	}
-	t.entry("diff", total)
-	t.entry("as of", describeAsOf(changes))
+	t.Entry("diff", total)
+	t.Entry("as of", AsOf(changes))
 	for _, left := range changes.LeftOut {
-		t.entry("left out", termtext.Line(left.Path, summaryWidth)+aside(left.Reason))
+		t.Entry("left out", Line(left.Path)+Aside(left.Reason))
 	}
 	for _, flagged := range changes.Flagged {
-		t.entry("review", termtext.Line(flagged.Path, summaryWidth)+aside(flagged.Reason))
+		t.Entry("review", Line(flagged.Path)+Aside(flagged.Reason))
 	}
 }
 
-// describeAsOf is empty if all the changes came back.
-func describeAsOf(changes *event.Changes) string {
+// AsOf says how recent the diff of a lost sandbox is. It is empty if all the changes came back.
+func AsOf(changes *event.Changes) string {
 	if changes.AsOf.IsZero() {
 		return ""
 	}
@@ -154,7 +157,7 @@ func fileRows(s style, changes *event.Changes) (rows []string) {
 	var paths [][]string
 	widest, files := 0, joinRenames(changes.Largest)
 	for _, file := range files {
-		path := termtext.Wrap(describePath(file.From, file.Path), room)
+		path := termtext.Wrap(Path(file.From, file.Path), room)
 		paths, widest = append(paths, path), max(widest, min(widestAligned, termtext.Width(path[0])))
 	}
 	for i, file := range files {
@@ -190,16 +193,16 @@ func joinRenames(paths []event.FileStat) (files []event.FileStat) {
 	return files
 }
 
-// describePath shows a file's old path too, if it has one.
-func describePath(from, path string) string {
+// Path shows a file's path, after its old one, if it has one.
+func Path(from, path string) string {
 	if from == "" {
-		return termtext.Line(path, summaryWidth)
+		return Line(path)
 	}
-	return termtext.Line(from, summaryWidth) + " -> " + termtext.Line(path, summaryWidth)
+	return Line(from) + " -> " + Line(path)
 }
 
 // nextCommands are not wrapped, so that they can be copied.
-func (t *transcript) nextCommands(run string, result *event.Result) (commands []string) {
+func (t *Transcript) nextCommands(run string, result *event.Result) (commands []string) {
 	changes, succeeded := result.Changes, result.Status == event.Success
 	if changes == nil {
 		return nil
@@ -211,18 +214,19 @@ func (t *transcript) nextCommands(run string, result *event.Result) (commands []
 		}
 	}
 	if result.SessionID != "" && (!succeeded || changes.Files == 0 && len(t.wanted) > 0) && t.mayResume() {
-		adapter := termtext.Block(adapters.ShellQuote(cmp.Or(t.adapter, "ADAPTER")))
+		adapter := termtext.Block(adapters.ShellQuote(cmp.Or(t.Adapter, "ADAPTER")))
 		commands = append(commands, fmt.Sprintf(`paddock run --resume %s %s "Carry on"`, run, adapter))
 	}
 	return commands
 }
 
 // mayResume is true of an adapter that is not found, since a stored run has only the id of one that came from a path.
-func (t *transcript) mayResume() bool {
-	name, dir, err := resolveAdapter(t.adapter, t.dir)
-	if err != nil {
-		return true
+func (t *Transcript) mayResume() bool {
+	name := t.Adapter
+	if request.IsPath(name) {
+		name, _ = filepath.Abs(name)
 	}
+	dir, _ := filepath.Abs(t.Dir)
 	adapter, err := adapters.Find(name, worktree.Around(context.Background(), dir))
 	return err != nil || adapter.CanResume()
 }

@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 )
 
-// maxOpenCalls bounds the wait. Past it the oldest call is shown with no outcome.
+// maxOpenCalls bounds the calls that wait for an outcome. Past it the oldest call is shown with no outcome.
 const maxOpenCalls = 64
 
 // openCalls holds tool calls until their outcomes come, so that each is shown once.
@@ -64,7 +64,7 @@ func mainArgument(input string) string {
 	return input
 }
 
-// cover finds the harness's own word of a gateway's call. Each harness puts a prefix of its own before the name.
+// cover hides the harness's own report of a call that the gateway saw. Each harness adds its own prefix to the tool's name.
 func (o *openCalls) cover(tool string) {
 	for i, open := range o.waiting {
 		if open.source == event.FromHarness && !open.covered && tool != "" && strings.HasSuffix(open.Tool, tool) {

@@ -1,4 +1,4 @@
-package cli
+package options
 
 import (
 	"bufio"
@@ -13,10 +13,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/spf13/pflag"
 	"github.com/tidwall/gjson"
 
-	"github.com/paddock-run/paddock/plugin"
+	"github.com/paddock-run/paddock/engine/request"
 )
 
 const (
@@ -25,27 +24,11 @@ const (
 	maxCheckedDepth = 8
 )
 
-// errNotUTF8 is for what the JSON decoder would replace without a word.
-var errNotUTF8 = errors.New("it is not UTF-8: save it in that encoding")
-
-// checkRequestAlone keeps a flag from being ignored, or from overruling the file unnoticed.
-func checkRequestAlone(flags *pflag.FlagSet, args []string) (err error) {
-	if len(args) > 0 {
-		err = errors.New(`--request holds the whole request: move the arguments into it, as "adapter" and "task"`)
-	}
-	flags.Visit(func(flag *pflag.Flag) {
-		if flag.Name != "request" && flag.Name != "json" && flag.Name != "dry-run" && flag.Name != noSettingsFlag {
-			err = fmt.Errorf("--request holds the whole request: move --%s into it", flag.Name)
-		}
-	})
-	return err
-}
-
-// readRequest reads a file or, for "-", the start of stdin. It returns what is left of stdin, for answers.
-func readRequest(path string) (req plugin.Request, rest io.Reader, err error) {
+// ReadRequest reads a whole request from a JSON file or, for "-", the start of stdin. It returns what is left of stdin, for answers.
+func ReadRequest(name string) (req request.Request, rest io.Reader, err error) {
 	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
 			return req, nil, err
 		}
 		defer file.Close()
@@ -64,21 +47,21 @@ func readRequest(path string) (req plugin.Request, rest io.Reader, err error) {
 		err = errors.New("it is empty")
 	case err != nil:
 		err = describeSyntax(err, values.Buffered())
-	case path != "-" && values.More():
+	case name != "-" && values.More():
 		err = errors.New("it holds more than one request: run each by itself")
 	default:
 		err = decodeRequest(text, &req)
 	}
 	if err != nil {
-		return req, nil, fmt.Errorf("--request %s: %w", path, err)
+		return req, nil, fmt.Errorf("--request %s: %w", name, err)
 	}
-	if path != "-" {
+	if name != "-" {
 		return req, os.Stdin, nil
 	}
 	return req, io.MultiReader(values.Buffered(), source), nil
 }
 
-// describeSyntax takes the text that the decoder has read, from its start.
+// describeSyntax adds the line to a decoder's error. read is all that the decoder has read.
 func describeSyntax(err error, read io.Reader) error {
 	text, _ := io.ReadAll(read)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -87,8 +70,8 @@ func describeSyntax(err error, read io.Reader) error {
 	return fmt.Errorf("it is not JSON in UTF-8: line %d: %w", 1+bytes.Count(bytes.TrimRight(text, "\n"), []byte("\n")), err)
 }
 
-// checkRepeats refuses a key that is set twice, of which the decoder would keep the last.
-// It would also take a field of the request in any case.
+// checkRepeats refuses a key that is set twice, where the decoder would keep the last value.
+// The decoder ignores the case of the request's own fields, so this does too.
 func checkRepeats(value gjson.Result, depth int) (err error) {
 	seen := map[string]bool{}
 	value.ForEach(func(key, child gjson.Result) bool {
@@ -107,7 +90,7 @@ func checkRepeats(value gjson.Result, depth int) (err error) {
 	return err
 }
 
-func decodeRequest(text []byte, req *plugin.Request) error {
+func decodeRequest(text []byte, req *request.Request) error {
 	if !utf8.Valid(text) {
 		return errNotUTF8
 	}
@@ -125,10 +108,10 @@ func decodeRequest(text []byte, req *plugin.Request) error {
 // jsonKind names a type for someone who writes no Go.
 func jsonKind(t reflect.Type) string {
 	switch kind := t.Kind(); {
-	case t == reflect.TypeOf(plugin.Request{}.Timeout):
+	case t == reflect.TypeFor[request.Duration]():
 		return `a string with a unit, such as "90s"`
 	case kind == reflect.String:
-		return "a string"
+		return "a string in double quotes"
 	case kind == reflect.Bool:
 		return "true or false"
 	case kind == reflect.Slice:

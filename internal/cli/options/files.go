@@ -1,0 +1,131 @@
+package options
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/paddock-run/paddock/engine/request"
+)
+
+const maxFileBytes = 16 << 20
+
+// errNotUTF8 refuses bytes that the JSON decoder would silently replace.
+var errNotUTF8 = errors.New("it is not UTF-8: save it in that encoding")
+
+// files is a field that is filled from the files that the option names. The file of a setting is read only by a
+// command that uses the setting.
+func files[T any](field *T, add func(text, name string, isDefault bool) error, summary func() []string) Value {
+	return Value{
+		Shape: Files, field: field, canonical: resolve,
+		set: func(name string, isDefault bool) error {
+			text, err := readText(name)
+			if err != nil {
+				return err
+			}
+			return add(text, name, isDefault)
+		},
+		Given: func() []string {
+			if reflect.ValueOf(*field).Len() == 0 {
+				return nil
+			}
+			return summary()
+		},
+	}
+}
+
+func readText(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return "", fmt.Errorf("it is over %d MiB: give a large file to the harness with --input", maxFileBytes>>20)
+	}
+	return strings.TrimPrefix(string(data), "\uFEFF"), err
+}
+
+// decodeJSON takes one value with no unknown field, and names the line of a mistake.
+func decodeJSON(text string, into any) error {
+	if !utf8.ValidString(text) {
+		return errNotUTF8
+	}
+	line := func(offset int64) int { return 1 + strings.Count(text[:offset], "\n") }
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: %w: write plain JSON, with no comment or trailing comma", line(syntax.Offset), err)
+	} else if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("line %d: a value is not %s", line(wrong.Offset), jsonKind(wrong.Type))
+	} else if errors.Is(err, io.EOF) {
+		return errors.New("the file is empty")
+	} else if _, end := decoder.Token(); err == nil && !errors.Is(end, io.EOF) {
+		return errors.New("there is more after its end")
+	}
+	return err
+}
+
+func certificateFiles(field *string) Value {
+	return files(field, func(text, _ string, _ bool) error {
+		*field += text + "\n"
+		return nil
+	}, func() []string {
+		return []string{fmt.Sprintf("certificates: %d", strings.Count(*field, "-----BEGIN CERTIFICATE-----"))}
+	})
+}
+
+func schemaFile(field *json.RawMessage) Value {
+	v := files(field, func(text, _ string, _ bool) error {
+		*field = []byte(text)
+		return nil
+	}, func() []string { return []string{fmt.Sprintf("bytes: %d", len(*field))} })
+	v.Shape = Single
+	return v
+}
+
+func contextFiles(field *[]request.ContextItem) Value {
+	return files(field, func(text, _ string, _ bool) error {
+		var items []request.ContextItem
+		if err := decodeJSON(text, &items); err != nil {
+			return fmt.Errorf(`give one JSON list, such as [{"section": "facts", "text": "...", "source": "..."}]: %w`, err)
+		}
+		*field = append(*field, items...)
+		return nil
+	}, func() []string { return []string{fmt.Sprintf("items: %d", len(*field))} })
+}
+
+// priceFiles checks the shape of a file. The plugin checks the numbers, for every caller.
+func priceFiles(field *map[string]request.Price) Value {
+	const example = `write US dollars for a million tokens, as in {"MODEL": {"input": 3, "cached": 0.3, "cache_write": 3.75, "output": 15}}`
+	return files(field, func(text, _ string, isDefault bool) error {
+		var prices map[string]struct {
+			request.Price
+			Input  *float64 `json:"input"` // these two hide the price's own, to tell zero from absent
+			Output *float64 `json:"output"`
+		}
+		if err := decodeJSON(text, &prices); err != nil || len(prices) == 0 {
+			return fmt.Errorf("not a JSON object of models: %w: %s", cmp.Or(err, errors.New("it names none")), example)
+		}
+		for _, model := range slices.Sorted(maps.Keys(prices)) {
+			price := prices[model]
+			if price.Input == nil || price.Output == nil {
+				return fmt.Errorf("the price of %q: input or output is missing: %s", model, example)
+			}
+			if _, given := (*field)[model]; !given || !isDefault {
+				put(field, model, request.Price{Input: *price.Input, Cached: price.Cached, CacheWrite: price.CacheWrite, Output: *price.Output})
+			}
+		}
+		return nil
+	}, func() []string { return slices.Sorted(maps.Keys(*field)) })
+}

@@ -1,0 +1,191 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/text/termtext"
+)
+
+const (
+	labelWidth   = 9
+	summaryWidth = 160
+	// maxDecisions bounds the memory of hosts already shown. Past it, new ones can repeat.
+	maxDecisions = 10_000
+)
+
+// A Transcript prints events for a person. A label starts each entry and nothing else starts in its column, so a
+// harness cannot pass its text off as paddock's. That is why it wraps lines itself on a terminal.
+type Transcript struct {
+	Out      io.Writer
+	Err      error  // the first from a write
+	Adapter  string // as `paddock run` takes it
+	Dir      string // where the adapter is looked for; empty for the current directory
+	Launched bool   // the harness has started
+
+	calls   openCalls
+	decided map[string]bool // the egress entries shown
+	wanted  allowFlags
+
+	said     string // the last whole message
+	streamed bool   // the last message came in deltas
+	// A message in deltas is open until the next entry. On a terminal its last row is held, as the next word may not fit.
+	open               bool
+	openLabel, openRow string
+}
+
+// Print shows one event of a run.
+func (t *Transcript) Print(e event.Event) error {
+	switch body := e.Body.(type) {
+	case *event.Progress:
+		t.Entry(body.Phase, describeProgress(body))
+	case *event.Started:
+		t.Launched, t.Adapter = true, cmp.Or(t.Adapter, body.Kind)
+		t.Entry("started", fmt.Sprintf("%s%s on %s, run %s", body.Kind, Aside(body.Ref), body.Runtime, e.RunID))
+	case *event.Message:
+		t.message(body)
+	case *event.ToolCall:
+		t.EndMessage()
+		t.tools(t.calls.note(e.Source, *body))
+	case *event.Egress:
+		t.egress(body)
+	case *event.ApprovalRequested:
+		t.Entry("asks", "approval for "+Line(body.Capability))
+	case *event.ApprovalResponse:
+		verdict := "refused"
+		if body.Granted {
+			verdict = "granted"
+		}
+		t.Entry("answer", verdict+Aside(Line(body.Responder)))
+	case *event.InputRequested:
+		t.Entry("asks", body.Question)
+	case *event.InputResponse:
+		t.Entry("answer", Line(body.Answer)+Aside(Line(body.Responder)))
+	case *event.Warning:
+		t.Entry(map[event.Source]string{event.FromPaddock: "warning", event.FromHarness: "notice"}[e.Source], body.Text)
+	case *event.Result:
+		t.tools(t.calls.takeAll())
+		// The detail of a run that never launched is the command's error, and is printed as one.
+		if t.Launched || body.Status != event.Failure {
+			t.Summary(e.RunID, body)
+		}
+	}
+	return t.Err
+}
+
+func (t *Transcript) tools(calls []event.ToolCall) {
+	for _, call := range calls {
+		t.Entry(cmp.Or(call.Status, "tool"), describeCall(call))
+	}
+}
+
+func describeCall(call event.ToolCall) string {
+	return Line(call.Tool + " " + call.InputSummary)
+}
+
+func (t *Transcript) egress(e *event.Egress) {
+	label, reason := "refused", e.Reason
+	if e.Allowed {
+		label = "allowed"
+	}
+	if e.Brokered {
+		reason = "the model's provider, which is reached only through the key broker"
+	}
+	text := destination(e) + Aside(reason)
+	if t.decided[label+text] {
+		return
+	}
+	if t.decided == nil {
+		t.decided = map[string]bool{}
+	}
+	if len(t.decided) < maxDecisions {
+		t.decided[label+text] = true
+	}
+	t.Entry(label, text)
+	t.wanted.note(e)
+}
+
+func describeProgress(step *event.Progress) string {
+	if (step.Phase == "pull" || step.Phase == "push") && step.Total > 0 {
+		return fmt.Sprintf("%s (%s of %s)", step.Detail, units.HumanSize(float64(step.Current)), units.HumanSize(float64(step.Total)))
+	}
+	return step.Detail
+}
+
+func (t *Transcript) message(m *event.Message) {
+	if m.Role == "user" {
+		return
+	}
+	t.tools(t.calls.takeUnanswerable())
+	t.said, t.streamed = m.Text, m.Delta
+	if !m.Delta {
+		t.Entry("agent", m.Text)
+		return
+	}
+	if !t.open {
+		t.open, t.openLabel = true, "agent"
+	}
+	s := styleOf(t.Out)
+	if s.columns == 0 {
+		if t.openLabel != "" {
+			t.write(margin(s, t.openLabel))
+		}
+		t.openLabel = ""
+		t.write(strings.ReplaceAll(termtext.Block(m.Text), "\n", "\n"+margin(s, "")))
+		return
+	}
+	rows := termtext.Wrap(t.openRow+termtext.Block(m.Text), s.beside(labelWidth))
+	for _, row := range rows[:len(rows)-1] {
+		t.write(margin(s, t.openLabel) + row + "\n")
+		t.openLabel = ""
+	}
+	t.openRow = rows[len(rows)-1]
+}
+
+// EndMessage finishes a message that came in deltas.
+func (t *Transcript) EndMessage() {
+	if !t.open {
+		return
+	}
+	row := t.openRow
+	t.open, t.openRow = false, ""
+	if s := styleOf(t.Out); s.columns == 0 {
+		t.write("\n")
+	} else if row != "" {
+		t.Rows(t.openLabel, termtext.Wrap(row, s.beside(labelWidth)))
+	}
+}
+
+// Entry prints any text beside a label, or nothing if the text is empty.
+func (t *Transcript) Entry(label, text string) {
+	if text = strings.TrimSpace(text); text != "" {
+		t.Rows(label, termtext.Wrap(termtext.Block(text), styleOf(t.Out).beside(labelWidth)))
+	}
+}
+
+// Rows prints lines beside a label without wrapping them. They must be safe for a terminal already.
+func (t *Transcript) Rows(label string, rows []string) {
+	t.EndMessage()
+	var text strings.Builder
+	s := styleOf(t.Out)
+	for _, row := range rows {
+		text.WriteString(margin(s, label) + row + "\n")
+		label = ""
+	}
+	t.write(text.String())
+}
+
+func margin(s style, label string) string {
+	return s.paint(cmp.Or(labelColors[label], faint), label) + strings.Repeat(" ", max(0, labelWidth-len(label)))
+}
+
+func (t *Transcript) write(text string) {
+	if t.Err == nil {
+		_, t.Err = io.WriteString(t.Out, text)
+	}
+}
