@@ -7,7 +7,8 @@ import (
 	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
-// AddLane moves new connections to a second, faster transport. Both ends call it, once.
+// AddLane moves new connections to a lane: a second transport, which does not pass through the engine's
+// relay. On Docker, that makes a download about three times as fast. Both ends call it, once.
 // The lane shares the link's bounds and its lease, and ends with it.
 func (l *Link) AddLane(transport io.ReadWriteCloser) {
 	lane := start(&Link{handle: l.handle, side: l.side, parent: l}, transport)
