@@ -1,14 +1,12 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"log"
 	"os"
-	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -16,166 +14,131 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/job"
+	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/assert"
-	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
-// inProcess is a user whose engine is in the test's own process, where a run can be given a bug.
-type inProcess struct {
-	*world.World
-	*Engine
-	t *testing.T
+const (
+	worksAndEnds  = `echo work >work.txt; finish 1`
+	worksAndWaits = `echo work >work.txt; say ready; exec sleep 600`
+)
+
+func TestMain(m *testing.M) {
+	log.SetOutput(io.Discard) // where package panics writes the stacks of the bugs that these tests plant
+	os.Exit(m.Run())
 }
 
-func newInProcess(t *testing.T, w *world.World) inProcess {
-	log.SetOutput(io.Discard)
-	t.Cleanup(func() { log.SetOutput(os.Stderr) })
-	paddock := testrig.Binary(t, "paddock")
-	w.Adapter = w.Shell("")
-	e, err := New(Config{StateDir: w.State, HelperDir: strings.TrimSuffix(paddock, "/paddock"), HostInit: []string{paddock, "host-init"}})
-	assert.NoError(t, err)
-	t.Cleanup(e.Shutdown)
-	return inProcess{w, e, t}
-}
-
-// store makes a run as far as it is made before it is admitted.
-func (u inProcess) store(task string) *run {
-	req := request.Request{Adapter: u.World.Adapter, Task: task, Repo: u.Repo, Runtime: runtimeHost}
-	if engine := u.World.Engine; engine.Runtime != "" {
-		req.Runtime, req.Caller.Engine = "", container.Endpoint{Runtime: engine.Runtime, Host: engine.Host}
-	}
-	p, err := u.plan(u.t.Context(), req)
+// startWith runs a task as a harness does, after prepare has had the job.
+func (u *rig) startWith(task string, prepare func(job.Job)) *followed {
+	p, err := u.engine.plan(u.t.Context(), u.request(task))
 	assert.NoError(u.t, err)
-	journal, err := u.Engine.store.Create(p.record())
+	r, err := u.engine.begin(u.t.Context(), p, kind{work: func(j job.Job) *event.Result {
+		prepare(j)
+		return job.Harness(j)
+	}})
 	assert.NoError(u.t, err)
-	return newRun(u.Engine, p, journal)
-}
-
-func (u inProcess) launch(r *run) *run {
-	_, err := u.admit(func() (*run, error) { return r, nil })
-	assert.NoError(u.t, err)
-	return r
-}
-
-// result holds the run to the contract: one result, last, and no private home.
-func (u inProcess) result(r *run) *event.Result {
-	<-r.ended
-	_, result := world.Follow(u.t, u.EventsSoFar(r.journal.ID, 1), nil)
-	if _, err := os.Stat(r.scratch("home")); !errors.Is(err, fs.ErrNotExist) {
-		u.t.Errorf("the private home: %v", err)
-	}
-	return result
-}
-
-func (u inProcess) diff(r *run) string {
-	var diff bytes.Buffer
-	assert.NoError(u.t, u.Artifact(r.journal.ID, refDiff, &diff))
-	return diff.String()
+	return u.follow(r.id())
 }
 
 type brokenSchema struct{}
 
 func (brokenSchema) Validate(*jsonschema.ValidatorContext, any) { panic("a bug") }
 
-const (
-	worksAndEnds  = `echo work >work.txt; finish 1`
-	worksAndWaits = `echo work >work.txt; while sleep 0.05; do say more; done`
-)
-
-// whileItTalks makes the reading of the harness's next line panic.
-func whileItTalks(u inProcess, r *run) {
-	r.onFault = func(*outcome) { panic("a bug") }
-	u.launch(r)
-	u.AwaitFile(r.journal.WorkspaceDir(), "work.txt", "work")
-	r.journal.Limit(0)
-}
-
 func TestAPanicEndsOnlyItsRun(t *testing.T) {
-	u := newInProcess(t, world.WithoutEngine(t))
-	bystander := u.launch(u.store(`until test -e ` + u.Home + `/go; do sleep 0.05; done; finish survived`))
 	for name, c := range map[string]struct {
-		task  string
-		start func(inProcess, *run)
+		start func(*rig) *followed
 		diff  string
 	}{
-		"before the checkout":    {worksAndEnds, func(u inProcess, r *run) { r.launch = nil; u.launch(r) }, ""},
-		"in reading the harness": {worksAndWaits, whileItTalks, "+work"},
-		"in another goroutine": {worksAndWaits, func(u inProcess, r *run) {
-			u.launch(r)
-			u.AwaitFile(r.journal.WorkspaceDir(), "work.txt", "work")
-			go r.guard(func() { panic("a bug") })()
-		}, "+work"},
-		"in the teardown": {worksAndEnds, func(u inProcess, r *run) { r.onTeardown(func() error { panic("a bug") }); u.launch(r) }, "+work"},
-		"in judging the answer": {worksAndEnds, func(u inProcess, r *run) {
-			r.schema = &jsonschema.Schema{Extensions: []jsonschema.SchemaExt{brokenSchema{}}}
-			u.launch(r)
-		}, "+work"},
+		"before the checkout": {start: func(u *rig) *followed {
+			return u.startWith(worksAndEnds, func(job.Job) { panic("a bug") })
+		}},
+		"in getting the image": {start: func(u *rig) *followed {
+			u.runtime.OnInspect = func(string) error { panic("a bug") }
+			return u.start(worksAndEnds)
+		}},
+		"in starting the container": {start: func(u *rig) *followed {
+			u.runtime.OnStart = func(container.Spec) error { panic("a bug") }
+			return u.start(worksAndEnds)
+		}},
+		"in reading the harness": {diff: "+work", start: func(u *rig) *followed {
+			plans := make(chan *plan.Plan, 1)
+			run := u.startWith(`echo work >work.txt; say ready; until test -e `+u.Home+`/spend; do sleep 0.05; done; spend 1; exec sleep 600`,
+				func(j job.Job) { plans <- j.Plan })
+			run.await("ready")
+			(<-plans).Task.Launch = nil // which the next usage event needs
+			u.Write(u.Home, "spend", "")
+			return run
+		}},
+		"in another goroutine": {diff: "+work", start: func(u *rig) *followed {
+			run := u.start(worksAndWaits)
+			run.await("ready")
+			go u.engine.owned(run.id).events.Stop.Guard(func() { panic("a bug") })()
+			return run
+		}},
+		"in the teardown": {diff: "+work", start: func(u *rig) *followed {
+			var once sync.Once
+			u.runtime.OnRemove = func() error { once.Do(func() { panic("a bug") }); return nil }
+			return u.start(worksAndEnds)
+		}},
+		"in judging the answer": {diff: "+work", start: func(u *rig) *followed {
+			return u.startWith(worksAndEnds, func(j job.Job) {
+				j.Plan.Task.Demands.Schema = &jsonschema.Schema{Extensions: []jsonschema.SchemaExt{brokenSchema{}}}
+			})
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := inProcess{u.World, u.Engine, t}
-			r := u.store(c.task)
-			c.start(u, r)
-			result := u.result(r)
-			if result.Status != event.Failure || result.Reason != event.ReasonPanic || result.Retryable {
-				t.Errorf("got %+v", result)
-			}
-			assert.Contains(t, result.Detail, "paddock has a bug", ".go:")
+			u := newRig(t, "")
+			bystander := u.start(`say ready; until test -e `+u.Home+`/go; do sleep 0.05; done; finish survived`, func(req *request.Request) { req.Runtime = plan.Host })
+			bystander.await("ready")
+			run := c.start(u).want(event.Failure, event.ReasonPanic)
+			assert.Equal(t, run.result.Retryable, false, "retryable")
+			assert.Contains(t, run.result.Detail, "paddock has a bug", ".go:")
 			if c.diff != "" {
-				assert.Contains(t, u.diff(r), c.diff)
+				assert.Contains(t, run.diff(), c.diff)
 			}
+			u.Write(u.Home, "go", "")
+			assert.Equal(t, bystander.wait().result.Output, "survived")
+			u.engine.Shutdown()
+			assert.Equal(t, u.engine.slots.TryAcquire(defaultMaxRuns), true, "every slot is free")
 		})
 	}
-	u.Write(u.Home, "go", "")
-	assert.Equal(t, u.result(bystander).Output, "survived")
-	if !u.places.TryAcquire(defaultMaxRuns) {
-		t.Error("a run kept its place")
-	}
-}
-
-func TestAPanicRemovesTheContainer(t *testing.T) {
-	if testrig.Engine(t).Runtime == runtimeKubernetes {
-		t.Skip("a pod's files come back only at intervals")
-	}
-	u := newInProcess(t, world.New(t))
-	r := u.store(worksAndWaits)
-	whileItTalks(u, r)
-	assert.Equal(t, u.result(r).Reason, event.ReasonPanic)
-	assert.Equal(t, u.HasContainer(r.journal.ID), false, "the container is left")
-	assert.Contains(t, u.diff(r), "+work")
 }
 
 func TestARunThatCannotWriteItsResultIsRecovered(t *testing.T) {
-	u := newInProcess(t, world.WithoutEngine(t))
-	r := u.store(worksAndEnds)
-	r.scrub = nil // so each event panics, the result too
-	assert.Equal(t, u.result(u.launch(r)).Reason, event.ReasonPluginLost)
+	u := newRig(t, "")
+	u.startWith(worksAndEnds, func(j job.Job) { j.Events.Secrets = nil }).want(event.Failure, event.ReasonPluginLost) // each event panics, the result too
 }
 
 func TestASlowDiskHoldsUpOnlyTheRunBeingStored(t *testing.T) {
-	u := newInProcess(t, world.WithoutEngine(t))
-	going, late := u.launch(u.store(worksAndWaits)), u.store(worksAndWaits)
+	u := newRig(t, "")
+	going := u.start(worksAndWaits)
+	going.await("ready")
+	ended := u.engine.owned(going.id).ended
+	p, err := u.engine.plan(t.Context(), u.request(worksAndWaits))
+	assert.NoError(t, err)
+	late, err := u.engine.store(p, kind{})
+	assert.NoError(t, err)
 	storing, admitted := make(chan struct{}), make(chan error)
 	go func() {
-		_, err := u.admit(func() (*run, error) {
+		_, err := u.engine.admit(func() (job.Job, error) {
 			close(storing)
 			select {
-			case <-going.ended:
-			case <-time.After(time.Minute):
-				return nil, context.DeadlineExceeded
+			case <-ended:
+				return late, nil
+			case <-time.After(testrig.HangTime):
+				return late, context.DeadlineExceeded
 			}
-			return late, nil
-		})
+		}, job.Harness)
 		admitted <- err
 	}()
 	<-storing
-	u.HostLost(errors.New("gone"))
-	assert.Equal(t, late.journal.Active(), false, "the shutdown did not wait for the run being stored")
+	u.engine.HostLost(errors.New("gone"))
+	assert.Equal(t, late.Events.Journal.Active(), false, "the shutdown did not wait for the run being stored")
 	assert.NoError(t, <-admitted)
-	for _, r := range []*run{going, late} {
-		if result := u.result(r); result.Status != event.Cancelled || result.Reason != event.ReasonHostLost || !result.Retryable {
-			t.Errorf("got %+v", result)
-		}
+	for _, run := range []*followed{going, u.follow(late.Events.Journal.ID)} {
+		assert.Equal(t, run.want(event.Cancelled, event.ReasonHostLost).result.Retryable, true, "retryable")
 	}
 }

@@ -13,6 +13,9 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/collect"
+	"github.com/paddock-run/paddock/engine/internal/origin"
+	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/state/runstore"
@@ -53,11 +56,11 @@ func (s storedRig) crash(parent *runstore.Run, source worktree.Source, file stri
 	if parent != nil {
 		record.Parent, record.Workspace = parent.ID, parent.Workspace
 	}
-	journal, err := s.store.Create(record)
+	journal, err := s.history.Store.Create(record)
 	assert.NoError(s.t, err)
 	workspace, err := worktree.Open(journal.WorkspaceDir())
 	if parent == nil {
-		workspace, err = worktree.Create(s.t.Context(), source, worktree.Options{Dir: journal.WorkspaceDir(), CacheDir: s.store.Path("cache"), OnHost: true})
+		workspace, err = worktree.Create(s.t.Context(), source, worktree.Options{Dir: journal.WorkspaceDir(), CacheDir: s.history.Store.Path("cache"), OnHost: true})
 	}
 	assert.NoError(s.t, err)
 	for _, name := range []string{file, file + "2"} {
@@ -70,7 +73,7 @@ func (s storedRig) crash(parent *runstore.Run, source worktree.Source, file stri
 		testrig.Git(s.t, workspace.Root(), "add", file)
 		testrig.Git(s.t, workspace.Root(), "commit", "--quiet", "--message", file)
 	}
-	assert.NoError(s.t, origin{}.save(journal.Run), os.WriteFile(journal.Path(fingerprintsFile), []byte("null"), 0o600),
+	assert.NoError(s.t, origin.Origin{}.Save(journal.Run), os.WriteFile(journal.Path("fingerprints"), []byte("null"), 0o600),
 		journal.SaveSession(runstore.Session{Latest: journal.ID, LatestCreated: journal.Created}),
 		journal.Append(event.FromPaddock, &event.Started{}), journal.Append(event.FromHarness, &event.Message{Text: "working"}), journal.Close())
 	return journal.Run
@@ -79,7 +82,8 @@ func (s storedRig) crash(parent *runstore.Run, source worktree.Source, file stri
 func (s storedRig) run(parent *runstore.Run, source worktree.Source, file string) *runstore.Run {
 	s.t.Helper()
 	run := s.crash(parent, source, file)
-	assert.NoError(s.t, s.recoverRun(run))
+	_, err := s.history.Find(run.ID) // which recovers it
+	assert.NoError(s.t, err)
 	return run
 }
 
@@ -153,7 +157,7 @@ func (s storedRig) prune(cutoff time.Time) (report string) {
 func (s storedRig) wantEmpty(dirs ...string) {
 	s.t.Helper()
 	for _, dir := range dirs {
-		if left, _ := os.ReadDir(s.store.Path(dir)); len(left) > 0 {
+		if left, _ := os.ReadDir(s.history.Store.Path(dir)); len(left) > 0 {
 			s.t.Errorf("%s holds %v", dir, left)
 		}
 	}
@@ -180,10 +184,10 @@ func TestDamagedEventsSaySoAndHarmNothingElse(t *testing.T) {
 		for _, last = range s.EventsSoFar(run.ID, 0) { // only the end matters
 		}
 		s.wantDamaged(run, last)
-		s.wantArtifact(run.ID, refDiff, patch)
+		s.wantArtifact(run.ID, collect.RefDiff, patch)
 
 		// With both copies of the result lost, the run must not pass for one that is going.
-		assert.NoError(s.t, os.Remove(s.store.Path("runs", run.ID, "result.json")), os.RemoveAll(s.store.Path("runs", run.ID, "events.jsonl")))
+		assert.NoError(s.t, os.Remove(s.history.Store.Path("runs", run.ID, "result.json")), os.RemoveAll(s.history.Store.Path("runs", run.ID, "events.jsonl")))
 		_, err := s.Runs(run.ID, nil)
 		s.wantDamaged(run, err)
 		s.wantDamaged(run, errors.New(s.list()[0].Problem))
@@ -204,24 +208,24 @@ func TestARunWithADamagedRecordIsNeverPassedOver(t *testing.T) {
 		infos := s.list()
 		assert.Equal(s.t, len(infos), 3)
 		s.wantDamaged(resume, errors.New(infos[0].Problem))
-		s.wantArtifact(resume.ID[:11], refDiff, assert.Read(t, resume.Path("diff.patch")))
-		stored, _ := s.find(resume.ID)
-		s.wantDamaged(resume, s.checkResumable(stored))
+		s.wantArtifact(resume.ID[:11], collect.RefDiff, assert.Read(t, resume.Path("diff.patch")))
+		stored, _ := s.history.Find(resume.ID)
+		s.wantDamaged(resume, s.history.CheckResumable(stored))
 
 		assert.NoError(s.t, s.Remove(other.ID), s.Remove(parent.ID))
-		assert.Absent(s.t, s.store.Path("work", other.ID))
+		assert.Absent(s.t, s.history.Store.Path("work", other.ID))
 		s.prune(time.Now().Add(-time.Hour))
-		assert.Read(s.t, s.store.Path("work", parent.ID, "tree", "second"))
+		assert.Read(s.t, s.history.Store.Path("work", parent.ID, "tree", "second"))
 		assert.NoError(s.t, s.Remove(resume.ID))
 		s.wantEmpty("work")
 		s.prune(time.Now())
 		s.wantEmpty("runs", "work", "sessions", "cache")
 	})
 	s.eachDamage(other.Path("run.json"), func(s storedRig) {
-		s.wantArtifact("last", refDiff, assert.Read(t, resume.Path("diff.patch")))
+		s.wantArtifact("last", collect.RefDiff, assert.Read(t, resume.Path("diff.patch")))
 		assert.NoError(s.t, s.Remove(other.ID))
-		assert.Absent(s.t, s.store.Path("work", other.ID))
-		assert.Read(s.t, s.store.Path("work", parent.ID, "tree", "second"))
+		assert.Absent(s.t, s.history.Store.Path("work", other.ID))
+		assert.Read(s.t, s.history.Store.Path("work", parent.ID, "tree", "second"))
 	})
 }
 
@@ -229,10 +233,10 @@ func TestALiveRunWithADamagedRecordKeepsItsFilesFromOthers(t *testing.T) {
 	t.Parallel()
 	s := newStoredRig(t)
 	parent := s.run(nil, repoSource(t), "first")
-	live, err := s.store.Create(runstore.Record{Parent: parent.ID, Workspace: parent.Workspace})
+	live, err := s.history.Store.Create(runstore.Record{Parent: parent.ID, Workspace: parent.Workspace})
 	assert.NoError(t, err, os.Truncate(live.Path("run.json"), 0))
 	defer live.Close()
-	if err := s.checkResumable(parent); !errors.Is(err, request.ErrActive) {
+	if err := s.history.CheckResumable(parent); !errors.Is(err, request.ErrActive) {
 		t.Errorf("a second resume got %v", err)
 	}
 	assert.NoError(t, s.Cancel(live.ID, false))
@@ -242,7 +246,7 @@ func TestALiveRunWithADamagedRecordKeepsItsFilesFromOthers(t *testing.T) {
 	assert.NoError(t, live.Close(), s.Remove(live.ID))
 	assert.Equal(t, s.prune(time.Now().Add(-time.Hour)), "")
 	assert.Contains(t, s.prune(time.Now()), "checkout "+parent.ID)
-	if err := s.checkResumable(parent); err == nil || !strings.Contains(err.Error(), "removed") {
+	if err := s.history.CheckResumable(parent); err == nil || !strings.Contains(err.Error(), "removed") {
 		t.Errorf("a resume of a run that was just removed got %v", err)
 	}
 }
@@ -262,31 +266,31 @@ func TestADamagedPatchOrBundleIsMadeAgainOrRefused(t *testing.T) {
 				}
 			}
 			patch := assert.Read(t, resume.Path("diff.patch"))
-			for _, ref := range []string{refDiff, refCommits, refReport} {
-				s.eachDamage(parent.Path(artifactFiles[ref]), func(s storedRig) {
-					if withSums || ref != refReport || !strings.HasSuffix(s.t.Name(), "other") { // JSON is all that is known of it
+			for _, ref := range []string{collect.RefDiff, collect.RefCommits, collect.RefReport} {
+				s.eachDamage(parent.Path(collect.Files[ref]), func(s storedRig) {
+					if withSums || ref != collect.RefReport || !strings.HasSuffix(s.t.Name(), "other") { // JSON is all that is known of it
 						s.wantRefused(parent, ref)
 					}
 				})
 			}
 			for _, how := range []string{"empty", "unreadable"} {
-				s.damaged(t, resume.Path("diff.patch"), how).wantArtifact(resume.ID, refDiff, patch)
+				s.damaged(t, resume.Path("diff.patch"), how).wantArtifact(resume.ID, collect.RefDiff, patch)
 			}
-			bundle, err := s.damaged(t, resume.Path("commits.bundle"), "missing").artifact(resume.ID, refCommits)
+			bundle, err := s.damaged(t, resume.Path("commits.bundle"), "missing").artifact(resume.ID, collect.RefCommits)
 			assert.NoError(t, err)
 			assert.Contains(t, bundle, testrig.Git(t, filepath.Join(resume.WorkspaceDir(), "tree"), "rev-parse", "HEAD")+" HEAD")
 
 			// A patch cut between two files is well formed, and a checkout that has lost a file gives another.
 			assert.NoError(t, os.Truncate(resume.Path("diff.patch"), int64(strings.LastIndex(patch, "diff --git"))),
 				os.Remove(filepath.Join(resume.WorkspaceDir(), "tree", "first2")))
-			s.wantRefused(resume, refDiff)
+			s.wantRefused(resume, collect.RefDiff)
 			_, err = s.Work(resume.ID)
 			s.wantDamaged(resume, err)
 
 			// The user's later edit of a workdir leaves the counts as they were.
 			workspace, err := worktree.Open(inPlace.WorkspaceDir())
 			assert.NoError(t, err, os.WriteFile(filepath.Join(workspace.Root(), "here"), []byte("the user's\n"), 0o644), os.Truncate(inPlace.Path("diff.patch"), 0))
-			s.wantRefused(inPlace, refDiff)
+			s.wantRefused(inPlace, collect.RefDiff)
 		})
 	}
 }
@@ -295,13 +299,13 @@ func TestAResumesFilesAreNeverTheParentsDiff(t *testing.T) {
 	t.Parallel()
 	s, source := newStoredRig(t), repoSource(t)
 	parent := s.run(nil, source, "first")
-	resume, err := s.store.Create(runstore.Record{Parent: parent.ID, Workspace: parent.Workspace})
+	resume, err := s.history.Store.Create(runstore.Record{Parent: parent.ID, Workspace: parent.Workspace})
 	assert.NoError(t, err, os.WriteFile(filepath.Join(parent.WorkspaceDir(), "tree", "first"), []byte("the same counts\n"), 0o644),
 		os.Remove(parent.Path("sums.json")), os.Truncate(parent.Path("diff.patch"), 0))
 	defer resume.Close()
-	s.wantRefused(parent, refDiff)
+	s.wantRefused(parent, collect.RefDiff)
 	assert.NoError(t, os.Truncate(resume.Path("run.json"), 0))
-	s.wantRefused(parent, refDiff)
+	s.wantRefused(parent, collect.RefDiff)
 }
 
 func TestALateDiffHoldsOnlyItsOwnWorkspace(t *testing.T) {
@@ -315,19 +319,19 @@ func TestALateDiffHoldsOnlyItsOwnWorkspace(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	ended := make(chan error, 1)
-	go func() { ended <- s.ArtifactContext(ctx, run.ID, refDiff, io.Discard) }()
+	go func() { ended <- s.ArtifactContext(ctx, run.ID, collect.RefDiff, io.Discard) }()
 	testrig.Eventually(t, "the diff begins", func() bool {
 		_, err := os.Stat(filepath.Join(bin, "git.started"))
 		return err == nil
 	})
-	if err := s.checkResumable(run); !errors.Is(err, request.ErrActive) {
+	if err := s.history.CheckResumable(run); !errors.Is(err, request.ErrActive) {
 		t.Errorf("a resume during the diff got %v", err)
 	}
-	assert.NoError(t, s.checkResumable(other), s.Remove(other.ID))
+	assert.NoError(t, s.history.CheckResumable(other), s.Remove(other.ID))
 	cancel()
-	assert.Equal(t, s.ArtifactContext(ctx, run.ID, refDiff, io.Discard), context.Canceled, "one that waits")
+	assert.Equal(t, s.ArtifactContext(ctx, run.ID, collect.RefDiff, io.Discard), context.Canceled, "one that waits")
 	assert.Equal(t, <-ended, context.Canceled)
-	assert.NoError(t, s.checkResumable(run))
+	assert.NoError(t, s.history.CheckResumable(run))
 }
 
 func TestACrashedRunIsRecoveredWhateverIsDamaged(t *testing.T) {
@@ -335,16 +339,16 @@ func TestACrashedRunIsRecoveredWhateverIsDamaged(t *testing.T) {
 	s := newStoredRig(t)
 	run := s.crash(nil, repoSource(t), "work")
 	for file, warning := range map[string]string{
-		run.Path("run.json"): "record is damaged", run.Path("events.jsonl"): "", run.Path("result.reserve"): "", s.store.Path("sessions", run.ID, "session.json"): "",
-		run.Path(fingerprintsFile): "not searched", run.Path(originFile): "no transcript",
+		run.Path("run.json"): "record is damaged", run.Path("events.jsonl"): "", run.Path("result.reserve"): "", s.history.Store.Path("sessions", run.ID, "session.json"): "",
+		run.Path("fingerprints"): "not searched", run.Path("origin.json"): "no transcript",
 	} {
 		for _, how := range []string{"garbled", "unreadable"} {
 			t.Run(filepath.Base(file)+" "+how, func(t *testing.T) {
 				s := s.damaged(t, file, how)
-				patch, err := s.artifact(run.ID, refDiff)
+				patch, err := s.artifact(run.ID, collect.RefDiff)
 				assert.NoError(t, err)
 				assert.Contains(t, patch, "+work2")
-				assert.Contains(t, assert.Read(t, s.store.Path("runs", run.ID, "events.jsonl")), warning)
+				assert.Contains(t, assert.Read(t, s.history.Store.Path("runs", run.ID, "events.jsonl")), warning)
 				assert.NoError(t, s.Remove(run.ID))
 				s.wantEmpty("runs", "work", "active")
 			})
@@ -357,7 +361,7 @@ func TestACrashedResumeWithADamagedRecordKeepsItsWork(t *testing.T) {
 	s, source := newStoredRig(t), repoSource(t)
 	resume := s.crash(s.run(nil, source, "first"), source, "second")
 	assert.NoError(t, os.Truncate(resume.Path("run.json"), 0))
-	patch, err := s.artifact(resume.ID, refDiff)
+	patch, err := s.artifact(resume.ID, collect.RefDiff)
 	assert.NoError(t, err)
 	assert.Contains(t, patch, "+second2")
 }
@@ -365,17 +369,17 @@ func TestACrashedResumeWithADamagedRecordKeepsItsWork(t *testing.T) {
 func TestADamagedContainerNoteIsKeptAndReported(t *testing.T) {
 	t.Parallel()
 	s := newStoredRig(t)
-	journal, err := s.store.Create(runstore.Record{})
-	assert.NoError(t, err, journal.NoteContainer(container.Endpoint{Runtime: "docker", Host: "unix://" + s.store.Path("absent.sock")}))
+	journal, err := s.history.Store.Create(runstore.Record{})
+	assert.NoError(t, err, journal.NoteContainer(container.Endpoint{Runtime: "docker", Host: "unix://" + s.history.Store.Path("absent.sock")}))
 	journal.ConfirmContainer()
 	assert.NoError(t, journal.Close())
 	for _, how := range []string{"empty", "other", "unreadable"} {
-		s, fix := s.damaged(t, s.store.Path("containers", journal.ID), how), "docker rm -f paddock-"+journal.ID
+		s, fix := s.damaged(t, s.history.Store.Path("containers", journal.ID), how), "docker rm -f paddock-"+journal.ID
 		s.Tidy()
 		infos, err := s.Runs(journal.ID, nil)
 		assert.NoError(t, err)
 		assert.Contains(t, infos[0].Problem, fix)
-		assert.Contains(t, assert.Read(t, s.store.Path("runs", journal.ID, "events.jsonl")), fix)
+		assert.Contains(t, assert.Read(t, s.history.Store.Path("runs", journal.ID, "events.jsonl")), fix)
 		assert.NoError(t, s.Remove(journal.ID))
 		assert.Contains(t, s.prune(time.Now()), fix)
 	}
@@ -388,9 +392,9 @@ func TestAWorkspaceThatCanGiveNoDiffIsNotResumed(t *testing.T) {
 	run := s.run(nil, repoSource(t), "work")
 	patch := assert.Read(t, run.Path("diff.patch"))
 	wantRefused := func(s storedRig, file string) {
-		p := &plan{Request: request.Request{Resume: run.ID, Runtime: runtimeHost}}
-		assert.Contains(s.t, fmt.Sprint(p.planResume(s.t.Context(), s.Engine)), "start a new run", file)
-		s.wantArtifact(run.ID, refDiff, patch)
+		_, err := s.plan(s.t.Context(), request.Request{Adapter: "echo", Task: "more", Resume: run.ID, Runtime: plan.Host})
+		assert.Contains(s.t, fmt.Sprint(err), "start a new run", file)
+		s.wantArtifact(run.ID, collect.RefDiff, patch)
 	}
 	for _, file := range []string{"manifest", "state"} {
 		s.eachDamage(filepath.Join(run.WorkspaceDir(), file), func(s storedRig) { wantRefused(s, file) })

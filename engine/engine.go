@@ -1,9 +1,8 @@
 // Package engine takes a run from request to result. It is the one package that
-// joins adapters, images, containers and the network policy. Hosts do not import
-// it: they use package plugin.
+// joins adapters, images, containers and the network policy.
 //
-// Start with [Engine.Start]. plan.go checks a request, run.go lists the phases,
-// and outcome.go decides what the result says.
+// This package is a facade, with the queue and the table of active runs. The work is in
+// engine/internal, where package job composes the rest. Start with [Engine.Start].
 //
 // Deprecated: This package is not part of paddock's API. Use package plugin.
 package engine
@@ -14,22 +13,28 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"reflect"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/backend"
+	"github.com/paddock-run/paddock/engine/internal/catalog"
+	"github.com/paddock-run/paddock/engine/internal/history"
+	"github.com/paddock-run/paddock/engine/internal/job"
+	"github.com/paddock-run/paddock/engine/internal/layout"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/recorder"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
-	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/report/tracing"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 )
+
+const defaultMaxRuns = 64
 
 // Config says where an engine's files are.
 type Config struct {
@@ -48,31 +53,39 @@ type Config struct {
 
 // Engine serves any number of runs at once.
 type Engine struct {
-	config     Config
-	store      *runstore.Store
-	gate       adapters.Gate
-	runtimes   runtimes
-	workers    sync.WaitGroup
-	recoveries singleflight.Group
-	tracing    *tracing.Provider
-	places     *semaphore.Weighted
+	config  Config
+	catalog catalog.Catalog
+	history *history.History
+	tracing *tracing.Provider
+	slots   *semaphore.Weighted // one for each run that may have a sandbox
+	workers sync.WaitGroup
 
 	mu      sync.Mutex
 	active  map[string]*run
-	closing *outcome // why every run is to end, once the engine is shutting down
+	closing *verdict.Outcome // why every run is to end, once the engine is shutting down
 }
 
 // New opens the state directory. The caller ends with [Engine.Shutdown].
 func New(config Config) (*Engine, error) {
-	store, err := runstore.Open(config.StateDir)
+	state, err := runstore.Open(config.StateDir)
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{
-		config: config, store: store, gate: adapters.Gate{Dir: store.Path("approvals")}, active: map[string]*run{},
-		runtimes: runtimes{factsDir: store.Path(factsDir)},
-		tracing:  tracing.NewProvider(config.Stderr), places: semaphore.NewWeighted(int64(cmp.Or(config.MaxRuns, defaultMaxRuns))),
-	}, nil
+	config.MaxRuns, config.Logger = cmp.Or(config.MaxRuns, defaultMaxRuns), cmp.Or(config.Logger, hclog.NewNullLogger())
+	helpers := layout.Helpers(config.HelperDir)
+	e := &Engine{
+		config: config, catalog: catalog.Catalog{Gate: adapters.Gate{Dir: state.Path("approvals")}, Helpers: helpers},
+		tracing: tracing.NewProvider(config.Stderr), slots: semaphore.NewWeighted(int64(config.MaxRuns)), active: map[string]*run{},
+	}
+	e.history = &history.History{
+		Dir: config.StateDir, Store: state, Backends: backend.NewPool(state, helpers, config.HostInit), Log: config.Logger,
+		Owns: func(id string) bool { return e.owned(id) != nil },
+	}
+	return e, nil
+}
+
+func (e *Engine) plan(ctx context.Context, req request.Request) (*plan.Plan, error) {
+	return plan.Make(ctx, req, plan.State{Dir: e.config.StateDir, Catalog: e.catalog, Resumable: e.history.Resumable})
 }
 
 // Start checks a request and returns the id of its run, which goes on after ctx ends.
@@ -81,134 +94,101 @@ func (e *Engine) Start(ctx context.Context, req request.Request) (string, error)
 	var r *run
 	p, err := e.plan(ctx, req)
 	if err == nil {
-		r, err = e.begin(ctx, p)
+		r, err = e.begin(ctx, p, kind{work: job.Harness, hasTask: true})
 	}
 	if err == nil {
-		return r.journal.ID, nil
+		return r.id(), nil
 	}
 	// A repeat need not be valid any more: its files may be gone, or in use by the first.
-	if first, _ := e.store.FindByKey(req.IdempotencyKey); first != nil {
+	if first, _ := e.history.Store.FindByKey(req.IdempotencyKey); first != nil {
 		return first.ID, nil
 	}
 	return "", err
 }
 
-func (e *Engine) begin(ctx context.Context, p *plan) (r *run, err error) {
-	if p.parent == nil && p.IdempotencyKey == "" {
-		return e.create(p)
-	}
-	err = e.store.Exclusively(ctx, func() error {
-		if err := errors.Join(e.checkKeyIsFree(p.IdempotencyKey), e.checkParentIsUnchanged(p)); err != nil {
-			return err
-		}
-		r, err = e.create(p)
-		return err
-	})
-	return r, err
-}
-
-func (e *Engine) checkKeyIsFree(key string) error {
-	first, err := e.store.FindByKey(key)
-	if first != nil {
-		return errclass.Mark(request.ErrActive, fmt.Errorf("run %s has that idempotency key: try again", first.ID))
-	}
-	return err
-}
-
-// checkParentIsUnchanged looks again, now that no other resume or removal can come between.
-func (e *Engine) checkParentIsUnchanged(p *plan) error {
-	if p.parent == nil {
-		return nil
-	}
-	if err := e.checkResumable(p.parent); err != nil {
-		return err
-	}
-	session, err := p.parent.Session()
-	if _, gone := os.Stat(p.parent.WorkspaceDir()); err != nil || (gone == nil) != p.reopens || !reflect.DeepEqual(session, p.planned) {
-		return errclass.Mark(request.ErrActive, fmt.Errorf("run %s was resumed or removed just now: try again", p.parent.ID))
-	}
-	return nil
-}
-
-func (e *Engine) create(p *plan) (*run, error) {
-	return e.admit(func() (*run, error) {
-		journal, err := e.store.Create(p.record())
-		if err != nil {
-			return nil, errclass.Mark(request.ErrSandbox, fmt.Errorf("storing the run: %w", err))
-		}
-		r := newRun(e, p, journal)
-		if err := r.savePending(); err != nil {
-			r.stop(failed(event.ReasonDisk, fmt.Errorf("the task could not be stored: %w", err)))
-		}
-		return r, nil
-	})
-}
-
-// admit executes the run that store makes. It holds no lock while store waits for the disk, and a shutdown waits for both.
-func (e *Engine) admit(store func() (*run, error)) (*run, error) {
-	e.mu.Lock()
-	if e.closing != nil {
-		e.mu.Unlock()
-		return nil, errors.New("the plugin is shutting down")
-	}
-	e.workers.Add(1)
-	e.mu.Unlock()
-	defer e.workers.Done()
-
-	r, err := store()
+// DryRun describes the run that a request would get. It needs no engine.
+func (e *Engine) DryRun(ctx context.Context, req request.Request) (*request.DryRun, error) {
+	p, err := e.plan(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.active[r.journal.ID] = r
-	if e.closing != nil {
-		r.stop(e.closing)
+	described, err := job.DryRun(ctx, p, e.history)
+	if err != nil {
+		return nil, p.Refuse(err)
 	}
-	e.workers.Go(func() {
-		defer close(r.ended)
-		panics.Handle(r.execute, r.disown)()
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		delete(e.active, r.journal.ID)
-	})
-	return r, nil
+	return described, nil
+}
+
+// Preflight makes the sandbox that a request would get, checks it, and removes it. It launches no task and stores nothing.
+func (e *Engine) Preflight(ctx context.Context, req request.Request) (checks []request.Check, err error) {
+	req.Task, req.IdempotencyKey = cmp.Or(req.Task, "preflight"), ""
+	p, err := e.plan(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	r, err := e.begin(ctx, p, kind{transient: true, work: func(j job.Job) (result *event.Result) {
+		checks, result = job.Preflight(j)
+		return result
+	}})
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { r.events.Stop.Stop(verdict.Cancelled) })()
+	if <-r.ended; r.result != nil && r.result.Status != event.Success {
+		checks = append(checks, request.Check{Name: string(r.result.Reason), Detail: r.result.Detail})
+	}
+	r.events.Secrets.Value(&checks)
+	return checks, errors.Join(context.Cause(ctx), e.history.Delete(r.events.Journal.Run))
 }
 
 // Cancel asks a run to stop, whichever process owns it. Force skips the grace period of one that this engine owns.
 func (e *Engine) Cancel(name string, force bool) error {
-	stored, err := e.find(name)
+	stored, err := e.history.Find(name)
 	if err != nil {
 		return err
 	}
-	r := e.owned(stored.ID)
-	if r == nil {
+	switch r := e.owned(stored.ID); {
+	case r == nil:
 		return stored.RequestCancel()
+	case force:
+		r.events.Stop.Kill(verdict.Cancelled)
+	default:
+		r.events.Stop.Stop(verdict.Cancelled)
 	}
-	r.stop(cancelled)
-	if force {
-		r.hurry()
+	return nil
+}
+
+// Answer replies to a question of a run that this engine owns.
+func (e *Engine) Answer(name string, answer request.Answer) error {
+	stored, err := e.history.Find(name)
+	if err != nil {
+		return err
+	}
+	answer.Responder = cmp.Or(answer.Responder, recorder.ByCaller)
+	if r := e.owned(stored.ID); r == nil || !r.events.Answer(answer) {
+		return errclass.Mark(request.ErrNotFound, fmt.Errorf(
+			"run %s has no open question %.80q: it was answered or timed out, or another client started the run", stored.ID, answer.ID))
 	}
 	return nil
 }
 
 // Shutdown cancels every run of this engine and waits for their results. Stored runs stay readable.
-func (e *Engine) Shutdown() { e.shutDown(cancelled) }
+func (e *Engine) Shutdown() { e.shutDown(verdict.Cancelled) }
 
 // HostLost is [Engine.Shutdown] when no caller asked for it, so the runs can be retried. Their results give cause as the detail.
 func (e *Engine) HostLost(cause error) {
-	e.shutDown(&outcome{event.Cancelled, event.ReasonHostLost, cause.Error()})
+	e.shutDown(&verdict.Outcome{Status: event.Cancelled, Reason: event.ReasonHostLost, Detail: cause.Error()})
 }
 
-func (e *Engine) shutDown(why *outcome) {
+func (e *Engine) shutDown(why *verdict.Outcome) {
 	e.mu.Lock()
 	e.closing = cmp.Or(e.closing, why)
 	for _, r := range e.active {
-		r.stop(e.closing)
+		r.events.Stop.Stop(e.closing)
 	}
 	e.mu.Unlock()
 	e.workers.Wait()
-	e.runtimes.close()
+	e.history.Backends.Close()
 	e.tracing.Shutdown()
 }
 

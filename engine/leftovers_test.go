@@ -18,7 +18,7 @@ func TestOnlyAnEngineThatFailsAtOnceIsAskedAtEveryStart(t *testing.T) {
 	for name, c := range map[string]struct {
 		silence time.Duration
 		asked   int32
-	}{"quick": {0, 2}, "slow": {slowFailure, 1}} {
+	}{"quick": {0, 2}, "slow": {5 * time.Second, 1}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
@@ -39,7 +39,7 @@ func TestOnlyAnEngineThatFailsAtOnceIsAskedAtEveryStart(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer e.Shutdown()
-			journal, err := e.store.Create(runstore.Record{})
+			journal, err := e.history.Store.Create(runstore.Record{})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -49,7 +49,7 @@ func TestOnlyAnEngineThatFailsAtOnceIsAskedAtEveryStart(t *testing.T) {
 			}
 			e.Tidy()
 			e.Tidy()
-			if note, _ := e.store.Container(journal.ID); asked.Load() != c.asked || note == nil {
+			if note, _ := e.history.Store.Container(journal.ID); asked.Load() != c.asked || note == nil {
 				t.Errorf("asked %d times, and the note is %v", asked.Load(), note)
 			}
 		})

@@ -26,7 +26,7 @@ func storeOf(t testing.TB, runs int) *Engine {
 			"runs/" + id + "/result.json": result, "runs/" + id + "/events.jsonl": result,
 			"work/" + id + "/tree/file": "", "sessions/" + id + "/session.json": "{}",
 		} {
-			assert.NoError(t, os.MkdirAll(filepath.Dir(e.store.Path(name)), 0o700), os.WriteFile(e.store.Path(name), []byte(content), 0o600))
+			assert.NoError(t, os.MkdirAll(filepath.Dir(e.history.Store.Path(name)), 0o700), os.WriteFile(e.history.Store.Path(name), []byte(content), 0o600))
 		}
 	}
 	return e
@@ -57,15 +57,15 @@ func TestPruneFinishesAnInterruptedRemoval(t *testing.T) {
 	t.Parallel()
 	s := storedRig{storeOf(t, 2), t}
 	const first, second = "000000000000", "000000000001"
-	evicted := s.store.Path("work", second, "planted", "1", "git")
-	assert.NoError(t, os.Rename(s.store.Path("runs", first), s.store.Path("runs", first+".removed")), os.RemoveAll(s.store.Path("runs", second)),
-		os.MkdirAll(evicted, 0o700), os.Mkdir(s.store.Path("work", "notes"), 0o700))
+	evicted := s.history.Store.Path("work", second, "planted", "1", "git")
+	assert.NoError(t, os.Rename(s.history.Store.Path("runs", first), s.history.Store.Path("runs", first+".removed")), os.RemoveAll(s.history.Store.Path("runs", second)),
+		os.MkdirAll(evicted, 0o700), os.Mkdir(s.history.Store.Path("work", "notes"), 0o700))
 	assert.Equal(t, len(s.list()), 0)
 	assert.Contains(t, s.prune(time.Now()), "checkout "+first+" \n", "a .git that may be yours")
 	s.wantEmpty("runs")
-	assert.Absent(t, s.store.Path("work", first))
+	assert.Absent(t, s.history.Store.Path("work", first))
 	_, err := os.Stat(evicted)
-	_, notesErr := os.Stat(s.store.Path("work", "notes"))
+	_, notesErr := os.Stat(s.history.Store.Path("work", "notes"))
 	assert.NoError(t, errors.Join(err, notesErr))
 }
 

@@ -174,3 +174,11 @@ func (s *Stream) violation(format string, args ...any) error {
 	s.link.Abort(err)
 	return err
 }
+
+// Ask sends one message and reads the answer.
+func (s *Stream) Ask(question, answer any) error {
+	if err := s.Send(question); err != nil {
+		return err
+	}
+	return s.Receive(answer)
+}

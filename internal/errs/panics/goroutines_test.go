@@ -15,7 +15,7 @@ const moduleRoot = "../../.."
 
 // outsideThePlugin are the directories whose goroutines run in the sandbox, in a command of one user, or in a test.
 var outsideThePlugin = []string{
-	"cmd", "e2e", "examples", "testdata", "container/internal/conformance",
+	"cmd", "e2e", "examples", "testdata", "container/internal/conformance", "engine/internal/enginetest",
 	"internal/cli", "internal/guest", "internal/testrig",
 }
 
@@ -62,11 +62,11 @@ func startsGoroutine(node ast.Node) bool {
 	return ok
 }
 
-// catches looks for a use of this package, or of the engine's guard for a run.
+// catches looks for a use of this package, or of a stop.Switch's Guard.
 func catches(start ast.Node) bool {
 	for node := range ast.Preorder(start) {
 		if selector, ok := node.(*ast.SelectorExpr); ok {
-			if owner, _ := selector.X.(*ast.Ident); selector.Sel.Name == "guard" || owner != nil && owner.Name == "panics" {
+			if owner, _ := selector.X.(*ast.Ident); selector.Sel.Name == "Guard" || owner != nil && owner.Name == "panics" {
 				return true
 			}
 		}

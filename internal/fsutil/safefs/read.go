@@ -152,3 +152,12 @@ func inspect(dir *os.Root, name string, kind, need fs.FileMode) (fs.FileInfo, er
 func wrongType(name string) error {
 	return &fs.PathError{Op: "open", Path: name, Err: ErrWrongType}
 }
+
+// InRoot confines use to a directory that the sandbox could write.
+func InRoot(dir string, use func(*os.Root) error) error {
+	root, err := OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(root), root.Close())
+}

@@ -1,0 +1,170 @@
+package collect
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/files"
+	"github.com/paddock-run/paddock/engine/internal/recorder"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+)
+
+const (
+	// Timeout bounds the making of a diff.
+	Timeout = 30 * time.Minute
+	// maxListedFiles bounds the artifact events of a diff. The diff itself is whole.
+	maxListedFiles = 1000
+)
+
+// The refs of the artifacts that paddock makes, and their files among the run's.
+const (
+	RefDiff       = "diff"
+	RefCommits    = "commits"
+	RefRaw        = "raw"
+	RefReport     = "report"
+	RefTranscript = "transcript"
+)
+
+// Files has the name, among a run's files, of each artifact that paddock makes.
+var Files = map[string]string{
+	RefDiff: runstore.PatchFile, RefCommits: runstore.BundleFile, RefRaw: runstore.RawFile, RefReport: runstore.ReportFile, RefTranscript: runstore.TranscriptFile,
+}
+
+// Work is what was saved of a sandbox.
+type Work struct {
+	Changes *event.Changes // nil if there is no diff
+	Err     error          // why the diff could not be made
+	// DiskWasFull says that the state directory had no room before anything was freed.
+	DiskWasFull bool
+
+	artifacts   []event.Artifact
+	blockedNote *string
+}
+
+// AddTo names the work in a result.
+func (w Work) AddTo(result *event.Result) {
+	result.Changes, result.Artifacts = w.Changes, slices.Concat(w.artifacts, result.Artifacts)
+}
+
+// Save stores the diff and the commits, or removes a checkout that can hold no work. No stop of the run interrupts it.
+func (c Checkout) Save() Work {
+	countRaw(c.events)
+	switch workspace, used := c.remains.Workspace(); {
+	case workspace == nil:
+	case used:
+		c.work.saveDiff(workspace, c.events)
+	default:
+		if err := workspace.Remove(); err != nil {
+			c.events.Warn("removing the checkout: %v", err)
+		}
+	}
+	return c.work
+}
+
+func (w *Work) saveDiff(workspace *worktree.Workspace, events *recorder.Recorder) {
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
+	defer cancel()
+	asOf := files.AsOf(events)
+	scan, commitScan := events.Secrets.NewScan(), events.Secrets.NewScan()
+	var committed io.Writer
+	if scan.HasSecrets() {
+		committed = commitScan
+	}
+	summary, err := WriteDiff(ctx, events.Journal.Run, workspace, scan, committed)
+	if err != nil {
+		w.Err = fmt.Errorf("the diff could not be made: %w. The files are still in %s, and `paddock diff` tries again, with no search for secrets", err, workspace.Root())
+		events.Warn("%v", w.Err)
+		return
+	}
+
+	changed := changedPaths(summary)
+	w.Changes = &event.Changes{Files: len(changed), Renames: len(summary.RenamedFrom), Commits: summary.Commits, LeftOut: summary.LeftOut, Largest: largestChanges(changed), AsOf: asOf}
+	w.artifacts = []event.Artifact{{Kind: event.FileChange, Ref: RefDiff, MIME: "text/x-diff"}}
+	if _, err := os.Stat(events.Journal.Path(Files[RefCommits])); err == nil {
+		w.artifacts = append(w.artifacts, event.Artifact{Kind: event.FileChange, Ref: RefCommits, MIME: "application/x-git-bundle"})
+	}
+	for i, change := range changed {
+		w.Changes.Insertions += change.Insertions
+		w.Changes.Deletions += change.Deletions
+		if i < maxListedFiles {
+			events.Emit(event.FromPaddock, &event.Artifact{Kind: event.FileChange, Path: change.Path, Ref: RefDiff})
+		}
+		if change.Insertions+change.Deletions == 0 && change.Kind != worktree.Deleted && scan.HasSecrets() {
+			scanFile(scan, workspace.Root(), change.Path) // a binary file is compressed in the patch
+		}
+	}
+	w.Changes.Flagged = flagChanges(events, workspace, changed, slices.Concat(summary.LeftOut, summary.Unnamed))
+	w.Changes.InPlace = workspace.Source.Workdir != ""
+	for _, warning := range summary.Warnings {
+		events.Warn("%s", warning)
+	}
+	if scan.Found {
+		events.Warn("the diff holds one of this run's secrets: take it out before you apply or share the diff")
+	}
+	if commitScan.Found {
+		events.Warn("the harness's commits hold one of this run's secrets: apply without --branch, or take it out of the history before you push")
+	}
+}
+
+// changedPaths lists a rename as an addition followed by a deletion, so that a caller who knows nothing of renames misses neither path.
+func changedPaths(summary worktree.Summary) (files []event.FileStat) {
+	for _, file := range summary.Files {
+		stat := event.FileStat{Path: file.Path, Kind: file.Kind, From: summary.RenamedFrom[file.Path], Insertions: file.Insertions, Deletions: file.Deletions}
+		if stat.From == "" {
+			files = append(files, stat)
+			continue
+		}
+		stat.Kind = worktree.Added
+		files = append(files, stat, event.FileStat{Path: stat.From, Kind: worktree.Deleted})
+	}
+	return files
+}
+
+// WriteDiff saves the patch and the commits. It also shows the patch to scan, and what the commits hold to committed, which may be nil.
+func WriteDiff(ctx context.Context, stored *runstore.Run, workspace *worktree.Workspace, scan, committed io.Writer) (worktree.Summary, error) {
+	name := stored.Path(Files[RefDiff])
+	file, err := os.OpenFile(name+".part", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600) // half a patch would still apply
+	if err != nil {
+		return worktree.Summary{}, err
+	}
+	defer os.Remove(file.Name())
+	patch := bufio.NewWriterSize(io.MultiWriter(file, scan), 64<<10)
+	summary, err := workspace.Collect(ctx, worktree.CollectOptions{Patch: patch, CommitsFile: stored.Path(Files[RefCommits]), Committed: committed, Exclude: stored.Exclude})
+	if err = errors.Join(err, patch.Flush(), file.Sync(), file.Close()); err != nil {
+		return summary, err
+	}
+	return summary, os.Rename(file.Name(), name)
+}
+
+func scanFile(scan io.Writer, dir, name string) {
+	_ = safefs.InRoot(dir, func(root *os.Root) error {
+		file, _, err := safefs.Open(root, name)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(scan, file)
+		return errors.Join(err, file.Close())
+	})
+}
+
+// largestChanges picks the files that a summary names.
+func largestChanges(files []event.FileStat) []event.FileStat {
+	const most = 20
+	bySize := slices.SortedStableFunc(slices.Values(files), func(a, b event.FileStat) int {
+		return cmp.Compare(b.Insertions+b.Deletions, a.Insertions+a.Deletions)
+	})
+	largest := bySize[:min(len(files), most)]
+	slices.SortFunc(largest, func(a, b event.FileStat) int { return strings.Compare(a.Path, b.Path) })
+	return largest
+}

@@ -1,0 +1,101 @@
+package enginetest
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/engine/internal/backend"
+	"github.com/paddock-run/paddock/engine/internal/layout"
+	"github.com/paddock-run/paddock/internal/link"
+)
+
+// Container is a running init, and the relay to it.
+type Container struct {
+	Spec container.Spec
+
+	runtime      *Runtime
+	init         container.Container
+	stream       net.Conn
+	outer, inner *link.Link    // to the engine under test, and to init
+	linked       chan struct{} // closed once both are set
+	ip           string        // its own loopback address, so that containers can share ports
+	paths        map[string]string
+	died         atomic.Pointer[death]
+}
+
+type death struct {
+	exit container.Exit
+	err  error
+}
+
+func start(r *Runtime, spec container.Spec) (c *Container, err error) {
+	var address [3]byte
+	_, _ = rand.Read(address[:])
+	c = &Container{Spec: spec, runtime: r, linked: make(chan struct{}), paths: map[string]string{}}
+	c.ip = fmt.Sprintf("127.%d.%d.%d", 128|address[0], address[1], 1+address[2]%254)
+	for _, mount := range spec.Mounts {
+		if c.paths[mount.Target] = mount.Source; spec.Copy && !mount.ReadOnly {
+			if c.paths[mount.Target], err = os.MkdirTemp(r.Dir, ""); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if c.init, err = (&backend.Pool{HostInit: []string{c.paths[layout.Init]}}).StartOnHost(); err != nil {
+		return nil, err
+	}
+	var ours net.Conn
+	c.stream, ours = net.Pipe()
+	c.outer = link.New(ours, link.Guest, link.DefaultLease, c.toInit)
+	c.inner = link.New(c.init.Stream(), link.Host, link.DefaultLease, c.fromInit)
+	close(c.linked)
+	go func() {
+		select {
+		case <-c.outer.Done():
+		case <-c.inner.Done():
+		}
+		c.cut()
+	}()
+	return c, nil
+}
+
+func (c *Container) cut() {
+	c.outer.Abort(link.ErrClosed)
+	c.inner.Abort(link.ErrClosed)
+}
+
+// Kill ends the container from outside. [Container.Wait] then returns what it is given.
+func (c *Container) Kill(exit container.Exit, err error) {
+	c.died.Store(&death{exit, err})
+	c.cut()
+}
+
+// Stream implements [container.Container].
+func (c *Container) Stream() io.ReadWriteCloser { return c.stream }
+
+// Wait implements [container.Container].
+func (c *Container) Wait(ctx context.Context) (container.Exit, error) {
+	exit, err := c.init.Wait(ctx)
+	if died := c.died.Load(); died != nil {
+		return died.exit, died.err
+	}
+	return exit, err
+}
+
+// Remove implements [container.Container].
+func (c *Container) Remove(ctx context.Context) error {
+	c.cut()
+	err := c.init.Remove(ctx)
+	if err == nil && c.runtime.OnRemove != nil {
+		err = c.runtime.OnRemove()
+	}
+	if err == nil {
+		c.runtime.containers.Delete(c.Spec.Name)
+	}
+	return err
+}

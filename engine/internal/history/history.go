@@ -1,0 +1,108 @@
+// Package history serves stored runs: it finds, lists, reads and removes them, and finishes those whose plugin died.
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/paddock-run/paddock/engine/internal/backend"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+)
+
+// History is the runs of one state directory, whichever process made them.
+type History struct {
+	Dir      string // the state directory, as the caller spells it
+	Store    *runstore.Store
+	Backends *backend.Pool
+	Log      hclog.Logger
+	// Owns says that this process is carrying the run out.
+	Owns func(id string) bool
+
+	recoveries singleflight.Group
+}
+
+// Find takes an id, a unique prefix of one, or "last". It first finishes the run if its plugin has died.
+func (h *History) Find(name string) (*runstore.Run, error) {
+	stored, err := h.Store.Find(name)
+	if errors.Is(err, runstore.ErrNotFound) {
+		return nil, errclass.Mark(request.ErrNotFound, err)
+	} else if err != nil {
+		return nil, err
+	}
+	return stored, h.recoverRun(stored)
+}
+
+// findEnded is for callers that need the run's record.
+func (h *History) findEnded(name string) (*runstore.Run, error) {
+	stored, err := h.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	return stored, cmp.Or(checkEnded(stored), stored.Damage)
+}
+
+func checkEnded(stored *runstore.Run) error {
+	if stored.Active() {
+		return errclass.Mark(request.ErrActive, fmt.Errorf("run %s is still going: wait for it, or `paddock cancel %[1]s`", stored.ID))
+	}
+	return nil
+}
+
+// Resumable finds a run that a new one may go on with.
+func (h *History) Resumable(name string) (*runstore.Run, error) {
+	parent, err := h.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	h.RecoverWhere(func(other *runstore.Run) bool { return other.Workspace == parent.Workspace }) // an earlier resume may have died
+	return parent, h.CheckResumable(parent)
+}
+
+// CheckResumable refuses a run that is damaged or gone, and one whose workspace is in use.
+func (h *History) CheckResumable(stored *runstore.Run) error {
+	if stored.Damage != nil {
+		return stored.Damage
+	}
+	busy := func(format string, id string) error { return errclass.Mark(request.ErrActive, fmt.Errorf(format, id)) }
+	if _, err := os.Stat(stored.Path()); errors.Is(err, fs.ErrNotExist) {
+		return busy("run %s was resumed or removed just now: try again", stored.ID)
+	}
+	unfinished, err := h.Store.Unfinished()
+	if err != nil {
+		return err
+	}
+	for _, other := range unfinished {
+		if other.Workspace == stored.Workspace {
+			return busy("run %s is working on the same files: wait for it, or `paddock cancel %[1]s`", other.ID)
+		} else if other.MayShare(stored) {
+			return busy("run %s is damaged, and may be working on the same files: wait for it, or `paddock cancel %[1]s`", other.ID)
+		}
+	}
+	held, err := stored.WorkspaceIsHeld()
+	if held {
+		return busy("the diff of run %s is being made: try again", stored.ID)
+	}
+	return err
+}
+
+// Checkout is the directory in which a run that has ended did its work.
+func (h *History) Checkout(name string) (string, error) {
+	stored, err := h.findEnded(name)
+	if err != nil {
+		return "", err
+	}
+	workspace, err := worktree.Open(stored.WorkspaceDir())
+	if err != nil {
+		return "", err
+	}
+	return workspace.Root(), nil
+}

@@ -1,0 +1,144 @@
+// Package job has the things that paddock does with a plan: a run, a shell, a preflight and a dry run.
+// Each is a short composition of the other packages. Start with [Harness].
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/collect"
+	"github.com/paddock-run/paddock/engine/internal/history"
+	"github.com/paddock-run/paddock/engine/internal/origin"
+	"github.com/paddock-run/paddock/engine/internal/perimeter"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/recorder"
+	"github.com/paddock-run/paddock/engine/internal/sandbox"
+	"github.com/paddock-run/paddock/engine/internal/stop"
+	"github.com/paddock-run/paddock/engine/internal/task"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+)
+
+// Job is what each composition starts from.
+type Job struct {
+	Plan    *plan.Plan
+	Events  *recorder.Recorder
+	History *history.History
+}
+
+// closed is what is known once the sandbox and its perimeter are gone.
+type closed struct {
+	remains sandbox.Remains
+	spend   *perimeter.Spend // nil without a key broker
+	tools   perimeter.Tools
+	err     error // why the sandbox did not open, or what its use returned
+}
+
+// inSandbox opens the plan's sandbox, calls use in it, closes it whatever happens, and has conclude make the result.
+func (j Job) inSandbox(use func(*sandbox.Sandbox, *task.Task) error, conclude func(closed) *event.Result) *event.Result {
+	var left closed
+	var undo stop.Undo
+	defer undo.Run(j.Events.Stop) // after a panic
+	sb, t, err := j.open(&undo, &left)
+	if left.err = err; err == nil {
+		left.err = j.onTheClock(func() error { return use(sb, t) })
+	}
+	return j.collecting(func() *event.Result {
+		undo.Run(j.Events.Stop)
+		return conclude(left)
+	})
+}
+
+// open puts the undoing of each step beside it. Those fill in left.
+func (j Job) open(undo *stop.Undo, left *closed) (sb *sandbox.Sandbox, t *task.Task, err error) {
+	ctx, cancel := context.WithTimeoutCause(j.Events.Stop.Context(), sandbox.PrepareTimeout, fmt.Errorf("no sandbox after %v", sandbox.PrepareTimeout))
+	defer cancel()
+	site, err := sandbox.Prepare(ctx, &j.Plan.Sandbox, j.History.Backends, j.Events)
+	undo.Add(func() error { left.remains = site.Close(); return nil })
+	if err != nil {
+		return nil, nil, err
+	}
+	err = j.Events.Phase("sandbox", func() error {
+		network, err := perimeter.Open(ctx, &j.Plan.Network, j.Events)
+		undo.Add(func() error { left.spend, left.tools = network.Close(), network.Tools; return nil })
+		if err != nil {
+			return err
+		}
+		if t, err = task.Prepare(ctx, j.Plan, site, network, j.History, j.Events); err != nil {
+			return verdict.Failed(event.ReasonWorkspace, err)
+		}
+		if sb, err = sandbox.Open(ctx, site, network); err != nil {
+			return err
+		}
+		undo.Add(func() error { sb.Close(); return nil })
+		return nil
+	})
+	if err == nil {
+		j.warn(site.Warnings())
+	}
+	return sb, t, err
+}
+
+func (j Job) onTheClock(work func() error) error {
+	limit := time.Duration(j.Plan.Task.Options.Timeout)
+	clock := time.AfterFunc(limit, func() {
+		j.Events.Stop.Stop(verdict.OverBudget(event.ReasonWallClock, fmt.Sprintf("still running after %v; --timeout sets the limit", limit)))
+	})
+	defer clock.Stop()
+	return work()
+}
+
+func (j Job) collecting(conclude func() *event.Result) (result *event.Result) {
+	_ = j.Events.Phase("collect", func() error {
+		result = conclude()
+		return nil
+	})
+	return result
+}
+
+func (j Job) warn(warnings []string) {
+	for _, warning := range warnings {
+		j.Events.Warn("%s", warning)
+	}
+}
+
+// Refuse is the result of a run that made no sandbox.
+func (j Job) Refuse(err error) *event.Result {
+	return j.collecting(func() *event.Result { return j.decide(j.ownFacts(err), closed{}, collect.Work{}) })
+}
+
+// abandon is the result of a run in which no harness ran.
+func (j Job) abandon(left closed) *event.Result {
+	facts := j.ownFacts(left.err)
+	if setup, failed := errors.AsType[task.SetupError](left.err); failed {
+		facts.Claim.StderrTail = setup.Output
+	}
+	return j.decide(facts, left, collect.Home(left.remains, j.Events, false).Save())
+}
+
+// ownFacts are those of a run with no harness to speak for it, which succeeds unless it was stopped or has an error.
+func (j Job) ownFacts(err error) verdict.Facts {
+	return verdict.Facts{Claim: event.Result{Status: event.Success}, Stopped: j.Events.Stop.Why(), Failure: verdict.Failed(event.ReasonSandbox, err)}
+}
+
+// decide adds what every sandbox leaves to the facts, and stores the records of the verdict.
+func (j Job) decide(facts verdict.Facts, left closed, work collect.Work) *event.Result {
+	work.AddTo(&facts.Claim)
+	facts.Disk, facts.Remote = left.remains.Files.Disk, left.remains.Files.Remote
+	facts.NoDiff, facts.DiskWasFull = verdict.Failed(event.ReasonDiff, work.Err), work.DiskWasFull
+	result, warnings := verdict.Decide(facts)
+	j.warn(warnings)
+	collect.Records(j.Events, j.origin(left), &result, time.Now())
+	result.Limits, result.ParentRunID = left.remains.Limits, j.Events.Journal.Parent
+	return &result
+}
+
+func (j Job) origin(left closed) origin.Origin {
+	root := ""
+	if workspace, _ := left.remains.Workspace(); workspace != nil {
+		root = workspace.Root()
+	}
+	return origin.Of(j.Plan, j.History.Dir, root)
+}

@@ -1,0 +1,131 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/text/prompt"
+)
+
+// The limits of all inputs together.
+const (
+	maxInputBytes = 1 << 30
+	maxInputFiles = 100_000
+)
+
+var errInputsTooLarge = fmt.Errorf("the inputs would pass %d GiB or %d files: use --mount for that much", maxInputBytes>>30, maxInputFiles)
+
+// gatherInputs makes copies, since those can be opened to the harness's uid and relabelled, and hold no socket.
+func (p Prompt) gatherInputs(ctx context.Context) (listed []prompt.Input, err error) {
+	inputs := p.Plan.Task.Options.Inputs
+	if len(inputs) > 0 && p.CopyTo != "" {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(p.CopyTo), 0o700), makeOpenDir(p.CopyTo)); err != nil {
+			return nil, err
+		}
+	}
+	var places prompt.Places
+	limits := safefs.Walker{Entries: maxInputFiles, Bytes: maxInputBytes, Exceeded: errInputsTooLarge}
+	for _, input := range inputs {
+		place := places.Next(input.Key, cmp.Or(input.Name, filepath.Base(input.Path)))
+		attempt := limits // so that an input which fails uses up none
+		state, err := p.gather(ctx, &attempt, input.Path, place)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if err == nil {
+			limits = attempt
+		} else {
+			p.Warn("the input %s is missing, and the prompt says so: %s: %v", place, input.Path, err)
+			state = "missing: " + whyMissing(err)
+		}
+		listed = append(listed, prompt.Input{Path: path.Join(p.View.Inputs, place), State: state, Description: input.Description})
+	}
+	return listed, nil
+}
+
+// gather copies one input to its place, and says what it is.
+func (p Prompt) gather(ctx context.Context, walker *safefs.Walker, source, place string) (state string, err error) {
+	root, name, err := locate(source, p.untrustedDirs())
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	info, err := root.Lstat(name)
+	switch {
+	case err != nil:
+		return "", err
+	case info.IsDir():
+		state = "a directory"
+	case info.Mode().IsRegular():
+		state = fmt.Sprintf("a file of %d bytes", info.Size())
+	default:
+		return "", errNotRegular
+	}
+	if p.CopyTo == "" {
+		return state, nil
+	}
+	target, skipped := filepath.Join(p.CopyTo, place), 0
+	if err := makeOpenDir(filepath.Dir(target)); err != nil {
+		return "", err
+	}
+	err = walker.Walk(ctx, root, name, func(entry safefs.Entry) error {
+		below, _ := filepath.Rel(name, entry.Path)
+		switch to := filepath.Join(target, below); entry.Mode().Type() {
+		case 0:
+			return entry.Read(func(content io.Reader) error { return writeReadOnly(to, content, entry.Mode()) })
+		case fs.ModeDir:
+			return makeOpenDir(to)
+		case fs.ModeSymlink: // it stays a link, and means in the sandbox whatever is there
+			return os.Symlink(entry.Link, to)
+		}
+		skipped++
+		return nil
+	})
+	if err != nil {
+		return "", errors.Join(err, safefs.RemoveAll(target))
+	}
+	if skipped > 0 {
+		p.Warn("the input %s lacks %d sockets, FIFOs or devices, which are not copied", place, skipped)
+	}
+	return state, nil
+}
+
+func writeReadOnly(name string, content io.Reader, original fs.FileMode) error {
+	out, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o444)
+	if original&0o100 != 0 {
+		mode = 0o555
+	}
+	_, err = io.Copy(out, content)
+	return errors.Join(err, out.Chmod(mode), out.Close())
+}
+
+// whyMissing is for the harness, so it has no host path.
+func whyMissing(err error) string {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "it does not exist"
+	case errors.Is(err, errInputsTooLarge):
+		return "it is too large"
+	}
+	return "it could not be read"
+}
+
+// makeOpenDir sets the mode apart, since the umask could keep the harness's uid out.
+func makeOpenDir(name string) error {
+	if err := os.Mkdir(name, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return os.Chmod(name, 0o755)
+}

@@ -1,0 +1,54 @@
+// Package layout says where things are: inside a sandbox, among a run's files, and beside the paddock program.
+package layout
+
+import (
+	"fmt"
+	"net"
+	"path"
+	"strconv"
+)
+
+// The paths inside a container.
+const (
+	Workspace = "/workspace"
+	Home      = "/home/agent"
+	Tmp       = "/tmp"
+	Inputs    = "/inputs"
+	Init      = "/paddock/init"
+	CACerts   = "/paddock/ca.pem"
+)
+
+// The services on a container's loopback. A project's own test servers are unlikely to want these ports.
+const (
+	ProxyAddress  = "127.0.0.1:18642"
+	BrokerAddress = "127.0.0.1:18643"
+	MCPAddress    = "127.0.0.1:18644"
+	DNSAddress    = "127.0.0.1:53"
+)
+
+// BlockedName is the file in which a harness says that it cannot go on. It is in /tmp, which is outside the diff and new for each run.
+const BlockedName = "paddock-blocked"
+
+// Loopback is the address of a port inside a container.
+func Loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
+
+// EtcFiles stand in for the image's, which know nothing of this uid and may be missing.
+func EtcFiles(uid, gid int) map[string]string {
+	// An empty shell means /bin/sh, yet leaves a harness free to prefer bash, which is what models write.
+	passwd, group := fmt.Sprintf("agent:x:%d:%d:agent:%s:\n", uid, gid, Home), fmt.Sprintf("agent:x:%d:\n", gid)
+	return map[string]string{
+		"/etc/passwd":      passwd + "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
+		"/etc/group":       group + "root:x:0:\nnogroup:x:65534:\n",
+		"/etc/hosts":       "127.0.0.1 localhost paddock\n::1 localhost\n",
+		"/etc/resolv.conf": "nameserver 127.0.0.1\n",
+	}
+}
+
+// View is where the directories are for a process in the sandbox.
+type View struct{ Root, Home, Tmp, Inputs string }
+
+// InContainer is the view from any container.
+var InContainer = View{Root: Workspace, Home: Home, Tmp: Tmp, Inputs: Inputs}
+
+// BlockedFile is the path of [BlockedName].
+func (v View) BlockedFile() string { return path.Join(v.Tmp, BlockedName) }

@@ -1,0 +1,61 @@
+package perimeter
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/recorder"
+)
+
+const (
+	defaultAskTimeout = 2 * time.Minute
+	// maxAsked keeps a harness from burying a person in questions.
+	maxAsked = 100
+)
+
+// asker asks the caller about hosts that no rule allows, and remembers the answer for each host and port.
+type asker struct {
+	events *recorder.Recorder
+	wait   time.Duration
+
+	mu        sync.Mutex
+	decisions map[string]func() bool
+	warned    bool
+}
+
+func newAsker(events *recorder.Recorder, wait time.Duration) *asker {
+	return &asker{events: events, wait: cmp.Or(wait, defaultAskTimeout), decisions: map[string]func() bool{}}
+}
+
+// ask asks once, however many connections wait on the answer.
+func (a *asker) ask(ctx context.Context, host string, port int) bool {
+	destination := net.JoinHostPort(host, strconv.Itoa(port))
+	a.mu.Lock()
+	decide, known := a.decisions[destination]
+	switch {
+	case known:
+	case len(a.decisions) < maxAsked:
+		decide = sync.OnceValue(func() bool { return a.askToConnect(ctx, destination) })
+		a.decisions[destination] = decide
+	case !a.warned:
+		a.warned = true
+		a.events.Warn("the harness has asked about %d hosts, and any others are refused without asking", maxAsked)
+	}
+	a.mu.Unlock()
+	return decide != nil && decide()
+}
+
+func (a *asker) askToConnect(ctx context.Context, destination string) bool {
+	id := recorder.EgressIDPrefix + uuid.NewString()
+	reply := a.events.Ask(id, event.FromPaddock, &event.ApprovalRequested{ID: id, Capability: "egress:" + destination, WaitSeconds: a.wait.Seconds()})
+	answer := a.events.Await(ctx, id, reply, a.wait)
+	a.events.Emit(event.FromPaddock, &event.ApprovalResponse{ID: id, Granted: answer.Granted, Responder: answer.Responder})
+	return answer.Granted
+}

@@ -1,0 +1,63 @@
+package perimeter
+
+import (
+	"time"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/layout"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/netpolicy/broker"
+)
+
+// drainTime is how long calls that the harness left behind get to tell their usage.
+const drainTime = 2 * time.Second
+
+// Spend is what the key broker has counted on the wire. It overrules the harness's word.
+type Spend struct {
+	Usage      event.Usage
+	OverBudget *verdict.Outcome
+}
+
+// Spent is the spend so far, or nil without a key broker.
+func (p *Perimeter) Spent() *Spend {
+	if p.meter == nil {
+		return nil
+	}
+	return &Spend{Usage: p.meter.Usage(), OverBudget: verdict.Exceeded(p.meter.Excess())}
+}
+
+func (p *Perimeter) offerBroker(b *plan.Broker) {
+	req := p.plan.Options
+	p.meter = &broker.Meter{
+		Caps: plan.Caps(req), Prices: plan.Prices(req),
+		Emit: func(body event.Body) {
+			if warning, ok := body.(*event.Warning); !ok || warning.Text != b.Warned {
+				p.events.Emit(event.FromPaddock, body)
+			}
+		},
+		Stop: func(excess broker.Excess) { p.events.Stop.Stop(verdict.Exceeded(&excess)) },
+	}
+	config := broker.Config{
+		Upstream: b.Upstream, Key: b.Key, Token: b.Token, Header: b.Spec.Header, Prefix: b.Spec.Prefix,
+		PassHeaders: b.Spec.PassHeaders, PassQuery: b.Spec.PassQuery, Dial: p.proxy.DialNamed, CACerts: []byte(req.CACerts), Meter: p.meter,
+		Report: p.reportEgress,
+	}
+	for _, route := range b.Spec.Routes {
+		served := broker.Route{Method: route.Method, Path: route.Path, Usage: (*broker.UsageRules)(route.Rules())}
+		if !req.ProviderTools {
+			served.Refuse = (*broker.RequestRules)(route.RequestRules())
+		}
+		config.Routes = append(config.Routes, served)
+	}
+	server := broker.New(config)
+	p.services[layout.BrokerAddress] = server.Serve
+	p.undo.Add(func() error {
+		wait := drainTime
+		if p.events.Stop.Why() == verdict.Cancelled {
+			wait = 0
+		}
+		server.Close(wait)
+		return nil
+	})
+}

@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/engine/internal/layout"
+	"github.com/paddock-run/paddock/netpolicy/broker"
+)
+
+// Broker is the key broker's part of a plan. Its key stays out of the sandbox.
+type Broker struct {
+	Spec       *adapters.Broker
+	Upstream   *url.URL
+	Key, Token string
+	// Warned is a warning of the plan that the broker would otherwise repeat.
+	Warned string
+}
+
+// planBroker renders the launch again with a token for the key, if the adapter has a broker for it.
+func (d *draft) planBroker() (err error) {
+	if d.req.ProviderTools {
+		d.warn("--provider-tools lets the provider search, fetch and call other hosts for the harness, so data can leave past the allowlist with no egress event")
+	}
+	spec, auth := d.task.Launch.Broker, &d.task.Credential
+	if spec == nil || d.req.NoBroker || d.sandbox.OnHost {
+		return nil
+	}
+	b := &Broker{Spec: spec, Key: auth.Value, Token: "paddock-" + rand.Text()}
+	if b.Upstream, err = broker.ParseUpstream(cmp.Or(d.task.Launch.Config[spec.Knob], spec.Upstream)); err != nil {
+		return fmt.Errorf("--config %s %w", spec.Knob, err)
+	}
+	if !httpguts.ValidHeaderFieldValue(b.Key) {
+		return errors.New("the API key holds a line break or a control character: copy it again")
+	}
+	d.secrets.Hide(b.Token)
+	d.network.Broker, d.task.Inputs.Broker = b, &adapters.BrokerAccess{URL: "http://" + layout.BrokerAddress, Token: b.Token}
+	// Rendered before the key is replaced, so that only the adapter's own use of the token is found in it.
+	if d.task.Launch, err = d.task.Render(d.task.Inputs); err != nil {
+		return err
+	}
+	if auth.keyless = b.Key == ""; !auth.keyless {
+		auth.Value = b.Token
+	} else if b.Upstream.String() != spec.Upstream { // only a server of the user's choice may do without a key
+		auth.Value, auth.from = b.Token, "no key"
+	}
+	if d.secrets.In(b.Key) { // a placeholder such as "local" may be part of anything
+		auth.keptOut = b.Key
+	}
+	return d.keepKeyOutOfEnv(b)
+}
+
+// keepKeyOutOfEnv covers the variables that the request itself passes to the harness.
+func (d *draft) keepKeyOutOfEnv(b *Broker) error {
+	env := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(d.req.Env)) {
+		switch own := d.task.Launch.Env[name]; {
+		case strings.Contains(own, d.task.Inputs.Broker.URL):
+			return fmt.Errorf("--env %s would lead the harness past the key broker: use --config %s=URL, or add --no-broker", name, b.Spec.Knob)
+		case !strings.Contains(own, b.Token):
+			env[name] = d.task.Credential.KeepKeyOut(d.req.Env[name])
+		}
+	}
+	d.req.Env = env
+	return nil
+}
+
+// hosts are the provider's, and that of a gateway in front of it.
+func (b *Broker) hosts() []string {
+	if b == nil {
+		return nil
+	}
+	hosts := []string{b.Upstream.Hostname()}
+	if declared, err := broker.ParseUpstream(b.Spec.Upstream); err == nil {
+		hosts = append(hosts, declared.Hostname())
+	}
+	return slices.Compact(hosts)
+}

@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/testrig/caseless"
+)
+
+func TestSystemPathsAreExposures(t *testing.T) {
+	for source, unsafe := range map[string]bool{
+		"/": true, "/proc": true, "/proc/1": true, "/sys/fs": true, "/dev": true, "/run": true, "/devel": false, "/srv/data": false,
+	} {
+		if got := newDraft(request.Request{}).exposedBy(source, ""); (got != "") != unsafe {
+			t.Errorf("%s exposes %q", source, got)
+		}
+	}
+}
+
+func TestGuardsHoldInAnotherCase(t *testing.T) {
+	caseless.Run(t, func(dir string) {
+		for _, name := range []string{"/users/me", "/state/runs", "/repo/.git/hooks", "/engine", "/safe"} {
+			if err := os.MkdirAll(dir+name, 0o755); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for source, want := range map[string]string{
+			"/USERS": "your home", "/Users/Me": "your home", "/State": "paddock's state", "/STATE/runs": "paddock's state",
+			"/Engine": "socket", "/REPO": "repository's .git", "/repo/.GIT/hooks": "repository's .git", "/SAFE": "",
+		} {
+			p := newDraft(request.Request{})
+			p.sandbox.Mounts = []container.Mount{{Source: dir + source}}
+			p.req.Caller.Home, p.req.Caller.Engine.Host, p.sandbox.Source.Repo = dir+"/users/me", "unix://"+dir+"/engine/absent.sock", dir+"/repo"
+			if err := p.checkExposure(dir + "/state"); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+				t.Errorf("mounting %s: %v, want %q", source, err, want)
+			}
+		}
+
+	})
+}
+
+func TestNoMountLiesInDotGitInAnyCase(t *testing.T) {
+	if err := newDraft(request.Request{}).checkTarget("/workspace/.GIT/hooks"); err == nil {
+		t.Error("its mount point would be made in the user's .git")
+	}
+}

@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/paddock-run/paddock/engine/internal/layout"
+	"github.com/paddock-run/paddock/engine/internal/secret"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/text/redact"
+	"github.com/paddock-run/paddock/netpolicy"
+	"github.com/paddock-run/paddock/netpolicy/rule"
+)
+
+const maxForwards = 64
+
+// Network is all that a sandbox can reach.
+type Network struct {
+	Options *request.Request
+	OnHost  bool // the host runtime has no proxy, and only the MCP servers count
+	Rules   netpolicy.Config
+	Policy  *netpolicy.Policy
+	Broker  *Broker // nil if the harness holds its own credential
+}
+
+func (d *draft) planEgress() error {
+	if err := errors.Join(d.checkForwards(), d.checkTrust()); err != nil {
+		return err
+	}
+	return d.planPolicy(d.task.Launch.Allow)
+}
+
+func (d *draft) planPolicy(adapterRules []string) (err error) {
+	config := netpolicy.Config{
+		Allow: slices.Concat(adapterRules, d.req.Allow), AllowPrivate: d.req.AllowPrivate, Hosts: map[string]netip.Addr{}, CACerts: []byte(d.req.CACerts),
+		Brokered: d.network.Broker.hosts(),
+	}
+	if proxy := d.req.Caller.Proxy; proxy != nil && !d.sandbox.OnHost {
+		config.Upstream = netpolicy.Upstream(*proxy)
+		d.noteProxyPasswords(proxy.HTTP, proxy.HTTPS)
+	}
+	for name, address := range d.req.AddHosts {
+		if config.Hosts[name], err = netip.ParseAddr(strings.Trim(address, "[]")); err != nil {
+			return fmt.Errorf("--add-host %s:%s: %[2]q is not an IP address", name, address)
+		}
+	}
+	d.network.Rules = config
+	if d.network.Policy, err = netpolicy.NewPolicy(config); err != nil {
+		return err
+	}
+	for _, host := range config.Brokered {
+		if len(d.network.Policy.Ports(host)) > 0 {
+			d.warn("%s is on the allowlist, so the harness can call the provider there with a key of its own, past the key broker's caps and checks", host)
+		}
+	}
+	for _, problem := range d.network.Policy.UnusableProxies() {
+		d.warn("connections that need the company proxy will fail. %v", problem)
+	}
+	return nil
+}
+
+func (d *draft) noteProxyPasswords(proxies ...string) {
+	for _, proxy := range proxies {
+		for _, password := range redact.URLPasswords(secret.ProxyURL(proxy)) {
+			d.secrets.Withhold(password)
+		}
+	}
+}
+
+func (d *draft) checkForwards() error {
+	if len(d.req.Forwards) > maxForwards {
+		return fmt.Errorf("there are more than %d forwards: reach the rest with --allow", maxForwards)
+	}
+	taken := map[string]bool{layout.ProxyAddress: true, layout.BrokerAddress: true, layout.MCPAddress: true, layout.DNSAddress: true}
+	for _, forward := range d.req.Forwards {
+		if _, err := rule.ParseHost(forward.Host); err != nil {
+			return fmt.Errorf("--forward %d: %w", forward.Port, err)
+		}
+		if min(forward.Port, forward.HostPort) < 1 || max(forward.Port, forward.HostPort) > math.MaxUint16 {
+			return fmt.Errorf("--forward %d:%s:%d: a port is from 1 to 65535", forward.Port, forward.Host, forward.HostPort)
+		}
+		if taken[layout.Loopback(forward.Port)] {
+			return fmt.Errorf("--forward %d: paddock or another forward has that port in the sandbox, so choose another", forward.Port)
+		}
+		taken[layout.Loopback(forward.Port)] = true
+	}
+	return nil
+}
+
+const maxCABytes = 1 << 20
+
+// checkTrust cuts CACerts down to its certificates: a CA's file often holds its private key as well.
+func (d *draft) checkTrust() error {
+	if d.req.CACerts == "" {
+		return nil
+	}
+	if len(d.req.CACerts) > maxCABytes {
+		return errors.New("--ca-file is over 1 MiB: give only your own authorities, since the usual ones stay trusted")
+	}
+	var kept []byte
+	count := 0
+	text := strings.ReplaceAll(d.req.CACerts, "\ufeff", "")
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		count++
+		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
+			return fmt.Errorf("--ca-file: certificate %d cannot be read, so remove it or export it again: %w", count, err)
+		}
+		kept = append(kept, pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes})...)
+	}
+	switch {
+	case count < strings.Count(text, "-----BEGIN CERTIFICATE-----"): // pem.Decode skips what it cannot read
+		return errors.New("--ca-file holds a certificate that is cut short or damaged: export it again")
+	case count == 0:
+		return errors.New("--ca-file holds no PEM certificate: convert a binary one with `openssl x509 -inform der -in FILE`")
+	}
+	d.req.CACerts = string(kept)
+	return nil
+}

@@ -1,0 +1,129 @@
+// Package plan checks a request and works out all that needs no engine. It
+// writes nothing, so an invalid request leaves nothing behind. Start with [Make].
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/paddock-run/paddock/engine/internal/catalog"
+	"github.com/paddock-run/paddock/engine/internal/secret"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+)
+
+// The runtimes that differ from a container engine on this machine.
+const (
+	Host       = "host"
+	Kubernetes = "kubernetes"
+)
+
+// Plan is a request that has passed its checks. Nothing in it is live, and nothing changes it after [Make].
+//
+// The Options of its parts are the request, with its defaults and what a resume inherits filled in.
+// An option that needs no planning is read from there.
+type Plan struct {
+	Sandbox  Sandbox
+	Network  Network
+	Task     Task
+	Resume   Resume
+	Record   runstore.Record
+	Warnings []string // for the run to start with
+
+	secrets *secret.Set
+}
+
+// Secrets returns a new set of the request's secrets, to which a run adds those that it learns.
+func (p *Plan) Secrets() *secret.Set { return p.secrets.Clone() }
+
+// State is what planning needs of the state directory.
+type State struct {
+	Dir     string
+	Catalog catalog.Catalog
+	// Resumable finds a run by name, and refuses one whose files are in use.
+	Resumable func(name string) (*runstore.Run, error)
+}
+
+// draft is a plan in the making.
+type draft struct {
+	req      *request.Request
+	sandbox  Sandbox
+	network  Network
+	task     Task
+	resume   Resume
+	secrets  *secret.Set
+	warnings []string
+}
+
+func newDraft(req request.Request) *draft {
+	d := &draft{req: &req, secrets: new(secret.Set)}
+	d.sandbox.Options, d.sandbox.Image.Options, d.network.Options, d.task.Options = d.req, d.req, d.req, d.req
+	d.sandbox.OnHost, d.network.OnHost = req.Runtime == Host, req.Runtime == Host
+	d.sandbox.OnCluster = req.Runtime == Kubernetes || !d.sandbox.OnHost && req.Caller.Engine.Runtime == Kubernetes
+	d.noteSecrets()
+	return d
+}
+
+// Make returns the plan of a request, or an error that says how to mend the request.
+func Make(ctx context.Context, req request.Request, state State) (*Plan, error) {
+	d := newDraft(withDefaults(req))
+	err := d.check(
+		d.checkTask,
+		d.checkValues,
+		d.checkSetup,
+		func() error { return d.planSource(ctx, state) },
+		func() error {
+			return d.chooseAdapter(state.Catalog, cmp.Or(d.sandbox.Source.Repo, d.sandbox.Source.Workdir))
+		},
+		d.planImage,
+		d.checkFiles,
+		d.checkCluster,
+		d.checkMCP,
+		d.planLaunch,
+		d.planBudget,
+		d.planEgress,
+		d.planMounts,
+		func() error { return d.checkExposure(state.Dir) },
+		d.planLimits,
+		d.planDemands,
+		d.planVersion,
+	)
+	if err != nil {
+		return nil, err
+	}
+	return &Plan{
+		Sandbox: d.sandbox, Network: d.network, Task: d.task, Resume: d.resume, Record: d.record(), secrets: d.secrets,
+		Warnings: slices.Concat(d.task.Adapter.Warnings, d.task.Launch.Warnings, d.warnings),
+	}, nil
+}
+
+// check takes the steps in order, up to the first that refuses the request.
+func (d *draft) check(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return refuse(err, d.secrets)
+		}
+	}
+	return nil
+}
+
+// Refuse makes err the answer to a request that passed [Make] and still cannot be served.
+func (p *Plan) Refuse(err error) error { return refuse(err, p.secrets) }
+
+func refuse(err error, secrets *secret.Set) error {
+	class := request.ErrInvalid
+	for _, closer := range []error{request.ErrNotApproved, request.ErrNotFound, request.ErrActive} {
+		if errors.Is(err, closer) {
+			class = closer
+		}
+	}
+	return errclass.Mark(class, errors.New(secrets.Text(err.Error())))
+}
+
+func (d *draft) warn(format string, args ...any) {
+	d.warnings = append(d.warnings, fmt.Sprintf(format, args...))
+}

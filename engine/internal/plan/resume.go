@@ -1,0 +1,157 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"syscall"
+
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+)
+
+// Resume is the run that this one goes on with. It is zero for a new run.
+type Resume struct {
+	Parent *runstore.Run
+
+	session        runstore.Session // as it was stored when the plan was made
+	hasParentsTask bool             // no harness was ever given the parent's task, so this one is
+}
+
+// CheckParentIsUnchanged refuses a plan whose parent was resumed or removed after the plan was made.
+func (p *Plan) CheckParentIsUnchanged() error {
+	parent := p.Resume.Parent
+	session, err := parent.Session()
+	if _, gone := os.Stat(parent.WorkspaceDir()); err != nil || (gone == nil) != p.Sandbox.Reopens || !reflect.DeepEqual(session, p.Resume.session) {
+		return errclass.Mark(request.ErrActive, fmt.Errorf("run %s was resumed or removed just now: try again", parent.ID))
+	}
+	return nil
+}
+
+// planResume takes the files from the parent, and the settings that the request does not give.
+// Nothing that widens the sandbox is inherited.
+func (d *draft) planResume(ctx context.Context, state State) (err error) {
+	if d.req.Repo != "" || d.req.BaseRef != "" || d.req.Workdir != "" || d.req.Depth != 0 {
+		return errors.New("--resume works on the files of the run that it resumes: leave out --repo, --base-ref, --depth and --workdir")
+	}
+	if d.resume.Parent, err = state.Resumable(d.req.Resume); err != nil {
+		return err
+	}
+	if d.task.Session, err = d.resume.Parent.Session(); err != nil {
+		return err
+	}
+	d.resume.session, d.sandbox.Reopens = d.task.Session, true
+	if err := d.planPending(ctx); err != nil {
+		return err
+	}
+	if d.sandbox.Reopens {
+		if err := d.checkParentsWorkspace(); err != nil {
+			return err
+		}
+	}
+	inherited := d.resume.Parent.Settings
+	d.req.BaseRef = inherited.BaseRef
+	if d.req.Image == "" && d.req.BaseImage == "" {
+		d.req.Image, d.req.BaseImage = inherited.Image, inherited.BaseImage
+	}
+	for _, key := range inherited.Withheld {
+		// With its default instead, a key meant for a gateway could go to the provider.
+		if _, given := d.req.Config[key]; !given {
+			return fmt.Errorf("the %s of run %s held a secret, so it was not stored: give --config %[1]s=VALUE again", key, d.resume.Parent.ID)
+		}
+	}
+	config := map[string]string{}
+	maps.Copy(config, inherited.Config)
+	maps.Copy(config, d.req.Config)
+	d.req.Config = config
+	return nil
+}
+
+func (d *draft) checkParentsWorkspace() error {
+	workspace, err := worktree.Open(d.resume.Parent.WorkspaceDir())
+	if err != nil {
+		return fmt.Errorf("run %s has no files to go on with (%w): start a new run", d.resume.Parent.ID, err)
+	}
+	if workspace.OnHost != d.sandbox.OnHost {
+		return fmt.Errorf("run %s and its resume must both have --runtime host, or neither", d.resume.Parent.ID)
+	}
+	if err := CheckDotGits(workspace); err != nil {
+		return fmt.Errorf("run %s cannot be resumed: %w", d.resume.Parent.ID, err)
+	}
+	if err := workspace.Check(); err != nil {
+		return fmt.Errorf("a resume of run %s could give no diff (%w): start a new run", d.resume.Parent.ID, err)
+	}
+	d.sandbox.Source = workspace.Source
+	return nil
+}
+
+// CheckDotGits refuses a workdir whose repositories the user has changed since the last run.
+// A new one would not be masked, and would then be moved away as the harness's.
+func CheckDotGits(workspace *worktree.Workspace) error {
+	top := workspace.Source.Workdir
+	if top == "" {
+		return nil
+	}
+	if _, err := os.Stat(top); err != nil {
+		return fmt.Errorf("its --workdir is gone (%w): start a new run", err)
+	}
+	changed := func(name, how string) error {
+		return fmt.Errorf("%q %s since it ended: put that back as it was, or start a new run with --workdir", filepath.Join(top, name), how)
+	}
+	masked := map[string]bool{}
+	for _, known := range workspace.DotGits {
+		info, err := os.Lstat(filepath.Join(top, known.Path))
+		if err != nil {
+			return changed(known.Path, "has gone")
+		}
+		if info.IsDir() != known.IsDir || known.Path != ".git" && info.Sys().(*syscall.Stat_t).Ino != known.Inode {
+			return changed(known.Path, "has been replaced")
+		}
+		masked[known.Path] = true
+	}
+	return filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
+		name, _ = filepath.Rel(top, name)
+		switch {
+		case err != nil || !strings.EqualFold(entry.Name(), ".git"):
+			return nil //nolint:nilerr // what cannot be searched is not moved away either
+		case !masked[name]:
+			return changed(name, "has been made")
+		case entry.IsDir():
+			return fs.SkipDir
+		}
+		return nil
+	})
+}
+
+// resumeToken is the conversation to continue, or empty for a new one.
+func (d *draft) resumeToken() (string, error) {
+	if d.resume.Parent == nil {
+		return "", nil
+	}
+	switch {
+	case d.task.Adapter.ID != d.resume.Parent.Adapter:
+		return "", fmt.Errorf("run %s was made by %s: resume it with that adapter", d.resume.Parent.ID, d.resume.Parent.Adapter)
+	case !d.sandbox.Reopens: // so there is no conversation either
+		d.task.Session = runstore.Session{}
+		return "", nil
+	case !d.task.Adapter.CanResume():
+		return "", fmt.Errorf("adapter %s cannot resume: start a new run, or add spec.resume.arg", d.task.Adapter.ID)
+	case d.task.Session.LatestCreated.After(d.resume.Parent.Created):
+		d.warn("run %s has been resumed before, so this goes on from where %s ended", d.resume.Parent.ID, d.task.Session.Latest)
+	}
+	if _, err := os.Stat(d.resume.Parent.SessionFiles()); d.task.Session.ID == "" || err != nil && len(d.task.Adapter.Spec.Resume.Paths) > 0 {
+		if !d.resume.hasParentsTask || d.resume.Parent.Parent != "" {
+			d.warn("the harness had saved no conversation, so this is a new one on the same files, and it has not seen the first task")
+		}
+		d.task.Session = runstore.Session{RawBytes: d.task.Session.RawBytes}
+	}
+	return d.task.Session.ID, nil
+}

@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+)
+
+// The values of a request's Files.
+const (
+	FilesShared = "shared"
+	FilesCopied = "copied"
+)
+
+// Sandbox is where programs are to run. It knows nothing of the harness.
+type Sandbox struct {
+	Options           *request.Request
+	OnHost, OnCluster bool
+	Image             Image
+
+	Source worktree.Source
+	// Reopens says that it works in the workspace that a resumed run left.
+	Reopens bool
+	// Mounts are the adapter's and the request's, with links resolved.
+	Mounts []container.Mount
+	// Declared are the limits that the adapter or the request asked for.
+	Declared container.Limits
+}
+
+// NodeArch is the architecture of the cluster's node.
+func (s *Sandbox) NodeArch() string {
+	return cmp.Or(s.Options.Kubernetes.NodeSelector["kubernetes.io/arch"], runtime.GOARCH)
+}
+
+func (d *draft) planSource(ctx context.Context, state State) (err error) {
+	if d.req.Resume != "" {
+		return d.planResume(ctx, state)
+	}
+	d.sandbox.Source, err = worktree.Resolve(ctx, d.req.Repo, d.req.BaseRef, d.req.Workdir)
+	return err
+}
+
+// checkHost refuses what only a container could honour.
+func (d *draft) checkHost() error {
+	for _, setting := range []struct {
+		name  string
+		given bool
+	}{
+		{"--image", d.req.Image != ""},
+		{"--base-image", d.req.BaseImage != ""},
+		{"--oci-runtime", d.req.OCIRuntime != ""},
+		{"--mount", len(d.req.Mounts) > 0},
+		{"--allow", len(d.req.Allow) > 0},
+		{"--add-host", len(d.req.AddHosts) > 0},
+		{"--forward", len(d.req.Forwards) > 0},
+		{"--ca-file", d.req.CACerts != ""},
+		{"--ask", d.req.Ask},
+		{"the adapter's sandbox.mounts", len(d.task.Adapter.Spec.Sandbox.Mounts) > 0},
+	} {
+		if setting.given {
+			return fmt.Errorf("%s needs a container: leave it out, or leave out --runtime host", setting.name)
+		}
+	}
+	return nil
+}
+
+func (d *draft) checkCluster() error {
+	if !d.sandbox.OnCluster {
+		d.noteUnusedCluster()
+		return nil
+	}
+	const publish = "put it in a registry with `paddock adapters build --push --registry REGISTRY %s`, and give the same --registry here"
+	switch k := d.req.Kubernetes; {
+	case d.req.Caller.Engine.Runtime != "" && d.req.Caller.Engine.Runtime != Kubernetes:
+		return fmt.Errorf("the runtime is kubernetes and caller.engine is %s: leave one out", d.req.Caller.Engine.Runtime)
+	case k.Isolation != "" && k.Isolation != container.IsolateInterface && k.Isolation != container.IsolatePolicy:
+		return fmt.Errorf("--isolation is %q: use interface or policy, or leave it out", k.Isolation)
+	case k.StorageBytes < 0 || k.ScheduleTimeout < 0:
+		return errors.New("--pod-storage and --schedule-timeout cannot be negative: leave them out for the defaults")
+	case k.RuntimeClass != "" && d.req.OCIRuntime != "" && k.RuntimeClass != d.req.OCIRuntime:
+		return errors.New("on a cluster --oci-runtime names the runtime class: leave out that, or --runtime-class")
+	case d.req.Registry == "" && d.sandbox.Image.Ref == "":
+		return fmt.Errorf("a cluster cannot build the image: "+publish, d.task.Adapter.ID)
+	case d.req.Registry == "" && k.InitImage == "":
+		return fmt.Errorf("a pod needs the image of paddock-init: "+publish+", or name it with --init-image", d.task.Adapter.ID)
+	}
+	return nil
+}
+
+// noteUnusedCluster keeps a run that was meant for a cluster from quietly starting somewhere less isolated.
+// It refuses nothing, since a caller may keep its cluster settings while it runs elsewhere.
+func (d *draft) noteUnusedCluster() {
+	k := d.req.Kubernetes
+	var unused []string
+	for name, given := range map[string]bool{
+		"context": k.Context != "", "namespace": k.Namespace != "", "runtime_class": k.RuntimeClass != "",
+		"node_selector": len(k.NodeSelector) > 0, "tolerations": len(k.Tolerations) > 0, "isolation": k.Isolation != "", "storage_bytes": k.StorageBytes != 0,
+	} {
+		if given {
+			unused = append(unused, "kubernetes."+name)
+		}
+	}
+	if slices.Sort(unused); len(unused) > 0 {
+		d.warn(`this run is not on a cluster, so it goes without %s: set runtime to "kubernetes" to run it there`, strings.Join(unused, ", "))
+	}
+}

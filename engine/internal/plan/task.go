@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+	"github.com/google/uuid"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/engine/internal/catalog"
+	"github.com/paddock-run/paddock/engine/internal/layout"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+)
+
+// Task is the harness, and what it is given.
+type Task struct {
+	Options    *request.Request
+	Adapter    *adapters.Adapter
+	Credential Credential
+	// Session is the conversation to go on with. It has no id if the conversation is new.
+	Session runstore.Session
+	// Inputs fill in the adapter's templates, as far as they are known before there is a sandbox.
+	Inputs adapters.Inputs
+	// Launch is rendered from Inputs. Its command, variables, stdin and files are not final.
+	Launch *adapters.Launch
+
+	Questions Questions
+	Demands   verdict.Demands
+	Version   *semver.Constraints // nil if any will do
+}
+
+// Model is the model that the request or the adapter names, if any.
+func (t *Task) Model() string { return t.Launch.Config["model"] }
+
+// ConfigHash is the same for two runs exactly when their adapter and its knobs are.
+func (t *Task) ConfigHash() string {
+	data, _ := json.Marshal([]any{string(t.Adapter.Source), t.Launch.Config, t.Launch.AuthMode})
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(data))
+}
+
+// Render fills in the adapter's templates. If the broker holds the key, the token stands wherever the key would.
+func (t *Task) Render(inputs adapters.Inputs) (*adapters.Launch, error) {
+	launch, err := t.Adapter.Launch(inputs)
+	if err != nil {
+		return nil, err
+	}
+	for _, texts := range []map[string]string{launch.Env, launch.Files} {
+		for name, text := range texts {
+			texts[name] = t.Credential.KeepKeyOut(text)
+		}
+	}
+	for i, arg := range launch.Argv {
+		launch.Argv[i] = t.Credential.KeepKeyOut(arg)
+	}
+	launch.Stdin = t.Credential.KeepKeyOut(launch.Stdin)
+	return launch, nil
+}
+
+func (d *draft) chooseAdapter(cat catalog.Catalog, workspace string) error {
+	adapter, err := adapters.Find(d.req.Adapter, workspace)
+	if err != nil {
+		return err
+	}
+	switch {
+	case adapter.Spec.Requires == "code":
+		return fmt.Errorf("adapter %s says `requires: code`, and paddock runs only adapters that are data", adapter.ID)
+	case adapter.Spec.TelemetryGrade == "opaque" && !d.req.AllowOpaque:
+		return fmt.Errorf("adapter %s is opaque, so its events cannot show what it does or spends: --allow-opaque runs it anyway", adapter.ID)
+	}
+	candidate, err := cat.Load(adapter)
+	if err != nil {
+		return err
+	}
+	d.task.Adapter, d.sandbox.Image.Name, d.sandbox.Image.Recipe = adapter, adapter.ID, catalog.RecipeOf(candidate)
+	return candidate.Check()
+}
+
+func (d *draft) planLaunch() error {
+	token, err := d.resumeToken()
+	if err != nil {
+		return err
+	}
+	if err := d.chooseCredential(); err != nil {
+		return err
+	}
+	req, auth := d.req, d.task.Credential
+	d.task.Inputs = adapters.Inputs{
+		Statement: req.Task, BaseRef: cmp.Or(req.BaseRef, "HEAD"), Root: layout.Workspace, SessionID: uuid.NewString(),
+		ResumeToken: token, AuthMode: auth.Mode, Provider: auth.Provider, Credential: auth.Value, Config: req.Config, OnHost: d.sandbox.OnHost,
+		MaxTurns: req.MaxTurns, MaxCostUSD: req.MaxCostUSD, WallClock: time.Duration(req.Timeout), ProviderTools: req.ProviderTools,
+	}
+	if err := errors.Join(d.planPrompt(), d.planQuestions()); err != nil {
+		return err
+	}
+	if d.task.Launch, err = d.task.Render(d.task.Inputs); err != nil {
+		return err
+	}
+	return d.planBroker()
+}
+
+func (d *draft) planDemands() error {
+	d.task.Demands.Diff = d.req.RequireDiff
+	if len(d.req.OutputSchema) == 0 {
+		return nil
+	}
+	const name = "paddock:///output" // against a URN, a relative $ref would name this same schema
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // a $ref reads no file and no network
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(d.req.OutputSchema))
+	if err == nil {
+		err = compiler.AddResource(name, document)
+	}
+	if err == nil {
+		d.task.Demands.Schema, err = compiler.Compile(name)
+	}
+	if err != nil {
+		return fmt.Errorf("the output schema is not a self-contained JSON Schema: %w", err)
+	}
+	return nil
+}
+
+func (d *draft) planVersion() (err error) {
+	if d.req.VersionConstraint == "" {
+		return nil
+	}
+	if d.task.Version, err = semver.NewConstraint(d.req.VersionConstraint); err != nil {
+		return fmt.Errorf(`%q is not a version constraint: write one such as ">=2.1" or ">=2.1, <3"`, d.req.VersionConstraint)
+	}
+	if len(d.task.Adapter.Spec.Launch.VersionCommand) == 0 {
+		return fmt.Errorf("adapter %s cannot tell its version: add launch.version_command, or leave out --version-constraint", d.task.Adapter.ID)
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/backend"
+	"github.com/paddock-run/paddock/engine/internal/files"
+	"github.com/paddock-run/paddock/engine/internal/layout"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/link/mirror"
+)
+
+// maxShmBytes is the engines' own default. /dev/shm is memory that no OOM kill frees.
+const maxShmBytes = 64 << 20
+
+// openContainer starts init in a container, and checks what it finds there.
+func (s *Sandbox) openContainer(ctx context.Context, network Network) error {
+	site := s.site
+	s.Info.Engine = site.engine.Info()
+	spec, err := s.containerSpec()
+	if err != nil {
+		return err
+	}
+	box, err := site.start(ctx, &spec)
+	if err != nil {
+		return err
+	}
+	s.connect(ctx, box, network)
+	var socket *fastSocket
+	if !spec.Copy {
+		site.warnOfUnwritable()
+		socket = offerFastSocket(site.remains.scratch.Tmp())
+		defer socket.withdraw()
+	}
+	ready, err := s.greet(ctx, link.Prepare{
+		Writable: []string{layout.Workspace, layout.Home, layout.Tmp},
+		Listen:   network.Addresses(),
+		Resolver: layout.DNSAddress,
+		Lane:     socket.path(),
+	})
+	if err == nil && ready.Lane {
+		err = socket.accept(s.link.Link)
+	}
+	if err == nil {
+		err = s.checkInterfaces(ready.Interfaces)
+	}
+	if err == nil {
+		err = s.checkLimits(ready.Limits)
+	}
+	if err != nil {
+		return err
+	}
+	config := s.filesConfig(site.OnHost().Root)
+	for _, mount := range spec.Mounts {
+		if !mount.ReadOnly && !slices.Contains(config.Dirs, mount.Source) {
+			config.Dirs = append(config.Dirs, mount.Source)
+		}
+	}
+	if !spec.Copy {
+		return s.keep(files.Bind(config))
+	}
+	var owner *mirror.Owner
+	if site.user.foreign {
+		owner = &mirror.Owner{UID: site.user.uid, GID: site.user.gid}
+	}
+	// Only now that the sandbox has passed its checks, since the home may hold a login.
+	return s.keep(files.Mirror(ctx, config, s.link, spec.Mounts, owner))
+}
+
+// containerSpec also makes the files that the container needs of this machine.
+func (s *Sandbox) containerSpec() (spec container.Spec, err error) {
+	site, p, arch := s.site, s.site.plan, s.Info.Engine.Arch
+	if p.OnCluster {
+		arch = p.NodeArch()
+	}
+	initFile, err := site.backends.Helpers.Init(arch)
+	if err != nil {
+		return spec, err
+	}
+	// A copy can be relabelled and locked, and an upgrade does not change it under a run.
+	if err := copyProgram(site.remains.scratch.Init(), initFile); err != nil {
+		return spec, err
+	}
+	id, limits := site.events.Journal.ID, p.Limits()
+	spec = container.Spec{
+		Name:       backend.ContainerName(id),
+		Labels:     map[string]string{"run.paddock.id": id},
+		Image:      site.image.ID,
+		Command:    []string{layout.Init},
+		Mounts:     Mounts(p, site.remains.scratch, site.remains.workspace),
+		Limits:     limits,
+		ShmBytes:   min(maxShmBytes, limits.MemoryBytes/8),
+		OCIRuntime: p.Options.OCIRuntime,
+	}
+	if err := s.makeMountPoints(spec.Mounts); err != nil {
+		return spec, err
+	}
+	if spec.Copy, err = site.wantsCopies(); err != nil {
+		return spec, verdict.Failed(event.ReasonWorkspace, err)
+	}
+	if p.OnCluster {
+		err = site.addPod(&spec)
+	}
+	return spec, err
+}
+
+// start sets spec.Copy if the engine turns out not to see this machine's files.
+func (s *Site) start(ctx context.Context, spec *container.Spec) (container.Container, error) {
+	inside := s.user.inside(s.engine.Info())
+	if spec.Copy {
+		// No file of this machine's is at stake, and every engine and namespace admits this one.
+		inside = user{uid: unprivilegedID, gid: unprivilegedID}
+		if err := s.checkCopiable(ctx); err != nil {
+			return nil, err
+		}
+	}
+	spec.UID, spec.GID = inside.uid, inside.gid
+	if err := errors.Join(s.writeOwnFiles(inside), s.noteContainer()); err != nil {
+		return nil, err
+	}
+	box, err := s.engine.Start(ctx, *spec)
+	if err == nil {
+		s.events.Journal.ConfirmContainer()
+		return box, nil
+	}
+	// An engine that was cut off or given up on may hold a container all the same.
+	if !errors.Is(err, container.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		s.backends.Store.ForgetContainer(s.events.Journal.ID)
+	}
+	switch {
+	case !errors.Is(err, container.ErrNotShared) || spec.Copy:
+		return nil, blameCluster(err)
+	case s.plan.Options.Files == plan.FilesShared:
+		return nil, fmt.Errorf("%w. Leave out --files shared, and they are copied", err)
+	}
+	spec.Copy = true
+	return s.start(ctx, spec)
+}

@@ -1,0 +1,88 @@
+package sandbox
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock-run/paddock/engine/internal/layout"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/link"
+)
+
+const (
+	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	// bundlePath is where init joins the operator's certificates to the image's, which only it can read.
+	bundlePath = layout.Tmp + "/.paddock-ca-bundle.pem"
+)
+
+// trustVariables each name a file of roots. Most replace a tool's own, so that file must hold the image's too.
+var trustVariables = []string{
+	"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+	"PIP_CERT", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+}
+
+// systemBundles are where Debian, Fedora, openSUSE and Alpine keep their roots.
+var systemBundles = []string{
+	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+	"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+}
+
+// Env returns the variables that every program in the sandbox starts from.
+func (s *Sandbox) Env() map[string]string { return maps.Clone(s.env) }
+
+// Environment is what [Sandbox.Env] returns, given the image's variables.
+func Environment(p *plan.Sandbox, view layout.View, imageEnv []string) map[string]string {
+	env := map[string]string{"PATH": defaultPath}
+	if p.OnHost {
+		for _, name := range request.HostVariables() {
+			if value, ok := p.Options.Caller.Variables[name]; ok {
+				env[name] = value
+			}
+		}
+		env["HOME"], env["TMPDIR"], env["PWD"] = view.Home, view.Tmp, view.Root
+		return env
+	}
+	maps.Copy(env, byName(imageEnv))
+	env["HOME"], env["USER"], env["PWD"] = view.Home, "agent", view.Root
+	// Under deny too, since a refusal that names the host says more than a resolver's error.
+	for name, value := range map[string]string{
+		"HTTP_PROXY": "http://" + layout.ProxyAddress, "HTTPS_PROXY": "http://" + layout.ProxyAddress, "NO_PROXY": "localhost,127.0.0.1,::1",
+	} {
+		env[name], env[strings.ToLower(name)] = value, value
+	}
+	if p.Options.CACerts != "" {
+		for _, name := range trustVariables {
+			env[name] = bundlePath
+		}
+	}
+	return env
+}
+
+func byName(entries []string) map[string]string {
+	env := map[string]string{}
+	for _, entry := range entries {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// trustBundle tells init what to join, or is nil when there is no CA to add.
+func trustBundle(p *plan.Sandbox, imageEnv []string) *link.Join {
+	if p.Options.CACerts == "" {
+		return nil
+	}
+	const maxPath = 256 // keeps an image from making the message too large
+	// The operator's come first, since some tools stop at a certificate that they cannot read.
+	sources, named := slices.Concat([]string{layout.CACerts}, systemBundles), byName(imageEnv)
+	for _, name := range trustVariables {
+		if file := named[name]; path.IsAbs(file) && len(file) <= maxPath {
+			sources = append(sources, file)
+		}
+	}
+	return &link.Join{Target: bundlePath, Sources: sources}
+}

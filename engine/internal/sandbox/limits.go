@@ -1,0 +1,110 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/link"
+)
+
+// judgeLimits compares what was asked for with what init read. A tighter value also holds the limit.
+func judgeLimits(p *plan.Sandbox, read link.Limits, engine container.Info) (limits *event.Limits, warning string, err error) {
+	var declared, defaults []string
+	judge := func(name string, want, got float64, isDeclared bool) *event.Limit {
+		if want == 0 {
+			return nil
+		}
+		// The kernel counts CPU time in whole microseconds of a period.
+		limit := &event.Limit{Value: want, Declared: isDeclared, Enforced: got > 0 && got <= want+1e-4}
+		if !limit.Enforced && isDeclared {
+			declared = append(declared, name)
+		} else if !limit.Enforced {
+			defaults = append(defaults, name)
+		}
+		return limit
+	}
+	want := p.Limits()
+	onlySwapIsOpen := read.CanSwap && read.MemoryBytes > 0 && read.MemoryBytes <= want.MemoryBytes
+	if read.CanSwap {
+		read.MemoryBytes = 0
+	}
+	limits = &event.Limits{
+		CPUs:   judge("cpu", want.CPUs, read.CPUs, true),
+		Memory: judge("memory", float64(want.MemoryBytes), float64(read.MemoryBytes), p.Declared.MemoryBytes != 0),
+		Pids:   judge("pids", float64(want.Pids), float64(read.Pids), p.Declared.Pids != 0),
+	}
+	missing, fix := slices.Concat(declared, defaults), limitsFix(engine)
+	if engine.Name == plan.Kubernetes && slices.Equal(missing, []string{"pids"}) {
+		fix = podPidsFix
+	} else if onlySwapIsOpen && len(missing) == 1 {
+		fix = swapFix
+	} else if onlySwapIsOpen {
+		fix += ". " + swapFix
+	}
+	if len(declared) > 0 && !p.Options.AllowUnenforcedLimits {
+		return limits, "", fmt.Errorf("the kernel applied no %s limit. %s. --allow-unenforced-limits runs without it", strings.Join(declared, " or "), fix)
+	}
+	if len(missing) > 0 {
+		warning = fmt.Sprintf("this run has no %s limit. %s", strings.Join(missing, " or "), fix)
+	}
+	return limits, warning, nil
+}
+
+const podPidsFix = "A pod cannot set a pids limit: set podPidsLimit on the kubelet, which applies it to every pod where paddock cannot see it"
+
+const swapFix = "The kernel does not count swap, so the harness could swap past the memory limit: boot with swapaccount=1, or turn swap off"
+
+func limitsFix(engine container.Info) string {
+	switch {
+	case engine.Name == plan.Kubernetes:
+		return "Check that the node and the runtime class apply a pod's limits and show its cgroup. " + podPidsFix
+	case engine.Rootless && engine.CgroupVersion == 1:
+		return "A rootless engine cannot set limits on cgroup v1: boot with systemd.unified_cgroup_hierarchy=1 for cgroup v2, or use a rootful engine"
+	case engine.Rootless:
+		return "A rootless engine needs the controllers delegated: put `Delegate=cpu memory pids` under [Service] in /etc/systemd/system/user@.service.d/delegate.conf, and log in again"
+	}
+	return "Check that the kernel has those cgroup controllers and that the OCI runtime shows them: `" + engine.Name + " info` lists what is missing"
+}
+
+// withDiskLimit adds to the kernel's limits the one that paddock watches.
+func withDiskLimit(kernel *event.Limits, bytes int64) *event.Limits {
+	if bytes == 0 {
+		return kernel
+	}
+	limits := *cmp.Or(kernel, &event.Limits{})
+	limits.Disk = &event.Limit{Value: float64(bytes), Declared: true, Enforced: true}
+	return &limits
+}
+
+// explain reads the cgroup's counters. They are the sandbox's own only where its limit held.
+func (s *Sandbox) explain(reported link.Exit) Exit {
+	exit, held, engine := Exit{Code: reported.Code}, s.Info.Limits, s.Info.Engine
+	if held == nil {
+		return exit
+	}
+	if reported.OOMKills > 0 && held.Memory.Enforced {
+		exit.LimitsHit = append(exit.LimitsHit, outOfMemory(s.site.plan))
+	}
+	if reported.RefusedForks > 0 && held.Pids.Enforced {
+		reached := fmt.Errorf("the limit of %d processes and threads was reached; --pids sets it", s.site.plan.Limits().Pids)
+		exit.LimitsHit = append(exit.LimitsHit, verdict.Failed(event.ReasonPids, reached))
+	}
+	// Rootless on cgroup v1, init may have read the cgroup of the user's whole login.
+	if held.Memory.Enforced && (!engine.Rootless || engine.CgroupVersion != 1) {
+		exit.PeakMemoryBytes = max(0, reported.PeakMemoryBytes)
+	}
+	return exit
+}
+
+func outOfMemory(p *plan.Sandbox) *verdict.Outcome {
+	limit := units.BytesSize(float64(p.Limits().MemoryBytes))
+	return verdict.Failed(event.ReasonOOM, fmt.Errorf("a process was killed at the memory limit of %s; --memory sets it", limit))
+}

@@ -1,0 +1,101 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/link"
+)
+
+const (
+	// exitWait is how long an engine gets to say why a container ended.
+	exitWait = 20 * time.Second
+	// maxImageVariables bounds what init can claim of the image's environment.
+	maxImageVariables = 1000
+)
+
+// initLink is the link to a container's init, which can ask the engine why it ended.
+type initLink struct {
+	*link.Link
+	box container.Container
+	oom *verdict.Outcome // what to say if the kernel killed init
+
+	asked sync.Once
+	loss  *verdict.Outcome
+}
+
+func newInitLink(box container.Container, oom *verdict.Outcome, serve func(link.Header, *link.Stream)) *initLink {
+	return &initLink{Link: link.New(box.Stream(), link.Host, link.DefaultLease, serve), box: box, oom: oom}
+}
+
+func (l *initLink) ask(kind link.Kind, question, answer any) error {
+	stream, err := l.Open(link.Header{Kind: kind})
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return stream.Ask(question, answer)
+}
+
+// imageEnvironment takes from a pod what an engine would have said of its image.
+func (l *initLink) imageEnvironment() (env []string, err error) {
+	stream, err := l.Open(link.Header{Kind: link.KindEnviron})
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	for range maxImageVariables {
+		var entry string
+		if err := stream.Receive(&entry); err != nil || entry == "" {
+			return env, err
+		}
+		if !strings.HasPrefix(entry, "HOSTNAME=") { // which the node adds
+			env = append(env, entry)
+		}
+	}
+	return nil, verdict.Failed(event.ReasonImage, fmt.Errorf("the image sets %d variables or more: build it with fewer", maxImageVariables))
+}
+
+// Explain asks the engine, once, why the link ended before the sandbox was closed.
+func (l *initLink) Explain(err error) *verdict.Outcome {
+	l.asked.Do(func() { l.loss = l.findLoss(err) })
+	return l.loss
+}
+
+func (l *initLink) lostEngine() bool { return l.loss != nil && l.loss.Reason == event.ReasonEngineLost }
+
+func (l *initLink) findLoss(err error) *verdict.Outcome {
+	cause := l.Err()
+	l.Abort(link.ErrClosed)
+	switch {
+	case errors.Is(cause, link.ErrSilent):
+		return verdict.Failed(event.ReasonLinkLost, fmt.Errorf("the sandbox was silent for %v", link.DefaultLease))
+	case errors.Is(cause, link.ErrProtocol), errors.Is(cause, panics.ErrPanic):
+		return verdict.Failed(event.ReasonSandboxDied, cause)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), exitWait)
+	defer cancel()
+	exit, waitErr := l.box.Wait(ctx)
+	switch {
+	case errors.Is(waitErr, container.ErrUnavailable):
+		return verdict.Failed(event.ReasonEngineLost, waitErr)
+	case waitErr != nil:
+		return verdict.Failed(event.ReasonLinkLost, err)
+	case exit.Taken != nil:
+		return verdict.Failed(event.ReasonSandboxDied, blameCluster(exit.Taken))
+	case exit.OOM:
+		return l.oom
+	case exit.Code == link.SilentStatus:
+		return verdict.Failed(event.ReasonLinkLost, fmt.Errorf("the sandbox heard nothing from the plugin for %v", link.DefaultLease))
+	}
+	firstLine, _, _ := strings.Cut(strings.TrimSpace(exit.Stderr), "\n")
+	return verdict.Failed(event.ReasonSandboxDied, errors.New(strings.TrimSpace(fmt.Sprintf("the sandbox ended with status %d. %s", exit.Code, firstLine))))
+}

@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path"
+	"strconv"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/backend"
+	"github.com/paddock-run/paddock/engine/internal/files"
+	"github.com/paddock-run/paddock/engine/internal/layout"
+	"github.com/paddock-run/paddock/engine/internal/recorder"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+)
+
+// Remains are what a sandbox left, now that nothing can write it. They come only from [Site.Close] and [Recover].
+type Remains struct {
+	scratch   layout.Scratch
+	workspace *worktree.Workspace
+	used      bool
+
+	// Limits are those that were asked for, and whether each held. They are nil if init never reported.
+	Limits *event.Limits
+	Files  files.Report
+}
+
+// Scratch holds the home and /tmp.
+func (r Remains) Scratch() layout.Scratch { return r.scratch }
+
+// Workspace is the checkout, or nil if none was made. Unless it was used, it holds no work.
+func (r Remains) Workspace() (workspace *worktree.Workspace, used bool) { return r.workspace, r.used }
+
+// Recover ends the sandbox of a run that was cut off, and finds its remains on disk. The error says why they have no checkout.
+func Recover(backends *backend.Pool, events *recorder.Recorder) (Remains, error) {
+	run := events.Journal.Run
+	ensureEnded(events, backends.RemoveLeftover(run.ID))
+	workspace, err := worktree.Open(run.WorkspaceDir())
+	// A harness starts a moment before that is recorded, so any checkout may hold work.
+	return Remains{scratch: layout.ScratchOf(run), workspace: workspace, used: true}, err
+}
+
+const (
+	// deathWait is how long a container that its engine did not remove gets to die.
+	deathWait = 30 * time.Second
+	lockPoll  = 20 * time.Millisecond
+)
+
+// ensureEnded stops a container that its engine may have failed to remove. Docker's outlive the daemon, and would work on until the lease ends.
+func ensureEnded(events *recorder.Recorder, removal error) {
+	ctx, cancel := context.WithTimeout(context.Background(), deathWait)
+	defer cancel()
+	scratch := layout.ScratchOf(events.Journal.Run)
+	if errors.Is(removal, backend.ErrNoteDamaged) { // so the container may be another state directory's
+		events.Warn("%v", removal)
+	} else if removal != nil {
+		events.Warn("the engine did not remove the container, so paddock will ask again at a later start: %v", removal)
+		for killSandbox(scratch) && ctx.Err() == nil {
+			time.Sleep(lockPoll)
+		}
+	}
+	if !awaitInit(ctx, scratch) {
+		events.Warn("the container is still running, so the diff may lack its last changes")
+	}
+}
+
+// killSandbox kills each process that has this run's own copy of init mounted as init, and says whether there was one.
+// It finds none where the container is in a virtual machine or under gVisor.
+func killSandbox(scratch layout.Scratch) (found bool) {
+	mount := []byte(scratch.InitSuffix() + " " + layout.Init + " ")
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		process, _ := os.FindProcess(pid) // first, since it holds on to the process and not to its number
+		if mounts, _ := os.ReadFile(path.Join("/proc", entry.Name(), "mountinfo")); bytes.Contains(mounts, mount) {
+			found = process.Kill() == nil || found
+		}
+		_ = process.Release()
+	}
+	return found
+}
+
+// awaitInit waits for the lock that init holds on its own file while it lives.
+func awaitInit(ctx context.Context, scratch layout.Scratch) bool {
+	lock := flock.New(scratch.Init(), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	_, err := lock.TryLockContext(ctx, lockPoll)
+	return !errors.Is(err, context.DeadlineExceeded)
+}

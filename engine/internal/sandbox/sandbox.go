@@ -1,0 +1,178 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/files"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/stop"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/link"
+)
+
+const removeTimeout = time.Minute
+
+// HostWarning is given for each sandbox that is none.
+const HostWarning = "--runtime host: there is no container. The harness has your files and your network, with no limits"
+
+// Network is all that a sandbox can reach.
+type Network interface {
+	// Addresses are those on which init is to listen.
+	Addresses() []string
+	// Serve answers one stream that init has opened: a connection or a DNS query.
+	Serve(context.Context, link.Header, *link.Stream)
+}
+
+// Sandbox is a running init and the link to it. Its methods are for one goroutine.
+type Sandbox struct {
+	Info Info
+
+	site  *Site
+	link  *initLink
+	files files.Files
+	env   map[string]string
+	undo  stop.Undo
+	// touched says that a program has run in the workspace.
+	touched bool
+	// signallers end at the latest with the link.
+	signallers sync.WaitGroup
+}
+
+// Info is what was found when a sandbox was opened.
+type Info struct {
+	Engine container.Info // on the host, it has only a name
+	Image  string
+	UID    int           // as init reports it
+	Limits *event.Limits // the kernel's; nil on the host
+}
+
+// Open starts a sandbox, and checks that it is all that the plan says. On the host, network is not used.
+func Open(ctx context.Context, site *Site, network Network) (*Sandbox, error) {
+	s := &Sandbox{site: site}
+	site.undo.Add(func() error { s.Close(); return nil })
+	err := site.makeScratch()
+	if err != nil {
+		err = verdict.Failed(event.ReasonWorkspace, err)
+	} else if site.plan.OnHost {
+		err = s.openOnHost(ctx)
+	} else {
+		err = s.openContainer(ctx, network)
+	}
+	if err != nil {
+		site.suspect(err)
+		s.Close()
+		return nil, verdict.Failed(event.ReasonSandbox, err)
+	}
+	s.Info.Image, s.env = site.image.ID, Environment(site.plan, site.View(), site.image.Env)
+	return s, nil
+}
+
+func (s *Sandbox) openOnHost(ctx context.Context) error {
+	s.site.events.Warn(HostWarning)
+	s.Info.Engine.Name = plan.Host
+	box, err := s.site.backends.StartOnHost()
+	if err != nil {
+		return err
+	}
+	dirs := s.site.OnHost()
+	s.connect(ctx, box, nil)
+	if _, err := s.greet(ctx, link.Prepare{Writable: []string{dirs.Root}}); err != nil {
+		return err
+	}
+	return s.keep(files.Bind(s.filesConfig(dirs.Root, dirs.Home, dirs.Tmp)))
+}
+
+// connect takes over the container. With no network, init's streams are hung up on.
+func (s *Sandbox) connect(ctx context.Context, box container.Container, network Network) {
+	site := s.site
+	// Even a version command could plant a .git in a workdir.
+	site.remains.used = site.remains.used || site.plan.Source.Workdir != ""
+	// Connections outlive a stop, since a harness may need them during its grace period.
+	serving, endServing := context.WithCancel(context.WithoutCancel(ctx))
+	s.link = newInitLink(box, outOfMemory(site.plan), func(header link.Header, stream *link.Stream) {
+		if network != nil {
+			site.events.Stop.Guard(func() { network.Serve(serving, header, stream) })() // the link stays up, for the last changes to come back
+		}
+	})
+	s.undo.Add(func() error {
+		endServing()
+		s.link.Close()
+		s.signallers.Wait()
+		site.doubtful = site.doubtful || s.link.lostEngine()
+		ctx, cancel := context.WithTimeout(context.Background(), removeTimeout)
+		defer cancel()
+		err := box.Remove(ctx)
+		if err == nil || site.plan.OnHost {
+			site.backends.Store.ForgetContainer(site.events.Journal.ID)
+			return err
+		}
+		ensureEnded(site.events, err)
+		return nil
+	})
+}
+
+// greet tells init what to set up, and returns its report.
+func (s *Sandbox) greet(ctx context.Context, prepare link.Prepare) (ready link.Ready, err error) {
+	defer context.AfterFunc(ctx, func() { s.link.Abort(link.ErrClosed) })()
+	if pod, isPod := s.link.box.(container.Placed); isPod {
+		s.site.image.ID = pod.ImageID()
+		s.site.image.Env, err = s.link.imageEnvironment()
+	}
+	if err == nil {
+		prepare.Join = trustBundle(s.site.plan, s.site.image.Env)
+		err = s.link.ask(link.KindPrepare, prepare, &ready)
+	}
+	if why, known := errors.AsType[*verdict.Outcome](err); known {
+		return ready, why
+	}
+	switch {
+	case err != nil:
+		why := s.link.Explain(err)
+		if why.Reason == event.ReasonEvicted || why.Reason == event.ReasonPodDeleted || why.Reason == event.ReasonPanic {
+			return ready, why
+		}
+		return ready, fmt.Errorf("init did not start: %s", why.Detail)
+	case ready.Version != link.Version:
+		return ready, errors.New("paddock-init is from another release: install the one that came with this paddock")
+	case ready.Problem != "":
+		return ready, fmt.Errorf("%s. If the engine does not see this machine's files as this user does, add --files copied", ready.Problem)
+	}
+	s.Info.UID = ready.UID
+	return ready, nil
+}
+
+func (s *Sandbox) filesConfig(dirs ...string) files.Config {
+	return files.Config{Events: s.site.events, Scratch: s.site.remains.scratch, Dirs: dirs, Limit: s.site.plan.Options.DiskBytes}
+}
+
+// keep takes over the files, unless they come with an error.
+func (s *Sandbox) keep(f files.Files, err error) error {
+	if err != nil {
+		return err
+	}
+	remains := &s.site.remains
+	s.files, remains.Limits = f, withDiskLimit(s.Info.Limits, s.site.plan.Options.DiskBytes)
+	s.undo.Add(func() error {
+		f.Flush(s.touched)
+		return nil
+	})
+	return nil
+}
+
+// RefreshLogins brings the login files in this machine's copy of the home up to date. A failure stops the run.
+func (s *Sandbox) RefreshLogins() bool { return s.files.RefreshLogins() }
+
+// Close ends every process, brings their work back and removes the container. Trouble only warns. A second call does nothing.
+func (s *Sandbox) Close() {
+	s.undo.Run(s.site.events.Stop)
+	if f := s.files; f != nil {
+		s.files = nil
+		s.site.remains.Files = f.Close()
+	}
+}

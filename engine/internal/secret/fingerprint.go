@@ -1,0 +1,82 @@
+package secret
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"os"
+
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+)
+
+// fingerprintsFile is among a run's files until its result, since the diff is made after the scratch directory has gone.
+const fingerprintsFile = "fingerprints"
+
+// fingerprint lets the recovery of a dead plugin's run recognise a secret that was never stored.
+type fingerprint struct {
+	Length int
+	// Rolling spares most places the digest, and is too short to give the secret away.
+	Rolling uint16
+	Digest  [sha256.Size]byte
+}
+
+func roll(sum uint16, next byte) uint16 { return sum*31421 + uint16(next) }
+
+func fingerprintOf(secret []byte) fingerprint {
+	f := fingerprint{Length: len(secret), Digest: sha256.Sum256(secret)}
+	for _, b := range secret {
+		f.Rolling = roll(f.Rolling, b)
+	}
+	return f
+}
+
+// find returns the secret if data holds it.
+func (f fingerprint) find(data []byte) string {
+	sum, weight := uint16(0), uint16(1)
+	for range f.Length {
+		weight = roll(weight, 0)
+	}
+	for i, b := range data {
+		sum = roll(sum, b)
+		start := i + 1 - f.Length
+		if start > 0 {
+			sum -= weight * uint16(data[start-1])
+		}
+		if start >= 0 && sum == f.Rolling && sha256.Sum256(data[start:i+1]) == f.Digest {
+			return string(data[start : i+1])
+		}
+	}
+	return ""
+}
+
+// SaveFingerprints lets [Recall] stand in for this set.
+func (s *Set) SaveFingerprints(run *runstore.Run) error {
+	var fingerprints []fingerprint
+	for secret, shared := range s.known {
+		if shared {
+			fingerprints = append(fingerprints, fingerprintOf([]byte(secret)))
+		}
+	}
+	data, err := json.Marshal(fingerprints)
+	if err != nil {
+		return err
+	}
+	return safefs.WriteAtomic(run.Path(fingerprintsFile), data, 0o600)
+}
+
+// Recall returns a set that recognises the secrets of a run whose plugin died.
+// With an error, as for a run that died before it had a sandbox, the set is empty.
+func Recall(run *runstore.Run) (*Set, error) {
+	var fingerprints []fingerprint
+	data, err := os.ReadFile(run.Path(fingerprintsFile))
+	if err == nil {
+		err = json.Unmarshal(data, &fingerprints)
+	}
+	if err != nil {
+		return new(Set), err
+	}
+	return &Set{forgotten: fingerprints}, nil
+}
+
+// RemoveFingerprints is for a run that has its result.
+func RemoveFingerprints(run *runstore.Run) { _ = os.Remove(run.Path(fingerprintsFile)) }

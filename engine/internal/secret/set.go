@@ -1,0 +1,53 @@
+// Package secret knows a run's secrets, even after the plugin that was given them has died.
+package secret
+
+import (
+	"strings"
+
+	"github.com/paddock-run/paddock/internal/text/redact"
+)
+
+// Set is the secrets of one run. The zero value is empty. One goroutine adds to it with Hide and Withhold, and any may mask with it.
+type Set struct {
+	redact.Set
+	// known says of each secret whether the sandbox may come to hold it.
+	known map[string]bool
+	// forgotten are those of the plugin that died, in a recovery.
+	forgotten []fingerprint
+}
+
+// Hide keeps a secret out of all that the run shows and stores, even if another plugin has to finish the run.
+func (s *Set) Hide(secret string) { s.add(strings.TrimSpace(secret), true) }
+
+// Withhold is [Set.Hide] for a secret that the sandbox is never given, so that no hash of it has to be stored.
+func (s *Set) Withhold(secret string) { s.add(secret, false) }
+
+func (s *Set) add(secret string, shared bool) {
+	if s.Add(secret); !s.In(secret) {
+		return // too short to be one
+	}
+	if s.known == nil {
+		s.known = map[string]bool{}
+	}
+	s.known[secret] = s.known[secret] || shared
+}
+
+// In reports whether text holds a secret. A placeholder such as "local" is too short to be one.
+func (s *Set) In(text string) bool { return s.Text(text) != text }
+
+// Clone returns a set that can grow apart from this one.
+func (s *Set) Clone() *Set {
+	clone := new(Set)
+	for secret, shared := range s.known {
+		clone.add(secret, shared)
+	}
+	return clone
+}
+
+// Blank overwrites each secret in place, those of a dead plugin too.
+func (s *Set) Blank(data []byte) {
+	for _, f := range s.forgotten {
+		s.Add(f.find(data))
+	}
+	s.Set.Blank(data)
+}

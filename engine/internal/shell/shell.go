@@ -1,0 +1,126 @@
+// Package shell runs a shell where a run's harness would be. What it reads and writes is neither scrubbed nor stored.
+package shell
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/sandbox"
+	"github.com/paddock-run/paddock/engine/internal/stop"
+	"github.com/paddock-run/paddock/engine/internal/task"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/link"
+)
+
+// readerGrace is how long the output of a stopped shell waits for its reader.
+const readerGrace = time.Second
+
+// shells are tried in this order. The last is for a PATH that --env has narrowed.
+var shells = [][]string{{"bash"}, {"sh"}, {"/bin/sh"}}
+
+// Session is one shell, from before its sandbox exists.
+type Session struct {
+	// Output has what the shell prints. A slow reader holds the shell up, as a pipe would.
+	Output chan ShellOutput
+	// Launched is closed once Input, EndInput and Resize can be used.
+	Launched chan struct{}
+
+	asked   request.Shell
+	process *sandbox.Process
+	sizes   *link.Stream
+}
+
+// ShellOutput is a piece of one of a shell's two streams.
+type ShellOutput struct{ Stdout, Stderr []byte }
+
+// New checks what the caller asked for.
+func New(req *request.Request, asked request.Shell) (*Session, error) {
+	switch {
+	case req.IdempotencyKey != "":
+		return nil, errors.New("a shell cannot be joined a second time: leave out --idempotency-key")
+	case len(asked.Command) > 0 && asked.Command[0] == "", strings.Contains(strings.Join(asked.Command, ""), "\x00"):
+		return nil, errors.New("the command is empty or holds a NUL: leave it out for a shell")
+	}
+	return &Session{asked: asked, Output: make(chan ShellOutput), Launched: make(chan struct{})}, nil
+}
+
+// Run starts the shell with all that the task's harness would have, and waits for its end. It returns an error only if nothing was launched.
+func (s *Session) Run(sb *sandbox.Sandbox, t *task.Task, req *request.Request) (_ sandbox.Exit, err error) {
+	command := t.Command(sb)
+	command.Stdin, command.Signal = nil, syscall.SIGHUP // an interactive shell ignores the usual two
+	if terminal := s.asked.Terminal; terminal != nil {
+		command.Terminal = new(link.Size(terminal.Size))
+		// The adapter's or the image's would describe another terminal.
+		if _, given := req.Env["TERM"]; !given && terminal.Name != "" {
+			command.Env = append(slices.DeleteFunc(command.Env, func(entry string) bool { return strings.HasPrefix(entry, "TERM=") }), "TERM="+terminal.Name)
+		}
+	}
+	if s.process, err = t.Start(sb, "", func() (*sandbox.Process, error) { return s.exec(sb, command) }); err != nil {
+		return sandbox.Exit{}, err
+	}
+	if command.Terminal != nil {
+		// A link that fails here fails the wait below too.
+		if s.sizes, err = s.process.Resizer(); err == nil {
+			defer s.sizes.Close()
+		}
+	}
+	close(s.Launched)
+	return s.process.Wait(s.deliverer(command.Stop)), nil
+}
+
+func (s *Session) exec(sb *sandbox.Sandbox, command sandbox.Command) (p *sandbox.Process, err error) {
+	candidates, advice := shells, "the sandbox has neither bash nor sh: name a program that it has after --, or use an image with a shell"
+	if len(s.asked.Command) > 0 {
+		candidates, advice = [][]string{s.asked.Command}, "the command could not be started"
+	}
+	for _, command.Argv = range candidates {
+		if p, err = sb.Exec(command); !errors.Is(err, sandbox.ErrNotLaunched) {
+			return p, err
+		}
+	}
+	return nil, verdict.Failed(event.ReasonBinary, fmt.Errorf("%s: %w", advice, err))
+}
+
+// deliverer holds the shell up for a slow reader, as a pipe would, but not the end of a run that was stopped.
+func (s *Session) deliverer(run *stop.Switch) func(link.Channel, []byte) {
+	unheard := false
+	return func(channel link.Channel, data []byte) {
+		if unheard {
+			return
+		}
+		piece := ShellOutput{Stdout: bytes.Clone(data)}
+		if channel == link.Stderr {
+			piece = ShellOutput{Stderr: piece.Stdout}
+		}
+		select {
+		case s.Output <- piece:
+			return
+		case <-run.Stopped():
+		}
+		select {
+		case s.Output <- piece:
+		case <-time.After(readerGrace):
+			unheard = true
+		}
+	}
+}
+
+// Input waits until the shell takes data.
+func (s *Session) Input(data []byte) { s.process.Input(data) }
+
+// EndInput closes the shell's stdin.
+func (s *Session) EndInput() { s.process.EndInput() }
+
+// Resize does nothing to a shell that has no terminal.
+func (s *Session) Resize(size request.WindowSize) {
+	if s.sizes != nil {
+		_ = s.sizes.Send(link.Size(size))
+	}
+}

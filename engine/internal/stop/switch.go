@@ -1,0 +1,65 @@
+// Package stop ends work early and undoes what it made: a [Switch] says why, and an [Undo] cleans up.
+package stop
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+)
+
+// Switch lets any goroutine stop a piece of work. The first reason given is the one that counts.
+type Switch struct {
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	hurried chan struct{}
+	hurry   func()
+	warn    func(format string, args ...any)
+}
+
+// NewSwitch returns a switch that tells warn of panics and of failed cleanups.
+func NewSwitch(warn func(format string, args ...any)) *Switch {
+	s := &Switch{hurried: make(chan struct{}), warn: warn}
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	s.hurry = sync.OnceFunc(func() { close(s.hurried) })
+	return s
+}
+
+// Stop asks the work to end, and gives a running process its grace period.
+func (s *Switch) Stop(why *verdict.Outcome) { s.cancel(why) }
+
+// Kill is [Switch.Stop] with no grace period. It also cuts short one that has begun.
+func (s *Switch) Kill(why *verdict.Outcome) {
+	s.cancel(why)
+	s.hurry()
+}
+
+// Release ends the context of work that is over.
+func (s *Switch) Release() { s.cancel(nil) }
+
+// Why is the reason for the stop, or nil.
+func (s *Switch) Why() *verdict.Outcome {
+	why, _ := errors.AsType[*verdict.Outcome](context.Cause(s.ctx))
+	return why
+}
+
+// Context ends at the stop.
+func (s *Switch) Context() context.Context { return s.ctx }
+
+// Stopped is closed at the stop.
+func (s *Switch) Stopped() <-chan struct{} { return s.ctx.Done() }
+
+// Killed is closed once there is to be no grace period.
+func (s *Switch) Killed() <-chan struct{} { return s.hurried }
+
+// Guard wraps the body of a goroutine, so that its panic ends this work and no other.
+func (s *Switch) Guard(body func()) func() { return panics.Handle(body, s.Crash) }
+
+// Crash stops the work for a panic. It also warns, since an earlier stop may have given another reason.
+func (s *Switch) Crash(err error) {
+	s.Kill(verdict.Failed(event.ReasonPanic, err))
+	s.warn("%v", err)
+}

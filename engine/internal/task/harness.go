@@ -1,0 +1,124 @@
+package task
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/paddock-run/paddock/adapters"
+	"github.com/paddock-run/paddock/adapters/interpret"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/launch"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/recorder"
+	"github.com/paddock-run/paddock/engine/internal/sandbox"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+)
+
+// harness is a launched agent. Under park-resume it is several processes, one after another.
+type harness struct {
+	task        *Task
+	plan        *plan.Task
+	events      *recorder.Recorder
+	interpreter *interpret.Interpreter
+	launch      launch.Launch // of the latest process
+	dialogue    *dialogue     // with the latest process
+	session     runstore.Session
+	questionIDs map[string]bool
+}
+
+// Run launches the harness and waits for its end. It returns an error only if nothing was launched.
+func (t *Task) Run(sb *sandbox.Sandbox) (*End, error) {
+	h := &harness{task: t, plan: t.plan, events: t.events, launch: t.launch, session: t.plan.Session, questionIDs: map[string]bool{}}
+	h.interpreter = t.plan.Adapter.Program().New(interpret.Options{
+		Carried: h.session.Carry, AskAgain: t.plan.Questions.Driver == adapters.ParkResume, Emit: h.hear,
+	})
+	h.saveSession("", h.session.Carry)
+	p, err := t.Start(sb, t.launch.Rendered.SessionID, func() (*sandbox.Process, error) { return sb.Exec(t.Command(sb)) })
+	if err != nil {
+		return nil, blameBinary(sb, err)
+	}
+	raw, warner := h.openRawLog(), h.stderrWarner()
+	var end ending
+	for p != nil {
+		h.dialogue = h.openDialogue(p)
+		end = t.read(sb, p, output{stdout: io.MultiWriter(raw, h.dialogue), stderrLine: warner, answered: h.dialogue.exit.answered})
+		h.dialogue.exit.feed(h.interpreter, nil) // the grace may have ended with no output after it
+		_ = h.interpreter.Close()
+		h.dialogue.close(end)
+		if !h.dialogue.resumes || end.Lost != nil || t.events.Stop.Why() != nil {
+			break
+		}
+		if p = h.resume(sb); p != nil {
+			raw.endLine()
+		}
+	}
+	raw.close()
+	return &End{harness: h, ending: end, stopped: t.events.Stop.Why()}, nil
+}
+
+// hear takes each event that the interpreter makes.
+func (h *harness) hear(source event.Source, body event.Body) {
+	switch b := body.(type) {
+	case *event.Session:
+		known := b.SessionID == h.session.ID
+		if h.saveSession(h.interpreter.SessionID(), h.interpreter.Carry()); known {
+			return
+		}
+	case *event.Usage:
+		if h.saveSession(h.interpreter.SessionID(), h.interpreter.Carry()); h.isMetered() {
+			return // the wire has counted it
+		}
+		b.Model = cmp.Or(b.Model, h.plan.Model())
+	}
+	if !h.dialogue.take(body) {
+		h.events.Emit(source, body)
+	}
+	// The broker stops a run itself, once the harness has had time to print the answer that crossed the cap.
+	if !h.isMetered() {
+		if over := h.overBudget(); over != nil {
+			h.events.Stop.Stop(over)
+		}
+	}
+}
+
+// saveSession stores the conversation's id and its running totals as soon as either changes, so that a crash loses neither.
+func (h *harness) saveSession(id string, carry interpret.Carry) {
+	session, journal := h.session, h.events.Journal
+	session.Latest, session.LatestCreated = journal.ID, journal.Created
+	session.ID, session.Carry = cmp.Or(id, h.launch.Rendered.SessionID, session.ID), carry
+	if reflect.DeepEqual(session, h.session) || h.events.Secrets.In(session.ID) {
+		return
+	}
+	h.session = session
+	if err := journal.SaveSession(session); err != nil {
+		h.events.Stop.Stop(verdict.Failed(event.ReasonDisk, fmt.Errorf("the session could not be stored: %w", err)))
+	}
+}
+
+// stderrWarner makes warnings of the lines that the adapter names, such as retries that show nowhere else.
+func (h *harness) stderrWarner() func(string) {
+	const most = 200
+	texts, count := h.plan.Adapter.Spec.Stream.StderrWarnings, 0
+	return func(line string) {
+		if count < most && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(line, text) }) {
+			count++
+			h.events.Emit(event.FromHarness, &event.Warning{Text: line})
+		}
+	}
+}
+
+// isMetered says that a key broker counts what the harness spends.
+func (h *harness) isMetered() bool { return h.launch.Inputs.Broker != nil }
+
+// overBudget is nil while the harness has taken no more than the request allows.
+func (h *harness) overBudget() *verdict.Outcome {
+	if spend := h.task.perimeter.Spent(); spend != nil {
+		return spend.OverBudget
+	}
+	return verdict.Exceeded(plan.Caps(h.plan.Options).Exceeded(h.interpreter.Turns(), h.interpreter.Usage()))
+}

@@ -1,0 +1,107 @@
+// Package task runs a harness in a sandbox: the process, the interpreter of its
+// output, its questions, its budget and its raw log. Start with [Prepare] and [Task.Run].
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"syscall"
+	"time"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/history"
+	"github.com/paddock-run/paddock/engine/internal/launch"
+	"github.com/paddock-run/paddock/engine/internal/layout"
+	"github.com/paddock-run/paddock/engine/internal/origin"
+	"github.com/paddock-run/paddock/engine/internal/perimeter"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/recorder"
+	"github.com/paddock-run/paddock/engine/internal/sandbox"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/link"
+)
+
+// Task is a harness that is ready to be launched.
+type Task struct {
+	plan      *plan.Task
+	events    *recorder.Recorder
+	perimeter *perimeter.Perimeter
+	dirs      layout.View // on this machine
+	launch    launch.Launch
+	fresh     freshTokens
+}
+
+// Prepare puts the task's inputs and the harness's home on a site that has no sandbox yet.
+// It is done this late so that a login is fresh, however long the image took to build.
+func Prepare(ctx context.Context, p *plan.Plan, site *sandbox.Site, network *perimeter.Perimeter, runs *history.History, events *recorder.Recorder) (*Task, error) {
+	t := &Task{plan: &p.Task, events: events, perimeter: network, dirs: site.OnHost()}
+	from := origin.Of(p, runs.Dir, t.dirs.Root)
+	if err := from.Save(events.Journal.Run); err != nil {
+		return nil, err
+	}
+	statement, err := launch.Prompt{
+		Plan: p, View: site.View(), Root: t.dirs.Root, Cleaner: from.Cleaner(events.Secrets), Warn: events.Warn, CopyTo: t.dirs.Inputs,
+	}.Build(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if t.launch, err = launch.Render(t.plan, site.View(), statement, network.Tools, events.Secrets); err != nil {
+		return nil, err
+	}
+	if err := t.removeReport(); err != nil { // or an earlier run's numbers would be read
+		return nil, err
+	}
+	return t, t.fillHome(runs)
+}
+
+// Command is how the harness is started in the sandbox.
+func (t *Task) Command(sb *sandbox.Sandbox) sandbox.Command {
+	return t.command(t.launch.Harness(t.baseEnv(sb)))
+}
+
+func (t *Task) command(exec link.Exec) sandbox.Command {
+	command := sandbox.Command{Exec: exec, Stop: t.events.Stop, Signal: syscall.SIGTERM, Grace: time.Duration(t.plan.Options.Grace)}
+	if t.plan.Adapter.Spec.Launch.StopSignal == "SIGINT" {
+		command.Signal = syscall.SIGINT
+	}
+	return command
+}
+
+func (t *Task) baseEnv(sb *sandbox.Sandbox) map[string]string {
+	env := sb.Env()
+	maps.Copy(env, t.events.TraceVariables())
+	return env
+}
+
+// Start calls exec, and records that the run has started, and its session if it has one, before anything that the process does.
+func (t *Task) Start(sb *sandbox.Sandbox, sessionID string, exec func() (*sandbox.Process, error)) (p *sandbox.Process, err error) {
+	err = t.events.Launch(func() error {
+		if p, err = exec(); err != nil {
+			return err
+		}
+		run := t.events.Journal.Run
+		plan.RemovePending(run)
+		t.events.Emit(event.FromPaddock, &event.Started{
+			Kind: t.plan.Adapter.ID, Ref: t.plan.Model(), ConfigHash: t.plan.ConfigHash(),
+			Image: sb.Info.Image, Runtime: sb.Info.Engine.Name, UID: sb.Info.UID, ParentRunID: run.Parent,
+		})
+		if sessionID != "" {
+			t.events.Emit(event.FromPaddock, &event.Session{SessionID: sessionID})
+		}
+		return nil
+	})
+	return p, err
+}
+
+// blameBinary explains why the harness's program could not be started.
+func blameBinary(sb *sandbox.Sandbox, err error) error {
+	if !errors.Is(err, sandbox.ErrNotLaunched) {
+		return err
+	}
+	if sb.Info.Engine.Name == plan.Host {
+		return verdict.Failed(event.ReasonBinary, fmt.Errorf("%w: install it, or leave out --runtime host", err))
+	}
+	return verdict.Failed(event.ReasonBinary, fmt.Errorf("in the image, %w: use an image that has it, or correct the adapter's launch.command", err))
+}
