@@ -10,7 +10,7 @@ import (
 // Branch is what HEAD names in a new git directory.
 const Branch = "refs/heads/paddock"
 
-// AlternatesFile, in a git directory, lists the directories from which git borrows objects.
+// AlternatesFile is the file of a git directory that lists the directories from which git borrows objects.
 const AlternatesFile = "objects/info/alternates"
 
 // Init writes the least that git takes for a repository, which keeps the user's templates out. config continues
