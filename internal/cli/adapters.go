@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -138,7 +137,7 @@ func approveAdapter(candidate *engine.Candidate, yes bool) error {
 	return askApproval(candidate.ID, candidate, yes)
 }
 
-// reviewable is a file at the gate, as it was read once.
+// reviewable is a file that needs approval. It was read once, so what is shown is what gets approved.
 type reviewable interface {
 	Describe() string
 	Check() error
@@ -160,25 +159,16 @@ func askApproval(name string, candidate reviewable, yes bool) error {
 		fmt.Printf("\nChanged since you approved it:\n%s", changes)
 	}
 	if !yes {
-		if err := confirm("\nApprove " + name + "? [y/N] "); err != nil {
-			return errclass.Mark(plugin.ErrNotApproved, err)
+		if !term.IsTerminal(int(os.Stdin.Fd())) {
+			return errclass.Mark(plugin.ErrNotApproved, errors.New("not approved, since there is no terminal to ask at: read the above, then add --yes"))
+		}
+		if fmt.Printf("\nApprove %s? [y/N] ", name); !confirmed() {
+			return errclass.Mark(plugin.ErrNotApproved, errors.New("not approved"))
 		}
 	}
 	if err := candidate.Approve(); err != nil {
 		return err
 	}
 	fmt.Printf("\nApproved %s.\n", name)
-	return nil
-}
-
-func confirm(question string) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return errors.New("not approved, since there is no terminal to ask at: read the above, then add --yes")
-	}
-	fmt.Print(question)
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-	if !isYes(answer) {
-		return errors.New("not approved")
-	}
 	return nil
 }

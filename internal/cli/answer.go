@@ -28,7 +28,7 @@ func isOpenQuestion(e event.Event) bool {
 	return false
 }
 
-// answerFromStdin passes on a program's answers, one JSON object a line. A bad one costs only itself.
+// answerFromStdin passes on a program's answers, one JSON object a line. A bad line is reported and skipped.
 func answerFromStdin(ctx context.Context, client *plugin.Client, run string, stdin io.Reader) {
 	lines := bufio.NewScanner(stdin)
 	for lines.Scan() {
@@ -63,7 +63,7 @@ type prompter struct {
 func newPrompter() (*prompter, error) {
 	terminal, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	if err != nil {
-		return nil, errors.New("--ask needs a terminal: from a program, add --json and answer on stdin")
+		return nil, errors.New("there is no terminal to ask at: from a program, add --json and answer on stdin")
 	}
 	p := &prompter{terminal: terminal, lines: make(chan string, 1)}
 	go p.readLines()
@@ -81,11 +81,8 @@ func (p *prompter) readLines() {
 	}
 }
 
-// offer asks, if e is an open question, until the person answers or the question closes by itself.
+// offer asks the open question e, until the person answers or the question closes by itself.
 func (p *prompter) offer(ctx context.Context, client *plugin.Client, e event.Event) {
-	if !isOpenQuestion(e) {
-		return
-	}
 	id, prompt := render.Question(p.terminal, e)
 	ctx, closed := context.WithCancel(ctx)
 	defer closed()
@@ -93,7 +90,7 @@ func (p *prompter) offer(ctx context.Context, client *plugin.Client, e event.Eve
 		defer closed()
 		awaitResponse(ctx, client, e, id)
 	}()
-	// An answer that comes too late for the last question lands here, and not on this one.
+	// This prompt absorbs a late answer to the last question, which must not count for this one.
 	if p.lapsed {
 		if _, typed := p.read(ctx, "The last question closed unanswered. Press Enter for the next. "); !typed {
 			return
@@ -130,7 +127,7 @@ func (p *prompter) read(ctx context.Context, prompt string) (line string, typed 
 	}
 }
 
-// chosen takes a number for the option that has it, unless it is an option itself.
+// chosen turns a typed number into the option with that number, unless the number is itself an option.
 func chosen(options []string, line string) string {
 	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(options) && !slices.Contains(options, line) {
 		return options[n-1]
@@ -146,6 +143,12 @@ func awaitResponse(ctx context.Context, client *plugin.Client, question event.Ev
 			return
 		}
 	}
+}
+
+// confirmed reads a yes or no from stdin. No answer is a no.
+func confirmed() bool {
+	line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	return isYes(line)
 }
 
 func isYes(line string) bool {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -24,7 +23,6 @@ import (
 	"github.com/paddock-run/paddock/internal/git/apply"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/text/termtext"
-	"github.com/paddock-run/paddock/plugin"
 )
 
 // An application is one `paddock apply`.
@@ -70,7 +68,7 @@ Exit status: 0 applied or there already, 1 a conflict or a failure, 2 bad usage.
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("branch") && a.branch == "" {
-				return errclass.Mark(plugin.ErrInvalid, errors.New("--branch is empty: give it a name"))
+				return invalidf("--branch is empty: give it a name")
 			}
 			run, paths := splitAtDash(cmd, args)
 			name, err := runName(run)
@@ -78,7 +76,7 @@ Exit status: 0 applied or there already, 1 a conflict or a failure, 2 bad usage.
 				return err
 			}
 			if err = a.run(cmd.Context(), name, paths); errors.Is(err, apply.ErrRefused) {
-				return errclass.Mark(plugin.ErrInvalid, err)
+				return invalid(err)
 			}
 			return cmp.Or(err, a.Err)
 		},
@@ -192,8 +190,7 @@ func (a *application) confirm(title string) bool {
 	}
 	fmt.Fprintf(os.Stderr, "The last run, %s, was made in another repository:\n%sApply it to %s? [y/N] ",
 		a.work.ID, render.Quote(os.Stderr, render.Line(title)), termtext.Block(a.into.Repo))
-	line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
-	return isYes(line)
+	return confirmed()
 }
 
 // apply is the only part that catches Ctrl-C, so that the writing is not cut short. All before it is safe to kill.

@@ -13,10 +13,8 @@ import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/adapters/interpret"
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/text/termtext"
-	"github.com/paddock-run/paddock/plugin"
 )
 
 func validateCommand() *cobra.Command {
@@ -71,12 +69,12 @@ is that of a run with this result.`,
 			}
 			adapter, err := adapters.Find(name, worktree.Around(cmd.Context(), dir))
 			if err != nil {
-				return errclass.Mark(plugin.ErrInvalid, err)
+				return invalid(err)
 			}
 			stream := os.Stdin
 			if args[1] != "-" {
 				if stream, err = os.Open(args[1]); err != nil {
-					return errclass.Mark(plugin.ErrInvalid, err)
+					return invalid(err)
 				}
 			}
 			defer stream.Close()
@@ -92,7 +90,7 @@ is that of a run with this result.`,
 func replay(adapter *adapters.Adapter, stream io.Reader, opts replayOptions) error {
 	report, err := readReport(adapter, opts.report)
 	if err != nil {
-		return errclass.Mark(plugin.ErrInvalid, err)
+		return invalid(err)
 	}
 	out := bufio.NewWriterSize(os.Stdout, 64<<10)
 	e := event.Event{Time: time.Now().UTC(), RunID: "replay"}
@@ -107,12 +105,12 @@ func replay(adapter *adapters.Adapter, stream io.Reader, opts replayOptions) err
 	}
 	interpreter := adapter.Program().New(interpret.Options{Emit: emit, Explain: opts.explain})
 	if _, err := io.Copy(interpreter, stream); err != nil {
-		return errclass.Mark(plugin.ErrInvalid, err)
+		return invalid(err)
 	}
 	_ = interpreter.Close()
 	if opts.report != "" {
 		if err := interpreter.Report(report); err != nil {
-			return errclass.Mark(plugin.ErrInvalid, errors.Join(fmt.Errorf("%s: %w", opts.report, err), out.Flush()))
+			return invalid(errors.Join(fmt.Errorf("%s: %w", opts.report, err), out.Flush()))
 		}
 	}
 	result := interpreter.Result(interpret.Ending{ExitCode: opts.exitCode, Now: e.Time})

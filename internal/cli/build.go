@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -9,7 +8,6 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/cli/options"
 	"github.com/paddock-run/paddock/internal/cli/render"
-	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -29,9 +27,9 @@ A cluster builds nothing. --push puts the image, and paddock-init's, in the regi
 			}
 			switch {
 			case req.Push && req.Registry == "":
-				return errclass.Mark(plugin.ErrInvalid, errors.New("--push needs a registry: give --registry, or set registry in your settings file"))
+				return invalidf("--push needs a registry: give --registry, or set registry in your settings file")
 			case !req.Push && cmd.Flags().Changed("registry"):
-				return errclass.Mark(plugin.ErrInvalid, errors.New("nothing goes to --registry without --push: add that, or leave it out"))
+				return invalidf("nothing goes to --registry without --push: add that, or leave it out")
 			case !req.Push && req.Runtime == options.Kubernetes:
 				render.Complain("building with Docker or Podman; a cluster gets the image only with --push")
 				req.Runtime = ""

@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/internal/cli/render"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/guest"
 	"github.com/paddock-run/paddock/internal/state/statedir"
 	"github.com/paddock-run/paddock/plugin"
@@ -32,6 +33,11 @@ const (
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// invalid marks an error as bad usage, which exits with status 2. It returns nil for nil.
+func invalid(err error) error { return errclass.Mark(plugin.ErrInvalid, err) }
+
+func invalidf(format string, args ...any) error { return invalid(fmt.Errorf(format, args...)) }
 
 func rootCommand(version string) *cobra.Command {
 	root := &cobra.Command{

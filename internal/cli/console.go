@@ -50,11 +50,9 @@ func (c *console) checkSomeoneCanAnswer() (err error) {
 	case c.asJSON && c.answers == nil:
 		return errors.New("with --json, stdin is for answers: give the task as an argument, or use --request")
 	case !c.asJSON && c.prompter == nil:
-		if c.prompter, err = newPrompter(); err != nil {
-			return errors.New("there is no terminal to ask at: from a program, add --json and answer on stdin")
-		}
+		c.prompter, err = newPrompter()
 	}
-	return nil
+	return err
 }
 
 // seekAnswer gets an answer to a question. No input is read before the first question, so a run that asks none

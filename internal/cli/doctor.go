@@ -13,7 +13,6 @@ import (
 	"github.com/paddock-run/paddock/internal/cli/doctor"
 	"github.com/paddock-run/paddock/internal/cli/options"
 	"github.com/paddock-run/paddock/internal/cli/render"
-	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -37,7 +36,7 @@ Each fault comes with its fix, which doctor never applies. The exit status is 1 
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !slices.Contains([]string{"", "docker", "podman", options.Kubernetes}, req.Runtime) {
-				return errclass.Mark(plugin.ErrInvalid, fmt.Errorf("doctor examines a container engine, and %q is none: use --runtime docker, podman or kubernetes", req.Runtime))
+				return invalidf("doctor examines a container engine, and %q is none: use --runtime docker, podman or kubernetes", req.Runtime)
 			}
 			return examine(cmd, &req, asJSON)
 		},
@@ -81,7 +80,7 @@ func examine(cmd *cobra.Command, req *plugin.Request, asJSON bool) error {
 	}
 	judgeSettings(cmd, req, report)
 	if err := options.CheckFlags(cmd.Flags(), req.Runtime); err != nil {
-		return errclass.Mark(plugin.ErrInvalid, err)
+		return invalid(err)
 	}
 	doctor.Examine(ctx, doctor.Options{Runtime: req.Runtime, Files: req.Files, Registry: req.Registry, Kubernetes: req.Kubernetes, Program: program, Config: config}, report)
 	if err == nil && !asJSON {

@@ -27,7 +27,7 @@ func TestEveryOptionIsInTheDryRun(t *testing.T) {
 	}
 	// Only the plugin can show an option that is Planned, so those get a value that a real dry run accepts.
 	planned := map[string]string{
-		"setup": "marker", "env": "A=marker", "config": "model=marker", "kube-context": "marker", "namespace": "marker", "runtime-class": "marker",
+		"setup": "marker", "project": "marker", "env": "A=marker", "config": "model=marker", "kube-context": "marker", "namespace": "marker", "runtime-class": "marker",
 		"mcp": w.Write(w.Home, "mcp.json", `{"mcpServers": {"a": {"command": "marker"}}}`),
 	}
 	for _, o := range options.All(&plugin.Request{}) {

@@ -14,7 +14,6 @@ import (
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/internal/cli/options"
 	"github.com/paddock-run/paddock/internal/cli/render"
-	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 	"github.com/paddock-run/paddock/plugin"
@@ -35,7 +34,7 @@ Exit status: 0 allowed, 1 refused.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			host, port, err := parseDestination(args[0])
 			if err != nil {
-				return errclass.Mark(plugin.ErrInvalid, err)
+				return invalid(err)
 			}
 			defaults, err := applySettings(cmd, &req)
 			if err != nil {
@@ -45,7 +44,7 @@ Exit status: 0 allowed, 1 refused.`,
 			if err != nil {
 				return err
 			}
-			return printExplanation(req.Adapter, cmp.Or(defaults.RuleSource(explanation.Rule), "--allow"), explanation)
+			return printExplanation(req.Adapter, cmp.Or(defaults.RuleSources[explanation.Rule], "--allow"), explanation)
 		},
 	}
 	flags := cmd.Flags()

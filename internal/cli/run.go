@@ -16,7 +16,6 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/cli/options"
 	"github.com/paddock-run/paddock/internal/cli/render"
-	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -60,7 +59,7 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 				err = c.checkSomeoneCanAnswer()
 			}
 			if err != nil {
-				return errclass.Mark(plugin.ErrInvalid, err)
+				return invalid(err)
 			}
 			addDefaults := func() (err error) {
 				if requestFile == "" {

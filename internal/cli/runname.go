@@ -24,7 +24,7 @@ func runName(args []string) (string, error) {
 	}
 	dir, err := realWorkingDir()
 	if err != nil {
-		return "", errclass.Mark(plugin.ErrInvalid, err)
+		return "", invalid(err)
 	}
 	store, err := openStore()
 	if err != nil {

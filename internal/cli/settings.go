@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-run/paddock/internal/cli/settings"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -29,7 +30,7 @@ func addNoSettingsFlag(flags *pflag.FlagSet) {
 // applySettings fills in what cmd's flags left open in req, whose Adapter is set. Only a default that cmd has a flag for applies.
 func applySettings(cmd *cobra.Command, req *plugin.Request) (settings.Outcome, error) {
 	outcome, err := applyFiles(cmd, req)
-	return outcome, cmp.Or(err, errclass.Mark(plugin.ErrInvalid, options.CheckFlags(cmd.Flags(), req.Runtime)), checkModel(cmd, req))
+	return outcome, cmp.Or(err, invalid(options.CheckFlags(cmd.Flags(), req.Runtime)), checkModel(cmd, req))
 }
 
 // checkModel refuses --model for an adapter that has no such knob. The plugin would blame --config.
@@ -40,7 +41,7 @@ func checkModel(cmd *cobra.Command, req *plugin.Request) error {
 	// An adapter that is not found is for the plugin to report.
 	if found, err := findCandidate(cmd.Context(), req.Adapter, cmp.Or(req.Workdir, req.Repo)); err == nil {
 		if _, has := found.Spec.Config["model"]; !has {
-			return errclass.Mark(plugin.ErrInvalid, fmt.Errorf("the adapter %s has no knob named model, so it cannot choose one: leave out --model", found.ID))
+			return invalidf("the adapter %s has no knob named model, so it cannot choose one: leave out --model", found.ID)
 		}
 	}
 	return nil
@@ -93,7 +94,7 @@ func applyFiles(cmd *cobra.Command, req *plugin.Request) (outcome settings.Outco
 	for _, note := range outcome.Notes {
 		render.Complain(note)
 	}
-	return outcome, errclass.Mark(plugin.ErrInvalid, err)
+	return outcome, invalid(err)
 }
 
 // settingsFiles holds both files, read once. Its exported methods review and approve the repository's file.
@@ -117,7 +118,7 @@ func loadSettings(ctx context.Context, e *engine.Engine, dir string) (_ *setting
 		files.repo, err = settings.LoadRepo(dir)
 	}
 	if err != nil {
-		return nil, errclass.Mark(plugin.ErrInvalid, err)
+		return nil, invalid(err)
 	}
 	for _, file := range []*settings.File{files.user, files.repo} {
 		if warning := file.Misnamed(); warning != "" {
@@ -162,7 +163,7 @@ func settingsCommand() *cobra.Command {
 	onFiles := func(act func(*settingsFiles) error) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, _ []string) error {
 			if info, err := os.Stat(cmp.Or(dir, ".")); err != nil || !info.IsDir() {
-				return errclass.Mark(plugin.ErrInvalid, fmt.Errorf("%q is not a directory that can be read: check --repo", dir))
+				return invalidf("%q is not a directory that can be read: check --repo", dir)
 			}
 			e, err := openEngine()
 			if err != nil {
@@ -249,8 +250,8 @@ func showSettings(files *settingsFiles, asJSON bool) error {
 	} else if files.repo.Exists {
 		repoState = "approved"
 	}
-	fmt.Printf("user        %s (%s)\n", adapters.Visible(cmp.Or(files.user.Path, "HOME is not set")), userState)
-	fmt.Printf("repository  %s (%s)\n", adapters.Visible(files.repo.Path), repoState)
+	fmt.Printf("user        %s (%s)\n", termtext.Visible(cmp.Or(files.user.Path, "HOME is not set")), userState)
+	fmt.Printf("repository  %s (%s)\n", termtext.Visible(files.repo.Path), repoState)
 	if len(inEffect) == 0 {
 		return refusal
 	}
@@ -261,7 +262,7 @@ func showSettings(files *settingsFiles, asJSON bool) error {
 		if s.File.InRepo {
 			from = "repository"
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s:%d\t%s\n", adapters.Visible(s.Label()), from, s.Line, adapters.Visible(s.Value))
+		_, _ = fmt.Fprintf(table, "%s\t%s:%d\t%s\n", termtext.Visible(s.Label()), from, s.Line, termtext.Visible(s.Value))
 	}
 	return cmp.Or(table.Flush(), refusal)
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/cli/render"
-	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/plugin"
 )
 
@@ -46,7 +45,7 @@ Exit status: the shell's, or 2 bad usage or adapter, 125 the sandbox could not b
 				return err
 			}
 			if req.Ask {
-				return errclass.Mark(plugin.ErrInvalid, errors.New("--ask cannot read your answers while the shell has the keyboard: leave it out, and refused hosts are shown"))
+				return invalidf("--ask cannot read your answers while the shell has the keyboard: leave it out, and refused hosts are shown")
 			}
 			return withClient(func(client *plugin.Client) error { return runShell(client, req, args[1:]) })
 		},

@@ -16,8 +16,8 @@ func interruptible(parent context.Context) (context.Context, context.CancelFunc)
 	return ctx, stop
 }
 
-// stopOnSignal cancels the run at a first signal and kills it at a second, and tells notify. A third ends this
-// process, and the plugin saves the work alone. So does a signal that comes before there is a run to stop.
+// stopOnSignal cancels the run at a first signal and kills it at a second, and tells notify. A third signal ends
+// this process, and the plugin then saves the work by itself.
 func stopOnSignal(client *plugin.Client, run string, notify func(killing bool), more ...os.Signal) (release func()) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, append(more, os.Interrupt, syscall.SIGTERM)...)

@@ -37,7 +37,7 @@ func (e *exam) reviewCluster(ctx context.Context) bool {
 	if err != nil {
 		return e.fault("engine", err.Error(), Fix{
 			[]string{e.kubectl("get pods")},
-			"Mend what that reports, such as the network or a login that has expired. --kube-context picks another cluster.",
+			"Fix what that reports, such as the network or a login that has expired. --kube-context picks another cluster.",
 		})
 	}
 	var rights, others []request.Check
@@ -65,7 +65,7 @@ func (e *exam) reviewCluster(ctx context.Context) bool {
 	return passed
 }
 
-// judgeRights makes one finding of them all, since one role mends most.
+// judgeRights makes one finding of them all, since one role fixes most.
 func (e *exam) judgeRights(rights []request.Check) bool {
 	var held, missing, fixes []string
 	for _, right := range rights {
@@ -100,13 +100,13 @@ func (e *exam) checkImages() bool {
 	})
 }
 
-// fitToCluster makes the trial one that a pod can be.
+// fitToCluster changes the trial so that it can run in a pod.
 func (e *exam) fitToCluster(req *request.Request) {
 	req.CPUs, req.Pids = 0.25, 0 // a busy node may not have a whole CPU to reserve
 	if e.Registry != "" {
 		return
 	}
-	// Echo's image has nowhere to come from, so its program is copied into the init's.
+	// With no registry there is no image of echo, so its program is mounted into the image of init.
 	program := filepath.Join(e.Config.HelperDir, "linux_"+e.info.Arch, echoProgram)
 	if !exists(program) {
 		program = filepath.Join(e.Config.HelperDir, echoProgram)
@@ -127,7 +127,7 @@ func (e *exam) kubectl(arguments string) string {
 	return command + " " + arguments
 }
 
-// podFix goes by the reason for which the trial failed.
+// podFix returns the fix for the reason that the trial failed.
 func (e *exam) podFix(reason event.Reason) Fix {
 	switch reason {
 	case event.ReasonImage:

@@ -34,7 +34,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// install takes Debian's name for a package.
+// install returns the command that installs a package, given Debian's name for it.
 func install(name string) Fix {
 	for _, manager := range []struct{ program, command, uidmap string }{
 		{"apt-get", "sudo apt-get install", "uidmap"},
@@ -43,9 +43,13 @@ func install(name string) Fix {
 		{"zypper", "sudo zypper install", "shadow"},
 		{"brew", "brew install", ""},
 	} {
-		if onPath(manager.program) {
-			return commands(manager.command + " " + cmp.Or(map[string]string{"uidmap": manager.uidmap}[name], name))
+		if !onPath(manager.program) {
+			continue
 		}
+		if name == "uidmap" {
+			name = cmp.Or(manager.uidmap, name)
+		}
+		return commands(manager.command + " " + name)
 	}
 	return Fix{Advice: "Install " + name + "."}
 }
@@ -96,7 +100,7 @@ func admittingGroup(socket string) string {
 	return group.Name
 }
 
-// fixByMessage goes by Podman's words, since its API has no codes for these.
+// fixByMessage matches Podman's error text, since its API has no codes for these failures.
 func (e *exam) fixByMessage(message string) Fix {
 	mentions := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(message, word) })

@@ -2,11 +2,11 @@ package doctor
 
 import "strings"
 
-// The fixes for an engine that may be elsewhere are in words: this machine's files and programs say nothing of that one's.
+// The fixes for a remote engine are advice and not commands, because doctor cannot see what is installed on that machine.
 
 const there = "On the engine's machine, "
 
-// elsewhere also goes by the address, since an engine that cannot be reached has said nothing of itself.
+// elsewhere reports whether the engine is remote. It checks the address too, for an engine that could not be reached.
 func (e *exam) elsewhere() bool {
 	return e.info.Remote || strings.HasPrefix(e.endpoint.Host, "tcp://") || strings.HasPrefix(e.endpoint.Host, "ssh://")
 }

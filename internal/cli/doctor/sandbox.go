@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,11 +18,12 @@ import (
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 	"github.com/paddock-run/paddock/plugin"
 )
 
 const (
-	// Both names stand for the listener, so no resolver is asked and a broken guard would reach nothing else.
+	// Both names are mapped to doctor's own listener, so no resolver is asked and a broken guard would reach nothing else.
 	allowedName = "allowed.doctor.invalid"
 	refusedName = "refused.doctor.invalid"
 	writtenFile = "written-inside"
@@ -89,7 +89,7 @@ func (e *exam) try(ctx context.Context, t *trial) (err error) {
 	}
 	defer os.RemoveAll(repo)
 	if err := makeRepository(ctx, repo); err != nil {
-		return err
+		return fmt.Errorf("making a repository: %w", err)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -147,17 +147,12 @@ func (e *exam) trialRequest(repo string, port int) plugin.Request {
 }
 
 func makeRepository(ctx context.Context, dir string) error {
-	for _, args := range [][]string{
-		{"init", "--quiet", "--template="},
-		{"-c", "user.name=paddock", "-c", "user.email=paddock@localhost", "commit", "--quiet", "--allow-empty", "--message=Empty"},
-	} {
-		git := exec.CommandContext(ctx, "git", args...)
-		git.Dir, git.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull}
-		if printed, err := git.CombinedOutput(); err != nil {
-			return fmt.Errorf("making a repository: %w: %s", err, printed)
-		}
+	git := gitcmd.Isolated(filepath.Join(dir, ".git"), dir).Set("user.name=paddock", "user.email=paddock@localhost")
+	_, err := git.Run(ctx, "init", "--quiet", "--template=")
+	if err == nil {
+		_, err = git.Run(ctx, "commit", "--quiet", "--allow-empty", "--message=Empty")
 	}
-	return nil
+	return err
 }
 
 func (t *trial) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -250,7 +245,8 @@ func (e *exam) judgeFiles(t *trial) {
 	}
 }
 
-// judgeEgress need not count interfaces: a run with any but loopback is never launched, unless it is a pod whose policy was seen to hold.
+// judgeEgress does not count network interfaces, because the run has: it refuses any but loopback, except in a pod
+// whose network policy was seen to work.
 func (e *exam) judgeEgress(t *trial) {
 	const breach = "Run nothing untrusted here. Look for hooks and network settings in the engine's configuration."
 	refused := slices.ContainsFunc(t.egress, func(decision *event.Egress) bool { return decision.Host == refusedName && !decision.Allowed })

@@ -15,7 +15,7 @@ func Groups(r *request.Request) []Group {
 		{"runtime", "runtime", choice(&r.Runtime, "docker", "podman", Kubernetes, Host), Repo, "run on `NAME`: docker, podman, kubernetes or host (default: the engine that is found)"},
 		{"base-image", "base_image", one(&r.BaseImage, anyText).inFiles(parseImage), Repo | Container, "build the harness on top of your image `REF`, which has your toolchain"},
 		{"setup", "setup", list(&r.Setup, anyText, nil).inFiles(parseCommand), Repo | Container | Planned, "run the shell command `CMD` in the sandbox before the harness"},
-		{"env", "env", variables(&r.Env), Repo | Planned, "set the environment variable `KEY=VALUE` for the harness; KEY alone passes your own"},
+		{"env", "env", variables(&r.Env), Repo | Planned, "set the environment variable `KEY=VALUE` for the harness; --env KEY passes your own"},
 		{"env", "pass_env", passed(&r.Env), Planned, "pass your own environment variable `KEY` to the harness, if it is set"},
 		{"allow", "allow", words(&r.Allow, anyText).inFiles(parseRule), Repo | Container, "let the harness reach `RULE`: example.com, *.example.com, example.com:8443"},
 		{"mount", "mount", mounts(&r.Mounts), Container, "mount a path of this machine as `SRC:DST[:ro|rw]`, read-only unless it says rw"},
@@ -28,7 +28,7 @@ func Groups(r *request.Request) []Group {
 		{"depth", "depth", one(&r.Depth, count[int]()), Repo | Limit | Checkout, "show the harness `N` commits of history (default 50)"},
 		{"workdir", "", one(&r.Workdir, anyText), 0, "edit `DIR` in place, instead of a private checkout"},
 	}}, {"Prompt and tools", []Option{
-		{"project", "project", one(&r.Project, anyText), Repo, "describe the project in the prompt, as `TEXT`"},
+		{"project", "project", one(&r.Project, anyText), Repo | Planned, "describe the project in the prompt, as `TEXT`"},
 		{"input", "input", inputs(&r.Inputs), 0, "show a file or directory read-only at /inputs/KEY/, as `KEY=PATH`"},
 		{"conventions", "conventions", path(&r.Conventions), 0, "end the prompt with the conventions in `FILE`"},
 		{"context", "", contextFiles(&r.Context), 0, "add background items to the prompt, from the JSON list in `FILE`"},
@@ -79,7 +79,7 @@ func Groups(r *request.Request) []Group {
 		{"idempotency-key", "", one(&r.IdempotencyKey, anyText), 0, "follow the run that has `KEY`, if there is one, instead of starting another"},
 		{"no-raw-log", "no_raw_log", toggle(&r.NoRawLog), 0, "do not keep the harness's raw output"},
 	}}, {"Kubernetes", []Option{
-		{"registry", "registry", one(&r.Registry, checked(parseRegistry)), 0, "pull the images that `HOST[/PATH]` got from paddock adapters build --push"},
+		{"registry", "registry", one(&r.Registry, checked(parseRegistry)), 0, "have a cluster pull the images that were pushed to `HOST[/PATH]`"},
 		{"kube-context", "kubernetes.context", one(&k.Context, contextName), Cluster | Planned, "use the kubeconfig's context `NAME` (default: the current one)"},
 		{"namespace", "kubernetes.namespace", one(&k.Namespace, namespaceName), Cluster | Planned, "make the pod in the namespace `NAME` (default: the context's)"},
 		{"runtime-class", "kubernetes.runtime_class", one(&k.RuntimeClass, objectName), Cluster | Planned, "give the pod the runtime class `NAME`, such as gvisor"},

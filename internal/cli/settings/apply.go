@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/cli/options"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 // Target is what, besides the request, decides whether a default suits a command.
@@ -31,19 +32,10 @@ type Target struct {
 
 // Outcome is what became of the settings.
 type Outcome struct {
-	Used []Setting
+	// RuleSources has the file and line of each egress rule that was added.
+	RuleSources map[string]string
 	// Notes tell the user of a default that was left out, or that loosens a limit.
 	Notes []string
-}
-
-// RuleSource returns where an egress rule was set, or nothing if no file has it.
-func (o Outcome) RuleSource(rule string) string {
-	for _, s := range o.Used {
-		if s.is("allow") && s.Value == rule {
-			return s.Source()
-		}
-	}
-	return ""
 }
 
 type applier struct {
@@ -56,7 +48,7 @@ type applier struct {
 
 // Apply fills in what the flags in req left open. The caller has checked that repo is approved.
 func Apply(req *request.Request, user, repo *File, target Target) (Outcome, error) {
-	a := &applier{Target: target, req: req, user: user, leftOut: map[string][]string{}}
+	a := &applier{Target: target, Outcome: Outcome{RuleSources: map[string]string{}}, req: req, user: user, leftOut: map[string][]string{}}
 	user, repo = a.forCommand(user), a.forCommand(repo)
 	bound, lastSetup := options.All(req), req.Setup
 	req.Setup = nil // the files' commands run before the flags'
@@ -74,7 +66,9 @@ func Apply(req *request.Request, user, repo *File, target Target) (Outcome, erro
 			return Outcome{}, err
 		}
 		a.noteRaised(s)
-		a.Used = append(a.Used, s)
+		if s.is("allow") {
+			a.RuleSources[s.Value] = s.Source()
+		}
 	}
 	req.Setup = append(req.Setup, lastSetup...)
 	for _, why := range slices.Sorted(maps.Keys(a.leftOut)) {
@@ -87,8 +81,12 @@ func Apply(req *request.Request, user, repo *File, target Target) (Outcome, erro
 func (a *applier) forCommand(f *File) *File {
 	var kept File
 	for _, s := range f.Settings {
+		flag := s.option().Flag
+		if s.isKnob() { // a command with --config and no --model still takes the model
+			flag = "config"
+		}
 		switch {
-		case !a.HasFlag(s.option().Flag) && !(s.isKnob() && a.HasFlag("config")), s.Adapter != "" && a.Adapter == nil:
+		case !a.HasFlag(flag), s.Adapter != "" && a.Adapter == nil:
 		case s.Adapter != "" && s.Adapter != a.Adapter.ID:
 			if adapters.Nearest(s.Adapter, a.Adapter.ID) != "" && !a.IsAdapter(s.Adapter) {
 				a.notef("%s: there is no adapter %q here: did you mean %q?", s.Source(), s.Adapter, a.Adapter.ID)
@@ -212,5 +210,5 @@ func (a *applier) leaveOut(s Setting, why string) bool {
 }
 
 func (a *applier) notef(format string, args ...any) {
-	a.Notes = append(a.Notes, adapters.Visible(fmt.Sprintf(format, args...)))
+	a.Notes = append(a.Notes, termtext.Visible(fmt.Sprintf(format, args...)))
 }

@@ -214,7 +214,9 @@ func (p *parser) read(s *Setting, name string, n *yaml.Node) (err error) {
 	case s.is("runtime") && text == options.Kubernetes && p.file.InRepo:
 		return errors.New(notForRepo)
 	}
-	if s.text, err = o.Canonical(text, filepath.Dir(p.file.Path)); err != nil {
+	if s.text, err = o.Canonical(text, filepath.Dir(p.file.Path)); err != nil && s.is("allow", "setup") {
+		return err // which names the value already
+	} else if err != nil {
 		return fmt.Errorf("%.60q is not allowed: %w", n.Value, err)
 	}
 	if s.Value = strings.TrimPrefix(s.text, prefix); o.Is(options.Limit) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/internal/cli/options"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/netpolicy/rule"
 )
 
@@ -57,14 +58,14 @@ func (f *File) Review(user *File) adapters.Review {
 		}
 	}
 	var text strings.Builder
-	text.WriteString(adapters.Visible("Settings of a repository ("+f.Path+")") + "\n")
+	text.WriteString(termtext.Visible("Settings of a repository ("+f.Path+")") + "\n")
 	for section, heading := range headings {
 		if section == others && len(lines[section]) == 0 {
 			continue
 		}
 		text.WriteString("\n" + heading + "\n")
 		for line := range strings.SplitSeq(cmp.Or(strings.Join(lines[section], "\n"), "nothing"), "\n") {
-			text.WriteString("  " + adapters.Visible(line) + "\n")
+			text.WriteString("  " + termtext.Visible(line) + "\n")
 		}
 	}
 	if slices.ContainsFunc(all, func(s Setting) bool { return s.is("setup", "env", "base-image") }) {
@@ -90,7 +91,7 @@ func describe(s Setting, user *File) (section int, line string) {
 	case outside(s) != "":
 		return reaches, ""
 	}
-	return others, fmt.Sprintf("%s: %q", adapters.Visible(s.Label()), s.Value)
+	return others, fmt.Sprintf("%s: %q", termtext.Visible(s.Label()), s.Value)
 }
 
 // outside says how a setting reaches outside the sandbox, if it does.

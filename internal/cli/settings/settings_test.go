@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/text/termtext"
 )
 
 func check(t testing.TB, err error) {
@@ -32,7 +33,10 @@ func holds(t *testing.T, text string, parts ...string) {
 
 func parsed(t *testing.T, inRepo bool, text string) *File {
 	t.Helper()
-	f := &File{Path: map[bool]string{false: "user", true: "repo"}[inRepo], InRepo: inRepo, Exists: true}
+	f := &File{Path: "user", InRepo: inRepo, Exists: true}
+	if inRepo {
+		f.Path = "repo"
+	}
 	check(t, f.parse([]byte(text)))
 	return f
 }
@@ -61,7 +65,7 @@ func TestMistakes(t *testing.T) {
 		{"setup:\n  make a\n  make b", "expected a list"},
 		{"setup:\n- echo a: b", "put it in quotes"},
 		{`setup: ["a\0"]`, "NUL"},
-		{"allow: [https://a.example]", "f:1: allow:"},
+		{"allow: [https://a.example]", "f:1: allow: allow rule"},
 		{"forward: [5432]", "5432:localhost:5432"},
 		{"forward: ['1:a:70000']", "65535"},
 		{"forward: ['1:a:1', '1:b:2']", "sets this too"},
@@ -272,7 +276,7 @@ func FuzzParse(f *testing.F) {
 		}
 		var req request.Request
 		_, _ = Apply(&req, &File{}, file, quill())
-		if review := strings.ReplaceAll(file.Review(&File{}).Text, "\n", ""); req.Runtime == "host" || adapters.Visible(review) != review {
+		if review := strings.ReplaceAll(file.Review(&File{}).Text, "\n", ""); req.Runtime == "host" || termtext.Visible(review) != review {
 			t.Errorf("runtime %q, review %q", req.Runtime, review)
 		}
 	})
