@@ -23,13 +23,12 @@ type syntax[T any] struct {
 }
 
 var (
-	anyText        = checked(func(text string) (string, error) { return text, nil })
-	boolean        = syntax[bool]{parseBool, strconv.FormatBool}
-	amount         = syntax[float64]{parseAmount, func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }}
-	duration       = syntax[request.Duration]{parseDuration, func(d request.Duration) string { return time.Duration(d).String() }}
-	durationOrZero = syntax[request.Duration]{parseDurationOrZero, duration.format}
-	roundedSize    = syntax[int64]{parseSize, func(n int64) string { return units.BytesSize(float64(n)) }}
-	exactSize      = syntax[int64]{parseSizeWithUnit, formatExactSize}
+	anyText     = checked(func(text string) (string, error) { return text, nil })
+	boolean     = syntax[bool]{parseBool, strconv.FormatBool}
+	amount      = syntax[float64]{parseAmount, func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }}
+	duration    = syntax[request.Duration]{parseDuration, func(d request.Duration) string { return time.Duration(d).String() }}
+	roundedSize = syntax[int64]{parseSize, func(n int64) string { return units.BytesSize(float64(n)) }}
+	exactSize   = syntax[int64]{parseSizeWithUnit, formatExactSize}
 )
 
 func asIs(text string) string { return text }
@@ -80,13 +79,6 @@ func parseDuration(text string) (request.Duration, error) {
 		return 0, errors.New("give a duration above zero, such as 90s, 20m or 1h")
 	}
 	return request.Duration(d), nil
-}
-
-func parseDurationOrZero(text string) (request.Duration, error) {
-	if d, err := time.ParseDuration(text); err == nil && d == 0 {
-		return 0, nil
-	}
-	return parseDuration(text)
 }
 
 var errSize = errors.New("give a size such as 512m or 2g")

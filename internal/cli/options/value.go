@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/paddock-run/paddock/engine/request"
 )
 
 // The runtimes that other options depend on.
@@ -86,6 +88,13 @@ func strictChoice(field *string, choices ...string) Value {
 func size(field *int64) Value {
 	v := one(field, roundedSize)
 	v.canonical = one(field, syntax[int64]{parseSizeWithUnit, roundedSize.format}).canonical
+	return v
+}
+
+// wait is a duration whose flag also takes zero, for the default, and leaves a negative one for the plugin to refuse.
+func wait(field *request.Duration) Value {
+	v := one(field, duration)
+	v.set = func(text string, _ bool) error { return field.UnmarshalText([]byte(text)) }
 	return v
 }
 
