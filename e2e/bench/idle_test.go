@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// The measurement starts after the first pull of copied files, and spans the longest of the periodic timers.
+	// The measurement starts after the first pull of copied files, and spans one of the collections that Go forces.
 	settleSeconds, idleSeconds = 10, 120
 	idleTarget                 = 500 * time.Microsecond
 )

@@ -8,7 +8,7 @@ import (
 )
 
 // maxQuiet is how long the host goes without a pull, since a write through a memory mapping is not announced.
-const maxQuiet = 2 * time.Minute
+const maxQuiet = 5 * time.Minute
 
 // changeWatch tells whether a pull could find anything new. Each pull watches
 // the directories that it lists, until the first change in any of them.
