@@ -109,7 +109,7 @@ func (e *Engine) admit(store func() (job.Job, error), work func(job.Job) *event.
 	e.workers.Go(func() {
 		defer close(r.ended)
 		// If even the result cannot be written, whoever reads the run next recovers it.
-		panics.Handle(func() { r.result = e.execute(j, work) }, func(err error) {
+		panics.Handle(func() { r.result = e.execute(j, work) }, func(error) {
 			e.config.Logger.Error("a run was given up with no result", "run", r.id())
 			r.events.Stop.Release()
 			_ = r.events.Journal.Close()
@@ -135,7 +135,7 @@ func (e *Engine) execute(j job.Job, work func(job.Job) *event.Result) *event.Res
 	} else {
 		defer e.slots.Release(1)
 	}
-	result := survive(j, work)
+	result := j.Do(work)
 	events.Stop.Release()
 	watcher.Wait()
 	result.Duration = max(0, time.Since(events.Journal.Created)).Round(time.Millisecond).Seconds()
@@ -150,19 +150,4 @@ func (e *Engine) awaitSlot(events *recorder.Recorder) error {
 	}
 	events.Emit(event.FromPaddock, &event.Progress{Phase: "queue", Detail: fmt.Sprintf("waiting for one of %d runs to end", e.config.MaxRuns)})
 	return events.Phase("queue", func() error { return e.slots.Acquire(events.Stop.Context(), 1) })
-}
-
-// survive returns a result even if the work panics, and then saves what the run left as a recovery would.
-func survive(j job.Job, work func(job.Job) *event.Result) (result *event.Result) {
-	var bug *verdict.Outcome
-	panics.Handle(func() { result = work(j) }, func(err error) {
-		bug, result = verdict.Failed(event.ReasonPanic, err), &event.Result{ParentRunID: j.Events.Journal.Parent}
-		j.Events.Stop.Crash(err)
-		result = j.History.Salvage(j.Events)
-	})()
-	// A run that met a panic, in any of its goroutines, is no success.
-	if why := cmp.Or(bug, j.Events.Stop.Why()); why != nil && why.Reason == event.ReasonPanic {
-		why.Apply(result)
-	}
-	return result
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/internal/files"
 	"github.com/paddock-run/paddock/engine/internal/recorder"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/state/runstore"
@@ -43,8 +44,8 @@ var Files = map[string]string{
 
 // Work is what was saved of a sandbox.
 type Work struct {
-	Changes *event.Changes // nil if there is no diff
-	Err     error          // why the diff could not be made
+	Changes *event.Changes   // nil if there is no diff
+	NoDiff  *verdict.Outcome // why it could not be made
 	// DiskWasFull says that the state directory had no room before anything was freed.
 	DiskWasFull bool
 
@@ -59,7 +60,6 @@ func (w Work) AddTo(result *event.Result) {
 
 // Save stores the diff and the commits, or removes a checkout that can hold no work. No stop of the run interrupts it.
 func (c Checkout) Save() Work {
-	countRaw(c.events)
 	switch workspace, used := c.remains.Workspace(); {
 	case workspace == nil:
 	case used:
@@ -83,8 +83,8 @@ func (w *Work) saveDiff(workspace *worktree.Workspace, events *recorder.Recorder
 	}
 	summary, err := WriteDiff(ctx, events.Journal.Run, workspace, scan, committed)
 	if err != nil {
-		w.Err = fmt.Errorf("the diff could not be made: %w. The files are still in %s, and `paddock diff` tries again, with no search for secrets", err, workspace.Root())
-		events.Warn("%v", w.Err)
+		w.NoDiff = verdict.Failed(event.ReasonDiff, fmt.Errorf("the diff could not be made: %w. The files are still in %s, and `paddock diff` tries again, with no search for secrets", err, workspace.Root()))
+		events.Warn("%v", w.NoDiff)
 		return
 	}
 

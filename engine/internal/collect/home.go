@@ -1,7 +1,7 @@
 // Package collect turns what a sandbox left into what a run keeps: logins, the conversation,
 // the diff and the records. It serves a run that has just ended and one whose plugin died alike.
 //
-// The steps are [Home], [Checkout.Save] and [Records], and each takes what the one before returned.
+// [Home] returns the [Checkout] that makes the diff. [Records] is for the result that follows from both.
 package collect
 
 import (

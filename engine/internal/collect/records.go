@@ -71,8 +71,8 @@ func feed(builder *transcript.Builder, stored *runstore.Run) error {
 	}
 }
 
-// countRaw adds a run's raw stream to its session's total.
-func countRaw(events *recorder.Recorder) {
+// CountRaw adds a run's raw stream to its session's total.
+func CountRaw(events *recorder.Recorder) {
 	info, err := os.Stat(events.Journal.Path(Files[RefRaw]))
 	if err != nil || info.Size() == 0 {
 		return

@@ -91,7 +91,7 @@ func (h *History) adopt(stored *runstore.Run) error {
 	result := &event.Result{ParentRunID: stored.Parent}
 	// Or one run would end every plugin at its start.
 	if err := panics.Catch(func() error { result = h.Salvage(events); return nil }); err != nil {
-		h.Log.Error("recovery failed", "run", stored.ID, "error", err)
+		h.Log.Error("recovery panicked", "run", stored.ID)
 		events.Warn("%v", err)
 	}
 	if hashesErr != nil && result.Changes != nil && result.Changes.Files > 0 {
@@ -119,8 +119,8 @@ func (h *History) Salvage(events *recorder.Recorder) *event.Result {
 	// Until a run has put its name to the session, its home may hold only part of the conversation.
 	session, err := stored.Session()
 	work := collect.Home(remains, events, session.Latest == stored.ID || err != nil && launched).Save()
-	if work.AddTo(result); work.Err != nil {
-		h.Log.Error("recovery made no diff", "run", stored.ID, "error", work.Err)
+	if work.AddTo(result); work.NoDiff != nil {
+		h.Log.Error("recovery made no diff", "run", stored.ID) // the reason may quote what the harness wrote, so only the run's events have it
 	}
 	if noCheckout != nil && launched {
 		events.Warn("there is no diff: %v", noCheckout)
@@ -132,6 +132,7 @@ func (h *History) Salvage(events *recorder.Recorder) *event.Result {
 	} else {
 		collect.Records(events, from, result, time.Time{})
 	}
+	collect.CountRaw(events)
 	return result
 }
 

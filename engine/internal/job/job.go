@@ -3,6 +3,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/stop"
 	"github.com/paddock-run/paddock/engine/internal/task"
 	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 // Job is what each composition starts from.
@@ -26,6 +28,25 @@ type Job struct {
 	Plan    *plan.Plan
 	Events  *recorder.Recorder
 	History *history.History
+
+	undo *stop.Undo // of all that the job has opened
+}
+
+// Do returns the result of a composition. After a panic it stops the run, closes what was open, and saves what was left as a recovery would.
+func (j Job) Do(work func(Job) *event.Result) (result *event.Result) {
+	j.undo = new(stop.Undo)
+	var bug *verdict.Outcome
+	panics.Handle(func() { result = work(j) }, func(err error) {
+		bug, result = verdict.Failed(event.ReasonPanic, err), &event.Result{ParentRunID: j.Events.Journal.Parent}
+		j.Events.Stop.Crash(err)
+		j.undo.Run(j.Events.Stop)
+		result = j.History.Salvage(j.Events)
+	})()
+	// A run that met a panic, in any of its goroutines, is no success.
+	if why := cmp.Or(bug, j.Events.Stop.Why()); why != nil && why.Reason == event.ReasonPanic {
+		why.Apply(result)
+	}
+	return result
 }
 
 // closed is what is known once the sandbox and its perimeter are gone.
@@ -39,40 +60,42 @@ type closed struct {
 // inSandbox opens the plan's sandbox, calls use in it, closes it whatever happens, and has conclude make the result.
 func (j Job) inSandbox(use func(*sandbox.Sandbox, *task.Task) error, conclude func(closed) *event.Result) *event.Result {
 	var left closed
-	var undo stop.Undo
-	defer undo.Run(j.Events.Stop) // after a panic
-	sb, t, err := j.open(&undo, &left)
+	sb, t, err := j.open(&left)
 	if left.err = err; err == nil {
 		left.err = j.onTheClock(func() error { return use(sb, t) })
 	}
 	return j.collecting(func() *event.Result {
-		undo.Run(j.Events.Stop)
+		j.undo.Run(j.Events.Stop)
 		return conclude(left)
 	})
 }
 
-// open puts the undoing of each step beside it. Those fill in left.
-func (j Job) open(undo *stop.Undo, left *closed) (sb *sandbox.Sandbox, t *task.Task, err error) {
+// open makes the site, the perimeter and the sandbox. Closing them stores what they return in left.
+func (j Job) open(left *closed) (sb *sandbox.Sandbox, t *task.Task, err error) {
 	ctx, cancel := context.WithTimeoutCause(j.Events.Stop.Context(), sandbox.PrepareTimeout, fmt.Errorf("no sandbox after %v", sandbox.PrepareTimeout))
 	defer cancel()
 	site, err := sandbox.Prepare(ctx, &j.Plan.Sandbox, j.History.Backends, j.Events)
-	undo.Add(func() error { left.remains = site.Close(); return nil })
+	j.undo.Add(func() error { left.remains = site.Close(); return nil })
 	if err != nil {
 		return nil, nil, err
 	}
 	err = j.Events.Phase("sandbox", func() error {
+		statement, err := task.Brief(ctx, j.Plan, site, j.History.Dir, j.Events)
+		if err != nil {
+			return verdict.Failed(event.ReasonWorkspace, err)
+		}
 		network, err := perimeter.Open(ctx, &j.Plan.Network, j.Events)
-		undo.Add(func() error { left.spend, left.tools = network.Close(), network.Tools; return nil })
+		j.undo.Add(func() error { left.spend, left.tools = network.Close(), network.Tools; return nil })
 		if err != nil {
 			return err
 		}
-		if t, err = task.Prepare(ctx, j.Plan, site, network, j.History, j.Events); err != nil {
+		if t, err = task.Prepare(&j.Plan.Task, statement, site, network, j.History, j.Events); err != nil {
 			return verdict.Failed(event.ReasonWorkspace, err)
 		}
 		if sb, err = sandbox.Open(ctx, site, network); err != nil {
 			return err
 		}
-		undo.Add(func() error { sb.Close(); return nil })
+		j.undo.Add(func() error { sb.Close(); return nil })
 		return nil
 	})
 	if err == nil {
@@ -126,11 +149,13 @@ func (j Job) ownFacts(err error) verdict.Facts {
 // decide adds what every sandbox leaves to the facts, and stores the records of the verdict.
 func (j Job) decide(facts verdict.Facts, left closed, work collect.Work) *event.Result {
 	work.AddTo(&facts.Claim)
-	facts.Disk, facts.Remote = left.remains.Files.Disk, left.remains.Files.Remote
-	facts.NoDiff, facts.DiskWasFull = verdict.Failed(event.ReasonDiff, work.Err), work.DiskWasFull
+	facts.Disk, facts.Remote, facts.DiskWasFull = left.remains.Files.Disk, left.remains.Files.Remote, work.DiskWasFull
 	result, warnings := verdict.Decide(facts)
 	j.warn(warnings)
-	collect.Records(j.Events, j.origin(left), &result, time.Now())
+	if !j.Events.Journal.Transient {
+		collect.Records(j.Events, j.origin(left), &result, time.Now())
+	}
+	collect.CountRaw(j.Events) // last, or a recovery would count it again
 	result.Limits, result.ParentRunID = left.remains.Limits, j.Events.Journal.Parent
 	return &result
 }

@@ -44,13 +44,18 @@ type Perimeter struct {
 // Open starts the MCP servers and makes the other services. The caller closes the perimeter, after an error too.
 func Open(ctx context.Context, network *plan.Network, events *recorder.Recorder) (*Perimeter, error) {
 	p := &Perimeter{plan: network, events: events, services: map[string]func(context.Context, net.Conn){}}
-	if err := p.offerMCP(ctx); err != nil || network.OnHost {
-		return p, verdict.Blame(event.ReasonMCP, err)
+	if !network.OnHost {
+		p.offerEgress()
 	}
+	return p, verdict.Blame(event.ReasonMCP, p.offerMCP(ctx))
+}
+
+func (p *Perimeter) offerEgress() {
+	network := p.plan
 	p.proxy = &netpolicy.Proxy{Policy: network.Policy, Report: p.reportVerdict}
 	p.names = names.New(network.Policy, network.Options.Ask, p.reportVerdict)
 	if network.Options.Ask {
-		p.proxy.Ask = newAsker(events, time.Duration(network.Options.AskTimeout)).ask
+		p.proxy.Ask = newAsker(p.events, time.Duration(network.Options.AskTimeout)).ask
 	}
 	p.services[layout.ProxyAddress] = p.proxy.Serve
 	for _, forward := range network.Options.Forwards {
@@ -61,7 +66,6 @@ func Open(ctx context.Context, network *plan.Network, events *recorder.Recorder)
 	if network.Broker != nil {
 		p.offerBroker(network.Broker)
 	}
-	return p, nil
 }
 
 // Addresses are those of the services, on the sandbox's loopback.

@@ -5,15 +5,18 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/internal/layout"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/fsutil"
+	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
 )
 
 // planMounts checks the adapter's and the request's mounts.
@@ -63,3 +66,106 @@ func (d *draft) checkTarget(target string) error {
 	}
 	return nil
 }
+
+// checkExposure refuses a mount that would undo the sandbox. Only the request can overrule it, never an adapter.
+func (d *draft) checkExposure(stateDir string) error {
+	gitDirs := []string{d.sandbox.Source.GitDir, d.sandbox.Source.CommonDir}
+	if d.sandbox.Source.Repo != "" {
+		gitDirs = append(gitDirs, filepath.Join(d.sandbox.Source.Repo, ".git"))
+	}
+	for _, shared := range d.sandbox.sharedPaths() {
+		switch exposed := d.exposedBy(shared.path, stateDir); {
+		case exposed == "":
+		case d.req.AllowUnsafeMounts:
+			d.warn("--allow-unsafe-mounts: %s exposes %s", shared, exposed)
+		default:
+			return shared.refusal(exposed)
+		}
+	}
+	for _, mount := range d.sandbox.Mounts {
+		overlaps := func(dir string) bool { return overlap(mount.Source, dir) }
+		if !mount.ReadOnly && slices.ContainsFunc(gitDirs, overlaps) {
+			return fmt.Errorf("the mount source %s would let the harness write the repository's .git: mount it ro, or use --workdir", mount.Source)
+		}
+	}
+	return nil
+}
+
+// CheckEngineSocket is for a service that paddock started, whose socket no plan could know.
+func (s *Sandbox) CheckEngineSocket(socket string) error {
+	for _, shared := range s.sharedPaths() {
+		if !s.Options.AllowUnsafeMounts && hostpath.Holds(shared.path, socket) {
+			return shared.refusal(socketExposure(socket))
+		}
+	}
+	return nil
+}
+
+// sharedPath is a path of the operator's that the container sees, with links resolved.
+type sharedPath struct{ role, path string }
+
+func (s sharedPath) String() string { return s.role + " " + s.path }
+
+func (s sharedPath) refusal(exposed string) error {
+	return fmt.Errorf("%s exposes %s: choose a narrower path, or accept that with --allow-unsafe-mounts", s, exposed)
+}
+
+func (s *Sandbox) sharedPaths() (paths []sharedPath) {
+	if s.Source.Workdir != "" && !s.OnHost {
+		paths = append(paths, sharedPath{"--workdir", hostpath.Resolve(s.Source.Workdir)})
+	}
+	for _, mount := range s.Mounts {
+		paths = append(paths, sharedPath{"the mount source", mount.Source})
+	}
+	for _, input := range s.Options.Inputs {
+		paths = append(paths, sharedPath{"the input", hostpath.Resolve(input.Path)})
+	}
+	return paths
+}
+
+// exposedBy is empty for a source that is safe to share.
+func (d *draft) exposedBy(source, stateDir string) string {
+	switch {
+	case source == "/":
+		return "all of the host's files"
+	case fsutil.Within(source, "/proc", "/sys", "/dev"):
+		return "the host's processes, kernel or devices"
+	case hostpath.Holds(source, d.req.Caller.Home):
+		return "your home directory, with its keys"
+	case overlap(source, stateDir):
+		return "paddock's state, with its approvals and other runs' logins"
+	}
+	for _, socket := range d.engineSockets() {
+		if hostpath.Holds(source, socket) {
+			return socketExposure(socket)
+		}
+	}
+	return ""
+}
+
+func socketExposure(socket string) string {
+	return "the engine socket's path " + socket + ", which gives control of the host even when read-only"
+}
+
+// engineSockets are the one in use and the usual ones. One that is absent may appear during the run.
+func (d *draft) engineSockets() (sockets []string) {
+	if socket, ok := strings.CutPrefix(d.req.Caller.Engine.Host, "unix://"); ok {
+		sockets = append(sockets, socket)
+	}
+	add := func(dir string, names ...string) {
+		for _, name := range names {
+			if filepath.IsAbs(dir) {
+				sockets = append(sockets, filepath.Join(dir, name))
+			}
+		}
+	}
+	for _, dir := range []string{"/run", "/var/run", "/run/user/" + strconv.Itoa(os.Getuid()), os.Getenv("XDG_RUNTIME_DIR")} {
+		add(dir, "docker.sock", "docker/containerd/containerd.sock", "podman/podman.sock", "containerd/containerd.sock",
+			"k3s/containerd/containerd.sock", "crio/crio.sock", "buildkit/buildkitd.sock")
+	}
+	add(d.req.Caller.Home, ".docker/run/docker.sock", ".docker/desktop/docker.sock", ".colima/default/docker.sock",
+		".orbstack/run/docker.sock", ".rd/docker.sock", ".local/share/containers/podman/machine/podman.sock")
+	return sockets
+}
+
+func overlap(a, b string) bool { return hostpath.Holds(a, b) || hostpath.Holds(b, a) }

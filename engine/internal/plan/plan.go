@@ -1,5 +1,5 @@
-// Package plan checks a request and works out all that needs no engine. It
-// writes nothing, so an invalid request leaves nothing behind. Start with [Make].
+// Package plan checks a request and works out all that needs no engine. Start with
+// [Make], which stores nothing, so that an invalid request leaves nothing behind.
 package plan
 
 import (
@@ -7,9 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/paddock-run/paddock/engine/internal/catalog"
+	"github.com/paddock-run/paddock/engine/internal/layout"
 	"github.com/paddock-run/paddock/engine/internal/secret"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
@@ -22,7 +25,7 @@ const (
 	Kubernetes = "kubernetes"
 )
 
-// Plan is a request that has passed its checks. Nothing in it is live, and nothing changes it after [Make].
+// Plan is a request that has passed its checks. Nothing in it is live, and no run changes it.
 //
 // The Options of its parts are the request, with its defaults and what a resume inherits filled in.
 // An option that needs no planning is read from there.
@@ -126,4 +129,39 @@ func refuse(err error, secrets *secret.Set) error {
 
 func (d *draft) warn(format string, args ...any) {
 	d.warnings = append(d.warnings, fmt.Sprintf(format, args...))
+}
+
+const maxTitleRunes = 120
+
+func (d *draft) record() runstore.Record {
+	title, _, _ := strings.Cut(strings.TrimSpace(d.secrets.Text(d.req.Task)), "\n")
+	record := runstore.Record{
+		Adapter: d.task.Adapter.ID, Title: fmt.Sprintf("%.*s", maxTitleRunes, strings.TrimSpace(title)), Labels: maps.Clone(d.req.Labels),
+		Dir: cmp.Or(d.sandbox.Source.Workdir, d.sandbox.Source.Repo), Settings: d.settings(), KeyHash: runstore.HashKey(d.req.IdempotencyKey),
+		SessionPaths: d.task.Adapter.Spec.Resume.Paths, CredentialPaths: d.task.Launch.CredentialPaths,
+	}
+	if d.resume.Parent != nil {
+		record.Parent, record.Workspace = d.resume.Parent.ID, d.resume.Parent.Workspace
+	}
+	if d.task.Launch.ReportPath != "" {
+		record.Exclude = append(record.Exclude, d.task.Launch.ReportPath)
+	}
+	for _, mount := range d.sandbox.Mounts {
+		if below, ok := strings.CutPrefix(mount.Target, layout.Workspace+"/"); ok {
+			record.Exclude = append(record.Exclude, below)
+		}
+	}
+	return record
+}
+
+// settings are what a resume inherits. A value that holds a secret is not stored.
+func (d *draft) settings() runstore.Settings {
+	settings := runstore.Settings{BaseRef: d.req.BaseRef, Image: d.req.Image, BaseImage: d.req.BaseImage, Config: maps.Clone(d.req.Config)}
+	for _, key := range slices.Sorted(maps.Keys(d.req.Config)) {
+		if value := d.req.Config[key]; d.secrets.In(value) {
+			delete(settings.Config, key)
+			settings.Withheld = append(settings.Withheld, key)
+		}
+	}
+	return settings
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -148,4 +149,27 @@ func (r *Recorder) Finish(result *event.Result) {
 	}
 	r.log.Info("run ended", "status", result.Status, "reason", result.Reason)
 	_ = r.Journal.Close()
+}
+
+// Phase does one step of the run, under a span and in the log.
+func (r *Recorder) Phase(name string, step func() error) error {
+	return r.trace.Phase(name, r.logged(name, step))
+}
+
+// SandboxPhase is Phase for a step that runs programs, whose own spans go below its span.
+func (r *Recorder) SandboxPhase(name string, step func() error) error {
+	return r.trace.SandboxPhase(name, r.logged(name, step))
+}
+
+// TraceVariables carry the current span to a program that starts now.
+func (r *Recorder) TraceVariables() map[string]string { return r.trace.Variables() }
+
+// logged leaves the error's text out of the log, since it may quote a command or its output.
+func (r *Recorder) logged(name string, step func() error) func() error {
+	return func() error {
+		began := time.Now()
+		err := step()
+		r.log.Debug("phase ended", "phase", name, "took", time.Since(began).String(), "failed", err != nil)
+		return err
+	}
 }

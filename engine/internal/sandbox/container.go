@@ -33,20 +33,20 @@ func (s *Sandbox) openContainer(ctx context.Context, network Network) error {
 		return err
 	}
 	s.connect(ctx, box, network)
-	var socket *fastSocket
+	var lane *laneOffer
 	if !spec.Copy {
 		site.warnOfUnwritable()
-		socket = offerFastSocket(site.remains.scratch.Tmp())
-		defer socket.withdraw()
+		lane = offerLane(site.remains.scratch.Tmp())
+		defer lane.withdraw()
 	}
 	ready, err := s.greet(ctx, link.Prepare{
 		Writable: []string{layout.Workspace, layout.Home, layout.Tmp},
 		Listen:   network.Addresses(),
 		Resolver: layout.DNSAddress,
-		Lane:     socket.path(),
+		Lane:     lane.path(),
 	})
 	if err == nil && ready.Lane {
-		err = socket.accept(s.link.Link)
+		err = lane.accept(s.link.Link)
 	}
 	if err == nil {
 		err = s.checkInterfaces(ready.Interfaces)
@@ -142,4 +142,32 @@ func (s *Site) start(ctx context.Context, spec *container.Spec) (container.Conta
 	}
 	spec.Copy = true
 	return s.start(ctx, spec)
+}
+
+// checkInterfaces refuses a sandbox that has more than loopback, but for a pod behind a policy that was seen to hold.
+func (s *Sandbox) checkInterfaces(up []string) error {
+	switch pod, isPod := s.link.box.(container.Placed); {
+	case len(up) == 0:
+	case !isPod:
+		return fmt.Errorf("the container has the network interface %q, and must have only loopback: check the engine's configuration", up[0])
+	case !pod.Fenced():
+		return verdict.Failed(event.ReasonIsolation, fmt.Errorf("the pod still has the network interface %q, and must have only loopback: try --isolation policy", up[0]))
+	default:
+		s.site.events.Warn("the pod keeps its network interface, behind a NetworkPolicy. Most network plugins still let it reach its own node; --isolation interface does not")
+	}
+	return nil
+}
+
+func (s *Sandbox) checkLimits(read link.Limits) error {
+	site := s.site
+	limits, warning, err := judgeLimits(site.plan, read, s.Info.Engine)
+	s.Info.Limits, site.remains.Limits = limits, limits
+	// On cgroup v1 only a reboot brings a limit that is missing, and a pod always lacks one.
+	if (warning != "" || err != nil) && !site.plan.OnCluster && s.Info.Engine.CgroupVersion != 1 {
+		site.doubtful = true
+	}
+	if warning != "" {
+		site.events.Warn("%s", warning)
+	}
+	return verdict.Blame(event.ReasonLimits, err)
 }

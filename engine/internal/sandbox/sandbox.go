@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/engine/internal/stop"
 	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/link"
 )
 
@@ -141,7 +142,7 @@ func (s *Sandbox) greet(ctx context.Context, prepare link.Prepare) (ready link.R
 	case ready.Version != link.Version:
 		return ready, errors.New("paddock-init is from another release: install the one that came with this paddock")
 	case ready.Problem != "":
-		return ready, fmt.Errorf("%s. If the engine does not see this machine's files as this user does, add --files copied", ready.Problem)
+		return ready, errclass.DiskFull(fmt.Errorf("%s. If the engine does not see this machine's files as this user does, add --files copied", ready.Problem))
 	}
 	s.Info.UID = ready.UID
 	return ready, nil

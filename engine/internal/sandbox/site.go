@@ -113,7 +113,7 @@ func (s *Site) Warnings() []string {
 	return s.remains.workspace.Warnings()
 }
 
-// Close closes any sandbox that is still open on the site, and returns what was left. A second call only does the latter.
+// Close closes any sandbox that is still open on the site, and returns what was left. It can be called again.
 func (s *Site) Close() Remains {
 	s.undo.Run(s.events.Stop)
 	return s.remains

@@ -4,9 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"os"
+	"slices"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 	"github.com/paddock-run/paddock/internal/state/runstore"
+	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
 // fingerprintsFile is among a run's files until its result, since the diff is made after the scratch directory has gone.
@@ -80,3 +82,32 @@ func Recall(run *runstore.Run) (*Set, error) {
 
 // RemoveFingerprints is for a run that has its result.
 func RemoveFingerprints(run *runstore.Run) { _ = os.Remove(run.Path(fingerprintsFile)) }
+
+// Scan notices a secret in what is written to it.
+type Scan struct {
+	redact.Stream
+	forgotten []fingerprint
+	recent    []byte // enough for one of them that two writes share
+}
+
+// NewScan returns a scan for the secrets of this set.
+func (s *Set) NewScan() *Scan {
+	return &Scan{Stream: redact.Stream{Set: &s.Set}, forgotten: s.forgotten}
+}
+
+// HasSecrets is false if there is nothing to look for.
+func (s *Scan) HasSecrets() bool { return !s.Set.Empty() || len(s.forgotten) > 0 }
+
+func (s *Scan) Write(p []byte) (int, error) {
+	if !s.Found && !s.Set.Empty() {
+		s.Next(string(p))
+	}
+	if !s.Found && len(s.forgotten) > 0 {
+		text, longest := slices.Concat(s.recent, p), 0
+		for _, f := range s.forgotten {
+			s.Found, longest = s.Found || f.find(text) != "", max(longest, f.Length)
+		}
+		s.recent = text[max(0, len(text)-longest):]
+	}
+	return len(p), nil
+}

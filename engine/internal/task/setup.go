@@ -4,10 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/internal/sandbox"
 	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/streams"
 )
 
 // maxSetupLines is how much of one command's output becomes events. A failure shows the end of it regardless.
@@ -69,4 +74,42 @@ func (t *Task) runSetup(sb *sandbox.Sandbox, script string) error {
 		detail += ": " + hit.Detail
 	}
 	return SetupError{verdict.Failed(event.ReasonSetup, errors.New(detail)), end.stderr}
+}
+
+var versionPattern = regexp.MustCompile(`\d+\.\d+(\.\d+)?(-[0-9A-Za-z]+(\.[0-9A-Za-z]+)*)?`)
+
+// FindProgram returns the name of the harness's program, provided that the sandbox has it.
+func (t *Task) FindProgram(sb *sandbox.Sandbox) (string, error) {
+	argv := t.launch.Rendered.Argv[:1]
+	return argv[0], blameBinary(sb, sb.Find(t.command(t.launch.Probe(t.baseEnv(sb), argv))))
+}
+
+// Version asks the harness, and holds it to the request's constraint. It is empty if the adapter has no command for that.
+func (t *Task) Version(sb *sandbox.Sandbox) (string, error) {
+	argv := t.plan.Adapter.Spec.Launch.VersionCommand
+	if len(argv) == 0 {
+		return "", nil
+	}
+	command := t.command(t.launch.Probe(t.baseEnv(sb), argv))
+	command.Dir = "/"
+	p, err := sb.Exec(command)
+	if err != nil {
+		return "", blameBinary(sb, err)
+	}
+	p.EndInput()
+	var stdout streams.Tail
+	end := t.read(sb, p, output{stdout: &stdout})
+	if end.Lost != nil {
+		return "", end.Lost
+	}
+	printed := strings.TrimSpace(stdout.String() + "\n" + end.stderr)
+	version, err := semver.NewVersion(versionPattern.FindString(printed))
+	switch {
+	case end.Code != 0 || err != nil:
+		return "", verdict.Failed(event.ReasonVersion, fmt.Errorf("`%s` gave no version (exit status %d): %.500s", strings.Join(argv, " "), end.Code, printed))
+	case t.plan.Version != nil && !t.plan.Version.Check(version):
+		return "", verdict.Failed(event.ReasonVersion, fmt.Errorf("%s is version %s and the request needs %s: use another image, or change --version-constraint",
+			t.plan.Adapter.ID, version, t.plan.Options.VersionConstraint))
+	}
+	return version.String(), nil
 }

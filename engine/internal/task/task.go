@@ -33,20 +33,20 @@ type Task struct {
 	fresh     freshTokens
 }
 
-// Prepare puts the task's inputs and the harness's home on a site that has no sandbox yet.
-// It is done this late so that a login is fresh, however long the image took to build.
-func Prepare(ctx context.Context, p *plan.Plan, site *sandbox.Site, network *perimeter.Perimeter, runs *history.History, events *recorder.Recorder) (*Task, error) {
-	t := &Task{plan: &p.Task, events: events, perimeter: network, dirs: site.OnHost()}
-	from := origin.Of(p, runs.Dir, t.dirs.Root)
+// Brief copies the task's inputs to the site, and returns the statement that the harness is to get.
+func Brief(ctx context.Context, p *plan.Plan, site *sandbox.Site, stateDir string, events *recorder.Recorder) (string, error) {
+	dirs := site.OnHost()
+	from := origin.Of(p, stateDir, dirs.Root)
 	if err := from.Save(events.Journal.Run); err != nil {
-		return nil, err
+		return "", err
 	}
-	statement, err := launch.Prompt{
-		Plan: p, View: site.View(), Root: t.dirs.Root, Cleaner: from.Cleaner(events.Secrets), Warn: events.Warn, CopyTo: t.dirs.Inputs,
-	}.Build(ctx)
-	if err != nil {
-		return nil, err
-	}
+	return launch.Prompt{Plan: p, View: site.View(), Root: dirs.Root, Cleaner: from.Cleaner(events.Secrets), Warn: events.Warn, CopyTo: dirs.Inputs}.Build(ctx)
+}
+
+// Prepare renders the launch and fills the harness's home, on a site that has no sandbox yet.
+// It is done this late so that a login is fresh, however long the image took to build.
+func Prepare(p *plan.Task, statement string, site *sandbox.Site, network *perimeter.Perimeter, runs *history.History, events *recorder.Recorder) (_ *Task, err error) {
+	t := &Task{plan: p, events: events, perimeter: network, dirs: site.OnHost()}
 	if t.launch, err = launch.Render(t.plan, site.View(), statement, network.Tools, events.Secrets); err != nil {
 		return nil, err
 	}

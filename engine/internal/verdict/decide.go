@@ -11,9 +11,10 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 )
 
-// Facts are all that a verdict depends on. The outcomes are in order of precedence, and nil where they did not happen.
+// Facts are all that a verdict depends on. The outcomes are nil where they did not happen.
+// An earlier one overrules a later one, except that Remote and OverBudget do not count beside a Failure.
 type Facts struct {
-	// Claim is what the process said of itself. It is zero if none was launched.
+	// Claim is what the process said of itself. With no harness to speak, it is a bare success.
 	Claim event.Result
 
 	Stopped    *Outcome // paddock or the caller ended the run

@@ -13,27 +13,27 @@ import (
 )
 
 const (
-	socketName = ".paddock-lane"
-	// socketWait is short, since init says that it has connected only after it has.
-	socketWait = 10 * time.Second
+	laneName = ".paddock-lane"
+	// laneWait is short, since init says that it has connected only after it has.
+	laneWait = 10 * time.Second
 )
 
-// fastSocket is a socket in the sandbox's /tmp, over which connections bypass the engine's relay.
+// laneOffer is a socket in the sandbox's /tmp, over which connections bypass the engine's relay.
 // It takes one connection, and is gone before anything but init has run. A nil one offers nothing.
-type fastSocket struct {
+type laneOffer struct {
 	dir      *os.File
 	listener *net.UnixListener
 }
 
-// offerFastSocket returns nil where the host has no /proc, since the sandbox then has another kernel anyway.
-func offerFastSocket(tmp string) *fastSocket {
+// offerLane returns nil where the host has no /proc, since the sandbox then has another kernel anyway.
+func offerLane(tmp string) *laneOffer {
 	dir, err := os.Open(tmp)
 	if err != nil {
 		return nil
 	}
 	// A socket's path is limited to about 100 bytes, and the state directory's is not.
-	name := fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName)
-	offer := &fastSocket{dir: dir}
+	name := fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), laneName)
+	offer := &laneOffer{dir: dir}
 	if offer.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: name}); err != nil {
 		_ = dir.Close()
 		return nil
@@ -42,18 +42,18 @@ func offerFastSocket(tmp string) *fastSocket {
 	return offer
 }
 
-func (o *fastSocket) path() string {
+func (o *laneOffer) path() string {
 	if o == nil {
 		return ""
 	}
-	return path.Join(layout.Tmp, socketName)
+	return path.Join(layout.Tmp, laneName)
 }
 
-func (o *fastSocket) accept(l *link.Link) error {
+func (o *laneOffer) accept(l *link.Link) error {
 	if o == nil {
 		return errors.New("init claims a socket that it was not offered")
 	}
-	_ = o.listener.SetDeadline(time.Now().Add(socketWait))
+	_ = o.listener.SetDeadline(time.Now().Add(laneWait))
 	conn, err := o.listener.AcceptUnix()
 	if err != nil {
 		return fmt.Errorf("init's socket did not connect: %w", err)
@@ -64,7 +64,7 @@ func (o *fastSocket) accept(l *link.Link) error {
 }
 
 // withdraw also removes the socket's file, by way of dir.
-func (o *fastSocket) withdraw() {
+func (o *laneOffer) withdraw() {
 	if o != nil {
 		_ = o.listener.Close()
 		_ = o.dir.Close()

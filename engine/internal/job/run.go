@@ -12,6 +12,34 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/verdict"
 )
 
+// Harness runs the plan's task.
+func Harness(j Job) *event.Result {
+	j.warn(j.Plan.Warnings)
+	if _, err := j.Plan.Task.FindCredential(); err != nil {
+		return j.Refuse(verdict.Failed(event.ReasonAuth, err))
+	}
+	var end *task.End
+	return j.inSandbox(func(sb *sandbox.Sandbox, t *task.Task) error {
+		if err := t.SetUp(sb); err != nil {
+			return err
+		}
+		return j.Events.SandboxPhase("harness", func() (err error) {
+			end, err = t.Run(sb)
+			return err
+		})
+	}, func(left closed) *event.Result {
+		if end == nil {
+			return j.abandon(left)
+		}
+		work, facts := end.Conclude(collect.Home(left.remains, j.Events, true))
+		facts.Blocked = work.Blocked(j.origin(left).Cleaner(j.Events.Secrets))
+		if left.spend != nil {
+			facts.Claim.Usage = left.spend.Usage
+		}
+		return j.decide(facts, left, work)
+	})
+}
+
 // Shell runs a shell where the harness would be.
 func Shell(j Job, session *shell.Session) *event.Result {
 	j.warn(j.Plan.Warnings)
@@ -40,7 +68,7 @@ func Shell(j Job, session *shell.Session) *event.Result {
 		}
 		work := collect.Home(left.remains, j.Events, false).Save()
 		facts := j.ownFacts(left.err)
-		if exit.Lost == nil {
+		if facts.NoDiff = work.NoDiff; exit.Lost == nil {
 			facts.Claim.ExitCode, facts.Claim.PeakMemoryBytes = &exit.Code, exit.PeakMemoryBytes
 		}
 		if left.spend != nil { // the shell may have exited before the broker stopped it

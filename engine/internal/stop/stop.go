@@ -4,6 +4,7 @@ package stop
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/paddock-run/paddock/engine/event"
@@ -62,4 +63,23 @@ func (s *Switch) Guard(body func()) func() { return panics.Handle(body, s.Crash)
 func (s *Switch) Crash(err error) {
 	s.Kill(verdict.Failed(event.ReasonPanic, err))
 	s.warn("%v", err)
+}
+
+// Undo is a stack of cleanups, for one goroutine. The zero value is empty.
+type Undo struct{ steps []func() error }
+
+// Add puts a step before all those that were added earlier.
+func (u *Undo) Add(step func() error) { u.steps = append(u.steps, step) }
+
+// Run takes each step once, whatever became of the one before, and reports failures through s.
+func (u *Undo) Run(s *Switch) {
+	steps := u.steps
+	u.steps = nil
+	for _, step := range slices.Backward(steps) {
+		if err := panics.Catch(step); errors.Is(err, panics.ErrPanic) {
+			s.Crash(err)
+		} else if err != nil {
+			s.warn("cleaning up: %v", err)
+		}
+	}
 }
