@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"unicode/utf8"
 
+	"go.opentelemetry.io/otel/propagation"
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/paddock-run/paddock/container"
@@ -141,4 +143,46 @@ func absolute(path string) (string, error) {
 		return "", nil
 	}
 	return filepath.Abs(path)
+}
+
+// fillMCP gives each stdio server the caller's directory, and a few of its variables beneath the server's own.
+func fillMCP(req *Request) (err error) {
+	req.MCPServers = maps.Clone(req.MCPServers)
+	for name, server := range req.MCPServers {
+		texts := slices.Concat([]string{server.Command, server.Dir, server.URL}, server.Args,
+			slices.Collect(maps.Values(server.Env)), slices.Collect(maps.Values(server.Headers)))
+		// JSON would replace the bytes without a word.
+		if slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) }) {
+			return fmt.Errorf("a value of the MCP server %q is not UTF-8: encode it, in base64 say", name)
+		}
+		if server.Command == "" {
+			continue
+		}
+		env := map[string]string{}
+		for _, variable := range append(request.HostVariables(), "HOME", "LOGNAME", "TMPDIR") {
+			if value, ok := os.LookupEnv(variable); ok {
+				env[variable] = value
+			}
+		}
+		maps.Copy(env, server.Env)
+		server.Env = env
+		if server.Dir, err = filepath.Abs(cmp.Or(server.Dir, ".")); err != nil {
+			return err
+		}
+		req.MCPServers[name] = server
+	}
+	return nil
+}
+
+// fillTrace joins a request that names no trace to the span in ctx or, failing that, to this process's own parent.
+func fillTrace(ctx context.Context, req *Request) {
+	if req.Traceparent != "" {
+		return
+	}
+	fields := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, fields)
+	req.Traceparent, req.Tracestate = fields["traceparent"], fields["tracestate"]
+	if req.Traceparent == "" {
+		req.Traceparent, req.Tracestate = os.Getenv("TRACEPARENT"), os.Getenv("TRACESTATE")
+	}
 }
