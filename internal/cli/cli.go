@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/engine"
@@ -114,7 +115,9 @@ func engineConfig() (engine.Config, error) {
 		return engine.Config{}, err
 	}
 	state, err := statedir.Find("")
-	return engine.Config{StateDir: state, HelperDir: filepath.Dir(self), HostInit: []string{self, "host-init"}}, err
+	// A command that opens the engine itself may recover a run, and so logs as the plugin would.
+	log := hclog.New(&hclog.LoggerOptions{Level: cmp.Or(hclog.LevelFromString(os.Getenv("PADDOCK_LOG")), hclog.Off)})
+	return engine.Config{StateDir: state, HelperDir: filepath.Dir(self), HostInit: []string{self, "host-init"}, Logger: log}, err
 }
 
 // openEngine is for commands that start no run.
