@@ -255,7 +255,7 @@ func (l *Link) serve(s *Stream) {
 	}
 	switch header.Kind {
 	case kindBeat:
-		s.finished.Store(true)
+		_, _ = io.Copy(io.Discard, s)
 	case kindHangUp:
 		s.finished.Store(true)
 		l.mu.Lock()
@@ -304,15 +304,21 @@ func (l *Link) watchLease(lease time.Duration) {
 	l.Abort(ErrSilent)
 }
 
+// renewLease sends each beat as one byte on the same stream, since a new stream takes five frames.
 func (l *Link) renewLease(lease time.Duration) {
 	ticker := time.NewTicker(lease / leaseTicks)
 	defer ticker.Stop()
+	var beats *Stream
 	for {
 		select {
 		case <-l.Done():
 			return
 		case <-ticker.C:
-			_ = l.Notify(Header{Kind: kindBeat})
+		}
+		if beats == nil {
+			beats, _ = l.open(Header{Kind: kindBeat}, l.notices, nil)
+		} else {
+			_, _ = beats.Write([]byte{0})
 		}
 	}
 }
