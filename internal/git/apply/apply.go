@@ -87,9 +87,10 @@ func holdsAny(dir string, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return holds(dir, name) })
 }
 
-// A scratch is a private repository that borrows the base's history.
+// A scratch is a private repository that borrows the base's history. All that is worked out in it is one series,
+// so its Err is checked before each step that writes anything outside.
 type scratch struct {
-	git
+	gitcmd.Series
 	base files // with the files of submodules in place of their gitlinks
 	// submodules are the base's gitlinks, parents first.
 	submodules []string
@@ -104,30 +105,27 @@ func withScratch(ctx context.Context, work Work, borrowed []string, use func(*sc
 		return err
 	}
 	defer removeDir() //nolint:errcheck // the next sweep tries again
-	s := &scratch{git: git{gitcmd.Isolated(dir, dir)}.with("GIT_ALLOC_LIMIT=2g"), base: files{}, gitlinks: files{}, history: map[string]string{}}
-	if err := s.load(ctx, work.Workspace, borrowed...); err != nil {
-		return fmt.Errorf("reading the run's base: %w", err)
+	g := gitcmd.Isolated(dir, dir).With("GIT_ALLOC_LIMIT=2g")
+	s := &scratch{Series: g.Series(), base: files{}, gitlinks: files{}, history: map[string]string{}}
+	if s.load(ctx, work.Workspace, borrowed...); s.Err() != nil {
+		return fmt.Errorf("reading the run's base: %w", s.Err())
 	}
 	return use(s)
 }
 
-func (s *scratch) path(names ...string) string { return filepath.Join(s.Dir, filepath.Join(names...)) }
+func (s *scratch) path(names ...string) string {
+	return filepath.Join(s.Git.Dir, filepath.Join(names...))
+}
 
-func (s *scratch) load(ctx context.Context, workspace *worktree.Workspace, borrowed ...string) error {
+func (s *scratch) load(ctx context.Context, workspace *worktree.Workspace, borrowed ...string) {
 	for _, repo := range workspace.Repos {
 		borrowed, s.history[repo.Path] = append(borrowed, repo.Objects), repo.Objects
 	}
-	if err := errors.Join(gitcmd.Init(s.Dir, workspace.Source.SHA256, "\tbare = true\n", borrowed...),
-		gitcmd.WriteFile(s.Dir, "shallow", workspace.Repos[0].Shallow)); err != nil {
-		return err
-	}
+	s.Fail(gitcmd.Init(s.path(), workspace.Source.SHA256, "\tbare = true\n", borrowed...))
+	s.Fail(gitcmd.WriteFile(s.path(), "shallow", workspace.Repos[0].Shallow))
 	for _, repo := range workspace.Repos {
-		listed, err := s.treeFiles(ctx, repo.Commit)
-		if err != nil {
-			return err
-		}
-		for name, v := range listed {
-			if name = path.Join(repo.Path, name); v.mode == modeGitlink {
+		for name, v := range s.treeFiles(ctx, repo.Commit) {
+			if name = path.Join(repo.Path, name); v.Mode == gitcmd.ModeGitlink {
 				s.gitlinks[name] = v
 			} else {
 				s.base[name] = v
@@ -135,23 +133,19 @@ func (s *scratch) load(ctx context.Context, workspace *worktree.Workspace, borro
 		}
 	}
 	s.submodules = sortedNames(s.gitlinks)
-	return nil
 }
 
 // changes returns what a patch makes of each path that it touches.
-func (s *scratch) changes(ctx context.Context, patch string) (files, error) {
+func (s *scratch) changes(ctx context.Context, patch string) files {
 	if info, err := os.Stat(patch); err != nil || info.Size() == 0 {
-		return nil, err
+		s.Fail(err)
+		return files{}
 	}
-	if err := s.setIndex(ctx, s.base); err != nil {
-		return nil, err
-	}
-	if _, err := s.Line(ctx, "apply", "--cached", "--whitespace=nowarn", patch); err != nil {
-		return nil, fmt.Errorf("the run's diff does not fit its own base: %w", err)
-	}
-	after, err := s.index(ctx)
-	if err != nil {
-		return nil, err
+	s.SetIndex(ctx, s.base)
+	s.Doing("the run's diff does not fit its own base").Run(ctx, "apply", "--cached", "--whitespace=nowarn", patch)
+	after := s.Index(ctx)
+	if s.Err() != nil { // or it would seem that the run deleted every file
+		return files{}
 	}
 	for name, before := range s.base {
 		if v, kept := after[name]; !kept {
@@ -160,7 +154,7 @@ func (s *scratch) changes(ctx context.Context, patch string) (files, error) {
 			delete(after, name)
 		}
 	}
-	return after, nil
+	return after
 }
 
 // submoduleOf returns the innermost submodule that holds a path, or "".
@@ -174,8 +168,8 @@ func (s *scratch) submoduleOf(name string) string {
 }
 
 // borrow is the user's git in dir, with their attributes and filters but the scratch's objects and index.
-func (s *scratch) borrow(dir string) git {
-	return userGit(dir).with("GIT_OBJECT_DIRECTORY="+s.path("objects"), "GIT_INDEX_FILE="+s.path("borrowed-index"))
+func (s *scratch) borrow(dir string) gitcmd.Series {
+	return s.On(userGit(dir)).With("GIT_OBJECT_DIRECTORY="+s.path("objects"), "GIT_INDEX_FILE="+s.path("borrowed-index"))
 }
 
 // version is what a path holds after the changes.
@@ -186,11 +180,11 @@ func (s *scratch) version(changed files, name string) version {
 	return s.base[name]
 }
 
-func (s *scratch) blob(ctx context.Context, v version) (string, error) {
-	if v.absent() {
-		return "", nil
+func (s *scratch) blob(ctx context.Context, v version) string {
+	if v.Absent() {
+		return ""
 	}
-	return s.content(ctx, "cat-file", "blob", v.id)
+	return s.Content(ctx, "cat-file", "blob", v.ID)
 }
 
 func sortedNames[V any](all map[string]V) []string { return slices.Sorted(maps.Keys(all)) }
@@ -198,22 +192,20 @@ func sortedNames[V any](all map[string]V) []string { return slices.Sorted(maps.K
 var lfsSize = regexp.MustCompile(`(?m)^size (\d{1,18})$`)
 
 // sizes returns how large each file is when checked out. isLFS says which are pointers.
-func (s *scratch) sizes(ctx context.Context, all files, isLFS func(string) bool) (map[string]int64, error) {
+func (s *scratch) sizes(ctx context.Context, all files, isLFS func(string) bool) map[string]int64 {
 	var ids strings.Builder
 	names, sizes := sortedNames(all), map[string]int64{}
 	for _, name := range names {
-		ids.WriteString(all[name].id + "\n")
+		ids.WriteString(all[name].ID + "\n")
 	}
-	out, err := s.Feed(ctx, ids.String(), "cat-file", "--batch-check=%(objectsize)")
+	out := s.Feed(ctx, ids.String(), "cat-file", "--batch-check=%(objectsize)")
 	for i, size := range strings.Split(out, "\n")[:strings.Count(out, "\n")] {
-		if name := names[i]; isLFS(name) && err == nil {
-			var pointer string
-			pointer, err = s.blob(ctx, all[name])
-			if match := lfsSize.FindStringSubmatch(pointer); match != nil {
+		if isLFS(names[i]) {
+			if match := lfsSize.FindStringSubmatch(s.blob(ctx, all[names[i]])); match != nil {
 				size = match[1]
 			}
 		}
 		sizes[names[i]], _ = strconv.ParseInt(size, 10, 64)
 	}
-	return sizes, err
+	return sizes
 }

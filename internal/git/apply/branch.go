@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 )
 
@@ -40,20 +41,17 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 	}
 	err = withScratch(ctx, work, nil, func(s *scratch) error {
 		b := &brancher{scratch: s, cleaner: newCleaner(s, into.Repo, base), baseCommit: base}
-		tip, err := b.build(ctx, work, paths, fmt.Sprintf("%s\n\nWhat paddock run %s left uncommitted.\n", title, work.ID))
-		if branch.Notes = b.notes; err != nil || tip == base {
-			return err
+		tip := b.build(ctx, work, paths, fmt.Sprintf("%s\n\nWhat paddock run %s left uncommitted.\n", title, work.ID))
+		branch.Notes = b.notes
+		branch.Commits, _ = strconv.Atoi(s.Line(ctx, "rev-list", "--count", tip, "^"+base))
+		if s.Err() != nil || tip == base {
+			return s.Err()
 		}
-		count, err := s.Line(ctx, "rev-list", "--count", tip, "^"+base)
-		if err != nil {
-			return err
-		}
-		branch.Commits, _ = strconv.Atoi(count)
 		if err := errors.Join(saveBranched(work, b.carried), s.send(ctx, user, tip, base)); err != nil {
 			return fmt.Errorf("no branch was made: %w", err)
 		}
 		// The empty old value refuses a branch that has appeared meanwhile.
-		_, err = user.Line(ctx, "update-ref", "--no-deref", "-m", "paddock apply "+work.ID, "refs/heads/"+name, tip, "")
+		_, err := user.Line(ctx, "update-ref", "--no-deref", "-m", "paddock apply "+work.ID, "refs/heads/"+name, tip, "")
 		return err
 	})
 	return branch, err
@@ -73,9 +71,11 @@ func (b *brancher) note(format string, args ...any) {
 }
 
 // build returns the branch's last commit.
-func (b *brancher) build(ctx context.Context, work Work, paths Paths, message string) (tip string, err error) {
-	if tip = b.baseCommit; len(paths) == 0 {
-		if err = work.BundleErr; err == nil {
+func (b *brancher) build(ctx context.Context, work Work, paths Paths, message string) string {
+	tip := b.baseCommit
+	if len(paths) == 0 {
+		err := work.BundleErr
+		if err == nil {
 			tip, err = b.readBundle(ctx, work.Bundle, b.baseCommit)
 		}
 		if err != nil {
@@ -83,29 +83,14 @@ func (b *brancher) build(ctx context.Context, work Work, paths Paths, message st
 			b.note("the harness's commits are left out, and one commit has the whole diff: %v", err)
 		}
 	}
-	changed, err := b.changes(ctx, work.Patch)
-	if err != nil {
-		return "", err
-	}
-	committed, err := b.treeFiles(ctx, tip)
-	if err != nil {
-		return "", err
-	}
-	if err := b.dropUnselected(ctx, changed, paths, b.keepCommitted(changed, committed, omissionsOf(work.Changes))); err != nil {
-		return "", err
-	}
+	changed, committed := b.changes(ctx, work.Patch), b.treeFiles(ctx, tip)
+	b.dropUnselected(ctx, changed, paths, b.keepCommitted(changed, committed, omissionsOf(work.Changes)))
 	b.carried = recordOf(changed, work.Run)
 	final := maps.Clone(b.base)
 	maps.Copy(final, changed)
 	b.placeSubmodules(final, committed)
-	tree, err := b.writeTree(ctx, final)
-	if err != nil {
-		return "", err
-	}
 	// Before the filters, or one that never gives the same output twice would make the trees differ.
-	if tip, err = b.commit(ctx, tip, tree, message); err != nil {
-		return "", err
-	}
+	tip = b.commit(ctx, tip, b.writeTree(ctx, final), message)
 	if slices.ContainsFunc(sortedNames(changed), func(name string) bool { return path.Base(name) == ".gitattributes" }) {
 		b.note("the run changed a .gitattributes, which was not obeyed: a file that only its version gives a filter is committed as the harness wrote it")
 	}
@@ -117,12 +102,12 @@ func (b *brancher) build(ctx context.Context, work Work, paths Paths, message st
 func (b *brancher) keepCommitted(changed, committed files, omitted omissions) omissions {
 	lacking := maps.Clone(omitted)
 	for name := range omitted {
-		if _, inDiff := changed[name]; !inDiff && committed[name].absent() && !b.base[name].absent() && b.submoduleOf(name) == "" {
+		if _, inDiff := changed[name]; !inDiff && committed[name].Absent() && !b.base[name].Absent() && b.submoduleOf(name) == "" {
 			changed[name] = version{}
 		}
 	}
 	for name, v := range committed {
-		if _, inDiff := changed[name]; !inDiff && v != b.base[name] && v.mode != modeGitlink && omitted.covers(name) {
+		if _, inDiff := changed[name]; !inDiff && v != b.base[name] && v.Mode != gitcmd.ModeGitlink && omitted.covers(name) {
 			changed[name] = v
 			delete(lacking, name)
 		}
@@ -131,16 +116,11 @@ func (b *brancher) keepCommitted(changed, committed files, omitted omissions) om
 }
 
 // dropUnselected drops from changed what paths does not select, and each deletion that may be half of a move.
-func (b *brancher) dropUnselected(ctx context.Context, changed files, paths Paths, omitted omissions) error {
-	if err := paths.check(sortedNames(changed)); err != nil {
-		return err
-	}
-	renames, went, renameErr := b.renamesFromBase(ctx, changed)
-	filters, filterErr := b.cleaner.user.filters(ctx, sortedNames(went))
-	sizes, err := b.sizes(ctx, went, func(name string) bool { return filters[name] == lfs })
-	if err := errors.Join(renameErr, filterErr, err); err != nil {
-		return err
-	}
+func (b *brancher) dropUnselected(ctx context.Context, changed files, paths Paths, omitted omissions) {
+	b.Fail(paths.check(sortedNames(changed)))
+	renames, went := b.renamesFromBase(ctx, changed)
+	filters := filtersOf(ctx, b.cleaner.user, sortedNames(went))
+	sizes := b.sizes(ctx, went, func(name string) bool { return filters[name] == lfs })
 	paths = paths.withBothNames(renames)
 	for _, name := range sortedNames(changed) {
 		if !paths.selects(name) {
@@ -150,10 +130,9 @@ func (b *brancher) dropUnselected(ctx context.Context, changed files, paths Path
 			delete(changed, name)
 		}
 	}
-	return nil
 }
 
-func checkBranch(ctx context.Context, user git, name, base string) error {
+func checkBranch(ctx context.Context, user gitcmd.Git, name, base string) error {
 	if plain, err := user.Line(ctx, "check-ref-format", "--branch", name); err != nil || plain != name {
 		return fmt.Errorf("%q cannot name a branch: `git help check-ref-format` has the rules", name)
 	}
@@ -190,39 +169,38 @@ func (s *scratch) readBundle(ctx context.Context, bundle, base string) (string, 
 	if head == "" {
 		return "", errors.New("they are all on branches that it left")
 	}
-	if err := s.Stream(ctx, r, io.Discard, "index-pack", "--stdin", "--strict", "--fix-thin"); err != nil {
+	if err := s.Git.Stream(ctx, r, io.Discard, "index-pack", "--stdin", "--strict", "--fix-thin"); err != nil {
 		return "", fmt.Errorf("they fail git's checks: %w", err)
 	}
-	if kind, _ := s.Line(ctx, "cat-file", "-t", head); kind != "commit" {
+	if kind, _ := s.Git.Line(ctx, "cat-file", "-t", head); kind != "commit" {
 		return "", errors.New("its HEAD is no commit")
 	}
-	if _, err := s.Line(ctx, "merge-base", "--is-ancestor", base, head); err != nil {
+	if _, err := s.Git.Line(ctx, "merge-base", "--is-ancestor", base, head); err != nil {
 		return "", errors.New("it rewrote the history that it started from")
 	}
 	return head, nil
 }
 
 // commit returns parent if that has the tree already.
-func (s *scratch) commit(ctx context.Context, parent, tree, message string) (string, error) {
-	if has, err := s.Line(ctx, "rev-parse", parent+"^{tree}"); err != nil || has == tree {
-		return parent, err
+func (s *scratch) commit(ctx context.Context, parent, tree, message string) string {
+	if s.Line(ctx, "rev-parse", parent+"^{tree}") == tree {
+		return parent
 	}
-	id, err := s.with(identity...).Feed(ctx, message, "commit-tree", "-p", parent, tree)
-	return strings.TrimSpace(id), err
+	return strings.TrimSpace(s.With(identity...).Feed(ctx, message, "commit-tree", "-p", parent, tree))
 }
 
 // send gives the user's repository what tip reaches and nothing else of the bundle, once it has passed git's checks.
-func (s *scratch) send(ctx context.Context, user git, tip, base string) error {
+func (s *scratch) send(ctx context.Context, user gitcmd.Git, tip, base string) error {
 	pack, err := os.Create(s.path("outgoing.pack"))
 	if err != nil {
 		return err
 	}
 	defer pack.Close()
-	if err := s.Stream(ctx, strings.NewReader(tip+"\n^"+base+"\n"), pack, "pack-objects", "--quiet", "--revs", "--stdout"); err != nil {
+	if err := s.Git.Stream(ctx, strings.NewReader(tip+"\n^"+base+"\n"), pack, "pack-objects", "--quiet", "--revs", "--stdout"); err != nil {
 		return err
 	}
 	// Here first: a pack that fails would leave a file behind there.
-	if _, err := s.Line(ctx, "index-pack", "--strict", pack.Name()); err != nil {
+	if _, err := s.Git.Line(ctx, "index-pack", "--strict", pack.Name()); err != nil {
 		return err
 	}
 	if _, err := pack.Seek(0, io.SeekStart); err != nil {

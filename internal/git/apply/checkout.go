@@ -2,10 +2,8 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -52,46 +50,42 @@ func (c *checkout) byRepository(names []string) map[string][]string {
 	return groups
 }
 
-func (c *checkout) userIn(dir string) git { return c.borrow(filepath.Join(c.tree.Name(), dir)) }
+func (c *checkout) userIn(dir string) gitcmd.Series {
+	return c.borrow(filepath.Join(c.tree.Name(), dir))
+}
 
 // userOf returns the git of a path's repository, and the path in there.
-func (c *checkout) userOf(name string) (git, string) {
+func (c *checkout) userOf(name string) (gitcmd.Series, string) {
 	dir := c.submoduleOf(name)
 	return c.userIn(dir), strings.TrimPrefix(name, dir+"/")
 }
 
 // read adds to c.paths the names that it lacks.
-func (c *checkout) read(ctx context.Context, names []string) error {
+func (c *checkout) read(ctx context.Context, names []string) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, known := c.paths[name]; return known })
 	for dir, names := range c.byRepository(names) {
 		if dir == "" || c.tree.isCheckout(dir) {
-			if err := c.readIn(ctx, dir, names); err != nil {
-				return fmt.Errorf("reading your files: %w", err)
-			}
+			c.readIn(ctx, dir, names)
 			continue
 		}
 		for _, name := range names {
 			c.paths[path.Join(dir, name)] = local{unreachable: true}
 		}
 	}
-	return nil
 }
 
-func (c *checkout) readIn(ctx context.Context, dir string, names []string) error {
+func (c *checkout) readIn(ctx context.Context, dir string, names []string) {
+	user := c.userIn(dir).Doing("reading your files")
 	// The base's entries tell git which files were committed with CRLF, and their modes where the disk has none.
 	seed, found, spellings := files{}, map[string]local{}, map[fileID]string{}
 	for _, name := range names {
 		full := path.Join(dir, name)
 		info, err := c.tree.file(full)
-		if err != nil {
-			return err
-		} else if info == nil {
+		if user.Fail(err); info == nil {
 			continue
 		}
 		read, err := c.tree.snapshot(full)
-		if err != nil {
-			return err
-		}
+		user.Fail(err)
 		if stat := info.Sys().(*syscall.Stat_t); stat.Nlink == 1 {
 			id := fileID{stat.Ino, read}
 			if first, seen := spellings[id]; seen {
@@ -102,23 +96,13 @@ func (c *checkout) readIn(ctx context.Context, dir string, names []string) error
 		}
 		found[name], seed[name] = local{read: read, size: info.Size()}, c.base[full]
 	}
-	user := c.userIn(dir)
-	if err := user.setIndex(ctx, seed); err != nil {
-		return err
-	}
-	if _, err := user.Feed(ctx, gitcmd.JoinRecords(sortedNames(seed)), "update-index", "--add", "-z", "--stdin"); err != nil {
-		return err
-	}
-	stored, indexErr := user.index(ctx)
-	filters, filterErr := user.filters(ctx, names)
-	drivers, driverErr := user.attribute(ctx, "merge", names)
-	if err := errors.Join(indexErr, filterErr, driverErr); err != nil {
-		return err
-	}
+	user.SetIndex(ctx, seed)
+	user.Feed(ctx, gitcmd.JoinRecords(sortedNames(seed)), "update-index", "--add", "-z", "--stdin")
+	stored, filters, drivers := user.Index(ctx), filtersOf(ctx, user, names), attribute(ctx, user, "merge", names)
 	for _, name := range names {
 		l, full := found[name], path.Join(dir, name)
-		if _, seeded := seed[name]; seeded && stored[name].absent() { // or it would be taken for a free place
-			return fmt.Errorf("git passed over %q", name)
+		if _, seeded := seed[name]; seeded && stored[name].Absent() { // or it would be taken for a free place
+			user.Fail(fmt.Errorf("git passed over %q", name))
 		}
 		l.version, l.filter = stored[name], filters[name]
 		l.opaque = l.filter == lfs || drivers[name] == "unset" || drivers[name] == "binary"
@@ -130,89 +114,75 @@ func (c *checkout) readIn(ctx context.Context, dir string, names []string) error
 		}
 		c.paths[full] = l
 	}
-	return nil
 }
 
 // list returns the files that git would have after `git add --all` in the repository at dir.
-func (c *checkout) list(ctx context.Context, dir string) (map[string]bool, error) {
-	user := userGit(filepath.Join(c.tree.Name(), dir))
-	known, knownErr := user.Run(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-	deleted, deletedErr := user.Run(ctx, "ls-files", "-z", "--deleted")
-	present := map[string]bool{}
-	for _, name := range gitcmd.Records(known) {
+func (c *checkout) list(ctx context.Context, dir string) map[string]bool {
+	user, present := c.On(userGit(filepath.Join(c.tree.Name(), dir))), map[string]bool{}
+	for _, name := range gitcmd.Records(user.Run(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")) {
 		present[path.Join(dir, name)] = true
 	}
-	for _, name := range gitcmd.Records(deleted) {
+	for _, name := range gitcmd.Records(user.Run(ctx, "ls-files", "-z", "--deleted")) {
 		delete(present, path.Join(dir, name))
 	}
-	return present, errors.Join(knownErr, deletedErr)
+	return present
 }
 
 // store gives a run's filtered files the form in which git stores them, since the run's git has no filters.
-func (c *checkout) store(ctx context.Context, changed files) (err error) {
+func (c *checkout) store(ctx context.Context, changed files) {
 	for name, v := range changed {
 		switch filter := c.paths[name].filter; {
-		case filter == "" || !v.regular():
+		case filter == "" || !v.Regular():
 		case filter == lfs:
 			user, inside := c.userOf(name)
-			changed[name], err = user.clean(ctx, inside, v)
+			changed[name] = clean(ctx, user, inside, v)
 		default:
-			changed[name], err = c.cleanIfPlain(ctx, name, v)
-		}
-		if err != nil {
-			return err
+			changed[name] = c.cleanIfPlain(ctx, name, v)
 		}
 	}
-	return nil
 }
 
 // cleanIfPlain cleans what the run wrote afresh, such as text where git-crypt expects a cipher, provided that a
 // checkout gives it back. What it copied from the base, or edited as the base has it, is in stored form already.
-func (c *checkout) cleanIfPlain(ctx context.Context, name string, v version) (version, error) {
-	content, contentErr := c.blob(ctx, v)
-	base, baseErr := c.blob(ctx, c.base[name])
-	if err := errors.Join(contentErr, baseErr); err != nil || !c.base[name].absent() && isBinary(base) == isBinary(content) {
-		return v, err
+func (c *checkout) cleanIfPlain(ctx context.Context, name string, v version) version {
+	content := c.blob(ctx, v)
+	if base := c.base[name]; !base.Absent() && isBinary(c.blob(ctx, base)) == isBinary(content) {
+		return v
 	}
-	if _, err := c.with("GIT_OBJECT_DIRECTORY="+c.history[c.submoduleOf(name)]).Line(ctx, "cat-file", "-e", v.id); err == nil {
-		return v, nil
+	if _, err := c.Git.With("GIT_OBJECT_DIRECTORY="+c.history[c.submoduleOf(name)]).Line(ctx, "cat-file", "-e", v.ID); err == nil {
+		return v
 	}
 	user, inside := c.userOf(name)
-	clean, err := user.clean(ctx, inside, v)
-	if err != nil {
-		return v, err
+	if stored := clean(ctx, user, inside, v); c.smudge(ctx, name, stored) == withoutCR(content) {
+		return stored
 	}
-	if restored, err := c.smudge(ctx, name, clean); err != nil || restored != withoutCR(content) {
-		return v, err
-	}
-	return clean, nil
+	return v
 }
 
 // smudge returns what a checkout would write at name, but for line endings.
-func (c *checkout) smudge(ctx context.Context, name string, v version) (string, error) {
+func (c *checkout) smudge(ctx context.Context, name string, v version) string {
 	user, inside := c.userOf(name)
-	content, err := user.content(ctx, "cat-file", "--filters", "--path="+inside, v.id)
-	return withoutCR(content), err
+	return withoutCR(user.Content(ctx, "cat-file", "--filters", "--path="+inside, v.ID))
 }
 
 func withoutCR(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
 // losesPart reports whether the user's clean filter drops a part of a file, such as a notebook's output. A merge never sees that part.
-func (c *checkout) losesPart(ctx context.Context, name string) (bool, error) {
+func (c *checkout) losesPart(ctx context.Context, name string) bool {
 	l := c.paths[name]
-	if l.filter == "" || l.filter == lfs || !l.regular() {
-		return false, nil
+	if l.filter == "" || l.filter == lfs || !l.Regular() {
+		return false
 	}
-	onDisk, readErr := c.tree.ReadFile(name)
-	restored, err := c.smudge(ctx, name, l.version)
-	return withoutCR(string(onDisk)) != restored, errors.Join(readErr, err)
+	onDisk, err := c.tree.ReadFile(name)
+	c.Fail(err)
+	return withoutCR(string(onDisk)) != c.smudge(ctx, name, l.version)
 }
 
 // seesNoChange reports whether v differs from the file only by a mode that the disk has and the user's git ignores.
 // Such a change would be made every time.
 func (c *checkout) seesNoChange(name string, v version) bool {
 	l := c.paths[name]
-	return v.regular() && l.regular() && v.id == l.id && (l.read.mode&0o100 != 0) == (v.mode == modeExecutable)
+	return v.Regular() && l.Regular() && v.ID == l.ID && (l.read.mode&0o100 != 0) == (v.Mode == gitcmd.ModeExecutable)
 }
 
 // perm returns the permissions that a file keeps when it becomes v, or 0 for a new file's.
@@ -221,8 +191,8 @@ func (l local) perm(v version) fs.FileMode {
 		return 0
 	}
 	perm := l.read.mode.Perm()
-	if v.mode != l.mode {
-		if perm &^= 0o111; v.mode == modeExecutable {
+	if v.Mode != l.Mode {
+		if perm &^= 0o111; v.Mode == gitcmd.ModeExecutable {
 			perm |= (perm & 0o444) >> 2
 		}
 	}
@@ -231,46 +201,27 @@ func (l local) perm(v version) fs.FileMode {
 
 func (c *checkout) rendered(name string) string { return c.path("rendered", name) }
 
-// render writes, in the scratch, each file as the user's git would check it out, and a link as its target.
-func (c *checkout) render(ctx context.Context, all files) error {
-	for dir, names := range c.byRepository(slices.Collect(maps.Keys(all))) {
-		if err := c.renderIn(ctx, dir, names, all); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *checkout) renderIn(ctx context.Context, dir string, names []string, all files) error {
+// render writes, in the scratch, each file of a repository as the user's git would check it out, and a link as its target.
+func (c *checkout) render(ctx context.Context, dir string, names []string, all files) {
 	user, batch := c.userIn(dir), files{}
-	if err := user.setIndex(ctx, nil); err != nil {
-		return err
-	}
+	user.SetIndex(ctx, nil)
 	for _, name := range names {
 		full := path.Join(dir, name)
-		v := all[full]
-		args := []string{"cat-file", "blob", v.id}
-		switch {
-		case v.absent():
+		var content string
+		switch v := all[full]; {
+		case v.Absent():
 			continue
-		case v.mode == modeSymlink:
+		case v.Mode == gitcmd.ModeSymlink:
+			content = c.blob(ctx, v)
 		case strings.HasPrefix(path.Base(name), "."): // in the index, .gitattributes and .lfsconfig would be obeyed
-			args = []string{"cat-file", "--filters", "--path=" + name, v.id}
+			content = user.Content(ctx, "cat-file", "--filters", "--path="+name, v.ID)
 		default:
 			batch[name] = v
 			continue
 		}
-		content, err := user.content(ctx, args...)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(os.MkdirAll(filepath.Dir(c.rendered(full)), 0o700), os.WriteFile(c.rendered(full), []byte(content), 0o600)); err != nil {
-			return err
-		}
+		c.Fail(os.MkdirAll(filepath.Dir(c.rendered(full)), 0o700))
+		c.Fail(os.WriteFile(c.rendered(full), []byte(content), 0o600))
 	}
-	if err := user.setIndex(ctx, batch); err != nil {
-		return err
-	}
-	_, err := user.Line(ctx, "checkout-index", "--all", "--prefix="+c.rendered(dir)+"/")
-	return err
+	user.UpdateIndex(ctx, batch)
+	user.Run(ctx, "checkout-index", "--all", "--prefix="+c.rendered(dir)+"/")
 }

@@ -67,8 +67,8 @@ func ToFiles(ctx context.Context, work Work, into worktree.Source, options Optio
 			return fmt.Errorf("the record of what was applied, %q, cannot be read (%w): --again merges all of the run, even what you took back", file, err)
 		}
 		p := &plan{checkout: &checkout{s, tree, map[string]local{}}, work: work, options: options, omitted: omissionsOf(work.Changes)}
-		if err := p.make(ctx, stored); err != nil {
-			return err
+		if p.make(ctx, stored); p.Err() != nil {
+			return p.Err()
 		}
 		for _, e := range p.edits {
 			last := e.settles[len(e.settles)-1]
@@ -110,8 +110,11 @@ func (p *plan) write(ctx context.Context, w *writer) (changed []Change, err erro
 	for _, e := range writes {
 		versions[e.to] = e.version
 	}
-	if err := p.render(ctx, versions); err != nil {
-		return nil, err
+	for dir, names := range p.byRepository(sortedNames(versions)) {
+		p.render(ctx, dir, names, versions)
+	}
+	if p.Err() != nil {
+		return nil, p.Err()
 	}
 	for _, e := range writes {
 		if err := w.check(e.from, p.paths[e.from].read); err != nil {
@@ -137,9 +140,9 @@ func (p *plan) write(ctx context.Context, w *writer) (changed []Change, err erro
 func (p *plan) writeOne(w *writer, e edit) (Change, error) {
 	l, change := p.paths[e.from], Change{Path: e.to, Kind: worktree.Modified}
 	switch {
-	case e.absent():
+	case e.Absent():
 		return Change{Path: e.from, Kind: worktree.Deleted}, w.remove(e.from, l.read)
-	case l.absent():
+	case l.Absent():
 		change.Kind = worktree.Added
 	case e.from != e.to:
 		change.Kind, change.From = worktree.Renamed, e.from
@@ -148,6 +151,6 @@ func (p *plan) writeOne(w *writer, e edit) (Change, error) {
 		}
 	}
 	// A merged file holds edits of the user's that may be nowhere else, so it must outlast a power cut.
-	merged := e.id != p.theirs[e.settles[len(e.settles)-1]].id
-	return change, w.put(e.to, newFile{p.rendered(e.to), e.mode, l.perm(e.version), merged}, l.read)
+	merged := e.ID != p.theirs[e.settles[len(e.settles)-1]].ID
+	return change, w.put(e.to, newFile{p.rendered(e.to), e.Mode, l.perm(e.version), merged}, l.read)
 }

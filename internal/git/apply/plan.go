@@ -35,50 +35,31 @@ type edit struct {
 
 func (e edit) keptBack() bool { return e.conflict != "" && !e.marked }
 
-func (p *plan) make(ctx context.Context, stored record) (err error) {
-	if err := p.load(ctx, stored); err != nil {
-		return err
-	}
-	if p.record, err = p.infer(ctx, stored); err != nil {
-		return err
-	}
+func (p *plan) make(ctx context.Context, stored record) {
+	p.load(ctx, stored)
+	p.record = p.infer(ctx, stored)
 	if len(p.options.Paths) > 0 {
-		renames, _, err := p.renamesFromBase(ctx, p.changed)
-		if err != nil {
-			return err
-		}
+		renames, _ := p.renamesFromBase(ctx, p.changed)
 		p.options.Paths = p.options.Paths.withBothNames(renames)
 	}
 	if p.options.Again {
 		p.forget()
 	}
-	if err := p.begin(ctx); err != nil {
-		return err
-	}
-	if discarded, err := p.discarded(ctx); err != nil {
-		return err
-	} else if discarded {
+	p.begin(ctx)
+	if p.discarded(ctx) {
 		p.forget()
-		if err := p.begin(ctx); err != nil {
-			return err
-		}
+		p.begin(ctx)
 	}
-	if err := p.mergeAll(ctx); err != nil {
-		return err
-	}
+	p.mergeAll(ctx)
 	p.findObstacles()
-	return nil
 }
 
 // load reads the runs' versions and the user's.
-func (p *plan) load(ctx context.Context, stored record) error {
+func (p *plan) load(ctx context.Context, stored record) {
 	var steps []step
 	touched := files{}
 	for _, run := range slices.Concat([]Run{p.work.Run}, p.work.Earlier) {
-		changed, err := p.changes(ctx, run.Patch)
-		if err != nil {
-			return err
-		}
+		changed := p.changes(ctx, run.Patch)
 		steps = append(steps, step{run, changed})
 		maps.Copy(touched, changed)
 	}
@@ -86,22 +67,14 @@ func (p *plan) load(ctx context.Context, stored record) error {
 		touched[name] = version{}
 	}
 	p.changed, p.earlier, p.touched = steps[0].changed, steps[1:], sortedNames(touched)
-	if err := p.read(ctx, p.touched); err != nil {
-		return err
-	}
+	p.read(ctx, p.touched)
 	for _, step := range steps {
-		if err := p.store(ctx, step.changed); err != nil {
-			return err
-		}
+		p.store(ctx, step.changed)
 	}
-	return nil
 }
 
-func (p *plan) mergeAll(ctx context.Context) error {
-	renamed, err := p.runRenames(ctx)
-	if err != nil {
-		return err
-	}
+func (p *plan) mergeAll(ctx context.Context) {
+	renamed := p.runRenames(ctx)
 	known, taken := slices.Clone(p.touched), map[string]bool{}
 	for from, to := range renamed {
 		taken[to] = p.follows(from, to)
@@ -115,24 +88,20 @@ func (p *plan) mergeAll(ctx context.Context) error {
 			e.to, e.settles = to, []string{name, to}
 		}
 		// A file of the run's own at the user's new name is another matter.
-		if to, moved := p.moved[name]; moved && (p.theirs[to].absent() || to == e.to) {
+		if to, moved := p.moved[name]; moved && (p.theirs[to].Absent() || to == e.to) {
 			e.from, e.to, known = to, to, append(known, to)
 		}
 		if !p.options.Paths.selects(append([]string{e.from}, e.settles...)...) {
 			continue
 		}
-		if e.merge, err = p.mergeOne(ctx, e, renamed[name]); err != nil {
-			return err
-		}
+		e.merge = p.mergeOne(ctx, e, renamed[name])
 		if e.keptBack() {
 			e.to, e.version = e.from, p.paths[e.from].version
 		}
-		if e.skipped, err = p.whySkipped(ctx, name); err != nil {
-			return err
-		}
+		e.skipped = p.whySkipped(ctx, name)
 		p.edits = append(p.edits, e)
 	}
-	return p.options.Paths.check(known)
+	p.Fail(p.options.Paths.check(known))
 }
 
 // follows reports whether a rename of the run's can be merged as one. Otherwise it is a deletion and an addition.
@@ -146,53 +115,50 @@ func (p *plan) follows(from, to string) bool {
 	case old.filter != new.filter: // or the run could move what a filter has decrypted to where none encrypts it
 		return false
 	}
-	return new.absent() && p.tree.obstacle(to, func(string) bool { return false }) == ""
+	return new.Absent() && p.tree.obstacle(to, func(string) bool { return false }) == ""
 }
 
 // mergeOne merges the run's change into the user's file. renamedTo is set if the run renamed it.
-func (p *plan) mergeOne(ctx context.Context, e edit, renamedTo string) (merge, error) {
+func (p *plan) mergeOne(ctx context.Context, e edit, renamedTo string) merge {
 	name, last := e.settles[0], e.settles[len(e.settles)-1]
 	l, start, theirs := p.paths[e.from], p.start[name], p.theirs[last]
-	conflict := func(format string, args ...any) (merge, error) {
-		return merge{conflict: fmt.Sprintf(format, args...)}, nil
+	conflict := func(format string, args ...any) merge {
+		return merge{conflict: fmt.Sprintf(format, args...)}
 	}
 	switch {
-	case name == last && start == theirs, theirs.absent() && !p.theirs[l.twin].absent():
-		return merge{version: l.version}, nil
+	case name == last && start == theirs, theirs.Absent() && !p.theirs[l.twin].Absent():
+		return merge{version: l.version}
 	case l.unreachable:
 		return conflict("its submodule is not checked out: run git submodule update --init --recursive")
-	case name != last && l.absent():
+	case name != last && l.Absent():
 		return conflict("the run renamed it to %q, and you no longer have it", last)
 	case name != last && e.to != last:
 		return conflict("you renamed %q to this, and the run renamed it to %q", name, last)
-	case e.from != name && theirs.absent():
+	case e.from != name && theirs.Absent():
 		return conflict("you renamed %q to this, and the run deleted it", name)
-	case theirs.absent() && !l.absent() && renamedTo == "":
+	case theirs.Absent() && !l.Absent() && renamedTo == "":
 		if mayBeMove := p.omitted.mayBeMove(l.size); mayBeMove != "" {
 			return conflict("%s; its files are in %s", mayBeMove, p.work.Workspace.Root())
 		}
 	}
-	merged, err := p.merge(ctx, start, l.version, theirs, l.opaque || p.paths[e.to].opaque)
+	merged := p.merge(ctx, start, l.version, theirs, l.opaque || p.paths[e.to].opaque)
 	if p.seesNoChange(e.from, merged.version) {
 		merged.version = l.version
 	}
-	if err != nil || merged.version == l.version && e.from == e.to {
-		return merged, err
+	if (merged.version != l.version || e.from != e.to) && p.losesPart(ctx, e.from) {
+		return conflict("your git filter leaves out a part of it, which would be lost")
 	}
-	if loses, err := p.losesPart(ctx, e.from); loses || err != nil {
-		return merge{conflict: "your git filter leaves out a part of it, which would be lost"}, err
-	}
-	return merged, nil
+	return merged
 }
 
 // findObstacles turns each new file that has no room into a conflict.
 func (p *plan) findObstacles() {
 	leaving := map[string]bool{}
 	for _, e := range p.edits {
-		leaving[e.from] = leaving[e.from] || !p.paths[e.from].absent() && (e.absent() || e.from != e.to)
+		leaving[e.from] = leaving[e.from] || !p.paths[e.from].Absent() && (e.Absent() || e.from != e.to)
 	}
 	for i, e := range p.edits {
-		if p.paths[e.from].absent() && !e.absent() {
+		if p.paths[e.from].Absent() && !e.Absent() {
 			if obstacle := p.tree.obstacle(e.to, func(name string) bool { return leaving[name] }); obstacle != "" {
 				p.edits[i].merge = merge{conflict: obstacle}
 			}
@@ -202,7 +168,7 @@ func (p *plan) findObstacles() {
 
 // writes are the edits that change a file, in an order in which each makes room for the next.
 func (p *plan) writes() []edit {
-	rank := func(e edit) int { return slices.Index([]bool{e.absent(), e.from != e.to, true}, true) }
+	rank := func(e edit) int { return slices.Index([]bool{e.Absent(), e.from != e.to, true}, true) }
 	writes := slices.DeleteFunc(slices.Clone(p.edits), func(e edit) bool { return e.from == e.to && e.version == p.paths[e.from].version })
 	slices.SortStableFunc(writes, func(a, b edit) int { return cmp.Compare(rank(a), rank(b)) })
 	return writes
@@ -227,12 +193,12 @@ func (p *plan) recordAfter() record {
 			if e.keptBack() || p.passesOver(name) {
 				continue
 			}
-			now := applied{Mode: v.mode, ID: v.id, Run: p.work.Created}
+			now := applied{Mode: v.Mode, ID: v.ID, Run: p.work.Created}
 			if recorded && old.version() == v && start == v {
 				now = old
 			} else if e.marked {
 				ours := p.paths[e.from]
-				now.Marked = &marked{Start: [2]string{start.mode, start.id}, Ours: [2]string{ours.mode, ours.id}}
+				now.Marked = &marked{Start: [2]string{start.Mode, start.ID}, Ours: [2]string{ours.Mode, ours.ID}}
 			}
 			now.TakenBack = e.skipped == reasonTakenBack
 			after[name] = now

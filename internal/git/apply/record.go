@@ -28,7 +28,7 @@ type applied struct {
 	TakenBack bool
 }
 
-func (a applied) version() version { return version{a.Mode, a.ID} }
+func (a applied) version() version { return version{Mode: a.Mode, ID: a.ID} }
 
 // marked has the mode and id of what a merge started from, and of the user's file.
 type marked struct{ Start, Ours [2]string }
@@ -36,7 +36,7 @@ type marked struct{ Start, Ours [2]string }
 func recordOf(changed files, run Run) record {
 	r := record{}
 	for name, v := range changed {
-		r[name] = applied{Mode: v.mode, ID: v.id, Run: run.Created}
+		r[name] = applied{Mode: v.Mode, ID: v.ID, Run: run.Created}
 	}
 	return r
 }
@@ -88,7 +88,7 @@ func (s *scratch) loadRecord(ctx context.Context, work Work, file string, repair
 	entries, _ := os.ReadDir(packs) // what is missing shows below
 	for _, entry := range entries {
 		if pack, ok := strings.CutSuffix(filepath.Join(packs, entry.Name()), ".pack"); ok {
-			if _, err := s.Line(ctx, "verify-pack", pack); err != nil && (!repair || ctx.Err() != nil) {
+			if _, err := s.Git.Line(ctx, "verify-pack", pack); err != nil && (!repair || ctx.Err() != nil) {
 				return nil, err
 			} else if err != nil {
 				_, _ = os.Remove(pack+".idx"), os.Remove(pack+".pack")
@@ -99,7 +99,7 @@ func (s *scratch) loadRecord(ctx context.Context, work Work, file string, repair
 	if r == nil || err != nil {
 		return nil, err
 	}
-	if missing, err := s.Feed(ctx, r.blobs(nil, s.base), "cat-file", "--batch-check"); err != nil || strings.Contains(missing, "missing") {
+	if missing, err := s.Git.Feed(ctx, r.blobs(nil, s.base), "cat-file", "--batch-check"); err != nil || strings.Contains(missing, "missing") {
 		return nil, errors.Join(errors.New("it lacks a file's content"), err)
 	}
 	return r, nil
@@ -109,7 +109,7 @@ func (s *scratch) loadRecord(ctx context.Context, work Work, file string, repair
 func (r record) blobs(old record, base files) string {
 	var ids strings.Builder
 	for name, a := range r {
-		if a.ID != "" && a.ID != old[name].ID && a.ID != base[name].id {
+		if a.ID != "" && a.ID != old[name].ID && a.ID != base[name].ID {
 			ids.WriteString(a.ID + "\n")
 		}
 	}
@@ -122,7 +122,7 @@ func (s *scratch) keepBlobs(ctx context.Context, work Work, r, stored record) er
 	if err := os.MkdirAll(packs, 0o700); err != nil || ids == "" {
 		return err
 	}
-	_, err := s.Feed(ctx, ids, "pack-objects", "--quiet", "--window=0", "--compression=1", filepath.Join(packs, "pack"))
+	_, err := s.Git.Feed(ctx, ids, "pack-objects", "--quiet", "--window=0", "--compression=1", filepath.Join(packs, "pack"))
 	return err
 }
 

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -10,111 +9,95 @@ import (
 )
 
 // findRenames pairs files that went with files that came, as `git merge` does. It returns the new path by the old.
-func (s *scratch) findRenames(ctx context.Context, went, came files) (map[string]string, error) {
+func (s *scratch) findRenames(ctx context.Context, went, came files) map[string]string {
 	renames := map[string]string{}
 	if len(went) == 0 || len(came) == 0 {
-		return renames, nil
+		return renames
 	}
-	before, beforeErr := s.writeTree(ctx, went)
-	after, afterErr := s.writeTree(ctx, came)
-	if err := errors.Join(beforeErr, afterErr); err != nil {
-		return nil, err
-	}
+	before, after := s.writeTree(ctx, went), s.writeTree(ctx, came)
 	// With no index, git cannot read the run's attributes.
-	out, err := s.with("GIT_INDEX_FILE="+s.path("no-index")).Run(ctx,
+	out := s.With("GIT_INDEX_FILE="+s.path("no-index")).Run(ctx,
 		"diff-tree", "-r", "-z", "--name-status", "--find-renames", "--no-rename-empty", "-l7000", "--diff-filter=R", before, after)
 	for found := range slices.Chunk(gitcmd.Records(out), 3) { // score, old, new
 		renames[found[1]] = found[2]
 	}
-	return renames, err
+	return renames
 }
 
 // renamesFromBase returns the renames among the changes, and all the files that went.
-func (s *scratch) renamesFromBase(ctx context.Context, changed files) (renames map[string]string, went files, err error) {
+func (s *scratch) renamesFromBase(ctx context.Context, changed files) (renames map[string]string, went files) {
 	went, came := files{}, files{}
 	for name, v := range changed {
-		if v.absent() {
+		if v.Absent() {
 			went[name] = s.base[name]
-		} else if s.base[name].absent() {
+		} else if s.base[name].Absent() {
 			came[name] = v
 		}
 	}
-	renames, err = s.findRenames(ctx, went, came)
-	return renames, went, err
+	return s.findRenames(ctx, went, came), went
 }
 
 // runRenames returns the renames from the starting point to the run's version.
-func (p *plan) runRenames(ctx context.Context) (map[string]string, error) {
+func (p *plan) runRenames(ctx context.Context) map[string]string {
 	went, came := files{}, files{}
 	for _, name := range p.touched {
-		if start, theirs := p.start[name], p.theirs[name]; theirs.absent() && !start.absent() {
+		if start, theirs := p.start[name], p.theirs[name]; theirs.Absent() && !start.Absent() {
 			went[name] = start
-		} else if start.absent() && !theirs.absent() {
+		} else if start.Absent() && !theirs.Absent() {
 			came[name] = theirs
 		}
 	}
 	respelled := map[string]string{}
 	for name := range went {
 		// However unlike they are, deleting the one would take the other.
-		if twin := p.paths[name].twin; !came[twin].absent() {
+		if twin := p.paths[name].twin; !came[twin].Absent() {
 			respelled[name] = twin
 			delete(went, name)
 			delete(came, twin)
 		}
 	}
-	renames, err := p.findRenames(ctx, went, came)
-	maps.Copy(respelled, renames)
-	return respelled, err
+	maps.Copy(respelled, p.findRenames(ctx, went, came))
+	return respelled
 }
 
 // userRenames returns where the user has moved files that the run touched, whether or not git has been told.
-func (p *plan) userRenames(ctx context.Context) (map[string]string, error) {
+func (p *plan) userRenames(ctx context.Context) map[string]string {
 	missing := slices.DeleteFunc(slices.Clone(p.touched), func(name string) bool {
-		return p.start[name].absent() || !p.paths[name].absent() || p.paths[name].unreachable
+		return p.start[name].Absent() || !p.paths[name].Absent() || p.paths[name].unreachable
 	})
 	all := map[string]string{}
 	for dir := range p.byRepository(missing) {
-		renames, err := p.userRenamesIn(ctx, dir, missing)
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(all, renames)
+		maps.Copy(all, p.userRenamesIn(ctx, dir, missing))
 	}
-	return all, nil
+	return all
 }
 
-func (p *plan) userRenamesIn(ctx context.Context, dir string, missing []string) (map[string]string, error) {
-	present, err := p.list(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
+func (p *plan) userRenamesIn(ctx context.Context, dir string, missing []string) map[string]string {
+	present := p.list(ctx, dir)
 	for _, name := range p.touched { // these may be ignored, or outside a sparse checkout
-		present[name] = !p.paths[name].absent()
+		present[name] = !p.paths[name].Absent()
 	}
 	// Every file that went takes part, or one of the run's could be paired with another's new name.
 	went, came, sought := files{}, files{}, files{}
 	for _, name := range slices.Concat(sortedNames(p.base), p.touched) {
-		if v := p.version(p.start, name); !present[name] && !v.absent() && p.submoduleOf(name) == dir {
+		if v := p.version(p.start, name); !present[name] && !v.Absent() && p.submoduleOf(name) == dir {
 			went[name] = v
 		}
 	}
 	for _, name := range missing {
 		sought[name] = p.start[name]
 	}
-	sizes, err := p.sizes(ctx, sought, func(name string) bool { return p.paths[name].filter == lfs })
-	if err != nil {
-		return nil, err
+	var largest int64
+	for _, size := range p.sizes(ctx, sought, func(name string) bool { return p.paths[name].filter == lfs }) {
+		largest = max(largest, size)
 	}
-	largest := slices.Max(slices.Collect(maps.Values(sizes)))
 	var candidates []string
 	for name, there := range present {
-		if there && p.version(p.start, name).absent() && p.submoduleOf(name) == dir && p.mayBeRenamed(name, largest) {
+		if there && p.version(p.start, name).Absent() && p.submoduleOf(name) == dir && p.mayBeRenamed(name, largest) {
 			candidates = append(candidates, name)
 		}
 	}
-	if err := p.read(ctx, candidates); err != nil {
-		return nil, err
-	}
+	p.read(ctx, candidates)
 	for _, name := range candidates {
 		came[name] = p.paths[name].version
 	}

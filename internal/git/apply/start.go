@@ -17,7 +17,7 @@ type step struct {
 
 // infer adds to the stored record an earlier run that the work tree was given with no record being kept.
 // An apply or a merge brings all of a run, so one file that has a run's own change vouches for the others.
-func (p *plan) infer(ctx context.Context, stored record) (record, error) {
+func (p *plan) infer(ctx context.Context, stored record) record {
 	known := record{}
 	maps.Copy(known, stored)
 	for i, earlier := range p.earlier {
@@ -34,46 +34,38 @@ func (p *plan) infer(ctx context.Context, stored record) (record, error) {
 		}
 		carried := maps.Clone(earlier.changed)
 		maps.DeleteFunc(carried, func(name string, v version) bool { a, ok := given[name]; return !ok || a.version() != v })
-		if found, err := p.hasAnyOf(ctx, before, carried); err != nil {
-			return nil, err
-		} else if found {
+		if p.hasAnyOf(ctx, before, carried) {
 			maps.Copy(known, recordOf(carried, earlier.Run))
 			break
 		}
 	}
-	return known, nil
+	return known
 }
 
-func (p *plan) hasAnyOf(ctx context.Context, before, after files) (bool, error) {
+func (p *plan) hasAnyOf(ctx context.Context, before, after files) bool {
 	for name, v := range after {
 		l, previous := p.paths[name], p.version(before, name)
 		if v == previous || l.unreachable {
 			continue
 		}
-		has, err := p.includes(ctx, l.version, previous, v, l.opaque)
-		if has && err == nil { // or it may only lack what the run took back
-			has, err = p.includes(ctx, l.version, p.base[name], v, l.opaque)
-		}
-		if has || err != nil {
-			return has, err
+		// From the base too, or the file may only lack what the run took back.
+		if p.includes(ctx, l.version, previous, v, l.opaque) && p.includes(ctx, l.version, p.base[name], v, l.opaque) {
+			return true
 		}
 	}
-	return false, nil
+	return false
 }
 
 // begin sets, from the record, the two ends of each path's change, and finds where the user has moved files.
-func (p *plan) begin(ctx context.Context) (err error) {
+func (p *plan) begin(ctx context.Context) {
 	p.start, p.theirs = files{}, files{}
 	for _, name := range p.touched {
-		if p.start[name], err = p.startOf(ctx, name); err != nil {
-			return err
-		}
-		if p.theirs[name] = p.version(p.changed, name); p.passesOver(name) {
+		p.start[name], p.theirs[name] = p.startOf(ctx, name), p.version(p.changed, name)
+		if p.passesOver(name) {
 			p.theirs[name] = p.start[name]
 		}
 	}
-	p.moved, err = p.userRenames(ctx)
-	return err
+	p.moved = p.userRenames(ctx)
 }
 
 // passesOver reports whether the run has no say on a path: a later run has been applied to it, or the diff leaves it out.
@@ -82,36 +74,35 @@ func (p *plan) passesOver(name string) bool {
 	return p.record[name].Run.After(p.work.Created) || !inDiff && p.omitted.covers(name)
 }
 
-func (p *plan) startOf(ctx context.Context, name string) (version, error) {
+func (p *plan) startOf(ctx context.Context, name string) version {
 	start, l := p.base[name], p.paths[name]
 	given, recorded := p.record[name]
 	if recorded {
 		start = given.version()
 	}
 	if p.retries(name) {
-		return version{given.Marked.Start[0], given.Marked.Start[1]}, nil
+		return version{Mode: given.Marked.Start[0], ID: given.Marked.Start[1]}
 	}
 	// A later version can have come by a patch, a merge or an apply that was killed.
 	for _, earlier := range p.earlier {
-		if v := p.version(earlier.changed, name); v != start && earlier.Created.After(given.Run) && !l.unreachable {
-			if has, err := p.includes(ctx, l.version, start, v, l.opaque); has || err != nil {
-				return v, err
-			}
+		v := p.version(earlier.changed, name)
+		if v != start && earlier.Created.After(given.Run) && !l.unreachable && p.includes(ctx, l.version, start, v, l.opaque) {
+			return v
 		}
 	}
-	return start, nil
+	return start
 }
 
 // retries reports whether the user has thrown a path's conflict markers away, and asks for the same run again.
 func (p *plan) retries(name string) bool {
 	given, l := p.record[name], p.paths[name]
-	now := [2]string{l.mode, l.id}
+	now := [2]string{l.Mode, l.ID}
 	return given.Marked != nil && given.Run.Equal(p.work.Created) && (now == given.Marked.Start || now == given.Marked.Ours)
 }
 
 // ours is what the user has of a path, wherever they have moved it. A move back to a path of the base undoes a rename.
 func (p *plan) ours(name string) local {
-	if to, moved := p.moved[name]; moved && p.base[to].absent() {
+	if to, moved := p.moved[name]; moved && p.base[to].Absent() {
 		return p.paths[to]
 	}
 	return p.paths[name]
@@ -119,21 +110,18 @@ func (p *plan) ours(name string) local {
 
 // discarded reports whether the user asks again for work of which they have kept nothing, as after `git reset --hard`.
 // Such an apply could do nothing else, so it starts over.
-func (p *plan) discarded(ctx context.Context) (bool, error) {
+func (p *plan) discarded(ctx context.Context) bool {
 	askedAgain := len(p.options.Paths) > 0
 	for _, name := range p.selected() {
 		if p.start[name] != p.theirs[name] && !p.retries(name) {
-			return false, nil
+			return false
 		}
 		askedAgain = askedAgain || !p.record[name].Run.Before(p.work.Created)
 	}
-	for _, name := range p.selected() {
+	return askedAgain && !slices.ContainsFunc(p.selected(), func(name string) bool {
 		l := p.ours(name)
-		if undone, err := p.includes(ctx, l.version, p.start[name], p.base[name], l.opaque); !askedAgain || !undone || err != nil {
-			return false, err
-		}
-	}
-	return askedAgain, nil
+		return !p.includes(ctx, l.version, p.start[name], p.base[name], l.opaque)
+	})
 }
 
 func (p *plan) selected() []string {
@@ -149,20 +137,20 @@ func (p *plan) forget() {
 const reasonTakenBack = "what was applied to it before has been taken back"
 
 // whySkipped says why the record keeps some of the run's version of a path from the user, or returns "".
-func (p *plan) whySkipped(ctx context.Context, name string) (string, error) {
+func (p *plan) whySkipped(ctx context.Context, name string) string {
 	given, recorded := p.record[name]
 	l, v := p.ours(name), p.version(p.changed, name)
 	switch {
 	case !recorded || l.unreachable || l.twin != "" || l.version == v || p.start[name] != given.version():
-		return "", nil
+		return ""
 	case given.version() != v && given.Run.After(p.work.Created):
-		return "a later run has been applied to it", nil
+		return "a later run has been applied to it"
 	case v == p.base[name]:
-		return "", nil
+		return ""
 	}
-	merged, err := p.merge(ctx, p.base[name], l.version, given.version(), l.opaque)
-	if err != nil || merged.conflict != "" || merged.version == l.version {
-		return "", err
+	merged := p.merge(ctx, p.base[name], l.version, given.version(), l.opaque)
+	if merged.conflict != "" || merged.version == l.version {
+		return ""
 	}
-	return reasonTakenBack, nil
+	return reasonTakenBack
 }

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // placeSubmodules puts into final, in place of their files, the submodules where the harness's last commit has them.
@@ -13,7 +15,7 @@ func (b *brancher) placeSubmodules(final, committed files) {
 	lacking := 0
 	for _, dir := range sortedNames(committed) {
 		link := committed[dir]
-		if link.mode != modeGitlink {
+		if link.Mode != gitcmd.ModeGitlink {
 			continue
 		}
 		origin := b.originOf(dir, committed)
@@ -25,7 +27,7 @@ func (b *brancher) placeSubmodules(final, committed files) {
 			delete(final, dir+"/"+name)
 		}
 		if final[dir] = link; link != b.gitlinks[origin] {
-			b.note("the harness moved the submodule %q to commit %.12s. Commits and changes that it made in there do not come back in a branch: apply without --branch has their files", dir, link.id)
+			b.note("the harness moved the submodule %q to commit %.12s. Commits and changes that it made in there do not come back in a branch: apply without --branch has their files", dir, link.ID)
 			continue
 		}
 		all := maps.Clone(had)
@@ -44,14 +46,14 @@ func (b *brancher) placeSubmodules(final, committed files) {
 // originOf returns the base's path for the submodule that is committed at dir, or "".
 // One that has left its path is known by its commit or, if that changed too, by its name.
 func (b *brancher) originOf(dir string, committed files) string {
-	if !b.gitlinks[dir].absent() {
+	if !b.gitlinks[dir].Absent() {
 		return dir
 	}
 	for _, alike := range []func(string) bool{
 		func(old string) bool { return b.gitlinks[old] == committed[dir] },
 		func(old string) bool { return path.Base(old) == path.Base(dir) },
 	} {
-		if i := slices.IndexFunc(b.submodules, func(old string) bool { return committed[old].mode != modeGitlink && alike(old) }); i >= 0 {
+		if i := slices.IndexFunc(b.submodules, func(old string) bool { return committed[old].Mode != gitcmd.ModeGitlink && alike(old) }); i >= 0 {
 			return b.submodules[i]
 		}
 	}
@@ -59,7 +61,7 @@ func (b *brancher) originOf(dir string, committed files) string {
 }
 
 func hasFileAtOrAbove(all files, name string) bool {
-	return name != "." && (!all[name].absent() || hasFileAtOrAbove(all, path.Dir(name)))
+	return name != "." && (!all[name].Absent() || hasFileAtOrAbove(all, path.Dir(name)))
 }
 
 // below returns the files below dir, by their paths from there.

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // stagingName is the directory in which files wait before and after they are in the work tree.
@@ -162,7 +164,7 @@ func (w *writer) put(name string, file newFile, read snapshot) error {
 }
 
 func (f newFile) create(at place) error {
-	if f.mode == modeSymlink {
+	if f.mode == gitcmd.ModeSymlink {
 		target, err := os.ReadFile(f.source)
 		if err != nil {
 			return err
@@ -174,7 +176,7 @@ func (f newFile) create(at place) error {
 		return err
 	}
 	defer content.Close()
-	file, err := at.root.OpenFile(at.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, map[string]fs.FileMode{modeFile: 0o666, modeExecutable: 0o777}[f.mode])
+	file, err := at.root.OpenFile(at.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, map[string]fs.FileMode{gitcmd.ModeFile: 0o666, gitcmd.ModeExecutable: 0o777}[f.mode])
 	if err != nil {
 		return err
 	}

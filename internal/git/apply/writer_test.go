@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 	"github.com/paddock-run/paddock/internal/testrig/caseless"
 )
 
@@ -19,7 +20,7 @@ func writing(t *testing.T) (*rig, *writer, snapshot, newFile) {
 	read, err := tree.snapshot("a")
 	r.must(err)
 	r.user("echo run > $TOP/content")
-	return r, newWriter(tree, r.source().GitDir, []string{"a"}), read, newFile{source: r.top + "/content", mode: modeFile}
+	return r, newWriter(tree, r.source().GitDir, []string{"a"}), read, newFile{source: r.top + "/content", mode: gitcmd.ModeFile}
 }
 
 func TestASaveBeforeAFilesTurnIsKept(t *testing.T) {

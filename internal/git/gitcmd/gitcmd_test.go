@@ -47,3 +47,17 @@ func TestAFullDiskIsClassified(t *testing.T) {
 		t.Errorf("another failure gave %v", err)
 	}
 }
+
+func TestASeriesRunsNothingAfterItsFirstFailure(t *testing.T) {
+	gitDir, dir := repository(t)
+	s := Isolated(gitDir, dir).Series()
+	assert.Equal(t, s.Line(t.Context(), "rev-parse", "--is-bare-repository"), "false")
+	assert.NoError(t, s.Err())
+
+	s.With("A=b").Doing("looking").Run(t.Context(), "cat-file", "-t", "absent")
+	s.Fail(errors.New("a later failure"))
+	s.SetIndex(t.Context(), nil)
+	assert.Equal(t, s.Content(t.Context(), "version"), "")
+	assert.Absent(t, gitDir, "index")
+	assert.Contains(t, s.Err().Error(), "looking: git cat-file")
+}
