@@ -66,11 +66,11 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 
 	// Borrowing the objects leaves the source's remotes, grafts and settings behind.
 	gitDir := filepath.Join(tmp, "git")
-	g, err := scratchGit(gitDir, src.SHA256, filepath.Join(src.CommonDir, "objects"))
-	if err != nil {
-		return err
+	g := scratchGit(gitDir, src.SHA256, filepath.Join(src.CommonDir, "objects"))
+	if g.Err() != nil {
+		return g.Err()
 	}
-	objects, err := g.Start(ctx, "cat-file", "--batch")
+	objects, err := g.Git.Start(ctx, "cat-file", "--batch")
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 		return err
 	}
 	// Deltas that the source has are reused; searching for more would cost more than it saves.
-	if _, err := g.Set("core.fsync=pack,pack-metadata").Feed(ctx, src.Commit+"\n", "pack-objects", "--quiet", "--revs",
+	if _, err := g.Git.Set("core.fsync=pack,pack-metadata").Feed(ctx, src.Commit+"\n", "pack-objects", "--quiet", "--revs",
 		"--window=0", "--delta-base-offset", filepath.Join(packDir, "pack")); err != nil {
 		return fmt.Errorf("%w: %w", errIncomplete, err)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // Collect writes the difference between the base and the files as they are now.
@@ -108,72 +109,54 @@ func (st *stage) diff(ctx context.Context, base, deleted []entry, patch io.Write
 	for _, e := range deleted {
 		touched[e.Path] = true
 	}
-	var before []entry
+	before := gitcmd.Files{}
 	for _, e := range base {
 		if touched[e.Path] || e.isAttributes() {
-			before = append(before, e)
+			before[e.Path] = e.version()
 		}
 	}
-	if err := setIndex(ctx, st.Git, before); err != nil {
-		return err
-	}
-	oldTree, err := st.Line(ctx, "write-tree")
-	if err != nil {
-		return err
-	}
+	st.UpdateIndex(ctx, before)
+	oldTree := st.Line(ctx, "write-tree")
 	// Git replaces an index by renaming, so the link keeps this one, with the base's attributes.
 	baseIndex := filepath.Join(st.gitDir, "base-index")
-	if err := os.Link(filepath.Join(st.gitDir, "index"), baseIndex); err != nil && len(before) > 0 {
-		return err
+	if len(before) > 0 {
+		st.Fail(os.Link(filepath.Join(st.gitDir, "index"), baseIndex))
 	}
-	warnings, err := st.store(ctx)
-	if err != nil {
-		return err
-	}
-	sum.Warnings = append(sum.Warnings, warnings...)
-	if err := st.finishIndex(ctx, deleted); err != nil {
-		return err
-	}
-	newTree, err := st.Line(ctx, "write-tree")
-	if err != nil {
-		return err
+	sum.Warnings = append(sum.Warnings, st.store(ctx)...)
+	st.finishIndex(ctx, deleted)
+	newTree := st.Line(ctx, "write-tree")
+	if st.Err() != nil {
+		return st.Err()
 	}
 
 	r, w := io.Pipe()
 	var group errgroup.Group
 	group.Go(func() error {
 		return w.CloseWithError(panics.Catch(func() error {
-			return st.With("GIT_INDEX_FILE="+baseIndex).Stream(ctx, nil, w,
+			return st.Git.With("GIT_INDEX_FILE="+baseIndex).Stream(ctx, nil, w,
 				"diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary", "--full-index",
 				"--find-renames", "--no-rename-empty", "--no-ext-diff", "--no-textconv", oldTree, newTree)
 		}))
 	})
-	err = splitDiff(bufio.NewReader(r), patch, sum)
+	err := splitDiff(bufio.NewReader(r), patch, sum)
 	return errors.Join(err, r.Close(), group.Wait())
 }
 
 // finishIndex takes out the deleted files, puts in the moved ones, and gives disguised ones their names back.
-func (st *stage) finishIndex(ctx context.Context, deleted []entry) (err error) {
-	var removals, additions []entry
+func (st *stage) finishIndex(ctx context.Context, deleted []entry) {
+	index, changes := st.Index(ctx), gitcmd.Files{}
 	for _, e := range deleted {
-		removals = append(removals, entry{Path: e.Path, Mode: "0", ID: e.ID})
+		changes[e.Path] = gitcmd.Version{Mode: "0", ID: e.ID}
 	}
-	var index map[string]entry
 	for _, name := range st.paths {
-		staged := st.stagedName(name)
-		if staged == name {
-			continue
+		if staged := st.stagedName(name); staged != name {
+			changes[name], changes[staged] = index[staged], gitcmd.Version{Mode: "0", ID: index[staged].ID}
 		}
-		if index == nil {
-			if index, err = st.stored(ctx); err != nil {
-				return err
-			}
-		}
-		e := index[staged]
-		removals = append(removals, entry{Path: staged, Mode: "0", ID: e.ID})
-		additions = append(additions, entry{Path: name, Mode: e.Mode, ID: e.ID})
 	}
-	return setIndex(ctx, st.Git, slices.Concat(removals, additions, st.moved))
+	for _, e := range st.moved {
+		changes[e.Path] = e.version()
+	}
+	st.UpdateIndex(ctx, changes)
 }
 
 // splitDiff reads git's raw records and its counts, in the same order, and copies the patch that follows an

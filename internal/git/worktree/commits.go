@@ -57,46 +57,38 @@ func (w *Workspace) collectCommits(ctx context.Context, tmp string, opts Collect
 	if err != nil || !tips.moved(base) && len(former) == 0 {
 		return commits{}, err
 	}
-	raw, err := w.commitRepo(filepath.Join(tmp, "raw"), tips)
-	if err != nil {
-		return commits{}, err
-	}
-	if err := copyObjects(ctx, raw, gitDir, filepath.Join(tmp, "raw", "objects")); err != nil {
-		return commits{}, err
+	raw := w.commitRepo(filepath.Join(tmp, "raw"), tips)
+	if copyObjects(ctx, raw, gitDir, filepath.Join(tmp, "raw", "objects")); raw.Err() != nil {
+		return commits{}, raw.Err()
 	}
 	work, err = w.bundleCommits(ctx, raw, tips, tmp, opts)
-	work.abandoned = abandoned(ctx, raw, former, base)
+	work.abandoned = abandoned(ctx, raw.Git, former, base)
 	return work, err
 }
 
 // bundleCommits takes the commits from raw, whose objects are not checked yet.
-func (w *Workspace) bundleCommits(ctx context.Context, raw gitcmd.Git, tips tips, tmp string, opts CollectOptions) (commits, error) {
+func (w *Workspace) bundleCommits(ctx context.Context, raw gitcmd.Series, tips tips, tmp string, opts CollectOptions) (commits, error) {
 	base, all := w.Repos[0].Commit, []string{"--all"}
 	if base != "" {
 		all = append(all, "^"+base)
 	}
-	if count, err := countCommits(ctx, raw, all); err != nil || count == 0 {
-		return commits{}, err
+	if countCommits(ctx, raw, all) == 0 {
+		return commits{}, raw.Err()
 	}
 	bundle := filepath.Join(tmp, "bundle")
-	if _, err := raw.Run(ctx, append([]string{"bundle", "create", "--quiet", bundle}, all...)...); err != nil {
-		return commits{}, err
+	if raw.Run(ctx, append([]string{"bundle", "create", "--quiet", bundle}, all...)...); raw.Err() != nil {
+		return commits{}, raw.Err()
 	}
-	clean, err := w.commitRepo(filepath.Join(tmp, "clean"), tips)
-	if err != nil {
-		return commits{}, err
+	clean := w.commitRepo(filepath.Join(tmp, "clean"), tips)
+	clean.Fail(verifyBundle(ctx, clean.Git, bundle))
+	work := describeCommits(ctx, clean, base, tips.head, all)
+	if clean.Err() == nil && opts.CommitsFile != "" {
+		clean.Fail(copyFile(bundle, opts.CommitsFile))
 	}
-	if err := verifyBundle(ctx, clean, bundle); err != nil {
-		return commits{}, err
+	if clean.Err() == nil && opts.Committed != nil {
+		work.unread = writeObjects(ctx, clean.Git, tips, all, opts.Committed)
 	}
-	work, err := describeCommits(ctx, clean, base, tips.head, all)
-	if err == nil && opts.CommitsFile != "" {
-		err = copyFile(bundle, opts.CommitsFile)
-	}
-	if err == nil && opts.Committed != nil {
-		work.unread = writeObjects(ctx, clean, tips, all, opts.Committed)
-	}
-	return work, err
+	return work, clean.Err()
 }
 
 // writeObjects writes what a bundle holds, uncompressed: the branches' names, and the commits, trees and blobs.
@@ -127,28 +119,22 @@ func (c commits) warnings() (warnings []string) {
 	return warnings
 }
 
-func describeCommits(ctx context.Context, g gitcmd.Git, base, head string, all []string) (work commits, err error) {
-	if work.count, err = countCommits(ctx, g, all); err != nil || head == "" {
-		return commits{count: work.count, aside: work.count}, err
-	}
-	if work.aside, err = countCommits(ctx, g, append([]string{"^" + head}, all...)); err != nil {
-		return commits{}, err
+func describeCommits(ctx context.Context, g gitcmd.Series, base, head string, all []string) commits {
+	count := countCommits(ctx, g, all)
+	if head == "" {
+		return commits{count: count, aside: count}
 	}
 	list := []string{"ls-tree", "-r", "-z", "--name-only", head}
 	if base != "" {
 		list = []string{"diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", base, head}
 	}
-	out, err := g.Run(ctx, list...)
-	work.added = gitcmd.Records(out)
-	return work, err
+	aside := countCommits(ctx, g, append([]string{"^" + head}, all...))
+	return commits{count: count, aside: aside, added: gitcmd.Records(g.Run(ctx, list...))}
 }
 
-func countCommits(ctx context.Context, g gitcmd.Git, span []string) (int, error) {
-	out, err := g.Line(ctx, append([]string{"rev-list", "--count"}, span...)...)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.Atoi(out)
+func countCommits(ctx context.Context, g gitcmd.Series, span []string) int {
+	count, _ := strconv.Atoi(g.Line(ctx, append([]string{"rev-list", "--count"}, span...)...)) // it is empty after a failure
+	return count
 }
 
 // openGitDir opens the private git directory of the i'th repository.
@@ -165,35 +151,33 @@ func (w *Workspace) openGitDir(i int) (*os.Root, error) {
 }
 
 // commitRepo makes a repository with the base's history and the harness's refs.
-func (w *Workspace) commitRepo(dir string, tips tips) (gitcmd.Git, error) {
+func (w *Workspace) commitRepo(dir string, tips tips) gitcmd.Series {
 	top := w.Repos[0]
 	var alternates []string
 	if top.Objects != "" {
 		alternates = []string{top.Objects}
 	}
-	g, err := scratchGit(dir, w.Source.SHA256, alternates...)
-	if err != nil {
-		return gitcmd.Git{}, err
-	}
-	return g.With(gitMemoryLimit), errors.Join(tips.write(dir), gitcmd.WriteFile(dir, "shallow", top.Shallow))
+	g := scratchGit(dir, w.Source.SHA256, alternates...)
+	g.Fail(errors.Join(tips.write(dir), gitcmd.WriteFile(dir, "shallow", top.Shallow)))
+	return g.With(gitMemoryLimit)
 }
 
 // Only objects are copied: not alternates, and not the indexes, which git would trust.
 var objectFile = regexp.MustCompile(`^([0-9a-f]{2}(/[0-9a-f]{38,62})?|pack(/[0-9a-z-]+\.pack)?)$`)
 
-func copyObjects(ctx context.Context, g gitcmd.Git, gitDir *os.Root, dest string) error {
+func copyObjects(ctx context.Context, g gitcmd.Series, gitDir *os.Root, dest string) {
 	objects, err := safefs.OpenDir(gitDir, "objects")
-	if err != nil {
-		return err
+	if g.Fail(err); err != nil {
+		return
 	}
 	defer objects.Close()
 	copied, err := copyTree(ctx, objects, dest, objectFile.MatchString)
+	g.Fail(err)
 	for _, name := range copied {
-		if err == nil && path.Ext(name) == ".pack" {
-			_, err = g.Run(ctx, "index-pack", filepath.Join(dest, name))
+		if path.Ext(name) == ".pack" {
+			g.Run(ctx, "index-pack", filepath.Join(dest, name))
 		}
 	}
-	return err
 }
 
 // verifyBundle has git hash and check every object of the bundle, and every

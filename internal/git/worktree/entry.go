@@ -6,13 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
-)
 
-// Git's modes.
-const (
-	modeFile       = "100644"
-	modeExecutable = "100755"
-	modeSymlink    = "120000"
+	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
 // An entry is one file of the base. A manifest is all of them.
@@ -25,18 +20,20 @@ type entry struct {
 	Unsaved    string // why a --workdir's file has no blob
 }
 
+func (e *entry) version() gitcmd.Version { return gitcmd.Version{Mode: e.Mode, ID: e.ID} }
+
 func (e *entry) isAttributes() bool {
-	return path.Base(e.Path) == ".gitattributes" && e.Mode != modeSymlink && e.Unsaved == ""
+	return path.Base(e.Path) == ".gitattributes" && e.Mode != gitcmd.ModeSymlink && e.Unsaved == ""
 }
 
 func gitMode(info fs.FileInfo) string {
 	switch {
 	case info.Mode()&fs.ModeSymlink != 0:
-		return modeSymlink
+		return gitcmd.ModeSymlink
 	case info.Mode()&0o100 != 0:
-		return modeExecutable
+		return gitcmd.ModeExecutable
 	}
-	return modeFile
+	return gitcmd.ModeFile
 }
 
 // A stamp that still matches proves a file untouched: a harness can set mtime

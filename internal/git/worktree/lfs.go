@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -25,16 +24,11 @@ const maxPointerSize = 1024
 var pointerSyntax = regexp.MustCompile(`^version https://git-lfs\.github\.com/spec/v1\noid sha256:([0-9a-f]{64})\nsize (\d{1,18})\n`)
 
 // findLFS marks the files that both have the lfs filter and are pointers.
-func (p *pack) findLFS(ctx context.Context, g gitcmd.Git, objects *gitcmd.Batch) error {
-	out, err := g.Run(ctx, "ls-files", "-z", ":(attr:filter=lfs)")
-	if err != nil {
-		return err
-	}
-	filtered := setOf(gitcmd.Records(out))
+func (p *pack) findLFS(objects *gitcmd.Batch, filtered map[string]bool) error {
 	var candidates []*entry
 	var ids []string
 	for i, e := range p.Files {
-		if filtered[e.Path] && e.Size < maxPointerSize && e.Mode != modeSymlink {
+		if filtered[e.Path] && e.Size < maxPointerSize && e.Mode != gitcmd.ModeSymlink {
 			candidates, ids = append(candidates, &p.Files[i]), append(ids, e.ID)
 		}
 	}

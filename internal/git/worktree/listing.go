@@ -18,12 +18,8 @@ const maxFiles = 2_000_000
 type gitlink struct{ Path, Name, Commit string }
 
 // list fills in what commit holds, and refuses a tree that is unsafe to write out.
-func (p *pack) list(ctx context.Context, g gitcmd.Git, objects *gitcmd.Batch, commit string) error {
-	out, err := g.Run(ctx, "ls-tree", "-r", "-z", "--long", commit)
-	if err != nil {
-		return err
-	}
-	all := gitcmd.Records(out)
+func (p *pack) list(ctx context.Context, g gitcmd.Series, objects *gitcmd.Batch, commit string) error {
+	all := gitcmd.Records(g.Run(ctx, "ls-tree", "-r", "-z", "--long", commit))
 	if len(all) > maxFiles {
 		return fmt.Errorf("it has more than %d files", maxFiles)
 	}
@@ -49,7 +45,7 @@ func (p *pack) list(ctx context.Context, g gitcmd.Git, objects *gitcmd.Batch, co
 		e := entry{Path: name, Mode: fields[0], ID: fields[2], Size: size}
 		p.Files = append(p.Files, e)
 		hasAttributes = hasAttributes || e.isAttributes()
-		if path.Base(name) == ".gitignore" && e.Mode != modeSymlink {
+		if path.Base(name) == ".gitignore" && e.Mode != gitcmd.ModeSymlink {
 			ignores, ids = append(ignores, name), append(ids, e.ID)
 		}
 	}
@@ -61,19 +57,15 @@ func (p *pack) list(ctx context.Context, g gitcmd.Git, objects *gitcmd.Batch, co
 		}
 	}
 	p.Ignores = map[string]string{}
-	if err := readObjects(objects, ids, func(i int, rules string) { p.Ignores[ignores[i]] = rules }); err != nil {
-		return err
-	}
+	g.Fail(readObjects(objects, ids, func(i int, rules string) { p.Ignores[ignores[i]] = rules }))
 	if len(p.Submodules) > 0 {
-		p.nameSubmodules(ctx, g, commit)
+		p.nameSubmodules(ctx, g.Git, commit)
 	}
-	if !hasAttributes {
-		return nil
+	if hasAttributes {
+		g.Run(ctx, "read-tree", commit)
+		g.Fail(p.findLFS(objects, setOf(gitcmd.Records(g.Run(ctx, "ls-files", "-z", ":(attr:filter=lfs)")))))
 	}
-	if _, err := g.Run(ctx, "read-tree", commit); err != nil {
-		return err
-	}
-	return p.findLFS(ctx, g, objects)
+	return g.Err()
 }
 
 func unsafePath(name string) error {

@@ -179,7 +179,7 @@ func (r *rig) files(dir string, withGit bool) map[string]string {
 			var data []byte
 			data, err = os.ReadFile(name)
 			found[rel] = gitMode(info) + " " + string(data)
-		case gitMode(info) == modeSymlink:
+		case gitMode(info) == gitcmd.ModeSymlink:
 			found[rel], err = os.Readlink(name)
 		}
 		return err

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha1" //nolint:gosec // git's object ids
@@ -35,7 +36,7 @@ var (
 // A stage is a host-only repository whose work tree holds copies of changed
 // files. Git converts and hashes them there, by the attributes in its index.
 type stage struct {
-	gitcmd.Git
+	gitcmd.Series
 	gitDir  string
 	tree    *os.Root
 	inPlace bool
@@ -48,13 +49,11 @@ type stage struct {
 }
 
 // scratchGit makes, in dir, a repository for the host alone, with an empty work tree.
-func scratchGit(dir string, sha256 bool, borrowed ...string) (gitcmd.Git, error) {
-	g := gitcmd.Isolated(dir, filepath.Join(dir, "files"))
-	const config = "\tsafecrlf = false\n\tfsync = none\n\tlooseCompression = 1\n"
-	if err := gitcmd.Init(dir, sha256, config, borrowed...); err != nil {
-		return gitcmd.Git{}, err
-	}
-	return g, os.Mkdir(g.Dir, 0o700)
+func scratchGit(dir string, sha256 bool, borrowed ...string) gitcmd.Series {
+	g := gitcmd.Isolated(dir, filepath.Join(dir, "files")).Series()
+	g.Fail(gitcmd.Init(dir, sha256, "\tsafecrlf = false\n\tfsync = none\n\tlooseCompression = 1\n", borrowed...))
+	g.Fail(os.Mkdir(g.Git.Dir, 0o700))
+	return g
 }
 
 // newStage makes a stage in dir. The caller closes its tree.
@@ -64,12 +63,9 @@ func (w *Workspace) newStage(dir string, alternates ...string) (*stage, error) {
 			alternates = append(alternates, r.Objects)
 		}
 	}
-	g, err := scratchGit(dir, w.Source.SHA256, alternates...)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := os.OpenRoot(g.Dir)
-	return &stage{Git: g, gitDir: dir, tree: tree, inPlace: w.inPlace(), attrSuffix: "-" + rand.Text()}, err
+	g := scratchGit(dir, w.Source.SHA256, alternates...)
+	tree, err := os.OpenRoot(g.Git.Dir)
+	return &stage{Series: g, gitDir: dir, tree: tree, inPlace: w.inPlace(), attrSuffix: "-" + rand.Text()}, cmp.Or(g.Err(), err)
 }
 
 func (st *stage) stagedName(name string) string {
@@ -102,7 +98,7 @@ func (st *stage) add(dir *os.Root, name string, info fs.FileInfo) (reason string
 		return "", err
 	}
 	st.paths, st.bytes = append(st.paths, name), st.bytes+info.Size()
-	if gitMode(info) == modeSymlink {
+	if gitMode(info) == gitcmd.ModeSymlink {
 		target, _ := io.ReadAll(content) // it is in memory
 		return "", st.tree.Symlink(string(target), staged)
 	}
@@ -111,7 +107,7 @@ func (st *stage) add(dir *os.Root, name string, info fs.FileInfo) (reason string
 
 // openContent opens what git would store: a file's bytes or a link's target.
 func openContent(dir *os.Root, info fs.FileInfo) (io.ReadCloser, error) {
-	if gitMode(info) == modeSymlink {
+	if gitMode(info) == gitcmd.ModeSymlink {
 		target, err := dir.Readlink(info.Name())
 		return io.NopCloser(strings.NewReader(target)), err
 	}
@@ -151,48 +147,24 @@ func newBlobHash(like string, size int64) hash.Hash {
 	return blob
 }
 
-// setIndex puts entries in g's index. One with the mode "0" is removed.
-func setIndex(ctx context.Context, g gitcmd.Git, entries []entry) error {
-	if len(entries) == 0 {
-		return nil
-	}
-	var lines strings.Builder
-	for _, e := range entries {
-		lines.WriteString(e.Mode + " " + e.ID + "\t" + e.Path + "\x00")
-	}
-	_, err := g.Feed(ctx, lines.String(), "update-index", "--add", "--replace", "-z", "--index-info")
-	return err
-}
-
 // store adds the staged files to the index and the object store.
-func (st *stage) store(ctx context.Context) (warnings []string, err error) {
+func (st *stage) store(ctx context.Context) (warnings []string) {
 	var names []string
 	for _, name := range st.paths {
 		names = append(names, st.stagedName(name))
 	}
 	update := func() error {
-		_, err := st.Feed(ctx, gitcmd.JoinRecords(names), "update-index", "--add", "--replace", "-z", "--stdin")
+		_, err := st.Git.Feed(ctx, gitcmd.JoinRecords(names), "update-index", "--add", "--replace", "-z", "--stdin")
 		return err
 	}
 	first := update()
 	if first == nil {
-		return nil, nil
+		return nil
 	}
 	// One file that is not in the encoding the base declares must not cost the whole diff.
 	if err := gitcmd.WriteFile(st.gitDir, "info/attributes", "* !working-tree-encoding\n"); err != nil || update() != nil {
-		return nil, errors.Join(first, err)
+		st.Fail(errors.Join(first, err))
+		return nil
 	}
-	return []string{fmt.Sprintf("working-tree-encoding was not applied, so the diff may not apply to files that have it: %v", first)}, nil
-}
-
-// stored returns the index, by path.
-func (st *stage) stored(ctx context.Context) (map[string]entry, error) {
-	out, err := st.Run(ctx, "ls-files", "--stage", "-z")
-	index := map[string]entry{}
-	for _, record := range gitcmd.Records(out) {
-		meta, name, _ := strings.Cut(record, "\t")
-		fields := strings.Fields(meta) // mode, id, stage
-		index[name] = entry{Path: name, Mode: fields[0], ID: fields[1]}
-	}
-	return index, err
+	return []string{fmt.Sprintf("working-tree-encoding was not applied, so the diff may not apply to files that have it: %v", first)}
 }

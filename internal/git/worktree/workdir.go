@@ -71,16 +71,16 @@ func (b *builder) adopt(ctx context.Context) error {
 	if err := b.snapshot(ctx, s); err != nil {
 		return fmt.Errorf("record the files of --workdir: %w", err)
 	}
-	return safefs.RemoveAll(st.Dir)
+	return safefs.RemoveAll(st.Git.Dir)
 }
 
 // snapshot stores the files that differ from the commit, and makes the manifest.
 func (b *builder) snapshot(ctx context.Context, s *scanner) error {
-	var seed []entry
+	seed := gitcmd.Files{}
 	var unsaved []string
 	for _, e := range s.adopted {
 		if old := s.base[e.Path]; old != nil && e.Unsaved == "" && (e.ID == "" || e.isAttributes()) {
-			seed = append(seed, *old)
+			seed[e.Path] = old.version()
 		}
 		if e.Unsaved == reasonFull {
 			unsaved = append(unsaved, e.Path)
@@ -92,15 +92,9 @@ func (b *builder) snapshot(ctx context.Context, s *scanner) error {
 	if b.Files = s.adopted; len(s.stage.paths) == 0 {
 		return nil
 	}
-	if err := setIndex(ctx, s.stage.Git, seed); err != nil {
-		return err
-	}
-	warnings, err := s.stage.store(ctx)
-	if err != nil {
-		return err
-	}
-	b.Notes = append(b.Notes, warnings...)
-	index, err := s.stage.stored(ctx)
+	s.stage.UpdateIndex(ctx, seed)
+	b.Notes = append(b.Notes, s.stage.store(ctx)...)
+	index := s.stage.Index(ctx)
 	for i, e := range b.Files {
 		if e.ID == "" && e.Unsaved == "" {
 			b.Files[i].ID, b.Files[i].Size = index[e.Path].ID, e.Stamp.Size
@@ -109,7 +103,7 @@ func (b *builder) snapshot(ctx context.Context, s *scanner) error {
 			}
 		}
 	}
-	return err
+	return s.stage.Err()
 }
 
 // inheritRules takes the ignore rules of a repository around the workdir,
