@@ -1,9 +1,8 @@
 package worktree
 
 import (
-	"bufio"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,9 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 	"github.com/paddock-run/paddock/internal/fsutil/tempdir"
 	"github.com/paddock-run/paddock/internal/git/gitcmd"
@@ -124,22 +120,16 @@ func (st *stage) diff(ctx context.Context, base, deleted []entry, patch io.Write
 	}
 	sum.Warnings = append(sum.Warnings, st.store(ctx)...)
 	st.finishIndex(ctx, deleted)
-	newTree := st.Line(ctx, "write-tree")
+	compare := []string{
+		"diff-tree", "-r", "-z", "--find-renames", "--no-rename-empty", "--no-ext-diff", "--no-textconv", oldTree, st.Line(ctx, "write-tree"),
+	}
+	g := st.With("GIT_INDEX_FILE=" + baseIndex)
+	listing := g.Content(ctx, append(compare, "--raw", "--numstat")...)
 	if st.Err() != nil {
 		return st.Err()
 	}
-
-	r, w := io.Pipe()
-	var group errgroup.Group
-	group.Go(func() error {
-		return w.CloseWithError(panics.Catch(func() error {
-			return st.Git.With("GIT_INDEX_FILE="+baseIndex).Stream(ctx, nil, w,
-				"diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary", "--full-index",
-				"--find-renames", "--no-rename-empty", "--no-ext-diff", "--no-textconv", oldTree, newTree)
-		}))
-	})
-	err := splitDiff(bufio.NewReader(r), patch, sum)
-	return errors.Join(err, r.Close(), group.Wait())
+	sum.Files, sum.RenamedFrom = parseChanges(gitcmd.Records(listing))
+	return g.Git.Stream(ctx, nil, patch, append(compare, "--patch", "--binary", "--full-index")...)
 }
 
 // finishIndex takes out the deleted files, puts in the moved ones, and gives disguised ones their names back.
@@ -159,49 +149,26 @@ func (st *stage) finishIndex(ctx context.Context, deleted []entry) {
 	st.UpdateIndex(ctx, changes)
 }
 
-// splitDiff reads git's raw records and its counts, in the same order, and copies the patch that follows an
-// empty record.
-func splitDiff(r *bufio.Reader, patch io.Writer, sum *Summary) (err error) {
-	var files []FileChange
-	sum.RenamedFrom = map[string]string{}
-	next := func() (record string) {
-		if err == nil {
-			record, err = r.ReadString(0)
+// parseChanges reads git's raw records, and then its counts in the same order.
+func parseChanges(records []string) (files []FileChange, renamedFrom map[string]string) {
+	renamedFrom = map[string]string{}
+	kinds := map[byte]string{'A': Added, 'D': Deleted, 'R': Renamed}
+	for len(records) > 0 && records[0][0] == ':' {
+		status := records[0][strings.LastIndexByte(records[0], ' ')+1]
+		change := FileChange{Path: records[1], Kind: cmp.Or(kinds[status], Modified)}
+		if records = records[2:]; change.Kind == Renamed {
+			renamedFrom[records[0]] = change.Path
+			change.Path, records = records[0], records[1:]
 		}
-		return strings.TrimSuffix(record, "\x00")
+		files = append(files, change)
 	}
-	for counted, record := 0, next(); err == nil && record != ""; record = next() {
-		if record[0] == ':' {
-			change := FileChange{Path: next(), Kind: Modified}
-			switch record[strings.LastIndexByte(record, ' ')+1] {
-			case 'A':
-				change.Kind = Added
-			case 'D':
-				change.Kind = Deleted
-			case 'R':
-				from := change.Path
-				change = FileChange{Path: next(), Kind: Renamed}
-				sum.RenamedFrom[change.Path] = from
-			}
-			files = append(files, change)
-			continue
-		}
-		counts := strings.SplitN(record, "\t", 3)
-		files[counted].Insertions, _ = strconv.Atoi(counts[0]) // "-" for a binary file
-		files[counted].Deletions, _ = strconv.Atoi(counts[1])
-		if counted++; counts[2] == "" { // a rename's two paths follow
-			_, _ = next(), next()
+	for i := range files {
+		counts := strings.SplitN(records[0], "\t", 3)
+		files[i].Insertions, _ = strconv.Atoi(counts[0]) // "-" for a binary file
+		files[i].Deletions, _ = strconv.Atoi(counts[1])
+		if records = records[1:]; files[i].Kind == Renamed { // its two paths follow
+			records = records[2:]
 		}
 	}
-	if errors.Is(err, io.EOF) && len(files) == 0 {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if patch == nil {
-		patch = io.Discard
-	}
-	sum.Files = files
-	_, err = io.Copy(patch, r)
-	return err
+	return files, renamedFrom
 }
