@@ -22,6 +22,8 @@ type Walker struct {
 	Exceeded error
 	// Skip, if set, leaves out a path and all below it. What it leaves out is not read and does not count.
 	Skip func(path string) bool
+	// Unreadable, if set, is told of each path that cannot be listed or looked at, and the walk goes on without it.
+	Unreadable func(path string)
 	// Mend gives the owner the permissions that reading takes. It is for a sandbox's files, never the user's.
 	Mend bool
 }
@@ -29,10 +31,10 @@ type Walker struct {
 // Entry is a file of any type that a [Walker] has found. It is valid until the visit returns.
 type Entry struct {
 	fs.FileInfo
-	Path string // from the root, with slashes
-	Link string // a symbolic link's target
+	Path string   // from the root, with slashes
+	Link string   // a symbolic link's target
+	Dir  *os.Root // holds the entry
 
-	dir  *os.Root
 	mend bool
 }
 
@@ -45,7 +47,7 @@ func (w *Walker) Walk(ctx context.Context, root *os.Root, name string, visit fun
 	if parent := path.Dir(name); parent != "." {
 		dir, err := openDir(root, parent, w.Mend)
 		if err != nil {
-			return readError(name, err)
+			return w.failed(name, err)
 		}
 		defer dir.Close()
 		root = dir
@@ -57,12 +59,12 @@ func (w *Walker) walk(ctx context.Context, parent *os.Root, name string, visit f
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	base, entry := path.Base(name), Entry{Path: name, dir: parent, mend: w.Mend}
+	base, entry := path.Base(name), Entry{Path: name, Dir: parent, mend: w.Mend}
 	if entry.FileInfo, err = parent.Lstat(base); err == nil && entry.Mode().Type() == fs.ModeSymlink {
 		entry.Link, err = parent.Readlink(base)
 	}
 	if err != nil {
-		return readError(name, err)
+		return w.failed(name, err)
 	}
 	if err := w.Count(entry); err != nil {
 		return err
@@ -74,7 +76,7 @@ func (w *Walker) walk(ctx context.Context, parent *os.Root, name string, visit f
 	}
 	dir, err := openDir(parent, base, w.Mend)
 	if err != nil {
-		return readError(name, err)
+		return w.failed(name, err)
 	}
 	defer dir.Close()
 	children, err := w.list(dir, name)
@@ -104,7 +106,7 @@ func (w *Walker) Count(info fs.FileInfo) error {
 func (w *Walker) list(dir *os.Root, name string) (children []string, err error) {
 	listing, err := dir.Open(".")
 	if err != nil {
-		return nil, readError(name, err)
+		return nil, w.failed(name, err)
 	}
 	defer listing.Close()
 	for int64(len(children)) <= w.Entries {
@@ -113,7 +115,7 @@ func (w *Walker) list(dir *os.Root, name string) (children []string, err error) 
 			slices.Sort(children)
 			return children, nil
 		} else if err != nil {
-			return nil, readError(name, err)
+			return nil, w.failed(name, err)
 		}
 		for _, base := range batch {
 			if child := path.Join(name, base); !w.skips(child) {
@@ -126,9 +128,17 @@ func (w *Walker) list(dir *os.Root, name string) (children []string, err error) 
 
 func (w *Walker) skips(name string) bool { return w.Skip != nil && w.Skip(name) }
 
+func (w *Walker) failed(name string, err error) error {
+	if w.Unreadable == nil {
+		return readError(name, err)
+	}
+	w.Unreadable(name)
+	return nil
+}
+
 // Read hands use the content of a regular file, and no more of it than the walk counted.
 func (e Entry) Read(use func(content io.Reader) error) error {
-	file, _, err := openFile(e.dir, path.Base(e.Path), e.mend)
+	file, _, err := openFile(e.Dir, path.Base(e.Path), e.mend)
 	if err != nil {
 		return readError(e.Path, err)
 	}
@@ -137,7 +147,7 @@ func (e Entry) Read(use func(content io.Reader) error) error {
 }
 
 // Chown changes the entry's owner. For a link, that is the link's own.
-func (e Entry) Chown(uid, gid int) error { return e.dir.Lchown(path.Base(e.Path), uid, gid) }
+func (e Entry) Chown(uid, gid int) error { return e.Dir.Lchown(path.Base(e.Path), uid, gid) }
 
 func readError(name string, err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {

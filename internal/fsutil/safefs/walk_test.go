@@ -129,3 +129,21 @@ func ExampleWalker_Walk() {
 	fmt.Println(walker.Entries, err)
 	// Output: 999 <nil>
 }
+
+func TestAWalkCanGoOnPastWhatItCannotRead(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.Mkdir(dir+"/a", 0o700), os.Mkdir(dir+"/b", 0o700), os.Mkdir(dir+"/c", 0o700))
+	var unread, visited []string
+	walker := Walker{Entries: 9, Unreadable: func(name string) { unread = append(unread, name) }}
+	must(t, InRoot(dir, func(root *os.Root) error {
+		return walker.Walk(t.Context(), root, ".", func(found Entry) error {
+			if visited = append(visited, found.Path); found.Path == "a" {
+				return errors.Join(found.Dir.Remove("a"), found.Dir.Remove("b"))
+			}
+			return nil
+		})
+	}))
+	if got := fmt.Sprint(visited, unread); got != "[. a c] [a b]" {
+		t.Errorf("visited and could not read %s", got)
+	}
+}

@@ -85,7 +85,7 @@ func (w *Workspace) stageChanges(ctx context.Context, s *scanner, m *manifest, s
 	}
 	deleted, kept := s.pairMoves(ctx, root, s.deleted(m.Files))
 	sum.LeftOut, sum.Unnamed = s.leftOut, s.unnamed
-	sum.Warnings = append(sum.Warnings, lostFiles(root, s.lost, m.Ignored)...)
+	sum.Warnings = append(sum.Warnings, lostFiles(w.Root(), s.lost, m.Ignored)...)
 	if s.own.err != nil {
 		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff may hold directories that the harness's own ignore rules name: %v", s.own.err))
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 
@@ -17,6 +18,28 @@ const (
 	maxCopiedBytes = 1 << 30
 	maxCopiedFiles = 500_000
 )
+
+// walkAll walks a whole workspace, which only the disk bounds.
+func walkAll(ctx context.Context, top string, walker safefs.Walker, visit func(safefs.Entry) error) error {
+	walker.Entries, walker.Bytes, walker.Mend = math.MaxInt64, math.MaxInt64, true
+	return safefs.InRoot(top, func(root *os.Root) error { return walker.Walk(ctx, root, ".", visit) })
+}
+
+// eachInfo looks at the files below top, following no link. It passes over those that are not there.
+func eachInfo(top string, files []entry, visit func(*entry, fs.FileInfo)) error {
+	wanted, dirs := map[string]*entry{}, map[string]bool{}
+	for i, e := range files {
+		wanted[e.Path] = &files[i]
+		addParents(dirs, e.Path)
+	}
+	walker := safefs.Walker{Skip: func(name string) bool { return wanted[name] == nil && !dirs[name] }, Unreadable: func(string) {}}
+	return walkAll(context.Background(), top, walker, func(found safefs.Entry) error {
+		if e := wanted[found.Path]; e != nil {
+			visit(e, found)
+		}
+		return nil
+	})
+}
 
 // eachFile visits the regular files below top. It enters and visits only what
 // wanted accepts, and fails past the limits.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -233,22 +232,10 @@ func (b *builder) chown(ctx context.Context, dir string) error {
 	if b.opts.Owner == nil {
 		return nil
 	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	walker := safefs.Walker{Entries: math.MaxInt64, Bytes: math.MaxInt64} // the checkout's own limits have held
-	return walker.Walk(ctx, root, ".", func(found safefs.Entry) error { return found.Chown(b.opts.Owner.UID, b.opts.Owner.GID) })
+	return walkAll(ctx, dir, safefs.Walker{}, func(found safefs.Entry) error { return found.Chown(b.opts.Owner.UID, b.opts.Owner.GID) })
 }
 
 // stampFiles comes last, since a change of owner is a change of ctime.
 func (b *builder) stampFiles() error {
-	root, err := os.OpenRoot(b.Root())
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	eachInfo(root, b.Files, func(e *entry, info fs.FileInfo) { e.Stamp = stampOf(info) })
-	return nil
+	return eachInfo(b.Root(), b.Files, func(e *entry, info fs.FileInfo) { e.Stamp = stampOf(info) })
 }

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,11 +33,11 @@ type dotGit struct {
 const noRepo = -1
 
 func (b *builder) findDotGits(ctx context.Context) error {
-	_, err := eachDotGit(ctx, b.Root(), func(_ *os.Root, name string, info fs.FileInfo) error {
-		if !info.IsDir() && !info.Mode().IsRegular() {
-			return fmt.Errorf("%q in --workdir is a link or a special file, which cannot be masked: remove it, or use --repo", name)
+	_, err := eachDotGit(ctx, b.Root(), func(found safefs.Entry) error {
+		if !found.IsDir() && !found.Mode().IsRegular() {
+			return fmt.Errorf("%q in --workdir is a link or a special file, which cannot be masked: remove it, or use --repo", found.Path)
 		}
-		b.DotGits = append(b.DotGits, dotGit{name, stampOf(info).Inode, info.IsDir(), noRepo})
+		b.DotGits = append(b.DotGits, dotGit{found.Path, stampOf(found).Inode, found.IsDir(), noRepo})
 		return nil
 	})
 	return err
@@ -88,7 +89,8 @@ func (w *Workspace) evictPlanted() (warnings []string, err error) {
 	var kept []dotGit
 	var evicted, moved []string
 	var stuck error
-	unsearched, err := eachDotGit(context.Background(), w.Root(), func(dir *os.Root, name string, info fs.FileInfo) error {
+	unsearched, err := eachDotGit(context.Background(), w.Root(), func(found safefs.Entry) error {
+		name, info := found.Path, found.FileInfo
 		i := slices.IndexFunc(w.DotGits, func(d dotGit) bool {
 			// The top one has no parent to rename, so its name is proof enough.
 			return d.Path == name && path.Dir(name) == "." || d.Inode == stampOf(info).Inode && d.IsDir == info.IsDir()
@@ -100,7 +102,7 @@ func (w *Workspace) evictPlanted() (warnings []string, err error) {
 				d.Path, moved = name, append(moved, name)
 			}
 			kept = append(kept, d)
-		} else if err := w.evict(dir, name, info); err != nil {
+		} else if err := w.evict(found.Dir, name, info); err != nil {
 			stuck = fmt.Errorf("the harness made %q in --workdir: remove it before you run git there: %w", name, err)
 		} else {
 			evicted = append(evicted, name)
@@ -168,43 +170,17 @@ func (w *Workspace) evict(dir *os.Root, name string, info fs.FileInfo) error {
 
 // eachDotGit visits every .git entry, in any case, in ignored directories too.
 // It returns the directories that it could not enter.
-func eachDotGit(ctx context.Context, top string, visit func(dir *os.Root, name string, info fs.FileInfo) error) (unsearched []string, err error) {
-	var walk func(dir *os.Root, rel string) error
-	walk = func(dir *os.Root, rel string) error {
-		defer dir.Close()
-		names, err := readNames(dir)
-		if err != nil || ctx.Err() != nil {
-			unsearched = append(unsearched, rel)
-			return context.Cause(ctx)
-		}
-		for _, base := range names {
-			name := join(rel, base)
-			info, failed := dir.Lstat(base)
-			switch {
-			case failed != nil:
-				unsearched = append(unsearched, name)
-			case isDotGit(base):
-				err = visit(dir, name, info)
-			case !info.IsDir():
-			case len(name) > maxPath:
-				unsearched = append(unsearched, name)
-			default:
-				if child, failed := safefs.OpenDir(dir, base); failed == nil {
-					err = walk(child, name)
-				} else {
-					unsearched = append(unsearched, name)
-				}
-			}
-			if err != nil {
-				return err
-			}
+func eachDotGit(ctx context.Context, top string, visit func(safefs.Entry) error) (unsearched []string, err error) {
+	walker := safefs.Walker{Unreadable: func(name string) { unsearched = append(unsearched, name) }}
+	err = walkAll(ctx, top, walker, func(found safefs.Entry) error {
+		switch {
+		case isDotGit(path.Base(found.Path)):
+			return cmp.Or(visit(found), fs.SkipDir)
+		case found.IsDir() && len(found.Path) > maxPath:
+			walker.Unreadable(found.Path)
+			return fs.SkipDir
 		}
 		return nil
-	}
-	root, err := safefs.OpenRoot(top)
-	if err != nil {
-		return nil, err
-	}
-	err = walk(root, "")
+	})
 	return unsearched, err
 }

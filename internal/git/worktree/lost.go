@@ -3,7 +3,6 @@ package worktree
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,22 +29,22 @@ func listIgnored(top, dir string) ignoredDir {
 }
 
 // lostFiles warns of a --workdir's deleted files that the diff cannot bring back, since paddock has no copy of them.
-func lostFiles(root *os.Root, unsaved []string, dirs []ignoredDir) (warnings []string) {
+func lostFiles(top string, unsaved []string, dirs []ignoredDir) (warnings []string) {
 	if len(unsaved) > 0 {
 		warnings = append(warnings, fmt.Sprintf("files that are ignored or too large for the diff were deleted from --workdir (%s), and paddock has no copy of them", quoteFew(unsaved)))
 	}
+	var files []entry
+	for _, dir := range dirs {
+		for _, name := range dir.Files {
+			files = append(files, entry{Path: name})
+		}
+	}
+	present := map[string]bool{}
+	_ = eachInfo(top, files, func(e *entry, _ fs.FileInfo) { present[e.Path] = true }) // what cannot be seen counts as gone
 	var emptied, gone []string
 	for _, dir := range dirs {
-		files := make([]entry, len(dir.Files))
-		for i, name := range dir.Files {
-			files[i].Path = name
-		}
-		eachInfo(root, files, func(e *entry, info fs.FileInfo) { e.Stamp = stampOf(info) })
-		if files = slices.DeleteFunc(files, func(e entry) bool { return e.Stamp != stamp{} }); len(files) > 0 {
-			emptied = append(emptied, dir.Path+"/")
-		}
-		for _, e := range files {
-			gone = append(gone, e.Path)
+		if missing := slices.DeleteFunc(dir.Files, func(name string) bool { return present[name] }); len(missing) > 0 {
+			emptied, gone = append(emptied, dir.Path+"/"), append(gone, missing...)
 		}
 	}
 	if len(gone) > 0 {

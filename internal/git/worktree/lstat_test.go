@@ -3,7 +3,6 @@ package worktree
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
 	"testing"
 )
@@ -17,11 +16,8 @@ func TestLookingAtADeepTreeOpensEachDirectoryOnce(t *testing.T) {
 		files = append(files, entry{Path: fmt.Sprint(deep, i+1, "/f")})
 	}
 	files = append(files, entry{Path: "top"})
-	root, err := os.OpenRoot(r.src)
-	r.must(err)
-	defer root.Close()
 	// Every open allocates, so this counts them without a clock.
-	allocs := testing.AllocsPerRun(1, func() { eachInfo(root, files, func(e *entry, _ fs.FileInfo) { e.ID = "found" }) })
+	allocs := testing.AllocsPerRun(1, func() { r.must(eachInfo(r.src, files, func(e *entry, _ fs.FileInfo) { e.ID = "found" })) })
 	if allocs > depth*leaves {
 		t.Errorf("%v allocations for %d directories", allocs, depth+leaves)
 	}
