@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -145,32 +143,16 @@ func checkBranch(ctx context.Context, user gitcmd.Git, name, base string) error 
 	return nil
 }
 
-var bundleHead = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64}) HEAD\n$`)
-
-// readBundle returns the harness's HEAD, or base if that has not moved. It does not use git fetch,
-// which checks a bundle's objects only in recent versions.
+// readBundle returns the harness's HEAD, or base if that has not moved.
 func (s *scratch) readBundle(ctx context.Context, bundle, base string) (string, error) {
-	file, err := os.Open(bundle)
-	if errors.Is(err, fs.ErrNotExist) {
+	head, err := s.Git.Unbundle(ctx, bundle)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return base, nil
-	} else if err != nil {
+	case err != nil:
 		return "", err
-	}
-	defer file.Close()
-	head, r := "", bufio.NewReader(file)
-	for line := ""; line != "\n"; { // the pack follows an empty line
-		if line, err = r.ReadString('\n'); err != nil {
-			return "", fmt.Errorf("their bundle is damaged: %w", err)
-		}
-		if match := bundleHead.FindStringSubmatch(line); match != nil {
-			head = match[1]
-		}
-	}
-	if head == "" {
+	case head == "":
 		return "", errors.New("they are all on branches that it left")
-	}
-	if err := s.Git.Stream(ctx, r, io.Discard, "index-pack", "--stdin", "--strict", "--fix-thin"); err != nil {
-		return "", fmt.Errorf("they fail git's checks: %w", err)
 	}
 	if kind, _ := s.Git.Line(ctx, "cat-file", "-t", head); kind != "commit" {
 		return "", errors.New("its HEAD is no commit")

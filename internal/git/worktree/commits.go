@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -79,8 +78,10 @@ func (w *Workspace) bundleCommits(ctx context.Context, raw gitcmd.Series, tips t
 	if raw.Run(ctx, append([]string{"bundle", "create", "--quiet", bundle}, all...)...); raw.Err() != nil {
 		return commits{}, raw.Err()
 	}
+	// A repository that holds only the base shows that the bundle is whole.
 	clean := w.commitRepo(filepath.Join(tmp, "clean"), tips)
-	clean.Fail(verifyBundle(ctx, clean.Git, bundle))
+	_, err := clean.Git.Unbundle(ctx, bundle)
+	clean.Fail(err)
 	work := describeCommits(ctx, clean, base, tips.head, all)
 	if clean.Err() == nil && opts.CommitsFile != "" {
 		clean.Fail(copyFile(bundle, opts.CommitsFile))
@@ -178,21 +179,4 @@ func copyObjects(ctx context.Context, g gitcmd.Series, gitDir *os.Root, dest str
 			g.Run(ctx, "index-pack", filepath.Join(dest, name))
 		}
 	}
-}
-
-// verifyBundle has git hash and check every object of the bundle, and every
-// link from them, in a repository that holds only the base.
-func verifyBundle(ctx context.Context, clean gitcmd.Git, bundle string) error {
-	f, err := os.Open(bundle)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	r := bufio.NewReader(f)
-	for line := ""; line != "\n"; { // the pack follows an empty line
-		if line, err = r.ReadString('\n'); err != nil {
-			return err
-		}
-	}
-	return clean.Stream(ctx, r, io.Discard, "index-pack", "--stdin", "--strict", "--fix-thin")
 }
