@@ -38,7 +38,7 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 		return branch, errclass.Mark(ErrRefused, err)
 	}
 	err = withScratch(ctx, work, nil, func(s *scratch) error {
-		b := &brancher{scratch: s, cleaner: newCleaner(s, into.Repo, base), baseCommit: base}
+		b := &brancher{scratch: s, user: s.borrow(into.Repo), baseCommit: base, cleaned: map[[2]string]string{}}
 		tip := b.build(ctx, work, paths, fmt.Sprintf("%s\n\nWhat paddock run %s left uncommitted.\n", title, work.ID))
 		branch.Notes = b.notes
 		branch.Commits, _ = strconv.Atoi(s.Line(ctx, "rev-list", "--count", tip, "^"+base))
@@ -58,8 +58,9 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 // A brancher builds a branch in the scratch.
 type brancher struct {
 	*scratch
-	cleaner    *cleaner
+	user       gitcmd.Series // reads the attributes of the user's work tree
 	baseCommit string
+	cleaned    map[[2]string]string // blob ids, by path and the harness's id
 	notes      []string
 	carried    record // the run's changes that the branch has
 }
@@ -92,7 +93,7 @@ func (b *brancher) build(ctx context.Context, work Work, paths Paths, message st
 	if slices.ContainsFunc(sortedNames(changed), func(name string) bool { return path.Base(name) == ".gitattributes" }) {
 		b.note("the run changed a .gitattributes, which was not obeyed: a file that only its version gives a filter is committed as the harness wrote it")
 	}
-	return b.cleaner.rewrite(ctx, tip)
+	return b.rewrite(ctx, tip)
 }
 
 // keepCommitted gives changed the harness's committed version of each path that the diff leaves out,
@@ -117,7 +118,7 @@ func (b *brancher) keepCommitted(changed, committed files, omitted omissions) om
 func (b *brancher) dropUnselected(ctx context.Context, changed files, paths Paths, omitted omissions) {
 	b.Fail(paths.check(sortedNames(changed)))
 	renames, went := b.renamesFromBase(ctx, changed)
-	filters := filtersOf(ctx, b.cleaner.user, sortedNames(went))
+	filters := filtersOf(ctx, b.user, sortedNames(went))
 	sizes := b.sizes(ctx, went, func(name string) bool { return filters[name] == lfs })
 	paths = paths.withBothNames(renames)
 	for _, name := range sortedNames(changed) {
