@@ -18,10 +18,11 @@ func Below(name, dir string) bool {
 	return name != dir && strings.HasPrefix(name, strings.TrimSuffix(dir, "/")+"/")
 }
 
-// WithinSet is [Within] for a large set of directories.
-func WithinSet(name string, dirs map[string]bool) bool {
+// WithinSet is [Within] for a large set of directories, which are the keys whose values are not zero.
+func WithinSet[V comparable](name string, dirs map[string]V) bool {
+	var zero V
 	for ; len(dirs) > 0 && name != "." && name != "/"; name = path.Dir(name) {
-		if dirs[name] {
+		if dirs[name] != zero {
 			return true
 		}
 	}

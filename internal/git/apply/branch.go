@@ -117,8 +117,8 @@ func (b *brancher) keepCommitted(changed, committed files, omitted omissions) om
 // dropUnselected drops from changed what paths does not select, and each deletion that may be half of a move.
 func (b *brancher) dropUnselected(ctx context.Context, changed files, paths Paths, omitted omissions) {
 	b.Fail(paths.check(sortedNames(changed)))
-	renames, went := b.renamesFromBase(ctx, changed)
-	filters := filtersOf(ctx, b.user, sortedNames(went))
+	went, came := wentAndCame(sortedNames(changed), b.base, changed)
+	renames, filters := b.findRenames(ctx, went, came), filtersOf(ctx, b.user, sortedNames(went))
 	sizes := b.sizes(ctx, went, func(name string) bool { return filters[name] == lfs })
 	paths = paths.withBothNames(renames)
 	for _, name := range sortedNames(changed) {

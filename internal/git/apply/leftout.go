@@ -2,10 +2,10 @@ package apply
 
 import (
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/fsutil"
 )
 
 // largeFile is half of what a diff holds of one file. Git takes no smaller file for the source of one that is too large.
@@ -25,14 +25,7 @@ func omissionsOf(changes *event.Changes) omissions {
 	return all
 }
 
-func (o omissions) covers(name string) bool {
-	for ; name != "."; name = path.Dir(name) {
-		if _, ok := o[name]; ok {
-			return true
-		}
-	}
-	return false
-}
+func (o omissions) covers(name string) bool { return fsutil.WithinSet(name, o) }
 
 // mayBeMove says why the deletion of a file of this size may be half of a move, or returns "".
 // Only a path that is left out for its size raises a doubt.

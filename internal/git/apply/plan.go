@@ -39,8 +39,8 @@ func (p *plan) make(ctx context.Context, stored record) {
 	p.load(ctx, stored)
 	p.record = p.infer(ctx, stored)
 	if len(p.options.Paths) > 0 {
-		renames, _ := p.renamesFromBase(ctx, p.changed)
-		p.options.Paths = p.options.Paths.withBothNames(renames)
+		went, came := wentAndCame(sortedNames(p.changed), p.base, p.changed)
+		p.options.Paths = p.options.Paths.withBothNames(p.findRenames(ctx, went, came))
 	}
 	if p.options.Again {
 		p.forget()

@@ -24,29 +24,22 @@ func (s *scratch) findRenames(ctx context.Context, went, came files) map[string]
 	return renames
 }
 
-// renamesFromBase returns the renames among the changes, and all the files that went.
-func (s *scratch) renamesFromBase(ctx context.Context, changed files) (renames map[string]string, went files) {
-	went, came := files{}, files{}
-	for name, v := range changed {
-		if v.Absent() {
-			went[name] = s.base[name]
-		} else if s.base[name].Absent() {
-			came[name] = v
+// wentAndCame returns, of the named files, those that only before has and those that only after has.
+func wentAndCame(names []string, before, after files) (went, came files) {
+	went, came = files{}, files{}
+	for _, name := range names {
+		if old, now := before[name], after[name]; now.Absent() && !old.Absent() {
+			went[name] = old
+		} else if old.Absent() && !now.Absent() {
+			came[name] = now
 		}
 	}
-	return s.findRenames(ctx, went, came), went
+	return went, came
 }
 
 // runRenames returns the renames from the starting point to the run's version.
 func (p *plan) runRenames(ctx context.Context) map[string]string {
-	went, came := files{}, files{}
-	for _, name := range p.touched {
-		if start, theirs := p.start[name], p.theirs[name]; theirs.Absent() && !start.Absent() {
-			went[name] = start
-		} else if start.Absent() && !theirs.Absent() {
-			came[name] = theirs
-		}
-	}
+	went, came := wentAndCame(p.touched, p.start, p.theirs)
 	respelled := map[string]string{}
 	for name := range went {
 		// However unlike they are, deleting the one would take the other.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
@@ -19,7 +20,7 @@ func (b *brancher) placeSubmodules(final, committed files) {
 			continue
 		}
 		origin := b.originOf(dir, committed)
-		if origin == "" || hasFileAtOrAbove(final, dir) {
+		if origin == "" || fsutil.WithinSet(dir, final) {
 			continue
 		}
 		had, has := below(b.base, origin), below(final, dir)
@@ -58,10 +59,6 @@ func (b *brancher) originOf(dir string, committed files) string {
 		}
 	}
 	return ""
-}
-
-func hasFileAtOrAbove(all files, name string) bool {
-	return name != "." && (!all[name].Absent() || hasFileAtOrAbove(all, path.Dir(name)))
 }
 
 // below returns the files below dir, by their paths from there.
