@@ -41,7 +41,7 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 
 	work, err := w.collectCommits(ctx, tmp, opts)
 	if sum.Commits = work.count; err != nil {
-		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the harness's commits could not be saved; the diff has the files as it left them: %v", err))
+		sum.Warnings.add("the harness's commits could not be saved; the diff has the files as it left them: %v", err)
 	}
 	sum.Warnings = slices.Concat(sum.Warnings, work.warnings(), w.stashWarnings())
 
@@ -87,13 +87,11 @@ func (w *Workspace) stageChanges(ctx context.Context, s *scanner, m *manifest, s
 	sum.LeftOut, sum.Unnamed = s.leftOut, s.unnamed
 	sum.Warnings = append(sum.Warnings, lostFiles(w.Root(), s.lost, m.Ignored)...)
 	if s.own.err != nil {
-		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff may hold directories that the harness's own ignore rules name: %v", s.own.err))
+		sum.Warnings.add("the diff may hold directories that the harness's own ignore rules name: %v", s.own.err)
 	}
-	if len(kept) > 0 {
-		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff does not delete %s, which the harness may have moved to a path that is left out for its size", quoteFew(kept)))
-	}
+	sum.Warnings.about(kept, "the diff does not delete %s, which the harness may have moved to a path that is left out for its size")
 	if s.moreLeftOut > 0 {
-		sum.Warnings = append(sum.Warnings, fmt.Sprintf("the diff leaves out %d more paths than are named", s.moreLeftOut))
+		sum.Warnings.add("the diff leaves out %d more paths than are named", s.moreLeftOut)
 	}
 	return deleted, nil
 }

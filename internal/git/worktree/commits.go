@@ -107,15 +107,13 @@ func writeObjects(ctx context.Context, g gitcmd.Git, tips tips, span []string, t
 }
 
 // warnings says what of the commits the caller does not get.
-func (c commits) warnings() (warnings []string) {
+func (c commits) warnings() (warnings notes) {
 	if c.aside > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of the harness's commits are on branches that it left, so they are in the bundle but not in the diff", c.aside))
+		warnings.add("%d of the harness's commits are on branches that it left, so they are in the bundle but not in the diff", c.aside)
 	}
-	if len(c.abandoned) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the harness abandoned commits on a detached HEAD (%s), which are in neither the diff nor the bundle: resume the run and have it merge them", quoteFew(c.abandoned)))
-	}
+	warnings.about(c.abandoned, "the harness abandoned commits on a detached HEAD (%s), which are in neither the diff nor the bundle: resume the run and have it merge them")
 	if c.unread != nil {
-		warnings = append(warnings, fmt.Sprintf("the harness's commits could not all be searched, so they may hold one of this run's secrets: %v", c.unread))
+		warnings.add("the harness's commits could not all be searched, so they may hold one of this run's secrets: %v", c.unread)
 	}
 	return warnings
 }

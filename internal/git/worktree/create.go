@@ -55,7 +55,7 @@ func Create(ctx context.Context, src Source, opts Options) (_ *Workspace, err er
 	b := &builder{Workspace: w, opts: opts}
 	b.Rules = rules{Files: map[string]string{}, Excludes: map[string]string{}}
 	if b.Rules.Global, err = globalIgnores(ctx, src); err != nil {
-		b.note("your global ignore file does not apply, so the diff may hold files that it names: %v", err)
+		b.Notes.add("your global ignore file does not apply, so the diff may hold files that it names: %v", err)
 	}
 	if w.inPlace() {
 		err = b.adopt(ctx)
@@ -91,12 +91,8 @@ func (b *builder) checkOut(ctx context.Context) error {
 	if err == nil {
 		err = b.stampFiles()
 	}
-	if len(b.missingSubs) > 0 {
-		b.note("submodules that the host lacks are empty (%s): run git submodule update --init --recursive", quoteFew(b.missingSubs))
-	}
-	if len(b.missingLFS) > 0 {
-		b.note("LFS files that the host lacks are pointers (%s): run git lfs fetch", quoteFew(b.missingLFS))
-	}
+	b.Notes.about(b.missingSubs, "submodules that the host lacks are empty (%s): run git submodule update --init --recursive")
+	b.Notes.about(b.missingLFS, "LFS files that the host lacks are pointers (%s): run git lfs fetch")
 	return cmp.Or(err, context.Cause(ctx))
 }
 
@@ -116,7 +112,7 @@ func (b *builder) pack(ctx context.Context, src Source) (*pack, error) {
 	p, err := loadPack(ctx, b.opts.CacheDir, src, b.opts.Depth)
 	if errors.Is(err, errIncomplete) && b.opts.Depth > 1 {
 		if p, err = loadPack(ctx, b.opts.CacheDir, src, 1); err == nil {
-			b.note("%q lacks objects of earlier commits, as a partial clone does, so git log shows only the base", src.Repo)
+			b.Notes.add("%q lacks objects of earlier commits, as a partial clone does, so git log shows only the base", src.Repo)
 		}
 	}
 	return p, err

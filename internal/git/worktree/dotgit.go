@@ -85,7 +85,7 @@ func (w *Workspace) CanMask() bool {
 }
 
 // evictPlanted moves every .git that the harness made out of the workdir.
-func (w *Workspace) evictPlanted() (warnings []string, err error) {
+func (w *Workspace) evictPlanted() (warnings notes, err error) {
 	var kept []dotGit
 	var evicted, moved []string
 	var stuck error
@@ -109,15 +109,9 @@ func (w *Workspace) evictPlanted() (warnings []string, err error) {
 		}
 		return nil
 	})
-	if len(evicted) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the harness made or moved .git entries (%s), which git would obey; they are now in %q", quoteFew(evicted), w.path("planted")))
-	}
-	if len(moved) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the harness moved nested repositories; their git directories are unchanged (%s)", quoteFew(moved)))
-	}
-	if len(unsearched) > 0 {
-		warnings = append(warnings, fmt.Sprintf("some directories could not be searched for .git entries (%s): do not run git in them", quoteFew(unsearched)))
-	}
+	warnings.about(evicted, "the harness made or moved .git entries (%s), which git would obey; they are now in %q", w.path("planted"))
+	warnings.about(moved, "the harness moved nested repositories; their git directories are unchanged (%s)")
+	warnings.about(unsearched, "some directories could not be searched for .git entries (%s): do not run git in them")
 	if len(unsearched) > 0 && len(kept) < len(w.DotGits) {
 		w.Sealed = true
 		warnings = append(warnings, "a nested .git can no longer be found and masked, so this workspace is read-only from now on: start a new run")

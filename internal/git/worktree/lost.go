@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -29,10 +28,8 @@ func listIgnored(top, dir string) ignoredDir {
 }
 
 // lostFiles warns of a --workdir's deleted files that the diff cannot bring back, since paddock has no copy of them.
-func lostFiles(top string, unsaved []string, dirs []ignoredDir) (warnings []string) {
-	if len(unsaved) > 0 {
-		warnings = append(warnings, fmt.Sprintf("files that are ignored or too large for the diff were deleted from --workdir (%s), and paddock has no copy of them", quoteFew(unsaved)))
-	}
+func lostFiles(top string, unsaved []string, dirs []ignoredDir) (warnings notes) {
+	warnings.about(unsaved, "files that are ignored or too large for the diff were deleted from --workdir (%s), and paddock has no copy of them")
 	var files []entry
 	for _, dir := range dirs {
 		for _, name := range dir.Files {
@@ -47,8 +44,6 @@ func lostFiles(top string, unsaved []string, dirs []ignoredDir) (warnings []stri
 			emptied, gone = append(emptied, dir.Path+"/"), append(gone, missing...)
 		}
 	}
-	if len(gone) > 0 {
-		warnings = append(warnings, fmt.Sprintf("files in ignored directories (%s) were deleted from --workdir (%s), and paddock has no copy of them", quoteFew(emptied), quoteFew(gone)))
-	}
+	warnings.about(emptied, "files in ignored directories (%s) were deleted from --workdir (%s), and paddock has no copy of them", quoteFew(gone))
 	return warnings
 }

@@ -148,7 +148,7 @@ func newBlobHash(like string, size int64) hash.Hash {
 }
 
 // store adds the staged files to the index and the object store.
-func (st *stage) store(ctx context.Context) (warnings []string) {
+func (st *stage) store(ctx context.Context) (warnings notes) {
 	var names []string
 	for _, name := range st.paths {
 		names = append(names, st.stagedName(name))
@@ -166,5 +166,5 @@ func (st *stage) store(ctx context.Context) (warnings []string) {
 		st.Fail(errors.Join(first, err))
 		return nil
 	}
-	return []string{fmt.Sprintf("working-tree-encoding was not applied, so the diff may not apply to files that have it: %v", first)}
+	return notes{fmt.Sprintf("working-tree-encoding was not applied, so the diff may not apply to files that have it: %v", first)}
 }

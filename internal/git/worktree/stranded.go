@@ -2,7 +2,6 @@ package worktree
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path"
 	"regexp"
@@ -13,7 +12,7 @@ import (
 )
 
 // stashWarnings names the repositories in which the harness left a stash. Every workspace starts with none.
-func (w *Workspace) stashWarnings() (warnings []string) {
+func (w *Workspace) stashWarnings() (warnings notes) {
 	var holders []string
 	for i, r := range w.Repos {
 		if gitDir, err := w.openGitDir(i); err == nil {
@@ -23,10 +22,8 @@ func (w *Workspace) stashWarnings() (warnings []string) {
 			gitDir.Close()
 		}
 	}
-	if len(holders) == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("the harness left work in a git stash (%s), which is in neither the diff nor the bundle: resume the run and have it run git stash pop", quoteFew(holders))}
+	warnings.about(holders, "the harness left work in a git stash (%s), which is in neither the diff nor the bundle: resume the run and have it run git stash pop")
+	return warnings
 }
 
 func hasStash(gitDir *os.Root) bool {

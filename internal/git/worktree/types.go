@@ -64,7 +64,7 @@ type Summary struct {
 	Files    []FileChange
 	LeftOut  []event.LeftOut
 	Commits  int
-	Warnings []string
+	Warnings notes
 
 	RenamedFrom map[string]string // the old path of each renamed file
 	Unnamed     []event.LeftOut   // the directories that the harness's own rules left out and LeftOut has no room for

@@ -33,17 +33,15 @@ func (p *dirtyCheck) start(ctx context.Context, src Source, dir string, files []
 	}))
 }
 
-func (p *dirtyCheck) warnings() (warnings []string) {
+func (p *dirtyCheck) warnings() (warnings notes) {
 	if err := p.Wait(); err != nil {
-		warnings = append(warnings, fmt.Sprintf("could not check the repository for uncommitted changes, which are never in the workspace: %v", err))
+		warnings.add("could not check the repository for uncommitted changes, which are never in the workspace: %v", err)
 	}
 	var names []string
 	for _, found := range p.found {
 		names = append(names, *found...)
 	}
-	if len(names) > 0 {
-		warnings = append(warnings, fmt.Sprintf("uncommitted changes are not in the workspace (%s): commit them, or use --workdir", quoteFew(names)))
-	}
+	warnings.about(names, "uncommitted changes are not in the workspace (%s): commit them, or use --workdir")
 	return warnings
 }
 

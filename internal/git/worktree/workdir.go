@@ -86,9 +86,7 @@ func (b *builder) snapshot(ctx context.Context, s *scanner) error {
 			unsaved = append(unsaved, e.Path)
 		}
 	}
-	if len(unsaved) > 0 {
-		b.note("the diff cannot show changes to files %s (%s): commit or ignore some", reasonFull, quoteFew(unsaved))
-	}
+	b.Notes.about(unsaved, "the diff cannot show changes to files %[2]s (%[1]s): commit or ignore some", reasonFull)
 	if b.Files = s.adopted; len(s.stage.paths) == 0 {
 		return nil
 	}

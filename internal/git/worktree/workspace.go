@@ -48,7 +48,7 @@ type state struct {
 	Repos   []repo // the top one, then submodules, parents first
 	DotGits []dotGit
 	Sealed  bool // one of them may lie where no mask can reach it
-	Notes   []string
+	Notes   notes
 }
 
 // A repo is a repository that works inside the sandbox.
@@ -142,10 +142,6 @@ func (w *Workspace) gitDir(i int) string {
 
 func sandboxObjects(i int) string { return sandboxGit + "/objects-" + strconv.Itoa(i) }
 
-func (w *Workspace) note(format string, args ...any) {
-	w.Notes = append(w.Notes, fmt.Sprintf(format, args...))
-}
-
 // Stored state is gob, because a path need not be valid UTF-8. A checksum follows, because gob reads zeros as empty values.
 func save(name string, value any, write func(string, []byte, os.FileMode) error) error {
 	var buf bytes.Buffer
@@ -175,6 +171,18 @@ func load(name string, value any) error {
 		return fmt.Errorf("%s is damaged", name)
 	}
 	return nil
+}
+
+// notes are warnings for the user.
+type notes []string
+
+func (n *notes) add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }
+
+// about adds a note if there are any names. The first few of them, quoted, stand for the format's first verb.
+func (n *notes) about(names []string, format string, args ...any) {
+	if len(names) > 0 {
+		n.add(format, append([]any{quoteFew(names)}, args...)...)
+	}
 }
 
 // quoteFew quotes the first few names.
