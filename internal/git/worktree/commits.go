@@ -149,6 +149,16 @@ func (w *Workspace) openGitDir(i int) (*os.Root, error) {
 	return safefs.OpenDir(tree, join(w.Repos[i].Path, ".git"))
 }
 
+// eachGitDir passes over a git directory that the harness has broken.
+func (w *Workspace) eachGitDir(use func(r repo, gitDir *os.Root)) {
+	for i, r := range w.Repos {
+		if gitDir, err := w.openGitDir(i); err == nil {
+			use(r, gitDir)
+			gitDir.Close()
+		}
+	}
+}
+
 // commitRepo makes a repository with the base's history and the harness's refs.
 func (w *Workspace) commitRepo(dir string, tips tips) gitcmd.Series {
 	top := w.Repos[0]

@@ -50,12 +50,7 @@ func (w *Workspace) newHarnessRules(ctx context.Context, root *os.Root, base *ig
 	o.matching, o.stop = context.WithCancelCause(ctx)
 	left := rules{Excludes: map[string]string{}, Prefix: base.rules.Prefix, Above: base.rules.Above}
 	maps.Copy(left.Excludes, base.rules.Excludes)
-	for i, r := range w.Repos {
-		if gitDir, err := w.openGitDir(i); err == nil {
-			left.Excludes[r.Path] = o.read(gitDir, "info/exclude")
-			gitDir.Close()
-		}
-	}
+	w.eachGitDir(func(r repo, gitDir *os.Root) { left.Excludes[r.Path] = o.read(gitDir, "info/exclude") })
 	o.own = newIgnorer(&left, base.gitDir)
 	o.own.gitignore = func(name string) string { return o.read(root, name) }
 	return o

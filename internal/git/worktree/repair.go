@@ -39,23 +39,14 @@ func Reopen(ctx context.Context, dir string) (*Workspace, error) {
 	}
 	w.Repair(ctx)
 	// With no mounts, git finds the pack by its path on the host, which changes when the state directory is moved.
-	for i, r := range w.Repos {
+	// A broken git directory is no error, since a resume may be meant to mend it.
+	w.eachGitDir(func(r repo, gitDir *os.Root) {
 		if w.OnHost && r.Objects != "" {
-			w.relink(i)
+			_ = gitDir.Remove(gitcmd.AlternatesFile)
+			_ = copyTo(gitDir, gitcmd.AlternatesFile, 0o644, strings.NewReader(gitcmd.Alternates(r.Objects)))
 		}
-	}
+	})
 	return w, nil
-}
-
-// relink passes over a git directory that the harness has broken, since a resume may be meant to mend that.
-func (w *Workspace) relink(i int) {
-	gitDir, err := w.openGitDir(i)
-	if err != nil {
-		return
-	}
-	defer gitDir.Close()
-	_ = gitDir.Remove(gitcmd.AlternatesFile)
-	_ = copyTo(gitDir, gitcmd.AlternatesFile, 0o644, strings.NewReader(gitcmd.Alternates(w.Repos[i].Objects)))
 }
 
 // Repair rebuilds from the source repository each of the workspace's packs that is damaged or gone.

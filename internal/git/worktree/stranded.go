@@ -14,22 +14,15 @@ import (
 // stashWarnings names the repositories in which the harness left a stash. Every workspace starts with none.
 func (w *Workspace) stashWarnings() (warnings notes) {
 	var holders []string
-	for i, r := range w.Repos {
-		if gitDir, err := w.openGitDir(i); err == nil {
-			if hasStash(gitDir) {
-				holders = append(holders, path.Join(sandboxRoot, r.Path))
-			}
-			gitDir.Close()
+	w.eachGitDir(func(r repo, gitDir *os.Root) {
+		loose, _ := safefs.ReadFile(gitDir, "refs/stash", maxRefSize)
+		packed, _ := safefs.ReadFile(gitDir, "packed-refs", maxMetadata)
+		if len(loose) > 0 || strings.Contains(string(packed), " refs/stash\n") {
+			holders = append(holders, path.Join(sandboxRoot, r.Path))
 		}
-	}
+	})
 	warnings.about(holders, "the harness left work in a git stash (%s), which is in neither the diff nor the bundle: resume the run and have it run git stash pop")
 	return warnings
-}
-
-func hasStash(gitDir *os.Root) bool {
-	loose, _ := safefs.ReadFile(gitDir, "refs/stash", maxRefSize)
-	packed, _ := safefs.ReadFile(gitDir, "packed-refs", maxMetadata)
-	return len(loose) > 0 || strings.Contains(string(packed), " refs/stash\n")
 }
 
 // leftDetached matches the reflog's entry for leaving a detached HEAD, which names a commit where it otherwise names a branch.
