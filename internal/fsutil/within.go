@@ -1,5 +1,5 @@
 // Package fsutil compares clean, slash-separated paths by their spelling. A guard on this machine's files needs
-// package hostpath instead, since one file has many spellings.
+// package hostpath instead, since one file has many spellings. It also reads a file's ctime on any system.
 package fsutil
 
 import (

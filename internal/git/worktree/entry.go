@@ -5,8 +5,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
@@ -41,6 +43,11 @@ func gitMode(info fs.FileInfo) string {
 type stamp struct {
 	Inode              uint64
 	Ctime, Mtime, Size int64
+}
+
+func stampOf(info fs.FileInfo) stamp {
+	st := info.Sys().(*syscall.Stat_t)
+	return stamp{Inode: st.Ino, Ctime: fsutil.Ctime(st), Mtime: info.ModTime().UnixNano(), Size: st.Size}
 }
 
 // forgetFreshStamps drops the stamps so recent that a write could still get the same ctime.

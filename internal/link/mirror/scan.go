@@ -35,7 +35,7 @@ func stateOf(info fs.FileInfo) state {
 		return state{mode: info.Mode()} // its entries speak for themselves
 	}
 	stat := info.Sys().(*syscall.Stat_t)
-	return state{stat.Ino, ctime(stat), info.ModTime().UnixNano(), info.Size(), info.Mode()}
+	return state{stat.Ino, fsutil.Ctime(stat), info.ModTime().UnixNano(), info.Size(), info.Mode()}
 }
 
 type change struct {
