@@ -70,9 +70,8 @@ type Gateway struct {
 	// ctx ends when the gateway closes, and every call with it.
 	ctx    context.Context
 	cancel context.CancelFunc
-
-	mu       sync.Mutex
-	handlers sync.WaitGroup
+	// calling is held for reading by each call, so that Close can wait for them.
+	calling sync.RWMutex
 }
 
 // Open starts or reaches every server and learns its tools, which are then fixed. ctx bounds only that.
@@ -104,12 +103,11 @@ func (g *Gateway) Serve(ctx context.Context, conn net.Conn) { g.server.Serve(ctx
 
 // Close ends the servers, and returns once every call has reported its outcome.
 func (g *Gateway) Close() {
-	g.mu.Lock()
 	g.cancel()
-	g.mu.Unlock()
 	g.server.Close()
 	g.closeUpstreams()
-	g.handlers.Wait()
+	g.calling.Lock()
+	defer g.calling.Unlock()
 }
 
 func (g *Gateway) closeUpstreams() {
@@ -118,17 +116,6 @@ func (g *Gateway) closeUpstreams() {
 		all.Go(panics.Handle(u.close, nil))
 	}
 	all.Wait()
-}
-
-// enter counts a call in, unless the gateway is closed.
-func (g *Gateway) enter() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.ctx.Err() != nil {
-		return false
-	}
-	g.handlers.Add(1)
-	return true
 }
 
 // callerKey holds the HTTP request's context, whose end the SDK does not pass on.
@@ -167,7 +154,6 @@ func (g *Gateway) handler() http.Handler {
 	})
 }
 
-// route answers for the tools itself: the SDK's registry would hide a refusal, and panics on a schema that it dislikes.
 // catchPanics fails only the call. The SDK handles each in a goroutine of its own, where net/http does not.
 func (g *Gateway) catchPanics(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
@@ -179,6 +165,7 @@ func (g *Gateway) catchPanics(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
+// route answers for the tools itself: the SDK's registry would hide a refusal, and panics on a schema that it dislikes.
 func (g *Gateway) route(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		if call, ok := req.(*mcp.CallToolRequest); ok && call.Params != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/streams"
 	"github.com/paddock-run/paddock/internal/text/redact"
 )
 
@@ -121,33 +122,22 @@ func (p *process) stop() {
 		_ = p.cmd.Wait()
 		_ = p.guard.Wait()
 		_ = p.stdout.Close()
-		p.stderr.finish()
+		_, _ = io.WriteString(&p.stderr.kept, p.stderr.masked.Flush())
 	})
 }
 
 // stderrTail masks before it cuts, since half a secret would not be recognised.
 type stderrTail struct {
-	mu     sync.Mutex
 	masked redact.Stream
-	text   string
+	kept   streams.Tail
 }
 
 func (t *stderrTail) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text += t.masked.Next(string(data))
-	t.text = t.text[max(0, len(t.text)-tailBytes):]
-	return len(data), nil
-}
-
-func (t *stderrTail) finish() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text += t.masked.Flush()
+	_, err := io.WriteString(&t.kept, t.masked.Next(string(data)))
+	return len(data), err
 }
 
 func (t *stderrTail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.TrimSpace(strings.ToValidUTF8(t.text, ""))
+	text := t.kept.String()
+	return strings.TrimSpace(strings.ToValidUTF8(text[max(0, len(text)-tailBytes):], ""))
 }

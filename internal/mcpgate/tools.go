@@ -71,10 +71,11 @@ func (g *Gateway) clip(text string, runes int) string {
 }
 
 func (g *Gateway) call(ctx context.Context, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
-	if !g.enter() {
+	g.calling.RLock()
+	defer g.calling.RUnlock()
+	if g.ctx.Err() != nil {
 		return failure("the run has ended")
 	}
-	defer g.handlers.Done()
 	tool, offered := g.tools[params.Name]
 	var result *mcp.CallToolResult
 	if offered {
