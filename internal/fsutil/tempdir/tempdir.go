@@ -4,9 +4,11 @@ package tempdir
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"github.com/gofrs/flock"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
@@ -14,16 +16,16 @@ import (
 // Make is os.MkdirTemp for a directory that [Sweep] spares until remove is called, or this process dies.
 func Make(parent, prefix string) (dir string, remove func() error, err error) {
 	// Keeps a sweep from coming between the making and the locking.
-	guard, err := lock(parent, syscall.LOCK_SH)
-	if err != nil {
+	guard := lockOf(parent)
+	defer guard.Close()
+	if err := guard.RLock(); err != nil {
 		return "", nil, err
 	}
-	defer guard.Close()
 	if dir, err = os.MkdirTemp(parent, prefix); err != nil {
 		return "", nil, err
 	}
-	held, err := lock(dir, syscall.LOCK_SH)
-	if err != nil {
+	held := lockOf(dir)
+	if err := held.RLock(); err != nil {
 		return "", nil, errors.Join(err, os.Remove(dir))
 	}
 	return dir, func() error { return errors.Join(safefs.RemoveAll(dir), held.Close()) }, nil
@@ -31,39 +33,20 @@ func Make(parent, prefix string) (dir string, remove func() error, err error) {
 
 // Sweep removes the entries of parent that fit the pattern and that nobody has locked. What it misses waits for the next.
 func Sweep(parent, pattern string) {
-	for name, held := range lockUnused(parent, pattern) {
-		_ = safefs.RemoveAll(name)
-		_ = held.Close()
+	guard := lockOf(parent)
+	if free, _ := guard.TryLock(); !free {
+		return
 	}
-}
-
-func lockUnused(parent, pattern string) map[string]*os.File {
-	guard, err := lock(parent, syscall.LOCK_EX|syscall.LOCK_NB)
-	if err != nil {
-		return nil
-	}
-	defer guard.Close()
-	names, _ := guard.Readdirnames(-1)
-	locked := map[string]*os.File{}
+	// Whatever is listed under the guard has had its lock taken.
+	names, _ := fs.Glob(os.DirFS(parent), pattern)
+	_ = guard.Close()
 	for _, name := range names {
-		if fits, _ := filepath.Match(pattern, name); !fits {
-			continue
-		}
-		name = filepath.Join(parent, name)
-		if held, err := lock(name, syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			locked[name] = held
+		held := lockOf(filepath.Join(parent, name))
+		if free, _ := held.TryLock(); free {
+			_ = safefs.RemoveAll(held.Path())
+			_ = held.Close()
 		}
 	}
-	return locked
 }
 
-func lock(name string, how int) (*os.File, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), how); err != nil {
-		return nil, errors.Join(&os.PathError{Op: "lock", Path: name, Err: err}, file.Close())
-	}
-	return file, nil
-}
+func lockOf(name string) *flock.Flock { return flock.New(name, flock.SetFlag(os.O_RDONLY)) }
