@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,17 +75,23 @@ func (w *Workspace) bundleCommits(ctx context.Context, raw gitcmd.Series, tips t
 	if countCommits(ctx, raw, all) == 0 {
 		return commits{}, raw.Err()
 	}
-	bundle := filepath.Join(tmp, "bundle")
-	if raw.Run(ctx, append([]string{"bundle", "create", "--quiet", bundle}, all...)...); raw.Err() != nil {
-		return commits{}, raw.Err()
+	saved := cmp.Or(opts.CommitsFile, filepath.Join(tmp, "bundle"))
+	bundle, err := os.OpenFile(saved+".part", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return commits{}, err
+	}
+	defer os.Remove(bundle.Name())
+	err = raw.Git.Stream(ctx, nil, bundle, append([]string{"bundle", "create", "--quiet", "-"}, all...)...)
+	if err := errors.Join(err, bundle.Close()); err != nil {
+		return commits{}, err
 	}
 	// A repository that holds only the base shows that the bundle is whole.
 	clean := w.commitRepo(filepath.Join(tmp, "clean"), tips)
-	_, err := clean.Git.Unbundle(ctx, bundle)
+	_, err = clean.Git.Unbundle(ctx, bundle.Name())
 	clean.Fail(err)
 	work := describeCommits(ctx, clean, base, tips.head, all)
-	if clean.Err() == nil && opts.CommitsFile != "" {
-		clean.Fail(copyFile(bundle, opts.CommitsFile))
+	if clean.Err() == nil {
+		clean.Fail(os.Rename(bundle.Name(), saved))
 	}
 	if clean.Err() == nil && opts.Committed != nil {
 		work.unread = writeObjects(ctx, clean.Git, tips, all, opts.Committed)

@@ -85,21 +85,3 @@ func copyTo(root *os.Root, name string, perm fs.FileMode, content io.Reader) err
 	_, err = io.Copy(f, content)
 	return errors.Join(err, f.Close())
 }
-
-// copyFile leaves nothing at to if it fails.
-func copyFile(from, to string) error {
-	src, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer src.Close()
-	dst, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(dst, src)
-	if err = errors.Join(err, dst.Close()); err != nil {
-		return errors.Join(err, os.Remove(to))
-	}
-	return nil
-}
