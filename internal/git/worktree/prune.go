@@ -62,7 +62,8 @@ func PruneCache(ctx context.Context, opts PruneOptions, removed func(name string
 			continue
 		}
 		if !opts.DryRun {
-			if err := removePack(filepath.Join(opts.CacheDir, p.Name())); err != nil {
+			// If this is interrupted, what is left fails its checksum and is built again.
+			if err := safefs.RemoveAll(filepath.Join(opts.CacheDir, p.Name())); err != nil {
 				return err
 			}
 		}
@@ -90,13 +91,4 @@ func neededPacks(workDir string, gone map[string]bool) (map[string]bool, error) 
 		}
 	}
 	return needed, err
-}
-
-// removePack renames first, so that a crash leaves no half of a pack under its name.
-func removePack(dir string) error {
-	trash := filepath.Join(filepath.Dir(dir), "tmp-"+filepath.Base(dir))
-	if err := errors.Join(safefs.RemoveAll(trash), os.Rename(dir, trash)); err != nil {
-		return err
-	}
-	return safefs.RemoveAll(trash)
 }
