@@ -77,15 +77,12 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 	defer objects.Stop() //nolint:errcheck // its answers were checked
 
 	p := &pack{dir: filepath.Join(tmp, "entry")}
-	if p.Shallow, err = boundary(objects, src.Commit, depth, cut); err != nil {
-		return err
-	}
-	if err := p.list(ctx, g, objects, src.Commit); err != nil {
-		return err
-	}
+	p.Shallow, err = boundary(objects, src.Commit, depth, cut)
+	g.Fail(err)
+	g.Fail(p.list(ctx, g, objects, src.Commit))
 	packDir := filepath.Join(p.objects(), "pack")
-	if err := errors.Join(os.MkdirAll(packDir, 0o755), p.writeShallow(gitDir)); err != nil {
-		return err
+	if g.Fail(errors.Join(os.MkdirAll(packDir, 0o755), p.writeShallow(gitDir))); g.Err() != nil {
+		return g.Err()
 	}
 	// Deltas that the source has are reused; searching for more would cost more than it saves.
 	if _, err := g.Git.Set("core.fsync=pack,pack-metadata").Feed(ctx, src.Commit+"\n", "pack-objects", "--quiet", "--revs",

@@ -43,23 +43,31 @@ func (p *pack) findLFS(objects *gitcmd.Batch, filtered map[string]bool) error {
 // fillLFS puts the content in the place of a pointer file, if the host has it whole.
 func fillLFS(src Source, tree *os.Root, e entry) (filled bool, err error) {
 	id := e.LFS.ID
-	content, err := os.Open(filepath.Join(src.CommonDir, "lfs", "objects", id[:2], id[2:4], id))
-	if err != nil {
+	name := filepath.Join(src.CommonDir, "lfs", "objects", id[:2], id[2:4], id)
+	if !e.LFS.isAt(name) {
 		return false, nil // the caller warns
 	}
-	defer content.Close()
-	if !e.LFS.matches(content) {
-		return false, nil
-	}
-	if _, err := content.Seek(0, io.SeekStart); err != nil {
+	content, err := os.Open(name)
+	if err != nil {
 		return false, err
 	}
+	defer content.Close()
 	f, err := tree.OpenFile(e.Path, os.O_WRONLY|os.O_TRUNC, 0)
 	if err != nil {
 		return false, err
 	}
 	_, err = io.Copy(f, content)
 	return true, errors.Join(err, f.Close())
+}
+
+// isAt reports whether a file of the host's holds the content.
+func (p lfsPointer) isAt(name string) bool {
+	f, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return p.matches(f)
 }
 
 func (p lfsPointer) matches(content io.Reader) bool {

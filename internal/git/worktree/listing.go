@@ -18,13 +18,13 @@ const maxFiles = 2_000_000
 type gitlink struct{ Path, Name, Commit string }
 
 // list fills in what commit holds, and refuses a tree that is unsafe to write out.
+// A failure of git is left in g.
 func (p *pack) list(ctx context.Context, g gitcmd.Series, objects *gitcmd.Batch, commit string) error {
 	all := gitcmd.Records(g.Run(ctx, "ls-tree", "-r", "-z", "--long", commit))
 	if len(all) > maxFiles {
 		return fmt.Errorf("it has more than %d files", maxFiles)
 	}
 	var ignores, ids []string
-	var hasAttributes bool
 	paths, dirs := map[string]bool{}, map[string]bool{}
 	for _, record := range all {
 		meta, name, _ := strings.Cut(record, "\t")
@@ -44,7 +44,6 @@ func (p *pack) list(ctx context.Context, g gitcmd.Series, objects *gitcmd.Batch,
 		}
 		e := entry{Path: name, Mode: fields[0], ID: fields[2], Size: size}
 		p.Files = append(p.Files, e)
-		hasAttributes = hasAttributes || e.isAttributes()
 		if path.Base(name) == ".gitignore" && e.Mode != gitcmd.ModeSymlink {
 			ignores, ids = append(ignores, name), append(ids, e.ID)
 		}
@@ -61,11 +60,11 @@ func (p *pack) list(ctx context.Context, g gitcmd.Series, objects *gitcmd.Batch,
 	if len(p.Submodules) > 0 {
 		p.nameSubmodules(ctx, g.Git, commit)
 	}
-	if hasAttributes {
-		g.Run(ctx, "read-tree", commit)
-		g.Fail(p.findLFS(objects, setOf(gitcmd.Records(g.Run(ctx, "ls-files", "-z", ":(attr:filter=lfs)")))))
+	if !slices.ContainsFunc(p.Files, func(e entry) bool { return e.isAttributes() }) {
+		return nil
 	}
-	return g.Err()
+	g.Run(ctx, "read-tree", commit)
+	return p.findLFS(objects, setOf(gitcmd.Records(g.Run(ctx, "ls-files", "-z", ":(attr:filter=lfs)"))))
 }
 
 func unsafePath(name string) error {

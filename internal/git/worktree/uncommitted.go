@@ -3,8 +3,8 @@ package worktree
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -20,15 +20,10 @@ type dirtyCheck struct {
 }
 
 func (p *dirtyCheck) start(ctx context.Context, src Source, dir string, files []entry) {
-	pointers, found := map[string]lfsPointer{}, new([]string)
-	for _, e := range files {
-		if e.LFS.ID != "" {
-			pointers[e.Path] = e.LFS
-		}
-	}
+	found := new([]string)
 	p.found = append(p.found, found)
 	p.Go(panics.Guard(func() (err error) {
-		*found, err = uncommitted(ctx, src, dir, pointers)
+		*found, err = uncommitted(ctx, src, dir, files)
 		return err
 	}))
 }
@@ -47,8 +42,8 @@ func (p *dirtyCheck) warnings() (warnings notes) {
 
 // uncommitted lists what git status shows in the source, below dir. Tracked
 // attributes choose among the user's filters, so each one is switched off, and
-// git enters no submodule.
-func uncommitted(ctx context.Context, src Source, dir string, pointers map[string]lfsPointer) ([]string, error) {
+// git enters no submodule. files are those of the base, sorted.
+func uncommitted(ctx context.Context, src Source, dir string, files []entry) ([]string, error) {
 	g := userGitAt(src.GitDir, src.Repo)
 	keys, err := g.Run(ctx, "config", "-z", "--name-only", "--list")
 	if err != nil {
@@ -65,22 +60,12 @@ func uncommitted(ctx context.Context, src Source, dir string, pointers map[strin
 	out, err := g.Run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
 	var names []string
 	for _, record := range gitcmd.Records(out) {
-		if name := record[3:]; record[:2] != " M" || !holds(src.Repo, name, pointers[name]) {
+		name := record[3:]
+		i, known := slices.BinarySearchFunc(files, name, func(e entry, name string) int { return strings.Compare(e.Path, name) })
+		// With its filter off, git takes an LFS file's content for a change to its pointer.
+		if record[:2] != " M" || !known || files[i].LFS.ID == "" || !files[i].LFS.isAt(filepath.Join(src.Repo, name)) {
 			names = append(names, join(dir, name))
 		}
 	}
 	return names, err
-}
-
-// With its filter off, git takes an LFS file's content for a change to its pointer.
-func holds(top, name string, p lfsPointer) bool {
-	if p.ID == "" {
-		return false
-	}
-	f, err := os.Open(filepath.Join(top, name))
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	return p.matches(f)
 }
