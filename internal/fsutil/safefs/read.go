@@ -30,12 +30,9 @@ func ReadFile(root *os.Root, name string, limit int64) ([]byte, error) {
 	}
 	defer f.Close()
 	if info.Size() <= limit {
-		data, err := io.ReadAll(io.LimitReader(f, limit))
-		if err != nil {
-			return nil, err
-		}
-		if grew, _ := f.Read(make([]byte, 1)); grew == 0 {
-			return data, nil
+		// It may have grown since.
+		if data, err := io.ReadAll(io.LimitReader(f, limit+1)); int64(len(data)) <= limit {
+			return data, err
 		}
 	}
 	return nil, fmt.Errorf("%s: %w (the limit is %d bytes)", name, ErrTooLarge, limit)
@@ -61,7 +58,7 @@ func openFile(root *os.Root, name string, mend bool) (*os.File, fs.FileInfo, err
 		defer dir.Close()
 		root, name = dir, name[i+1:]
 	}
-	seen, err := inspect(root, name, 0, needed(mend, 0o400))
+	seen, err := inspect(root, name, 0, 0o400, mend)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -83,7 +80,7 @@ func OpenDir(root *os.Root, name string) (*os.Root, error) { return openDir(root
 func openDir(root *os.Root, name string, mend bool) (*os.Root, error) {
 	dir := root
 	for part := range strings.SplitSeq(name, "/") {
-		child, err := openChild(dir, part, needed(mend, 0o500))
+		child, err := openChild(dir, part, 0o500, mend)
 		if dir != root {
 			dir.Close()
 		}
@@ -111,8 +108,8 @@ func OpenRoot(path string) (*os.Root, error) {
 	return os.OpenRoot(path)
 }
 
-func openChild(parent *os.Root, name string, need fs.FileMode) (*os.Root, error) {
-	seen, err := inspect(parent, name, fs.ModeDir, need)
+func openChild(parent *os.Root, name string, need fs.FileMode, mend bool) (*os.Root, error) {
+	seen, err := inspect(parent, name, fs.ModeDir, need, mend)
 	if err != nil {
 		return nil, err
 	}
@@ -127,15 +124,8 @@ func openChild(parent *os.Root, name string, need fs.FileMode) (*os.Root, error)
 	return dir, nil
 }
 
-func needed(mend bool, perm fs.FileMode) fs.FileMode {
-	if mend {
-		return perm
-	}
-	return 0
-}
-
-// inspect checks the type of one directory entry and gives its owner the needed permissions.
-func inspect(dir *os.Root, name string, kind, need fs.FileMode) (fs.FileInfo, error) {
+// inspect checks the type of one directory entry and, with mend, gives its owner the needed permissions.
+func inspect(dir *os.Root, name string, kind, need fs.FileMode, mend bool) (fs.FileInfo, error) {
 	info, err := dir.Lstat(name)
 	if err != nil {
 		return nil, err
@@ -143,7 +133,7 @@ func inspect(dir *os.Root, name string, kind, need fs.FileMode) (fs.FileInfo, er
 	if info.Mode().Type() != kind {
 		return nil, wrongType(name)
 	}
-	if info.Mode()&need != need {
+	if mend && info.Mode()&need != need {
 		_ = dir.Chmod(name, info.Mode()|need) // if it mattered, the open says so
 	}
 	return info, nil

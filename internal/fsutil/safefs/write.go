@@ -1,6 +1,7 @@
 package safefs
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -58,7 +59,7 @@ func (r *remover) empty(dir *os.Root, rel string, depth int) error {
 		if failed == nil || errors.Is(failed, fs.ErrNotExist) {
 			continue
 		}
-		if child, notDir := openChild(dir, name, 0o700); notDir == nil {
+		if child, notDir := openChild(dir, name, 0o700, true); notDir == nil {
 			if depth == maxOpenDirs {
 				r.hoisted = true
 				failed = r.top.Rename(path.Join(rel, name), rand.Text())
@@ -67,9 +68,7 @@ func (r *remover) empty(dir *os.Root, rel string, depth int) error {
 			}
 			child.Close()
 		}
-		if err == nil {
-			err = failed
-		}
+		err = cmp.Or(err, failed)
 	}
 	return err
 }
