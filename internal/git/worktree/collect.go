@@ -43,7 +43,7 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 	if sum.Commits = work.count; err != nil {
 		sum.Warnings.add("the harness's commits could not be saved; the diff has the files as it left them: %v", err)
 	}
-	sum.Warnings = slices.Concat(sum.Warnings, work.warnings(), w.stashWarnings())
+	sum.Warnings = slices.Concat(sum.Warnings, work.warnings, w.stashWarnings())
 
 	var borrowed []string
 	if w.inPlace() {

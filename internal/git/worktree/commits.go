@@ -27,12 +27,9 @@ const (
 
 // commits is what the harness committed.
 type commits struct {
-	count int
-	aside int      // of count, those that HEAD does not reach
-	added []string // paths in its HEAD that the base lacks
-
-	abandoned []string // not in the bundle
-	unread    error    // why not all of the bundle went to CollectOptions.Committed
+	count    int
+	added    []string // paths in its HEAD that the base lacks
+	warnings notes    // what of them the caller does not get
 }
 
 // collectCommits bundles what HEAD and the branches have beyond the base. Git
@@ -62,7 +59,8 @@ func (w *Workspace) collectCommits(ctx context.Context, tmp string, opts Collect
 		return commits{}, raw.Err()
 	}
 	work, err = w.bundleCommits(ctx, raw, tips, tmp, opts)
-	work.abandoned = abandoned(ctx, raw.Git, former, base)
+	work.warnings.about(abandoned(ctx, raw.Git, former, base),
+		"the harness abandoned commits on a detached HEAD (%s), which are in neither the diff nor the bundle: resume the run and have it merge them")
 	return work, err
 }
 
@@ -90,13 +88,16 @@ func (w *Workspace) bundleCommits(ctx context.Context, raw gitcmd.Series, tips t
 	_, err = clean.Git.Unbundle(ctx, bundle.Name())
 	clean.Fail(err)
 	work := describeCommits(ctx, clean, base, tips.head, all)
-	if clean.Err() == nil {
-		clean.Fail(os.Rename(bundle.Name(), saved))
+	if clean.Err() != nil {
+		return commits{}, clean.Err()
 	}
-	if clean.Err() == nil && opts.Committed != nil {
-		work.unread = writeObjects(ctx, clean.Git, tips, all, opts.Committed)
+	if err := os.Rename(bundle.Name(), saved); err != nil || opts.Committed == nil {
+		return work, err
 	}
-	return work, clean.Err()
+	if err := writeObjects(ctx, clean.Git, tips, all, opts.Committed); err != nil {
+		work.warnings.add("the harness's commits could not all be searched, so they may hold one of this run's secrets: %v", err)
+	}
+	return work, nil
 }
 
 // writeObjects writes what a bundle holds, uncompressed: the branches' names, and the commits, trees and blobs.
@@ -113,29 +114,20 @@ func writeObjects(ctx context.Context, g gitcmd.Git, tips tips, span []string, t
 	return g.Stream(ctx, strings.NewReader(ids), to, "cat-file", "--batch", "--buffer")
 }
 
-// warnings says what of the commits the caller does not get.
-func (c commits) warnings() (warnings notes) {
-	if c.aside > 0 {
-		warnings.add("%d of the harness's commits are on branches that it left, so they are in the bundle but not in the diff", c.aside)
-	}
-	warnings.about(c.abandoned, "the harness abandoned commits on a detached HEAD (%s), which are in neither the diff nor the bundle: resume the run and have it merge them")
-	if c.unread != nil {
-		warnings.add("the harness's commits could not all be searched, so they may hold one of this run's secrets: %v", c.unread)
-	}
-	return warnings
-}
-
 func describeCommits(ctx context.Context, g gitcmd.Series, base, head string, all []string) commits {
-	count := countCommits(ctx, g, all)
-	if head == "" {
-		return commits{count: count, aside: count}
+	work := commits{count: countCommits(ctx, g, all)}
+	aside := work.count // those that HEAD does not reach
+	if head != "" {
+		list := []string{"ls-tree", "-r", "-z", "--name-only", head}
+		if base != "" {
+			list = []string{"diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", base, head}
+		}
+		work.added, aside = gitcmd.Records(g.Run(ctx, list...)), countCommits(ctx, g, append([]string{"^" + head}, all...))
 	}
-	list := []string{"ls-tree", "-r", "-z", "--name-only", head}
-	if base != "" {
-		list = []string{"diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", base, head}
+	if aside > 0 {
+		work.warnings.add("%d of the harness's commits are on branches that it left, so they are in the bundle but not in the diff", aside)
 	}
-	aside := countCommits(ctx, g, append([]string{"^" + head}, all...))
-	return commits{count: count, aside: aside, added: gitcmd.Records(g.Run(ctx, list...))}
+	return work
 }
 
 func countCommits(ctx context.Context, g gitcmd.Series, span []string) int {
