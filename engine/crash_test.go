@@ -3,9 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"io"
-	"log"
-	"os"
 	"sync"
 	"testing"
 	"time"
@@ -20,16 +17,6 @@ import (
 	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
-
-const (
-	worksAndEnds  = `echo work >work.txt; finish 1`
-	worksAndWaits = `echo work >work.txt; say ready; exec sleep 600`
-)
-
-func TestMain(m *testing.M) {
-	log.SetOutput(io.Discard) // where package panics writes the stacks of the bugs that these tests plant
-	os.Exit(m.Run())
-}
 
 // startWith runs a task as a harness does, after prepare has had the job.
 func (u *rig) startWith(task string, prepare func(job.Job)) *followed {

@@ -12,8 +12,7 @@ import (
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
-// scripted runs $SCRIPT in every launch. $1 is the prompt and, in a resume, $2 the session and $3 the grants.
-// `hear` prints the next line of stdin, for the event map to pass on as a message.
+// scripted runs $SCRIPT. `hear` prints the next line of stdin, for the event map to pass on as a message.
 const scripted = `apiVersion: swarmkit/v1
 kind: ExecutorAdapter
 metadata: {id: asker, name: Asker, description: Runs a script that asks questions.}
@@ -32,8 +31,6 @@ spec:
         eval "$SCRIPT"
       - sh
       - "{task.statement}"
-  resume: {arg: ["{resume.token}"], prompt: Go on.}
-  grant: {arg: ["{grant.capabilities}"], separator: ","}
   on_unanswerable: relay
   interaction:
     driver: hold-stream
@@ -57,11 +54,10 @@ type user struct {
 	adapter string
 }
 
-// newUser takes pairs of old and new text for the adapter.
-func newUser(t *testing.T, edits ...string) *user {
+func newUser(t *testing.T) *user {
 	t.Parallel()
 	w := world.New(t)
-	return &user{w, t, w.Approve(strings.NewReplacer(edits...).Replace(fmt.Sprintf(scripted, testrig.BusyboxImage(t))))}
+	return &user{w, t, w.Approve(fmt.Sprintf(scripted, testrig.BusyboxImage(t)))}
 }
 
 func (u *user) args(script string, flags ...string) []string {
@@ -74,18 +70,6 @@ func (u *user) converse(script string, flags ...string) *world.Run {
 
 func nextQuestion(run *world.Run) *event.InputRequested {
 	return run.Await(`"type":"input_requested"`).Body.(*event.InputRequested)
-}
-
-// wantHeard checks what reached the harness's stdin.
-func (u *user) wantHeard(run *world.Run, want ...string) {
-	u.t.Helper()
-	var heard []string
-	for _, message := range world.Bodies[*event.Message](run) {
-		heard = append(heard, message.Text)
-	}
-	if !slices.Equal(heard, want) {
-		u.t.Errorf("the harness heard %q, want %q", heard, want)
-	}
 }
 
 func (u *user) wantResponses(run *world.Run, want ...event.ApprovalResponse) {

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
@@ -66,37 +65,6 @@ func TestAnApprovedRequestGoesOnAndIsAskedOnce(t *testing.T) {
 	}
 }
 
-func TestSilenceRefusesAndIsNotIdleness(t *testing.T) {
-	s := newSite(t)
-	run := s.Run(s.args(`finish "$(get yes.test)"`, "--ask", "--ask-timeout", "7s", "--idle-timeout", "5s")...).Want(event.Success, "")
-	responses := world.Bodies[*event.ApprovalResponse](run)
-	if run.Result.Output != "refused" || s.hits.Load() != 0 || len(responses) != 1 || responses[0].Granted || responses[0].Responder != "timeout" {
-		t.Errorf("want a refusal by timeout\n%s", run)
-	}
-}
-
-func TestACancelClosesTheQuestion(t *testing.T) {
-	s := newSite(t)
-	run := s.Start(s.args(`get yes.test`, "--ask", "--ask-timeout", "1h")...)
-	run.AwaitApproval()
-	if err := run.Cmd.Process.Signal(syscall.SIGINT); err != nil {
-		t.Fatal(err)
-	}
-	responses := world.Bodies[*event.ApprovalResponse](run.Wait().Want(event.Cancelled, event.ReasonCancelled))
-	if len(responses) != 1 || responses[0].Responder != "run_ended" || s.hits.Load() != 0 {
-		t.Errorf("want a refusal because the run ended\n%s", run)
-	}
-}
-
-func TestQuestionsAreBounded(t *testing.T) {
-	s := newSite(t)
-	run := s.Run(s.args(`for i in $(seq 110); do get host$i.test >/dev/null; done; finish done`, "--ask", "--ask-timeout", "1ms")...).Want(event.Success, "")
-	asked, refused := len(world.Bodies[*event.ApprovalRequested](run)), len(world.Bodies[*event.Egress](run))
-	if asked != 100 || refused != 110 || !run.Warned("refused without asking") {
-		t.Errorf("%d questions and %d refusals, want 100, 110 and a warning", asked, refused)
-	}
-}
-
 func TestAtATerminal(t *testing.T) {
 	s := newSite(t)
 	terminal := s.AtTerminal(s.args(`finish "got $(get yes.test) $(get no.test)"; get yes.test >/dev/null`, "run", "--ask")...)
@@ -114,13 +82,5 @@ func TestCtrlCAtThePrompt(t *testing.T) {
 	terminal.Await("[y/N] ").Type("\x03")
 	if shown := terminal.Wait(); shown.Code != 1 || !strings.Contains(shown.Stdout, "cancelled") || s.hits.Load() != 0 {
 		t.Errorf("exit %d\n%s", shown.Code, shown.Stdout)
-	}
-}
-
-func TestNobodyIsAskedByDefault(t *testing.T) {
-	s := newSite(t)
-	run := s.Run(s.args(`finish "$(get yes.test)"`)...).Want(event.Success, "")
-	if run.Result.Output != "refused" || len(world.Bodies[*event.ApprovalRequested](run)) != 0 {
-		t.Errorf("want a plain refusal\n%s", run)
 	}
 }

@@ -17,8 +17,6 @@ import (
 
 const (
 	key = "sk-fake-0123456789abcdef"
-	// callTokens is what the mock reports for each call.
-	callTokens = mockmodel.PromptTokens + mockmodel.OutputTokens
 	// call is a shell function that makes one model call.
 	call = `call() { wget -Y off -qO- --header "x-api-key: $MODEL_KEY" --post-data '{"model":"'${1:-m}'","stream":true}' "$MODEL_URL/v1/messages"; }; `
 )
@@ -84,5 +82,23 @@ func TestACallGetsTheKeyAndIsMeteredOnTheWire(t *testing.T) {
 	}
 	if egress := world.Bodies[*event.Egress](run); len(egress) != 1 || egress[0].Host != "gateway.test" || egress[0].Rule != "broker" {
 		t.Errorf("want one allowed call\n%s", run)
+	}
+}
+
+func TestBadSettingsAreRefused(t *testing.T) {
+	r := newRig(t, answers(0))
+	prices := func(text string) []string { return []string{"--prices", r.Write(t.TempDir(), "prices.json", text)} }
+	for want, flags := range map[string][]string{
+		`unknown field "cache"`:    prices(`{"m": {"input": 1, "output": 1, "cache": 1}}`),
+		"output is missing":        prices(`{"m": {"input": 1}}`),
+		"-1 is not a price":        prices(`{"m": {"input": -1, "output": 1}}`),
+		"not a JSON object":        prices(`m: 1`),
+		"not an http or https URL": {"--config", "base_url=gateway.test"},
+		"has a login":              {"--config", "base_url=http://me:password@gateway.test"},
+		"past the key broker":      {"--env", "MODEL_URL=http://gateway.test"},
+	} {
+		if out := r.Paddock(slices.Concat([]string{"run"}, flags, []string{r.adapter, "finish ok"})...); out.Code != 2 || !strings.Contains(out.Stderr, want) {
+			t.Errorf("want %q: %+v", want, out)
+		}
 	}
 }

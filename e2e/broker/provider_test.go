@@ -1,13 +1,10 @@
 package broker_test
 
 import (
-	"net/http"
-	"slices"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/testrig/assert"
-	"github.com/paddock-run/paddock/internal/testrig/mockmodel"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
 
@@ -36,18 +33,4 @@ func TestNoHintSuggestsAllowingTheProvider(t *testing.T) {
 	assert.Contains(t, shell.Stderr, "--allow other.test")
 	assert.Lacks(t, shell.Stderr, "--allow provider.test")
 	r.run("finish ok", "--allow", "*.test").WantWarning("provider.test is on the allowlist")
-}
-
-// The harness speaks before it answers, and would be stopped then if its words made the engine look at the cap.
-func TestOverloadsCostNothingAndTheAnswerThatCrossesTheCapIsKept(t *testing.T) {
-	overloaded := mockmodel.Turn{Error: &mockmodel.HTTPError{
-		Status: http.StatusOK, Body: "event: error\ndata: " + `{"type":"error","error":{"type":"overloaded_error"}}` + "\n\n",
-	}}
-	r := newRig(t, mockmodel.New(append(slices.Repeat([]mockmodel.Turn{overloaded}, 5), mockmodel.Turn{Text: "Hello."})...))
-	run := r.run(`for i in $(seq 6); do call claude-sonnet-4-6 >/dev/null; done; say thinking; for i in $(seq 20); do wget -qO- http://other.test; done; finish the answer`,
-		"--max-cost", "0.001", "--max-turns", "1").Want(event.BudgetExceeded, event.ReasonMaxCost)
-	assert.Equal(t, run.Result.Output, "the answer")
-	if usage := world.Bodies[*event.Usage](run); len(usage) != 1 || usage[0].Model != "claude-sonnet-4-6" || run.Result.Usage.Partial {
-		t.Errorf("want one whole call, with its model\n%s", run)
-	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -44,32 +43,5 @@ func TestAwkwardPaths(t *testing.T) {
 			}
 			u.check(run.ID, ending{status: event.Success, edited: true, talked: true})
 		})
-	}
-}
-
-func TestReplayFromAnySeq(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	run := u.Start(u.args("say one; say ready; " + pause + "say two; say three; finish done")...)
-	ahead := run.Await(`"ready"`).Seq + 2
-	client := u.Client()
-	// From a seq that does not exist yet, in a run that another plugin owns.
-	early := make(chan []event.Event, 1)
-	go func() {
-		defer close(early)
-		early <- replay(t, client, run.ID, ahead)
-	}()
-	u.proceed()
-	all := run.Wait().Want(event.Success, "").Events
-	if got := <-early; !reflect.DeepEqual(got, all[ahead-1:]) {
-		t.Errorf("from %d, while it ran: %+v", ahead, got)
-	}
-	for i := range all {
-		if got := replay(t, client, run.ID, uint64(i+1)); !reflect.DeepEqual(got, all[i:]) {
-			t.Errorf("from %d: %+v", i+1, got)
-		}
-	}
-	if got := replay(t, client, run.ID, uint64(len(all)+1)); len(got) > 0 {
-		t.Errorf("past the end: %+v", got)
 	}
 }

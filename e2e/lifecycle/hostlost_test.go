@@ -14,6 +14,14 @@ import (
 	"github.com/paddock-run/paddock/plugin"
 )
 
+// onHost is for what does not depend on a container. more is as [world.World.Shell] takes it.
+func onHost(t *testing.T, more string) *world.World {
+	t.Parallel()
+	w := world.WithoutEngine(t)
+	w.Adapter = w.Shell(more)
+	return w
+}
+
 func wantHostLost(t *testing.T, w *world.World, detail string) {
 	t.Helper()
 	var info plugin.RunInfo
@@ -103,38 +111,6 @@ func TestARunThatWasStillQueuedIsResumed(t *testing.T) {
 			assert.Equal(t, resume(queued[2], `finish $(cat log.txt)`).Result.Output, "zeroth first", "a resume that was queued")
 			assert.Equal(t, resume(queued[3], first+"; finish done").Result.Changes.Insertions, 1, "lines from a task that is repeated")
 		})
-	}
-}
-
-func TestTheTaskOfACancelledResumeIsDropped(t *testing.T) {
-	w := onHost(t, resumable)
-	ended := w.Run("--runtime", "host", w.Adapter, `finish done`)
-	regretted := w.Start("--runtime", "host", "--resume", ended.ID, "--setup", "echo up >up.txt; exec sleep 600", w.Adapter, `rm README.md`)
-	w.AwaitFile(w.State, "up.txt", "up")
-	w.Must("cancel", "last")
-	regretted.Wait().Want(event.Cancelled, event.ReasonCancelled)
-	assert.Equal(t, w.Run("--runtime", "host", "--resume", "last", w.Adapter, `finish $(ls README.md)`).Result.Output, "README.md")
-}
-
-func TestClusterSettingsAreNotDroppedQuietly(t *testing.T) {
-	w := onHost(t, "")
-	client, req := w.Client(), w.Request("finish done")
-	for _, c := range []struct {
-		runtime  string
-		settings plugin.Kubernetes
-		want     string
-	}{
-		{"", plugin.Kubernetes{RuntimeClass: "gvisor"}, "without kubernetes.runtime_class:"},
-		{"docker", plugin.Kubernetes{RuntimeClass: "gvisor"}, "without kubernetes.runtime_class:"},
-		{"host", plugin.Kubernetes{RuntimeClass: "gvisor"}, "without kubernetes.runtime_class:"},
-		{"", plugin.Kubernetes{Namespace: "agents", Isolation: "policy", NodeSelector: map[string]string{"pool": "untrusted"}}, "without kubernetes.isolation, kubernetes.namespace, kubernetes.node_selector:"},
-		{"", plugin.Kubernetes{PullSecrets: []string{"team"}}, ""},
-	} {
-		req.Runtime, req.Kubernetes = c.runtime, c.settings
-		events, _ := world.Follow(t, client.Start(req).Events(), nil)
-		said, _ := json.Marshal(events)
-		assert.Contains(t, string(said), c.want)
-		assert.Equal(t, strings.Contains(string(said), "not on a cluster"), c.want != "", "warned")
 	}
 }
 

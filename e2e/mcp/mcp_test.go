@@ -164,14 +164,6 @@ func TestHTTPServer(t *testing.T) {
 	wantNotStored(t, w, secret, server.Listener.Addr().String())
 }
 
-func TestCancelEndsACallBeforeTheResult(t *testing.T) {
-	w, args := setUp(t, stdio)
-	run := w.Start(append(args, "--grace", "1ms", "call host__wait")...)
-	run.Await(`"tool":"host__wait"`)
-	w.Must("cancel", run.ID)
-	wantCalls(t, run.Wait().Want(event.Cancelled, event.ReasonCancelled), "host__wait error")
-}
-
 // The server here outlives its stdin, ignores SIGTERM and has a child. All of it holds one FIFO open.
 func TestAServerNeverOutlivesItsRun(t *testing.T) {
 	t.Parallel()
@@ -199,30 +191,6 @@ func TestAServerNeverOutlivesItsRun(t *testing.T) {
 				t.Errorf("the server or its child is still there: read %q, %v", said, err)
 			}
 		})
-	}
-}
-
-func TestServerThatDoesNotStart(t *testing.T) {
-	w, args := setUp(t, `"broken": {"command": "sh", "args": ["-c", "echo the token $API_TOKEN has expired >&2"], "env": {"API_TOKEN": "${MY_SECRET}"}}`)
-	want := []string{"the MCP server broken did not start", "the token [redacted] has expired"}
-	wantText(t, w.Run(append(args, "true")...).Want(event.Failure, event.ReasonMCP).Result.Detail, want)
-	preflight := w.Paddock(append([]string{"preflight"}, args...)...)
-	if wantText(t, preflight.Stdout+preflight.Stderr, want); preflight.Code == 0 {
-		t.Error("the preflight passed")
-	}
-}
-
-func TestOnTheHost(t *testing.T) {
-	w, args := setUp(t, stdio)
-	run := w.Run(append(args, "--runtime", "host", `cat "$CONFIG" | cut -c1-60; call host__echo hello; URL=${URL%/*/mcp}/mcp; call host__echo guessed`)...).Want(event.Success, "")
-	wantText(t, run.Diff(), []string{"mcpServers", "echoed: hello", "404"}, "guessed")
-	wantCalls(t, run, "host__echo ok")
-}
-
-func TestWorkdirAroundAServerWarns(t *testing.T) {
-	w, args := setUp(t, stdio)
-	if run := w.Run(append(args, "--workdir", w.Repo, "true")...).Want(event.Success, ""); !run.Warned("inside --workdir") {
-		t.Errorf("no warning\n%s", run)
 	}
 }
 

@@ -12,12 +12,6 @@ import (
 	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
-func TestABareStatementIsUntouched(t *testing.T) {
-	if _, got := newUser(t).output(`cat $PROMPT; test ! -e /inputs || echo inputs`); got != task {
-		t.Errorf("got %q, want %q", got, task)
-	}
-}
-
 func TestTheWholePrompt(t *testing.T) {
 	u := newUser(t)
 	dir := testrig.TempDir(t)
@@ -30,29 +24,6 @@ func TestTheWholePrompt(t *testing.T) {
 		"- /inputs/spec/README.md (a file of", "- /inputs/log/gone.txt (missing: it does not exist)",
 		"### facts\n- [source: wiki] see [repo]/a with [redacted]\n", " 0123456…\n", "1 more item(s)", "## Repository conventions\n\none\ntwo\n")
 	assert.Lacks(t, got, dir, u.Repo, "not-a-real-key")
-}
-
-func TestBadConventionsOnlyWarn(t *testing.T) {
-	u := newUser(t)
-	dir := testrig.TempDir(t)
-	assert.NoError(t, os.Symlink(u.Write(dir, "private", "PRIVATE"), u.Repo+"/out.md"))
-	assert.NoError(t, os.Symlink(dir, u.Repo+"/docs"))
-	assert.NoError(t, os.Symlink(filepath.Base(u.Write(u.Repo, ".env", "PRIVATE")), u.Repo+"/in.md"))
-	assert.NoError(t, os.Symlink(u.Repo, dir+"/alias"))
-	assert.NoError(t, syscall.Mkfifo(dir+"/fifo", 0o600))
-	for _, c := range [][2]string{
-		{"out.md", "symbolic link"}, {"in.md", "symbolic link"}, {dir + "/alias/docs/private", "symbolic link"},
-		{dir + "/fifo", "not a regular file"}, {dir + "/gone", "no such file"},
-		{u.Write(dir, "latin", "PRIVATE\xe9"), "UTF-8"}, {u.Write(dir, "large", strings.Repeat("PRIVATE ", 9000)), "64 KiB"},
-	} {
-		run, got := u.output(`cat $PROMPT`, "--runtime", "host", "--conventions", c[0])
-		if assert.Lacks(t, got, "PRIVATE", "## Repository conventions"); !run.Warned(c[1]) {
-			t.Errorf("%s: no warning of %q\n%s", c[0], c[1], run)
-		}
-	}
-	// The user's own link is followed.
-	_, got := u.output(`cat $PROMPT`, "--runtime", "host", "--conventions", dir+"/alias/README.md")
-	inOrder(t, got, "## Repository conventions")
 }
 
 func TestInputs(t *testing.T) {

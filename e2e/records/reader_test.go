@@ -29,9 +29,6 @@ spec:
         answer() { printf '{"type":"done","text":"%%s"}\n' "$(base64 | tr -d '\n')"; }
         eval "$SCRIPT"
     stdin: "{task.statement}"
-  resume:
-    new_arg: [new, "{session.id}"]
-    arg: [resume, "{resume.token}"]
   stream: {format: jsonl}
   event_map:
     - when: {type: say}

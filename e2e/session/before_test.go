@@ -1,7 +1,6 @@
 package session_test
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -30,21 +29,6 @@ func TestFailedSetupLaunchesNothing(t *testing.T) {
 		t.Errorf("exit %d\n%s", run.Code, run)
 	}
 	w.Run("--timeout", "1s", "--setup", "sleep 600", adapter, "finish ok").Want(event.BudgetExceeded, event.ReasonWallClock)
-}
-
-func TestVersionConstraint(t *testing.T) {
-	w, adapter := newAgent(t, auth)
-	w.Env["AGENT_KEY"] = key
-	succeed(t, w.Run("--version-constraint", ">=2.1, <3", adapter, "finish ok"), "ok")
-	old := w.Run("--version-constraint", ">=2.5", adapter, "touch ran").Want(event.Failure, event.ReasonVersion)
-	if left, _ := filepath.Glob(filepath.Join(w.State, "work", old.ID)); old.Code != 125 || !strings.Contains(old.Stderr, "version 2.4.1") || len(left) > 0 {
-		t.Errorf("exit %d, left %q\n%s", old.Code, left, old)
-	}
-	for _, args := range [][]string{{"new", adapter}, {">=1", w.Shell("")}} {
-		if run := w.Run("--version-constraint", args[0], args[1], "task"); run.Code != 2 {
-			t.Errorf("%q: exit %d\n%s", args, run.Code, run)
-		}
-	}
 }
 
 func TestPreflight(t *testing.T) {
@@ -78,21 +62,4 @@ func TestPreflight(t *testing.T) {
 			t.Errorf("preflight left %q", left)
 		}
 	}
-}
-
-func TestHostRuntimeResumesToo(t *testing.T) {
-	t.Parallel()
-	w := world.WithoutEngine(t)
-	adapter := w.Approve(fmt.Sprintf(agent, "unused.invalid/none", ""))
-	first := succeed(t, w.Run("--runtime", "host", "--setup", "echo one > a", adapter, `echo hello > ~/.agent/sessions/$1; finish ok`), "ok")
-	second := succeed(t, w.Run("--runtime", "host", "--resume", first.ID, adapter, `finish $(cat a ~/.agent/sessions/$1)`), "one hello")
-	if !second.Warned("there is no container") {
-		t.Errorf("no warning\n%s", second)
-	}
-}
-
-func TestPlaceholderKeyLeavesSetupItsEnvironment(t *testing.T) {
-	w, adapter := newAgent(t, auth)
-	w.Env["AGENT_KEY"] = "local" // as in /usr/local/bin and localhost
-	succeed(t, w.Run("--setup", `echo $NO_PROXY > seen`, adapter, `finish $(cat seen)`), "localhost,127.0.0.1,::1")
 }

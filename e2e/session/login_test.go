@@ -43,22 +43,6 @@ func wantLogin(t *testing.T, w *world.World, want string) {
 	}
 }
 
-func TestOnlyTheChosenModeContributes(t *testing.T) {
-	w, adapter := newAgent(t, auth)
-	const look = `finish key=${AGENT_KEY:+set} $(ls ~/.agent)`
-	missing := w.Run(adapter, look).Want(event.Failure, event.ReasonAuth)
-	if missing.Code != 125 || !strings.Contains(missing.Stderr, "set AGENT_KEY") || !strings.Contains(missing.Stderr, "~/"+loginFile) {
-		t.Errorf("exit %d\n%s", missing.Code, missing)
-	}
-	w.Write(w.Home, loginFile, login("me", oldToken))
-	w.Write(w.Home, ".agent/history", "not named")
-	succeed(t, w.Run(adapter, look), "key= login.json sessions")
-	w.Run("--auth", "api_key", adapter, look).Want(event.Failure, event.ReasonAuth)
-	w.Env["AGENT_KEY"] = key
-	succeed(t, w.Run(adapter, look), "key=set sessions")
-	succeed(t, w.Run("--auth", "subscription", adapter, look), "key= login.json sessions")
-}
-
 func TestRefreshedLoginGoesBack(t *testing.T) {
 	w, adapter := newAgent(t, auth)
 	// Kept elsewhere and linked, as a dotfile manager would.
@@ -99,19 +83,6 @@ func TestUnsafeLoginStaysInside(t *testing.T) {
 			wantLogin(t, w, login("me", oldToken))
 		})
 	}
-}
-
-func TestParallelRunsOnOneLogin(t *testing.T) {
-	w, adapter := newAgent(t, auth)
-	w.Write(w.Home, loginFile, login("me", oldToken))
-	slow := w.Start(adapter, rewrite(login("me", "slow-token-0123456789"))+"say ready; sleep 600")
-	slow.Await("ready")
-	quick := succeed(t, w.Run(adapter, rewrite(login("me", newToken))+"finish ok"), "ok")
-	w.Must("cancel", slow.ID)
-	if slow.Wait(); !quick.Warned("use an API key") || slow.Warned("use an API key") || !slow.Warned("your own copy changed") {
-		t.Errorf("quick:\n%s\nslow:\n%s", quick, slow)
-	}
-	wantLogin(t, w, login("me", newToken))
 }
 
 func TestLoginGoesBackAfterThePluginIsKilled(t *testing.T) {

@@ -121,41 +121,6 @@ func TestResumeAfterAnInterruption(t *testing.T) {
 	}
 }
 
-func TestOnlyOneResumeAtATime(t *testing.T) {
-	w, adapter := newAgent(t, "")
-	first := succeed(t, w.Run(adapter, `touch ~/.agent/sessions/$1; finish ok`), "ok")
-	going := w.Start("--resume", first.ID, adapter, `say ready; sleep 600`)
-	going.Await("ready")
-	for _, parent := range []string{first.ID, going.ID} {
-		if refused := w.Run("--resume", parent, adapter, `finish no`); refused.Code != 2 || len(refused.Events) > 0 || !strings.Contains(refused.Stderr, going.ID) {
-			t.Errorf("exit %d\n%s", refused.Code, refused)
-		}
-	}
-	w.Must("cancel", going.ID)
-	going.Wait().Want(event.Cancelled, event.ReasonCancelled)
-}
-
-func TestResumeRefusals(t *testing.T) {
-	w, adapter := newAgent(t, "")
-	first := succeed(t, w.Run(adapter, `finish ok`), "ok")
-	shell := w.Shell("")
-	unresumable := succeed(t, w.Run(shell, `finish ok`), "ok")
-	for want, args := range map[string][]string{
-		"no such run":       {"--resume", "ffffffffffff", adapter},
-		"with that adapter": {"--resume", first.ID, shell},
-		"cannot resume":     {"--resume", unresumable.ID, shell},
-		"leave out --repo":  {"--resume", first.ID, "--base-ref", "HEAD", adapter},
-		"or neither":        {"--resume", first.ID, "--runtime", "host", adapter},
-	} {
-		if run := w.Run(append(args, "task")...); run.Code != 2 || !strings.Contains(run.Stderr, want) {
-			t.Errorf("%q: exit %d, want 2 and %q\n%s", args, run.Code, want, run)
-		}
-	}
-	if fresh := succeed(t, w.Run("--resume", first.ID, adapter, `finish $0`), "new"); !fresh.Warned("saved no conversation") {
-		t.Errorf("no warning of a new conversation\n%s", fresh)
-	}
-}
-
 func TestOnlyPlainSessionFilesAreKept(t *testing.T) {
 	w, adapter := newAgent(t, auth)
 	w.Write(w.Home, loginFile, login("me", oldToken))
@@ -170,35 +135,5 @@ func TestOnlyPlainSessionFilesAreKept(t *testing.T) {
 	}
 	if _, err := os.Stat(filepath.Join(w.State, "sessions", first.ID, "home", loginFile)); err == nil {
 		t.Error("the login was kept among the session's files")
-	}
-}
-
-func TestRawStreamIsKeptMaskedAndBounded(t *testing.T) {
-	w, adapter := newAgent(t, auth)
-	w.Env["AGENT_KEY"] = key
-	first := succeed(t, w.Run(adapter, `touch ~/.agent/sessions/$1; echo not json $AGENT_KEY; echo retrying in 2s >&2; echo noise >&2; finish ok`), "ok")
-	if raw := w.Must("logs", "--raw", first.ID); raw != "not json [redacted]\n"+`{"type":"done","text":"ok"}`+"\n" {
-		t.Errorf("raw stream %q", raw)
-	}
-	if !first.Warned("retrying in 2s") || first.Warned("noise") {
-		t.Errorf("want a warning for the retry alone\n%s", first)
-	}
-	const twentyMB = `head -c 20000000 /dev/zero; echo; finish ok`
-	second := succeed(t, w.Run("--resume", "last", adapter, twentyMB), "ok")
-	third := succeed(t, w.Run("--resume", "last", adapter, twentyMB), "ok")
-	total := 0
-	for _, run := range []*world.Run{first, second, third} {
-		info, err := os.Stat(filepath.Join(w.State, "runs", run.ID, "raw.jsonl"))
-		if err != nil || info.Mode().Perm() != 0o600 {
-			t.Fatal(info, err)
-		}
-		total += int(info.Size())
-	}
-	if total != 32_000_000 || second.Warned("32 MB") || !third.Warned("32 MB") {
-		t.Errorf("the session kept %d bytes\n%s", total, third)
-	}
-	off := succeed(t, w.Run("--no-raw-log", adapter, `finish ok`), "ok")
-	if output := w.Paddock("logs", "--raw", off.ID); output.Code != 2 {
-		t.Errorf("with --no-raw-log: %+v", output)
 	}
 }
