@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"sync/atomic"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
@@ -63,4 +65,17 @@ func TestQuestionsAboutHostsAreBounded(t *testing.T) {
 func TestNobodyIsAskedByDefault(t *testing.T) {
 	run := newSite(t).browse(`finish "$(get yes.test)"`).wantOutput("refused")
 	assert.Equal(t, len(bodies[*event.ApprovalRequested](run)), 0, "questions")
+}
+
+func TestEachHostIsAskedAboutOnce(t *testing.T) {
+	s := newSite(t)
+	run := s.browse(`finish "$(get yes.test) $(get no.test) $(get yes.test) $(get no.test)"`, with(`"ask": true`))
+	yes := run.awaitApproval()
+	assert.Equal(t, yes.Capability, fmt.Sprint("egress:yes.test:", s.port))
+	assert.Equal(t, s.hits.Load(), 0, "requests before the answer")
+	run.answer(request.Answer{ID: yes.ID, Granted: true})
+	no := run.awaitApproval()
+	run.answer(request.Answer{ID: no.ID})
+	run.wantOutput("page refused page refused")
+	run.wantResponses(event.ApprovalResponse{ID: yes.ID, Granted: true, Responder: "caller"}, event.ApprovalResponse{ID: no.ID, Responder: "caller"})
 }

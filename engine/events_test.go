@@ -5,16 +5,42 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/internal/testrig"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
-// gate returns a piece of script that waits until the test calls open.
-func (u *rig) gate() (wait string, open func()) {
-	dir := testrig.TempDir(u.t)
-	return "until [ -e " + dir + "/open ]; do sleep 0.05; done; ", func() { u.Write(dir, "open", "") }
+// The harness connects before it prints anything, and its setup does too.
+func TestTheOrderOfEvents(t *testing.T) {
+	u := newRigFor(t, agent)
+	run := u.run(get+`get harness.test >work.txt; say hello; total 5; finish done`,
+		with(`"setup": [%q], "kubernetes": {"namespace": "unused"}`, get+"get setup.test >/dev/null")).wantOutput("done")
+	var order []string
+	for _, e := range run.events {
+		assert.Equal(t, e.RunID, run.id)
+		order = append(order, string(e.Source)+" "+e.Body.Type())
+	}
+	assert.Equal(t, strings.Join(order, ", "), "paddock warning, paddock progress, paddock egress, "+
+		"paddock started, paddock session, paddock egress, harness message, harness usage, paddock artifact, paddock result")
+	started := bodies[*event.Started](run)[0]
+	assert.Equal(t, started.Kind+" "+started.Runtime, "agent docker")
+	assert.Contains(t, started.Image, "sha256:")
+}
+
+func TestEventsSoFarWaitsForNoMore(t *testing.T) {
+	u := newRig(t, "")
+	run := u.start(worksAndWaits)
+	run.await(ready)
+	var got []event.Event
+	for e, err := range u.engine.EventsSoFar(run.id, 2) {
+		assert.NoError(t, err)
+		got = append(got, e)
+	}
+	if !reflect.DeepEqual(got, run.events[1:]) {
+		t.Errorf("got %+v, want all but the first of:\n%s", got, run)
+	}
 }
 
 func TestReplayFromAnySeq(t *testing.T) {

@@ -52,3 +52,9 @@ func TestAGrantIsNoWiderThanItLooks(t *testing.T) {
 		})
 	}
 }
+
+func TestParkResumeNeedsATurnToUseItsAnswer(t *testing.T) {
+	run := newAsker(t, "role: user", "role: assistant").converse(`echo '{"type":"reply","text":"hello"}'; ask a read`, parking, with(`"max_turns": 1`))
+	run.grantNext()
+	assert.Contains(t, run.want(event.BudgetExceeded, event.ReasonMaxTurns).result.Detail, "no turn is left")
+}

@@ -84,3 +84,15 @@ func TestBadConventionsOnlyWarn(t *testing.T) {
 	_, got := u.printed(`cat ~/prompt`, with(`"conventions": %q`, dir+"/alias/README.md"))
 	assert.Contains(t, got, "## Repository conventions")
 }
+
+func TestInputsAreCopiedAndThePromptNamesNoHostPath(t *testing.T) {
+	u, dir := newRigFor(t, reader), testrig.TempDir(t)
+	u.Write(dir, "tree/deep/leaf", "leaf\n")
+	assert.NoError(t, syscall.Mkfifo(dir+"/tree/fifo", 0o600))
+	run, got := u.printed(`cat /inputs/t/tree/deep/leaf /inputs/spec/README.md ~/prompt`,
+		with(`"inputs": [{"key": "t", "path": %q}, {"key": "spec", "path": %q}, {"key": "log", "path": %q}]`, dir+"/tree", u.Repo+"/README.md", dir+"/gone"),
+		with(`"context": [{"text": "see %s/a"}]`, u.Repo))
+	inOrder(t, got, "leaf\n# Project\n", "/inputs/t/tree (a directory", "/inputs/spec/README.md (a file of 10 bytes", "/inputs/log/gone (missing: it does not exist", "see [repo]/a")
+	assert.Lacks(t, got, dir, u.Repo)
+	run.wantWarning("lacks 1 sockets").wantWarning("log/gone is missing")
+}

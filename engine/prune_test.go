@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
@@ -67,6 +68,30 @@ func TestPruneFinishesAnInterruptedRemoval(t *testing.T) {
 	_, err := os.Stat(evicted)
 	_, notesErr := os.Stat(s.history.Store.Path("work", "notes"))
 	assert.NoError(t, errors.Join(err, notesErr))
+}
+
+func TestPruneTakesOnlyWhatIsOldAndUnused(t *testing.T) {
+	u, engine := newBuilder(t)
+	prune := func(cutoff time.Time, dryRun bool) (kinds []string) {
+		assert.NoError(t, u.engine.Prune(t.Context(), PruneOptions{
+			Cutoff: cutoff, DryRun: dryRun, Report: func(p Pruned) { kinds = append(kinds, p.Kind+p.Kept) },
+			FindEngine: func() (container.Endpoint, error) { return u.request("").Caller.Engine, nil },
+		}))
+		return kinds
+	}
+	past, future := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	going := u.start(worksAndWaits)
+	going.await(ready)
+	assert.Equal(t, fmt.Sprint(prune(future, false)), "[]", "beside a live run")
+	going.cancel()
+	assert.Equal(t, fmt.Sprint(prune(past, false)), "[]", "with nothing old")
+	assert.Equal(t, fmt.Sprint(prune(future, true)), "[run pack image]", "in a dry run")
+	assert.Contains(t, going.diff(), "+work")
+	assert.Equal(t, len(engine.labels), 1, "images after a dry run")
+
+	assert.Equal(t, fmt.Sprint(prune(future, false)), "[run pack image]")
+	assert.Equal(t, len(engine.labels), 0, "images")
+	u.wantEmpty("runs", "work", "sessions")
 }
 
 func BenchmarkPrune(b *testing.B) {

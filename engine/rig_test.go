@@ -23,6 +23,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/backend"
 	"github.com/paddock-run/paddock/engine/internal/collect"
 	"github.com/paddock-run/paddock/engine/internal/enginetest"
+	"github.com/paddock-run/paddock/engine/internal/job"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/testrig"
 	"github.com/paddock-run/paddock/internal/testrig/assert"
@@ -88,6 +89,11 @@ func (u *rig) newEngine(config Config) *Engine {
 	return e
 }
 
+// connectTo makes the engine reach another runtime, such as one that wraps the fake.
+func (u *rig) connectTo(other container.Runtime) {
+	u.engine.history.Backends.Dial = func(context.Context, container.Endpoint) (container.Runtime, error) { return other, nil }
+}
+
 func (u *rig) approve(yaml string) string {
 	file := u.Write(testrig.TempDir(u.t), "adapter.yaml", yaml)
 	candidate, err := u.engine.Adapter(u.t.Context(), file, u.Repo)
@@ -139,13 +145,29 @@ func (u *rig) run(task string, edits ...edit) *followed {
 	return u.start(task, edits...).wait()
 }
 
+// job stores a run, and leaves it to the test to carry out.
+func (u *rig) job(task string, edits ...edit) job.Job {
+	u.t.Helper()
+	p, err := u.engine.plan(u.t.Context(), u.request(task, edits...))
+	assert.NoError(u.t, err)
+	j, err := u.engine.store(p, kind{hasTask: true})
+	assert.NoError(u.t, err)
+	u.t.Cleanup(j.Events.Stop.Release)
+	return j
+}
+
+// gate returns a piece of script that waits until the test calls open.
+func (u *rig) gate() (wait string, open func()) {
+	dir := testrig.TempDir(u.t)
+	return "until [ -e " + dir + "/open ]; do sleep 0.05; done; ", func() { u.Write(dir, "open", "") }
+}
+
 // wantRefusal holds a request to getting no run, and an error of that class that holds text.
 func (u *rig) wantRefusal(class error, text string, edits ...edit) {
 	u.t.Helper()
 	id, err := u.engine.Start(u.t.Context(), u.request("finish never", edits...))
-	if id != "" || !errors.Is(err, class) || !strings.Contains(err.Error(), text) {
-		u.t.Errorf("got the run %q and %v, want %q with %q", id, err, class, text)
-	}
+	assert.Equal(u.t, id, "", "the run")
+	wantError(u.t, err, class, text)
 }
 
 // preflight returns a line for each check, such as "ok binary: sh".
@@ -184,6 +206,13 @@ func (u *rig) shell(asked request.Shell, stdin string, edits ...edit) (run *foll
 func (u *rig) wantEmpty(dirs ...string) {
 	u.t.Helper()
 	storedRig{u.engine, u.t}.wantEmpty(dirs...)
+}
+
+func wantError(t *testing.T, err, class error, text string) {
+	t.Helper()
+	if !errors.Is(err, class) || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want %q with %q", err, class, text)
+	}
 }
 
 func inOrder(t *testing.T, text string, parts ...string) {

@@ -24,3 +24,12 @@ func TestPlaceholderKeyLeavesSetupItsEnvironment(t *testing.T) {
 	u.variables["AGENT_KEY"] = "local" // as in /usr/local/bin and localhost
 	u.run(`finish $(cat seen)`, with(`"setup": ["echo $NO_PROXY > seen"]`)).wantOutput("localhost,127.0.0.1,::1")
 }
+
+func TestSetupGetsNoKeyAndStopsAtItsFirstFailure(t *testing.T) {
+	u := newRigFor(t, agent+auth)
+	run := u.run("touch ran", with(`"env": {"AGENT_KEY": %q}, "setup": ["touch made; echo key=${AGENT_KEY:+set}; exit 3", "touch second"]`, key))
+	result := run.wantUnlaunched(event.ReasonSetup).result
+	assert.Contains(t, result.Detail, "status 3")
+	assert.Equal(t, result.StderrTail, "key=\n")
+	assert.Equal(t, result.Changes.Files, 1)
+}

@@ -2,13 +2,17 @@ package recorder
 
 import (
 	"math"
+	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/internal/secret"
 	"github.com/paddock-run/paddock/internal/state/runstore"
+	"github.com/paddock-run/paddock/internal/testrig/assert"
 )
 
 func TestRunThatLostAnEventIsNoSuccess(t *testing.T) {
@@ -30,4 +34,29 @@ func TestRunThatLostAnEventIsNoSuccess(t *testing.T) {
 	if result := last.Body.(*event.Result); result.Status != event.Failure || result.Reason != event.ReasonDisk {
 		t.Errorf("the result is %+v", result)
 	}
+}
+
+func TestNothingIsObservedBeforeTheLaunchIsRecorded(t *testing.T) {
+	store, err := runstore.Open(t.TempDir())
+	assert.NoError(t, err)
+	journal, err := store.Create(runstore.Record{})
+	assert.NoError(t, err)
+	r := New(journal, new(secret.Set), nil, hclog.NewNullLogger())
+	observed := make(chan struct{})
+	assert.NoError(t, r.Launch(func() error {
+		go func() {
+			defer close(observed)
+			r.Observed(event.FromPaddock, &event.Egress{})
+		}()
+		select {
+		case <-observed:
+		case <-time.After(100 * time.Millisecond): // its chance to come first
+		}
+		r.Emit(event.FromPaddock, &event.Started{})
+		return nil
+	}))
+	<-observed
+	r.Finish(&event.Result{})
+	types := regexp.MustCompile(`"type":"\w+"`).FindAllString(assert.Read(t, journal.Path("events.jsonl")), -1)
+	assert.Equal(t, strings.Join(types, " "), `"type":"started" "type":"egress" "type":"result"`)
 }
