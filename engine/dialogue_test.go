@@ -90,13 +90,12 @@ func (f *followed) wantHeard(want ...string) *followed {
 	return f
 }
 
-func (f *followed) wantResponses(want ...event.ApprovalResponse) *followed {
+func (f *followed) wantResponses(want ...event.ApprovalResponse) {
 	f.rig.t.Helper()
 	same := func(got *event.ApprovalResponse, want event.ApprovalResponse) bool { return *got == want }
 	if !slices.EqualFunc(bodies[*event.ApprovalResponse](f), want, same) {
 		f.rig.t.Errorf("want the responses %+v\n%s", want, f)
 	}
-	return f
 }
 
 // wantStopped waits for the run to end on a question.
