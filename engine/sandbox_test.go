@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"syscall"
@@ -150,9 +149,6 @@ func TestClosingASiteEndsWhatStillRunsOnIt(t *testing.T) {
 func TestASecondSandboxOnASiteFindsWhatTheFirstLeft(t *testing.T) {
 	eachKindOfFiles(t, func(t *testing.T, u *rig, files edit) {
 		site := u.prepareSite(files)
-		if os.Getuid() != 0 && !site.job.Plan.Sandbox.OnHost {
-			t.Skip("only root can replace the first container's read-only copy of init")
-		}
 		first := site.open()
 		site.exec(first, `echo one >work.txt`)
 		first.Close()

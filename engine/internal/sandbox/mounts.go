@@ -145,6 +145,7 @@ func copyProgram(target, source string) error {
 		return err
 	}
 	defer in.Close()
+	_ = os.Remove(target) // an earlier sandbox on the site left it read-only
 	// A child forked now would hold the file open for writing, and the kernel would refuse to run it.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -174,6 +175,7 @@ func (s *Sandbox) Close() {
 	s.undo.Run(s.site.events.Stop)
 	if f := s.files; f != nil {
 		s.files = nil
-		s.site.remains.Files = f.Close()
+		report, earlier := f.Close(), s.site.remains.Files
+		s.site.remains.Files = files.Report{Disk: cmp.Or(earlier.Disk, report.Disk), Remote: cmp.Or(earlier.Remote, report.Remote)}
 	}
 }

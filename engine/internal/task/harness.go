@@ -58,10 +58,7 @@ func (t *Task) Run(sb *sandbox.Sandbox) (*End, error) {
 		h.dialogue.exit.feed(h.interpreter, nil) // the grace may have ended with no output after it
 		_ = h.interpreter.Close()
 		h.dialogue.close(end)
-		if !h.dialogue.resumes || end.Lost != nil || t.events.Stop.Why() != nil {
-			break
-		}
-		if p = h.resume(sb); p != nil {
+		if p = h.resume(sb, end); p != nil {
 			raw.endLine()
 		}
 	}

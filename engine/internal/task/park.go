@@ -29,8 +29,11 @@ func (h *harness) checkGrant(capability string) error {
 	return h.plan.Adapter.CheckGrant(capability)
 }
 
-// resume launches a parked session again with what the caller said. If it cannot, it stops the run and returns nil.
-func (h *harness) resume(sb *sandbox.Sandbox) (p *sandbox.Process) {
+// resume launches a parked session again with what the caller said. It returns nil if the session is not to go on.
+func (h *harness) resume(sb *sandbox.Sandbox, last ending) (p *sandbox.Process) {
+	if !h.dialogue.resumes || last.Lost != nil || h.events.Stop.Why() != nil {
+		return nil
+	}
 	err := h.renderAnswers(h.dialogue.grants, h.dialogue.texts)
 	if err == nil {
 		p, err = sb.Exec(h.task.command(h.launch.Harness(h.task.baseEnv(sb))))
