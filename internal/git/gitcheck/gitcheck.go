@@ -24,151 +24,91 @@ type Counts struct {
 
 var errCut = errors.New("it is cut short")
 
-// lines yields a patch's lines, each clipped to the reader's buffer. At the end, text is empty.
-type lines struct {
-	r      *bufio.Reader
-	text   string
-	number int
-	err    error
+// maxLine is more than any line of a header takes. No check needs the rest of a longer line.
+const maxLine = 64 << 10
+
+// readLine returns an empty line at the end.
+func readLine(r *bufio.Reader) (string, error) {
+	start, err := r.ReadSlice('\n')
+	line := string(start)
+	for errors.Is(err, bufio.ErrBufferFull) {
+		_, err = r.ReadSlice('\n')
+	}
+	if !errors.Is(err, io.EOF) {
+		return line, err
+	} else if line != "" {
+		return "", errCut
+	}
+	return "", nil
 }
 
-func (l *lines) next() {
-	line, err := l.r.ReadSlice('\n')
-	for l.text = string(line); errors.Is(err, bufio.ErrBufferFull); {
-		_, err = l.r.ReadSlice('\n')
-	}
-	if l.number++; errors.Is(err, io.EOF) && l.text != "" {
-		l.fail(errCut)
-	} else if err != nil && !errors.Is(err, io.EOF) {
-		l.fail(err)
-	}
-	if l.err != nil {
-		l.text = ""
-	}
-}
+// An outline is one file's part of a patch, in which one line stands for all its hunks or for a run of base85.
+const (
+	hunks, base85 = "<hunks>\n", "<base85>\n"
 
-func (l *lines) fail(err error) {
-	if l.err == nil {
-		l.err = err
-	}
-	l.text = ""
-}
-
-func (l *lines) at(prefix string) bool { return strings.HasPrefix(l.text, prefix) }
-
-// take passes the line if it starts with prefix.
-func (l *lines) take(prefix string) bool {
-	found := l.at(prefix)
-	if found {
-		l.next()
-	}
-	return found
-}
-
-func (l *lines) need(found bool) {
-	if !found && l.text == "" {
-		l.fail(errCut)
-	} else if !found {
-		l.fail(fmt.Errorf("line %d is not part of a patch", l.number))
-	}
-}
-
-var (
-	hunkHeader = regexp.MustCompile(`^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@`)
-	// noContent is the index line of an empty file that is added or deleted, in either object format.
-	noContent = regexp.MustCompile(`^index (0+\.\.` + emptyBlob + `|` + emptyBlob + `\.\.0+)\n`)
+	modes     = `(old mode .*\nnew mode .*\n)`
+	rename    = `rename from .*\nrename to .*\n`
+	addOrDrop = `(new|deleted) file mode .*\n`
+	emptyBlob = `(e69de29bb2d1d6434b8b29ae775ad8c2e48c5391|473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813)`
+	text      = `--- .*\n\+\+\+ .*\n` + hunks
+	binary    = `GIT binary patch\n((literal|delta) .*\n` + base85 + `\n){2}` // forward and reverse
 )
 
-const emptyBlob = `(e69de29bb2d1d6434b8b29ae775ad8c2e48c5391|473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813)`
+var (
+	wholeOutline = regexp.MustCompile(`^diff --git .*\n(` + strings.Join([]string{
+		modes,
+		modes + `?similarity index 100%\n` + rename,
+		addOrDrop + `index (0+\.\.` + emptyBlob + `|` + emptyBlob + `\.\.0+)\n`,
+		`(` + addOrDrop + `|` + modes + `?(similarity index .*\n` + rename + `)?)index .*\n(` + text + `|` + binary + `)`,
+	}, "|") + `)$`)
+	hunkHeader = regexp.MustCompile(`^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@`)
+)
 
 // Patch reads what `git diff-tree --patch --binary --full-index` wrote. A patch that is cut between
 // two files or two hunks is well formed, so compare the counts with those that it should have.
 func Patch(patch io.Reader) (counts Counts, err error) {
-	l := &lines{r: bufio.NewReaderSize(patch, 64<<10)}
-	previous := ""
-	for l.next(); l.text != ""; {
-		if l.text == previous {
-			counts.Retyped = true
-		} else {
-			counts.Files++
-		}
-		previous = l.text
-		l.need(l.take("diff --git "))
-		if l.header(&counts) {
-			l.content(&counts)
-		}
-	}
-	return counts, l.err
-}
-
-// header says whether content must follow.
-func (l *lines) header(counts *Counts) bool {
-	complete := false
-	if l.take("old mode ") {
-		l.need(l.take("new mode "))
-		complete = true
-	}
-	if l.take("new file mode ") || l.take("deleted file mode ") {
-		complete = false
-	}
-	if l.at("similarity index ") {
-		complete = l.at("similarity index 100%")
-		counts.Files++
-		l.next()
-		l.need(l.take("rename from ") && l.take("rename to "))
-	}
-	if !l.at("index ") {
-		l.need(complete)
-		return false
-	}
-	empty := noContent.MatchString(l.text)
-	l.next()
-	return !empty || l.at("GIT binary patch\n")
-}
-
-func (l *lines) content(counts *Counts) {
-	if l.take("GIT binary patch\n") {
-		for range 2 { // forward and reverse
-			l.need(l.take("literal ") || l.take("delta "))
-			for isBase85(l.text) {
-				l.next()
-			}
-			l.need(l.take("\n"))
-		}
-		return
-	}
-	l.need(l.take("--- ") && l.take("+++ ") && l.at("@@ "))
-	for l.at("@@ ") {
-		l.hunk(counts)
-	}
-}
-
-// isBase85 goes by the length, which a line's first letter gives.
-func isBase85(line string) bool {
-	if line == "" {
-		return false
-	}
-	size := 1 + strings.IndexByte("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", line[0])
-	return size > 0 && len(line) == 1+(size+3)/4*5+1
-}
-
-func (l *lines) hunk(counts *Counts) {
-	header := hunkHeader.FindStringSubmatch(l.text)
-	if l.need(header != nil); header == nil {
-		return
-	}
-	before, after := hunkLength(header[1]), hunkLength(header[2])
-	for l.next(); l.err == nil && (before > 0 || after > 0); l.take(`\ `) {
+	r, outline := bufio.NewReaderSize(patch, maxLine), ""
+	var before, after int // the lines that the hunk has yet to give
+	for number := 1; ; number++ {
+		line, err := readLine(r)
+		starts := func(prefix string) bool { return strings.HasPrefix(line, prefix) }
 		switch {
-		case before > 0 && l.take("-"):
+		case err != nil:
+			return counts, err
+		case starts(`\ `) && strings.HasSuffix(outline, hunks): // a note that a line has no newline
+		case starts("-") && before > 0:
 			before, counts.Deletions = before-1, counts.Deletions+1
-		case after > 0 && l.take("+"):
+		case starts("+") && after > 0:
 			after, counts.Insertions = after-1, counts.Insertions+1
-		default:
-			l.need(before > 0 && after > 0 && l.take(" "))
+		case starts(" ") && before > 0 && after > 0:
 			before, after = before-1, after-1
+		case before > 0 || after > 0, len(outline) > 4*maxLine,
+			(line == "" || starts("diff --git ")) && outline != "" && !wholeOutline.MatchString(outline):
+			return counts, fmt.Errorf("it is cut short or overwritten before line %d", number)
+		case line == "":
+			return counts, nil
+		case starts("diff --git ") && strings.HasPrefix(outline, line):
+			counts.Retyped, outline = true, line
+		case starts("diff --git "):
+			counts.Files, outline = counts.Files+1, line
+		case starts("rename to "):
+			counts.Files, outline = counts.Files+1, outline+line
+		case hunkHeader.MatchString(line):
+			lengths := hunkHeader.FindStringSubmatch(line)
+			before, after = hunkLength(lengths[1]), hunkLength(lengths[2])
+			outline = strings.TrimSuffix(outline, hunks) + hunks
+		case isBase85(line):
+			outline = strings.TrimSuffix(outline, base85) + base85
+		default:
+			outline += line
 		}
 	}
+}
+
+// isBase85 goes by the length, which a line's first letter gives. Unlike a header, it has no space.
+func isBase85(line string) bool {
+	size := 1 + strings.IndexByte("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", line[0])
+	return size > 0 && len(line) == 1+(size+3)/4*5+1 && !strings.Contains(line, " ")
 }
 
 func hunkLength(digits string) int {
@@ -180,20 +120,19 @@ func hunkLength(digits string) int {
 
 // Bundle checks the form of a bundle's header, and the checksum that ends its pack.
 func Bundle(bundle io.Reader, size int64) error {
-	l := &lines{r: bufio.NewReaderSize(bundle, 64<<10)}
-	hash := sha1.New() //nolint:gosec // as above
-	for l.next(); l.text != "\n"; l.next() {
-		if !bundleLine.MatchString(l.text) {
+	r, hash := bufio.NewReaderSize(bundle, maxLine), sha1.New() //nolint:gosec // as above
+	for line, _ := readLine(r); line != "\n"; line, _ = readLine(r) {
+		if !bundleLine.MatchString(line) {
 			return errors.New("it does not start as a bundle does")
 		}
-		if size -= int64(len(l.text)); l.text == "@object-format=sha256\n" {
+		if size -= int64(len(line)); line == "@object-format=sha256\n" {
 			hash = sha256.New()
 		}
 	}
-	if _, err := io.CopyN(hash, l.r, size-1-int64(hash.Size())); err != nil {
+	if _, err := io.CopyN(hash, r, size-1-int64(hash.Size())); err != nil {
 		return err
 	}
-	sum, err := io.ReadAll(io.LimitReader(l.r, 2*sha256.Size))
+	sum, err := io.ReadAll(io.LimitReader(r, 2*sha256.Size))
 	if err == nil && !bytes.Equal(sum, hash.Sum(nil)) {
 		err = errors.New("its checksum is wrong")
 	}
