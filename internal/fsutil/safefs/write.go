@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -71,6 +72,16 @@ func (r *remover) empty(dir *os.Root, rel string, depth int) error {
 		err = cmp.Or(err, failed)
 	}
 	return err
+}
+
+// Create writes a new file below root, with exactly this mode whatever the umask. It replaces nothing and follows no link at name.
+func Create(root *os.Root, name string, mode fs.FileMode, content io.Reader) error {
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Chmod(mode), file.Close())
 }
 
 // WriteAtomic replaces the file at name, so that a reader, or a crash, sees all

@@ -2,7 +2,6 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -72,16 +71,7 @@ func copyTree(ctx context.Context, from *os.Root, dest string, wanted func(strin
 			return err
 		}
 		copied = append(copied, name)
-		return copyTo(to, name, 0o600, content)
+		return safefs.Create(to, name, 0o600, content)
 	})
 	return copied, err
-}
-
-func copyTo(root *os.Root, name string, perm fs.FileMode, content io.Reader) error {
-	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	return errors.Join(err, f.Close())
 }

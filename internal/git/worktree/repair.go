@@ -43,7 +43,7 @@ func Reopen(ctx context.Context, dir string) (*Workspace, error) {
 	w.eachGitDir(func(r repo, gitDir *os.Root) {
 		if w.OnHost && r.Objects != "" {
 			_ = gitDir.Remove(gitcmd.AlternatesFile)
-			_ = copyTo(gitDir, gitcmd.AlternatesFile, 0o644, strings.NewReader(gitcmd.Alternates(r.Objects)))
+			_ = safefs.Create(gitDir, gitcmd.AlternatesFile, 0o644, strings.NewReader(gitcmd.Alternates(r.Objects)))
 		}
 	})
 	return w, nil

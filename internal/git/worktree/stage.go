@@ -103,7 +103,7 @@ func (st *stage) add(dir *os.Root, name string, info fs.FileInfo) (reason string
 		target, _ := io.ReadAll(content) // it is in memory
 		return "", st.tree.Symlink(string(target), staged)
 	}
-	return "", copyTo(st.tree, staged, 0o600|info.Mode()&0o100, io.LimitReader(content, info.Size()))
+	return "", safefs.Create(st.tree, staged, 0o600|info.Mode()&0o100, io.LimitReader(content, info.Size()))
 }
 
 // openContent opens what git would store: a file's bytes or a link's target.

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
 // load fills the stage from stdin, and adds what the sandbox needs to start.
@@ -70,7 +72,7 @@ func unpack(root *os.Root, r io.Reader) error {
 				err = root.Chmod(header.Name, mode(header))
 			}
 		case tar.TypeReg:
-			if err = write(root, header.Name, mode(header), archive); err == nil {
+			if err = safefs.Create(root, header.Name, mode(header), archive); err == nil {
 				err = root.Chtimes(header.Name, header.ModTime, header.ModTime)
 			}
 		case tar.TypeSymlink:
@@ -88,15 +90,6 @@ func mode(header *tar.Header) fs.FileMode {
 	return header.FileInfo().Mode() & (fs.ModePerm | fs.ModeSticky)
 }
 
-func write(root *os.Root, name string, mode fs.FileMode, content io.Reader) error {
-	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Chmod(mode), file.Close())
-}
-
 func addOwnPart(root *os.Root) error {
 	self, err := os.Open(Program)
 	if err != nil {
@@ -106,7 +99,7 @@ func addOwnPart(root *os.Root) error {
 	sealed := path.Join(OwnPart, sealedFile)
 	return errors.Join(
 		root.MkdirAll(path.Dir(sealed), 0o755),
-		write(root, path.Join(OwnPart, shimFile), 0o555, self),
+		safefs.Create(root, path.Join(OwnPart, shimFile), 0o555, self),
 		root.WriteFile(sealed, nil, 0),
 		root.Chmod(path.Dir(sealed), 0),
 	)
