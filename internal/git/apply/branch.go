@@ -180,15 +180,11 @@ func (s *scratch) send(ctx context.Context, user gitcmd.Git, tip, base string) e
 		return err
 	}
 	defer pack.Close()
-	if err := s.Git.Stream(ctx, strings.NewReader(tip+"\n^"+base+"\n"), pack, "pack-objects", "--quiet", "--revs", "--stdout"); err != nil {
-		return err
-	}
+	s.Fail(s.Git.Stream(ctx, strings.NewReader(tip+"\n^"+base+"\n"), pack, "pack-objects", "--quiet", "--revs", "--stdout"))
 	// Here first: a pack that fails would leave a file behind there.
-	if _, err := s.Git.Line(ctx, "index-pack", "--strict", pack.Name()); err != nil {
-		return err
-	}
-	if _, err := pack.Seek(0, io.SeekStart); err != nil {
-		return err
+	s.Run(ctx, "index-pack", "--strict", pack.Name())
+	if _, err := pack.Seek(0, io.SeekStart); err != nil || s.Err() != nil {
+		return errors.Join(s.Err(), err)
 	}
 	return user.Stream(ctx, pack, io.Discard, "index-pack", "--stdin", "--strict")
 }

@@ -181,20 +181,15 @@ func (p *dirtyCheck) warnings() (warnings notes) {
 // attributes choose among the user's filters, so each one is switched off, and
 // git enters no submodule. files are those of the base, sorted.
 func uncommitted(ctx context.Context, src Source, dir string, files []entry) ([]string, error) {
-	g := userGitAt(src.GitDir, src.Repo)
-	keys, err := g.Run(ctx, "config", "-z", "--name-only", "--list")
-	if err != nil {
-		return nil, err
-	}
-	count := 0
-	for _, key := range gitcmd.Records(keys) {
+	g, count := userGitAt(src.GitDir, src.Repo).Series(), 0
+	for _, key := range gitcmd.Records(g.Run(ctx, "config", "-z", "--name-only", "--list")) {
 		if strings.HasPrefix(key, "filter.") { // an empty value means no command, and not required
 			g = g.With(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", count))
 			count++
 		}
 	}
 	g = g.With(fmt.Sprintf("GIT_CONFIG_COUNT=%d", count))
-	out, err := g.Run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
+	out := g.Run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
 	var names []string
 	for _, record := range gitcmd.Records(out) {
 		name := record[3:]
@@ -204,5 +199,5 @@ func uncommitted(ctx context.Context, src Source, dir string, files []entry) ([]
 			names = append(names, join(dir, name))
 		}
 	}
-	return names, err
+	return names, g.Err()
 }
