@@ -79,12 +79,8 @@ func (p Paths) check(names []string) error {
 	return nil
 }
 
-func holds(dir, name string) bool {
-	return dir == "." || fsutil.Within(name, dir)
-}
-
 func holdsAny(dir string, names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return holds(dir, name) })
+	return slices.ContainsFunc(names, func(name string) bool { return dir == "." || fsutil.Within(name, dir) })
 }
 
 // A scratch is a private repository that borrows the base's history. All that is worked out in it is one series,
