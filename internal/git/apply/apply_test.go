@@ -280,3 +280,24 @@ func TestBranch(t *testing.T) {
 		})
 	}
 }
+
+func TestAFailureOfGitChangesNoFile(t *testing.T) {
+	for name, c := range map[string]struct {
+		user   string
+		merged bool // so a record is kept
+	}{
+		"while it merges":   {user: "git config filter.rot.clean false"},
+		"while it converts": {user: `git config filter.rot.smudge 'tr a-z n-za-m | awk "/zber/ { exit 1 } 1"'`, merged: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, rot13+"echo old > .key")
+			r.run("rm a; echo more >> .key")
+			r.user("git config filter.rot.required true; " + c.user)
+			before := r.user(fileState)
+			if _, err := ToFiles(t.Context(), r.work, r.source(), Options{}); err == nil || appliedAnywhere(r.work) != c.merged {
+				t.Errorf("got %v, and a record: %v", err, appliedAnywhere(r.work))
+			}
+			r.want(fileState, before)
+		})
+	}
+}

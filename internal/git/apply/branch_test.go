@@ -58,6 +58,7 @@ func TestNoBranchIsMadeWithoutItsFilter(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 			r.want(gitState, before)
+			r.want("find $TOP -name 'branch-*'", "")
 		})
 	}
 }
