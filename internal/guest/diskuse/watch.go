@@ -18,8 +18,8 @@ const (
 	fastestWrite     = 4 << 30
 	minPoll, maxPoll = 25 * time.Millisecond, 15 * time.Second
 	// A routine walk finds growth that free space does not show, because something else was deleted.
-	// The interval doubles each time that a walk finds no change.
-	minRoutine, maxRoutine = 2 * time.Second, time.Minute
+	// The interval grows fourfold each time that a walk finds no change.
+	minRoutine, maxRoutine = 2 * time.Second, 2 * time.Minute
 	// After a walk, the watcher rests for this many times what it cost.
 	urgentRest, routineRest = 2, 20
 
@@ -128,7 +128,7 @@ func (w *Watcher) Watch(ctx context.Context) error {
 		fallen = 0
 		walked, cost = time.Now(), time.Since(began)
 		if grown == before {
-			interval = min(2*interval, maxRoutine)
+			interval = min(4*interval, maxRoutine)
 		} else {
 			interval = minRoutine
 		}

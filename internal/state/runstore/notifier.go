@@ -55,7 +55,7 @@ func (n *notifier) unsubscribe(changed chan struct{}, names []string) {
 		}
 	}
 	if n.watcher != nil && len(n.watcher.WatchList()) == 0 {
-		go n.watcher.Close() //nolint:errcheck // this takes Linux about 10 ms, which would delay the run's result
+		go n.watcher.Close() // this takes Linux about 10 ms, which would delay the run's result
 		n.watcher = nil
 	}
 }
@@ -71,7 +71,8 @@ func (n *notifier) startWatcher() *fsnotify.Watcher {
 		}
 	}()
 	go func() {
-		for range watcher.Errors { //nolint:revive // the subscribers' polls make up for lost notifications
+		for range watcher.Errors {
+			// The subscribers' polls make up for lost notifications.
 		}
 	}()
 	return watcher
