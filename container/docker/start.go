@@ -1,16 +1,17 @@
 package docker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/containerd/errdefs"
 	api "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/events"
 	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/mount"
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/attach"
@@ -43,54 +44,94 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 		volumes = image.Config.Volumes
 	}
 	spec.Image = image.ID // a tag could move to an image with other volumes
-	if spec.Copy {
-		return launch.StartCopied(ctx, spec, copier{r, spec, volumes})
-	}
-	request, err := r.createRequest(spec, volumes)
+	return launch.Start(ctx, spec, engine{r, volumes})
+}
+
+// RemoveContainer kills a container by its name, and returns when it is gone, with any copies of its files.
+func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
+	return launch.RemoveNamed(ctx, engine{Runtime: r}, name)
+}
+
+// engine is a [launch.Engine] for one image.
+type engine struct {
+	*Runtime
+	imageVolumes map[string]struct{}
+}
+
+func (e engine) Create(ctx context.Context, spec container.Spec, volume launch.Volume) (launch.Created, error) {
+	request, err := e.createRequest(spec, e.imageVolumes)
 	if err != nil {
 		return nil, err
 	}
-	c, err := launch.Start(ctx, func(ctx context.Context) (launch.Created, error) {
-		id, err := r.create(ctx, spec.Name, request)
-		if err != nil {
-			return nil, err
-		}
-		return &created{Runtime: r, id: id}, nil
-	})
-	return c, launch.MarkNotShared(err, spec.Mounts)
+	if volume.Holder != "" {
+		// Auto-remove would leave a volume that was mounted by its name.
+		request.HostConfig.VolumesFrom = []string{volume.Holder + ":ro"}
+	}
+	id, err := e.create(ctx, spec.Name, request)
+	if err != nil {
+		return nil, err
+	}
+	return &created{engine: e, id: id, volume: volume}, nil
 }
 
-func (r *Runtime) create(ctx context.Context, name string, request api.CreateRequest) (id string, err error) {
-	resp, err := r.api.ContainerCreate(ctx, request.Config, request.HostConfig, nil, nil, name)
+func (e engine) Hold(ctx context.Context, spec container.Spec, target string) (id string, err error) {
+	spec.Mounts = nil
+	request, err := e.createRequest(spec, e.imageVolumes)
+	if err != nil {
+		return "", err
+	}
+	// Only a volume asked for in this way is referred to by VolumesFrom from the moment of creation.
+	request.Volumes = map[string]struct{}{target: {}}
+	request.HostConfig.VolumeDriver = "local"
+	return e.create(ctx, launch.HolderName(spec.Name), request)
+}
+
+func (e engine) create(ctx context.Context, name string, request api.CreateRequest) (id string, err error) {
+	resp, err := e.api.ContainerCreate(ctx, request.Config, request.HostConfig, nil, nil, name)
 	if err != nil {
 		return "", fmt.Errorf("create the container: %w", classify(err))
 	}
 	return resp.ID, nil
 }
 
-// RemoveContainer kills a container by its name, and returns when it is gone, with any copies of its files.
-// A holder alone does not count as found: the request for the container itself may yet take effect.
-func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
-	var volume string
-	for _, each := range []string{launch.HolderName(name), name} {
-		known, err := r.api.ContainerInspect(ctx, each)
-		if errdefs.IsNotFound(err) {
-			continue
-		} else if err != nil {
-			return found, classify(err)
-		}
-		found, volume = each == name, cmp.Or(stageOf(known).Name, volume)
-		if err := (&created{Runtime: r, id: known.ID}).Remove(ctx); err != nil {
-			return found, err
+func (e engine) Stage(ctx context.Context, id string) (launch.Volume, bool, error) {
+	inspected, err := e.api.ContainerInspect(ctx, id)
+	for _, m := range inspected.Mounts {
+		if m.Type == mount.TypeVolume && launch.IsStage(m.Destination) {
+			return launch.Volume{Name: m.Name, Dir: m.Source, Target: m.Destination}, true, nil
 		}
 	}
-	return found, r.removeVolume(ctx, volume)
+	return launch.Volume{}, err == nil, unlessGone(err)
+}
+
+func (e engine) Fill(ctx context.Context, volume launch.Volume, archive io.Reader) error {
+	// Owners are the tar's, which the daemon shifts under userns-remap.
+	return classify(e.api.CopyToContainer(ctx, volume.Holder, volume.Target, archive, api.CopyToContainerOptions{}))
+}
+
+func (e engine) Delete(ctx context.Context, id string, withVolumes bool) error {
+	err := e.api.ContainerRemove(ctx, id, api.RemoveOptions{Force: true, RemoveVolumes: withVolumes})
+	if errdefs.IsConflict(err) { // auto-remove got there first
+		_, err = exitCode(e.api.ContainerWait(ctx, id, api.WaitConditionRemoved))
+	}
+	return unlessGone(err)
+}
+
+func (e engine) DeleteVolume(ctx context.Context, name string) error {
+	return unlessGone(e.api.VolumeRemove(ctx, name, false))
+}
+
+func unlessGone(err error) error {
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	return classify(err)
 }
 
 type created struct {
-	*Runtime
+	engine
 	id     string
-	volume string // its stage, if it has one
+	volume launch.Volume // its stage, if it has one
 }
 
 func (c *created) Attach(ctx context.Context) (*attach.Stream, error) {
@@ -163,12 +204,5 @@ func (c *created) sawOOM(ctx context.Context) (oom bool) {
 }
 
 func (c *created) Remove(ctx context.Context) error {
-	err := c.api.ContainerRemove(ctx, c.id, api.RemoveOptions{Force: true, RemoveVolumes: true})
-	if errdefs.IsConflict(err) { // auto-remove got there first
-		_, err = exitCode(c.api.ContainerWait(ctx, c.id, api.WaitConditionRemoved))
-	}
-	if err != nil && !errdefs.IsNotFound(err) {
-		return classify(err)
-	}
-	return c.removeVolume(ctx, c.volume)
+	return launch.Remove(ctx, c.engine, c.id, c.volume)
 }

@@ -33,7 +33,7 @@ func (c *created) audit(ctx context.Context) error {
 		OCIRuntime    string
 		Mounts        []oci.Mount
 	}
-	if err := c.call(ctx, http.MethodGet, c.path("/json"), nil, nil, &inspected); err != nil {
+	if err := c.call(ctx, http.MethodGet, containerPath(c.id, "/json"), nil, nil, &inspected); err != nil {
 		return fmt.Errorf("inspect the container: %w", err)
 	}
 	c.pid = inspected.State.Pid

@@ -1,7 +1,6 @@
 package podman
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,7 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
+	"strings"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
@@ -42,67 +41,118 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	}
 	spec.Image = image.ID
 
-	start := func(covers []oci.Mount) (container.Container, error) {
-		if spec.Copy {
-			return launch.StartCopied(ctx, spec, copier{r, spec, image.Config.Env, covers})
-		}
-		c, err := launch.Start(ctx, func(ctx context.Context) (launch.Created, error) {
-			return r.createSandbox(ctx, spec, image.Config.Env, covers, launch.Volume{})
-		})
-		return c, launch.MarkNotShared(err, spec.Mounts)
-	}
-	c, err := start(nil)
+	c, err := launch.Start(ctx, spec, engine{r, image.Config.Env, nil})
 	// No request turns the service's default mounts off, but a mount at the same place replaces one.
-	if extra := (*defaultMountsError)(nil); errors.As(err, &extra) {
-		return start(extra.covers)
+	if extra, ok := errors.AsType[*defaultMountsError](err); ok {
+		return launch.Start(ctx, spec, engine{r, image.Config.Env, extra.covers})
 	}
 	return c, err
 }
 
-// createSandbox takes a zero volume for a container that has no stage.
-func (r *Runtime) createSandbox(ctx context.Context, spec container.Spec, imageEnv []string, covers []oci.Mount, volume launch.Volume) (launch.Created, error) {
-	mounts := append(specMounts(spec), covers...)
-	request := r.createRequest(spec, imageEnv, mounts, r.rlimits())
+// RemoveContainer kills a container by its name, and returns when it is gone, with any copies of its files.
+func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
+	return launch.RemoveNamed(ctx, engine{Runtime: r}, name)
+}
+
+// engine is a [launch.Engine] for one image.
+type engine struct {
+	*Runtime
+	imageEnv []string
+	covers   []oci.Mount // for the service's default mounts
+}
+
+func containerPath(id, action string) string { return "/containers/" + url.PathEscape(id) + action }
+
+func (e engine) Create(ctx context.Context, spec container.Spec, volume launch.Volume) (launch.Created, error) {
+	mounts := append(specMounts(spec), e.covers...)
+	request := e.createRequest(spec, e.imageEnv, mounts, e.rlimits())
 	if volume.Name != "" {
 		// The volume stays anonymous though it is named here, so auto-remove takes it.
 		request["volumes"] = []object{{"Name": volume.Name, "Dest": volume.Target, "Options": []string{"ro"}}}
 	}
-	if r.keepsID(spec) {
-		defer r.lockSubIDs(ctx)()
+	if e.keepsID(spec) {
+		defer e.lockSubIDs(ctx)()
 	}
-	id, err := r.create(ctx, request)
+	id, err := e.create(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	return &created{Runtime: r, id: id, mounts: mounts, volume: volume, ociRuntime: spec.OCIRuntime}, nil
+	return &created{Runtime: e.Runtime, id: id, mounts: mounts, volume: volume, ociRuntime: spec.OCIRuntime}, nil
 }
 
-func (r *Runtime) create(ctx context.Context, request object) (id string, err error) {
+func (e engine) Hold(ctx context.Context, spec container.Spec, target string) (id string, err error) {
+	request := e.createRequest(spec, nil, nil, nil)
+	request["name"], request["volumes"] = launch.HolderName(spec.Name), []object{{"Dest": target}}
+	return e.create(ctx, request)
+}
+
+func (e engine) create(ctx context.Context, request object) (id string, err error) {
 	var resp struct{ ID string }
-	if err := retrySubIDRace(func() error { return r.call(ctx, http.MethodPost, "/containers/create", nil, request, &resp) }); err != nil {
+	if err := retrySubIDRace(func() error { return e.call(ctx, http.MethodPost, "/containers/create", nil, request, &resp) }); err != nil {
 		return "", fmt.Errorf("create the container: %w", err)
 	}
 	return resp.ID, nil
 }
 
-// RemoveContainer kills a container by its name, and returns when it is gone, with any copies of its files.
-// A holder alone does not count as found: the request for the container itself may yet take effect.
-func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
-	var volume string
-	for _, each := range []string{launch.HolderName(name), name} {
-		id := url.PathEscape(each)
-		if err := r.call(ctx, http.MethodGet, "/containers/"+id+"/exists", nil, nil, nil); isNotFound(err) {
-			continue
-		} else if err != nil {
-			return found, err
-		}
-		held, _ := r.stageOf(ctx, id) // fails for a container that is on its way out, and takes its volume along
-		found, volume = each == name, cmp.Or(held.Name, volume)
-		if err := r.removeByID(ctx, id, true); err != nil {
-			return found, err
+func (e engine) Stage(ctx context.Context, id string) (launch.Volume, bool, error) {
+	if exists, err := e.exists(ctx, id); !exists {
+		return launch.Volume{}, false, err
+	}
+	var inspected struct {
+		Mounts []struct{ Type, Name, Source, Destination string }
+	}
+	// This fails for a container that is on its way out, and takes its volume along.
+	err := e.call(ctx, http.MethodGet, containerPath(id, "/json"), nil, nil, &inspected)
+	for _, m := range inspected.Mounts {
+		if m.Type == "volume" && launch.IsStage(m.Destination) {
+			return launch.Volume{Name: m.Name, Dir: m.Source, Target: m.Destination}, true, err
 		}
 	}
-	return found, r.removeVolume(ctx, volume)
+	return launch.Volume{}, true, err
+}
+
+func (e engine) exists(ctx context.Context, id string) (bool, error) {
+	err := e.call(ctx, http.MethodGet, containerPath(id, "/exists"), nil, nil, nil)
+	if isNotFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (e engine) Fill(ctx context.Context, volume launch.Volume, archive io.Reader) error {
+	// Without copyUIDGID=false all of it, the top too, would be given to the container's user.
+	query := url.Values{"path": {volume.Target}, "copyUIDGID": {"false"}}
+	resp, err := e.do(ctx, http.MethodPut, containerPath(volume.Holder, "/archive"), query, http.Header{"Content-Type": {"application/x-tar"}}, archive)
+	if err == nil {
+		return resp.Body.Close()
+	}
+	// The cause comes after a kilobyte of the copier's options.
+	if _, cause, found := strings.Cut(err.Error(), "}: copier: "); found {
+		err = errors.New(cause)
+	}
+	if e.info.Rootless && strings.Contains(err.Error(), "invalid argument") {
+		return fmt.Errorf("%w. The engine's user needs 65536 ids in /etc/subuid and /etc/subgid on its machine", err)
+	}
+	return err
+}
+
+func (e engine) Delete(ctx context.Context, id string, withVolumes bool) error {
+	query := url.Values{"force": {"true"}, "timeout": {"0"}, "volumes": {strconv.FormatBool(withVolumes)}} // libpod ignores Docker's "v"
+	// A removal that races with auto-remove can fail, or return early. Only a 404 settles it.
+	return launch.Retry(ctx, func() (bool, error) {
+		refused := e.call(ctx, http.MethodDelete, containerPath(id, ""), query, nil, nil)
+		if exists, err := e.exists(ctx, id); !exists {
+			return false, err
+		}
+		return true, errors.Join(errors.New("it is still there"), refused)
+	})
+}
+
+func (e engine) DeleteVolume(ctx context.Context, name string) error {
+	if err := e.call(ctx, http.MethodDelete, "/volumes/"+url.PathEscape(name), nil, nil, nil); !isNotFound(err) {
+		return err
+	}
+	return nil
 }
 
 type created struct {
@@ -114,15 +164,13 @@ type created struct {
 	pid        int
 }
 
-func (c *created) path(action string) string { return "/containers/" + c.id + action }
-
 // Attach also has the service prepare the container, which then waits to run its command.
 func (c *created) Attach(ctx context.Context) (*attach.Stream, error) {
 	query := url.Values{
 		"stream": {"true"}, "stdin": {"true"}, "stdout": {"true"}, "stderr": {"true"},
 		"detachKeys": {""}, // or ctrl-p, ctrl-q in the stream would end it
 	}
-	resp, err := c.do(ctx, http.MethodPost, c.path("/attach"), query, http.Header{"Connection": {"Upgrade"}, "Upgrade": {"tcp"}}, nil)
+	resp, err := c.do(ctx, http.MethodPost, containerPath(c.id, "/attach"), query, http.Header{"Connection": {"Upgrade"}, "Upgrade": {"tcp"}}, nil)
 	if err != nil {
 		return nil, fmt.Errorf("start the container: %w", err)
 	}
@@ -140,7 +188,7 @@ func (c *created) Attach(ctx context.Context) (*attach.Stream, error) {
 }
 
 func (c *created) Start(ctx context.Context) error {
-	if err := c.call(ctx, http.MethodPost, c.path("/start"), nil, nil, nil); err != nil {
+	if err := c.call(ctx, http.MethodPost, containerPath(c.id, "/start"), nil, nil, nil); err != nil {
 		return fmt.Errorf("start the container: %w", err)
 	}
 	return nil
@@ -151,7 +199,7 @@ func (c *created) Watch(ctx context.Context) func() (container.Exit, error) {
 	return func() (container.Exit, error) {
 		var code int
 		// Podman 4 polls, by default four times a second.
-		err := c.call(ctx, http.MethodPost, c.path("/wait"), url.Values{"interval": {"50ms"}}, nil, &code)
+		err := c.call(ctx, http.MethodPost, containerPath(c.id, "/wait"), url.Values{"interval": {"50ms"}}, nil, &code)
 		if refused := (*apiError)(nil); errors.As(err, &refused) || err == nil && code < 0 {
 			code, err = c.loggedExitCode(ctx)
 		}
@@ -181,31 +229,5 @@ func (c *created) loggedExitCode(ctx context.Context) (int, error) {
 }
 
 func (c *created) Remove(ctx context.Context) error {
-	if err := c.removeByID(ctx, c.id, true); err != nil {
-		return err
-	}
-	return c.removeVolume(ctx, c.volume.Name)
-}
-
-func (r *Runtime) removeByID(ctx context.Context, id string, withVolumes bool) error {
-	query := url.Values{"force": {"true"}, "timeout": {"0"}, "volumes": {strconv.FormatBool(withVolumes)}} // libpod ignores Docker's "v"
-	// A removal that races with auto-remove can fail, or return early. Only a 404 settles it.
-	const attempts = 50
-	for attempt := 1; ; attempt++ {
-		err := r.call(ctx, http.MethodDelete, "/containers/"+id, query, nil, nil)
-		exists := r.call(ctx, http.MethodGet, "/containers/"+id+"/exists", nil, nil, nil)
-		switch {
-		case isNotFound(exists):
-			return nil
-		case exists != nil:
-			return exists
-		case attempt == attempts:
-			return errors.Join(errors.New("it is still there"), err)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Duration(attempt) * 2 * time.Millisecond):
-		}
-	}
+	return launch.Remove(ctx, engine{Runtime: c.Runtime}, c.id, c.volume)
 }

@@ -32,15 +32,15 @@ func (c createCounter) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // Each connection stands for a process.
 func TestKeepIDContainersAreCreatedInTurn(t *testing.T) {
-	engine := testrig.Engine(t)
-	if engine.Runtime != "podman" || !engine.Rootless {
+	rig := testrig.Engine(t)
+	if rig.Runtime != "podman" || !rig.Rootless {
 		t.Skip("only rootless Podman has keep-id")
 	}
 	image := testrig.BusyboxImage(t)
 	var inFlight, overlaps atomic.Int32
 	var connections []*Runtime
 	for range 3 {
-		r, err := Connect(t.Context(), container.Endpoint{Runtime: "podman", Host: engine.Host})
+		r, err := Connect(t.Context(), container.Endpoint{Runtime: "podman", Host: rig.Host})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -53,7 +53,7 @@ func TestKeepIDContainersAreCreatedInTurn(t *testing.T) {
 		for range 3 {
 			creates.Go(func() {
 				spec := container.Spec{Name: "turn-" + rand.Text(), Image: image, Command: []string{"true"}, UID: os.Getuid(), GID: os.Getgid()}
-				created, err := r.createSandbox(t.Context(), spec, nil, nil, launch.Volume{})
+				created, err := engine{Runtime: r}.Create(t.Context(), spec, launch.Volume{})
 				if err == nil {
 					err = created.Remove(t.Context())
 				}

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/stage"
@@ -37,45 +39,45 @@ type Volume struct {
 	Holder string // the id of the container that it was made with
 }
 
-// Copier makes a container whose mounts are copies. The engine takes files only into a container's volume, and
-// wants a mount's source to exist first. So the volume is made with a holder, a container that never starts.
-type Copier interface {
-	// Hold creates the holder, with a volume at target. It sets Holder if that exists, even with an error.
-	Hold(ctx context.Context, target string) (Volume, error)
-	// Fill unpacks a tar into the volume.
-	Fill(ctx context.Context, volume Volume, archive io.Reader) error
-	// Create creates the container, which has the volume read-only, beside the spec's mounts.
-	Create(ctx context.Context, spec container.Spec, volume Volume) (Created, error)
-	// Release removes the holder and leaves the volume.
-	Release(ctx context.Context, volume Volume) error
-	// Discard removes the holder and the volume.
-	Discard(ctx context.Context, volume Volume) error
-}
-
-// StartCopied is [Start] for a spec with Copy. After an error no container and no volume is left.
-func StartCopied(ctx context.Context, spec container.Spec, engine Copier) (container.Container, error) {
-	return Start(ctx, func(steps context.Context) (created Created, err error) {
-		// An engine fills a new volume from the image, which cannot have anything at a path that it cannot guess.
-		volume, err := engine.Hold(steps, stagePrefix+strings.ToLower(rand.Text()))
-		if err == nil {
-			err = fill(ctx, spec, func(archive io.Reader) error { return engine.Fill(steps, volume, archive) })
+// createCopied creates a container whose mounts are copies. After an error no container and no volume is left.
+// The engine takes files only into a container's volume, and wants a mount's source to exist first. So the volume
+// is made with a holder, a container that never starts. Requests are made under steps, which outlasts ctx.
+func createCopied(ctx, steps context.Context, spec container.Spec, engine Engine) (created Created, err error) {
+	// An engine fills a new volume from the image, which cannot have anything at a path that it cannot guess.
+	holder, err := engine.Hold(steps, spec, stagePrefix+strings.ToLower(rand.Text()))
+	if err != nil {
+		return nil, err
+	}
+	release := func(ctx context.Context) error {
+		if err := engine.Delete(ctx, holder, false); err != nil {
+			return fmt.Errorf("remove the container that held the files: %w", err)
 		}
-		if err == nil {
-			created, err = engine.Create(steps, fromStage(spec, volume), volume)
-		}
-		if err == nil {
-			err = engine.Release(steps, volume)
-		}
-		if err == nil || volume.Holder == "" {
-			return created, err
-		}
-		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelGrace)
-		defer cancel()
-		if created != nil {
-			err = errors.Join(err, engine.Release(undo, volume), created.Remove(undo))
-		}
-		return nil, errors.Join(err, engine.Discard(undo, volume))
-	})
+		return nil
+	}
+	volume, _, err := engine.Stage(steps, holder)
+	if err != nil {
+		err = fmt.Errorf("find the volume for the files: %w", err)
+	} else if volume.Dir == "" {
+		err = errors.New("the engine made no volume for the files: check that it allows local volumes")
+	}
+	if volume.Holder = holder; err == nil {
+		err = fill(ctx, spec, func(archive io.Reader) error { return engine.Fill(steps, volume, archive) })
+	}
+	if err == nil {
+		created, err = engine.Create(steps, fromStage(spec, volume), volume)
+	}
+	if err == nil {
+		err = release(steps)
+	}
+	if err == nil {
+		return created, nil
+	}
+	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelGrace)
+	defer cancel()
+	if created != nil {
+		err = errors.Join(err, release(undo), created.Remove(undo))
+	}
+	return nil, errors.Join(err, Remove(undo, engine, holder, volume))
 }
 
 // fill cuts the tar short when ctx ends or a file cannot be read, and still waits for the engine's answer.
@@ -113,4 +115,57 @@ func fromStage(spec container.Spec, volume Volume) container.Spec {
 		spec.Mounts[i].Source, spec.Mounts[i].Relabel = path.Join(volume.Dir, stage.Path(i)), false
 	}
 	return spec
+}
+
+// RemoveNamed is [container.Runtime.RemoveContainer].
+// A holder alone does not count as found: the request for the container itself may yet take effect.
+func RemoveNamed(ctx context.Context, engine Engine, name string) (found bool, err error) {
+	var volume string
+	for _, each := range []string{HolderName(name), name} {
+		held, exists, err := engine.Stage(ctx, each)
+		if exists {
+			found, volume = each == name, cmp.Or(held.Name, volume)
+			err = engine.Delete(ctx, each, true)
+		}
+		if err != nil {
+			return found, err
+		}
+	}
+	return found, removeVolume(ctx, engine, volume)
+}
+
+// Remove kills a container, and returns when it is gone, with its stage if it has one.
+func Remove(ctx context.Context, engine Engine, id string, volume Volume) error {
+	if err := engine.Delete(ctx, id, true); err != nil {
+		return err
+	}
+	return removeVolume(ctx, engine, volume.Name)
+}
+
+// removeVolume tries again because auto-remove lets go of a volume only after its container has vanished.
+func removeVolume(ctx context.Context, engine Engine, name string) error {
+	if name == "" {
+		return nil
+	}
+	return Retry(ctx, func() (bool, error) {
+		if err := engine.DeleteVolume(ctx, name); err != nil {
+			return !errors.Is(err, container.ErrUnavailable), fmt.Errorf("remove the volume %s, which has the run's files: %w", name, err)
+		}
+		return false, nil
+	})
+}
+
+// Retry repeats a request that races with auto-remove, for about five seconds, and returns its last error.
+func Retry(ctx context.Context, try func() (again bool, err error)) error {
+	const attempts = 50
+	for attempt := 1; ; attempt++ {
+		if again, err := try(); !again || attempt == attempts {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Duration(attempt) * 4 * time.Millisecond):
+		}
+	}
 }

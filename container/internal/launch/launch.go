@@ -21,6 +21,22 @@ const (
 	drainTime = 2 * time.Second
 )
 
+// Engine is the requests that Docker and Podman each make in their own way. An id may also be a name.
+type Engine interface {
+	// Create creates the container. Unless volume is zero, it has that read-only, beside the spec's mounts.
+	Create(ctx context.Context, spec container.Spec, volume Volume) (Created, error)
+	// Hold creates the spec's holder, with a new volume at target.
+	Hold(ctx context.Context, spec container.Spec, target string) (id string, err error)
+	// Stage is zero for a container that has none. A container may exist and still give an error.
+	Stage(ctx context.Context, id string) (volume Volume, exists bool, err error)
+	// Fill unpacks a tar into the volume.
+	Fill(ctx context.Context, volume Volume, archive io.Reader) error
+	// Delete kills a container and returns when it is gone, as it may be already.
+	Delete(ctx context.Context, id string, withVolumes bool) error
+	// DeleteVolume returns nil for a volume that is gone.
+	DeleteVolume(ctx context.Context, name string) error
+}
+
 // Created is an engine's handle on a container. The methods are called in this order.
 type Created interface {
 	Attach(ctx context.Context) (*attach.Stream, error)
@@ -33,7 +49,7 @@ type Created interface {
 }
 
 // Start creates, attaches and starts. After an error no container is left.
-func Start(ctx context.Context, create func(context.Context) (Created, error)) (container.Container, error) {
+func Start(ctx context.Context, spec container.Spec, engine Engine) (_ container.Container, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -43,7 +59,13 @@ func Start(ctx context.Context, create func(context.Context) (Created, error)) (
 	defer abandon()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, abandon) })()
 
-	created, err := create(steps)
+	var created Created
+	if spec.Copy {
+		created, err = createCopied(ctx, steps, spec, engine)
+	} else {
+		defer func() { err = MarkNotShared(err, spec.Mounts) }()
+		created, err = engine.Create(steps, spec, Volume{})
+	}
 	if err != nil {
 		return nil, errors.Join(ctx.Err(), err)
 	}
