@@ -4,14 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/image"
-	"github.com/docker/docker/api/types/registry"
+	buildkit "github.com/moby/buildkit/client"
+	"github.com/opencontainers/go-digest"
+	"github.com/tonistiigi/fsutil"
 
 	"github.com/paddock-run/paddock/container/internal/reach"
 	"github.com/paddock-run/paddock/images/store"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 var (
@@ -40,11 +47,7 @@ func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, er
 // PullImage implements [store.Store].
 func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, report func(store.Progress)) (err error) {
 	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
-	auth, err := encodeLogin(login)
-	if err != nil {
-		return err
-	}
-	stream, err := r.api.ImagePull(ctx, ref, image.PullOptions{RegistryAuth: auth})
+	stream, err := r.api.ImagePull(ctx, ref, image.PullOptions{RegistryAuth: reach.RegistryAuth(login)})
 	if err != nil {
 		return err
 	}
@@ -52,27 +55,14 @@ func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, 
 	return store.ReadPull(stream, ref, report)
 }
 
-func encodeLogin(login store.Login) (string, error) {
-	return registry.EncodeAuthConfig(registry.AuthConfig{
-		ServerAddress: login.Registry,
-		Username:      login.Username,
-		Password:      login.Password,
-		IdentityToken: login.IdentityToken,
-	})
-}
-
 // PushImage implements [store.Pusher]. Docker pushes only a tag, so the image has one for the while.
 func (r *Runtime) PushImage(ctx context.Context, id, ref string, login store.Login, report func(store.Progress)) (err error) {
 	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
-	auth, err := encodeLogin(login)
-	if err != nil {
-		return err
-	}
 	defer func() { err = errors.Join(err, r.untag(ctx, id, ref)) }()
 	if err := r.api.ImageTag(ctx, id, ref); err != nil {
 		return err
 	}
-	stream, err := r.api.ImagePush(ctx, ref, image.PushOptions{RegistryAuth: auth})
+	stream, err := r.api.ImagePush(ctx, ref, image.PushOptions{RegistryAuth: reach.RegistryAuth(login)})
 	if err != nil {
 		return err
 	}
@@ -101,4 +91,102 @@ func (r *Runtime) RemoveImage(ctx context.Context, ref string) error {
 		return fmt.Errorf("%w: %s", store.ErrInUse, ref)
 	}
 	return err
+}
+
+// BuildImage implements [store.Store] with the daemon's BuildKit. The session serves the context
+// and nothing else: no logins, secrets or SSH agent.
+func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func(store.Progress)) (err error) {
+	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
+	// The Dockerfile is kept out of the context, where COPY would find it.
+	recipeDir, err := os.MkdirTemp(filepath.Dir(build.ContextDir), "dockerfile-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(recipeDir)
+	options, err := solveOptions(build, recipeDir)
+	if err != nil {
+		return err
+	}
+	builder, err := buildkit.New(ctx, "",
+		buildkit.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+			return r.api.DialHijack(ctx, "/grpc", "h2c", nil)
+		}),
+		buildkit.WithSessionDialer(func(ctx context.Context, proto string, meta map[string][]string) (net.Conn, error) {
+			return r.api.DialHijack(ctx, "/session", proto, meta)
+		}))
+	if err != nil {
+		return fmt.Errorf("connecting to Docker's BuildKit: %w", err)
+	}
+	defer builder.Close()
+
+	statuses, solved := make(chan *buildkit.SolveStatus), make(chan error, 1)
+	go func() {
+		solved <- panics.Catch(func() error {
+			_, err := builder.Solve(ctx, nil, options, statuses) // which closes statuses in a defer
+			return err
+		})
+	}()
+	failed := followSolve(statuses, report)
+	if err = <-solved; err != nil && failed != nil {
+		return failed
+	}
+	return err
+}
+
+func solveOptions(build store.Build, recipeDir string) (buildkit.SolveOpt, error) {
+	err := errors.Join(
+		os.WriteFile(filepath.Join(recipeDir, "Dockerfile"), build.Dockerfile, 0o600),
+		// This takes the place of a .dockerignore among the staged files.
+		os.WriteFile(filepath.Join(recipeDir, "Dockerfile.dockerignore"), []byte("# nothing\n"), 0o600))
+	if err != nil {
+		return buildkit.SolveOpt{}, err
+	}
+	mounts := map[string]fsutil.FS{}
+	for name, dir := range map[string]string{"context": build.ContextDir, "dockerfile": recipeDir} {
+		if mounts[name], err = fsutil.NewFS(dir); err != nil {
+			return buildkit.SolveOpt{}, err
+		}
+	}
+	attributes := map[string]string{"image-resolve-mode": "local"}
+	for name, value := range build.Labels {
+		attributes["label:"+name] = value
+	}
+	if build.Offline {
+		attributes["force-network-mode"] = "none"
+	}
+	return buildkit.SolveOpt{
+		Frontend:      "dockerfile.v0",
+		FrontendAttrs: attributes,
+		LocalMounts:   mounts,
+		Exports:       []buildkit.ExportEntry{{Type: "moby", Attrs: map[string]string{"name": build.Tag}}},
+	}, nil
+}
+
+// followSolve reports steps and their output until the channel closes, and returns the first step's failure.
+func followSolve(statuses <-chan *buildkit.SolveStatus, report func(store.Progress)) error {
+	steps := map[digest.Digest]*store.Step{}
+	var failed *buildkit.Vertex
+	for status := range statuses {
+		for _, vertex := range status.Vertexes {
+			if steps[vertex.Digest] == nil && (vertex.Started != nil || vertex.Error != "") {
+				steps[vertex.Digest] = &store.Step{Name: vertex.Name}
+				if !strings.HasPrefix(vertex.Name, "[internal]") {
+					report(store.Progress{Phase: "build", Detail: vertex.Name})
+				}
+			}
+			// The steps that ran beside a failed one end as cancelled.
+			if failed == nil && vertex.Error != "" && !strings.HasSuffix(vertex.Error, context.Canceled.Error()) {
+				failed = vertex
+			}
+		}
+		for _, log := range status.Logs {
+			if step := steps[log.Vertex]; step != nil {
+				step.Output(log.Data, report)
+			}
+		}
+	}
+	if failed == nil {
+		return nil
+	}
+	return steps[failed.Digest].Failed(failed.Error)
 }

@@ -2,8 +2,6 @@ package podman
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -25,19 +23,15 @@ var (
 
 // InspectImage implements [store.Store].
 func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, error) {
-	response, err := r.do(ctx, http.MethodGet, "/images/"+ref+"/json", nil, nil, nil)
-	if isNotFound(err) {
-		return store.Image{}, fmt.Errorf("%w: %s", store.ErrNotFound, ref)
-	} else if err != nil {
-		return store.Image{}, fmt.Errorf("inspecting image %s: %w", ref, err)
-	}
-	defer response.Body.Close()
 	var found struct {
 		ID, Architecture string
 		Config           ocispec.ImageConfig
 		History          []ocispec.History
 	}
-	if err := json.NewDecoder(response.Body).Decode(&found); err != nil {
+	err := r.call(ctx, http.MethodGet, "/images/"+url.PathEscape(ref)+"/json", nil, nil, &found)
+	if isNotFound(err) {
+		return store.Image{}, fmt.Errorf("%w: %s", store.ErrNotFound, ref)
+	} else if err != nil {
 		return store.Image{}, fmt.Errorf("inspecting image %s: %w", ref, err)
 	}
 	return store.Image{
@@ -66,47 +60,34 @@ func pendingTriggers(history []ocispec.History) []string {
 }
 
 // PullImage implements [store.Store].
-func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, report func(store.Progress)) (err error) {
-	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
-	// compatMode adds byte counts, where Podman is new enough to know it.
-	stream, err := r.transfer(ctx, "/images/pull", url.Values{"reference": {ref}, "compatMode": {"true"}}, ref, login)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	return store.ReadPull(stream, ref, report)
+func (r *Runtime) PullImage(ctx context.Context, ref string, login store.Login, report func(store.Progress)) error {
+	query := url.Values{"reference": {ref}, "compatMode": {"true"}} // which adds byte counts, where Podman is new enough to know it
+	return r.transfer(ctx, "/images/pull", query, ref, login, func(stream io.Reader) error { return store.ReadPull(stream, ref, report) })
 }
 
 // PushImage implements [store.Pusher].
-func (r *Runtime) PushImage(ctx context.Context, id, ref string, login store.Login, report func(store.Progress)) (err error) {
-	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
+func (r *Runtime) PushImage(ctx context.Context, id, ref string, login store.Login, report func(store.Progress)) error {
 	path := "/images/" + url.PathEscape(strings.TrimPrefix(id, "sha256:")) + "/push"
-	stream, err := r.transfer(ctx, path, url.Values{"destination": {ref}, "quiet": {"false"}}, ref, login)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	return store.ReadPush(stream, ref, report)
+	query := url.Values{"destination": {ref}, "quiet": {"false"}}
+	return r.transfer(ctx, path, query, ref, login, func(stream io.Reader) error { return store.ReadPush(stream, ref, report) })
 }
 
-// transfer has the service talk to ref's registry, and returns its account of that.
-func (r *Runtime) transfer(ctx context.Context, path string, query url.Values, ref string, login store.Login) (io.ReadCloser, error) {
+// transfer has the service talk to ref's registry, and hands its account of that to follow.
+func (r *Runtime) transfer(ctx context.Context, path string, query url.Values, ref string, login store.Login, follow func(io.Reader) error) (err error) {
+	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
 	if onLoopbackRegistry(ref) {
 		query.Set("tlsVerify", "false") // as Docker does
 	}
 	header := http.Header{}
 	if login != (store.Login{}) {
-		auth, err := json.Marshal(map[string]string{"username": login.Username, "password": login.Password, "identitytoken": login.IdentityToken})
-		if err != nil {
-			return nil, err
-		}
-		header.Set("X-Registry-Auth", base64.URLEncoding.EncodeToString(auth))
+		header.Set("X-Registry-Auth", reach.RegistryAuth(login))
 	}
 	response, err := r.do(ctx, http.MethodPost, path, query, header, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return response.Body, nil
+	defer response.Body.Close()
+	return follow(response.Body)
 }
 
 func onLoopbackRegistry(ref string) bool {

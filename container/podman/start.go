@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/attach"
 	"github.com/paddock-run/paddock/container/internal/launch"
+	"github.com/paddock-run/paddock/images/store"
 )
 
 // Start creates a container, attaches to it and starts it. After an error no container is left.
@@ -29,22 +30,18 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 			return nil, err
 		}
 	}
-	var image struct {
-		ID     string
-		Config struct{ Env []string }
-	}
-	err := r.call(ctx, http.MethodGet, "/images/"+url.PathEscape(spec.Image)+"/json", nil, nil, &image)
-	if isNotFound(err) {
+	image, err := r.InspectImage(ctx, spec.Image)
+	if errors.Is(err, store.ErrNotFound) {
 		return nil, launch.NoImage(spec.Image)
 	} else if err != nil {
-		return nil, fmt.Errorf("inspect the image: %w", err)
+		return nil, err
 	}
-	spec.Image = image.ID
+	spec.Image = strings.TrimPrefix(image.ID, "sha256:")
 
-	c, err := launch.Start(ctx, spec, engine{r, image.Config.Env, nil})
+	c, err := launch.Start(ctx, spec, engine{r, image.Env, nil})
 	// No request turns the service's default mounts off, but a mount at the same place replaces one.
 	if extra, ok := errors.AsType[*defaultMountsError](err); ok {
-		return launch.Start(ctx, spec, engine{r, image.Config.Env, extra.covers})
+		return launch.Start(ctx, spec, engine{r, image.Env, extra.covers})
 	}
 	return c, err
 }

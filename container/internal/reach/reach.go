@@ -3,7 +3,10 @@ package reach
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +18,7 @@ import (
 	"syscall"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 )
 
@@ -38,10 +42,7 @@ func Ping(ctx context.Context, dial func(context.Context) (net.Conn, error)) (Po
 		resp, err = http.ReadResponse(bufio.NewReader(conn), nil)
 	}
 	if err != nil {
-		if ctx.Err() != nil {
-			return Pong{}, ctx.Err()
-		}
-		return Pong{}, err
+		return Pong{}, cmp.Or(ctx.Err(), err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
@@ -132,4 +133,12 @@ func ClassifyTransfer(ctx context.Context, err error, ping func(context.Context)
 		err = errors.New(err.Error())
 	}
 	return errclass.DiskFull(err)
+}
+
+// RegistryAuth is a login as both engines take it, in the header X-Registry-Auth.
+func RegistryAuth(login store.Login) string {
+	data, _ := json.Marshal(map[string]string{ // strings always marshal
+		"serveraddress": login.Registry, "username": login.Username, "password": login.Password, "identitytoken": login.IdentityToken,
+	})
+	return base64.URLEncoding.EncodeToString(data)
 }
