@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,8 +26,8 @@ const (
 )
 
 // lifeline runs "$@" until stdin ends, which it does however this process dies, and then
-// removes the directory $0. Podman's idle timer could instead fire under a suspended host.
-const lifeline = `exec 3<&0
+// removes the directory $0, which has its log. Podman's idle timer could instead fire under a suspended host.
+const lifeline = `exec 3<&0 2>"$0/log"
 (trap '' TERM; read -r _ <&3; kill -TERM 0; rm -rf -- "$0") &
 exec "$@" 3<&- </dev/null`
 
@@ -59,7 +58,10 @@ func startService(ctx context.Context, binary string) (*service, error) {
 	}
 	socket := filepath.Join(dir, "api.sock")
 	cmd := serviceCommand(program, dir, socket)
-	stdin, err := spawn(cmd, filepath.Join(dir, "log"))
+	stdin, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
 	if err != nil {
 		return nil, errors.Join(unavailable(err), os.RemoveAll(dir))
 	}
@@ -104,19 +106,6 @@ func serviceCommand(program, dir, socket string) *exec.Cmd {
 		return slices.Contains([]string{"CONTAINER_HOST", "CONTAINER_CONNECTION", "LISTEN_FDS", "LISTEN_PID", "NOTIFY_SOCKET"}, name)
 	})
 	return cmd
-}
-
-func spawn(cmd *exec.Cmd, logPath string) (stdin io.Closer, err error) {
-	log, err := os.Create(logPath)
-	if err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	cmd.Stderr = log
-	if stdin, err = cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	return stdin, cmd.Start()
 }
 
 func (s *service) ready(ctx context.Context, exited <-chan struct{}) error {

@@ -36,15 +36,15 @@ type Stream struct {
 	stderr streams.Tail
 
 	mu      sync.Mutex // held while reading
-	frames  frames
+	frames  *bufio.Reader
+	left    int64 // of the current stdout frame
+	err     error
 	drained bytes.Buffer
 }
 
 // New makes a Stream of the two halves of an attach connection. Closing w must close both.
 func New(r io.Reader, w io.WriteCloser) *Stream {
-	s := &Stream{WriteCloser: w}
-	s.frames = frames{r: bufio.NewReaderSize(r, bufferSize), stderr: &s.stderr}
-	return s
+	return &Stream{WriteCloser: w, frames: bufio.NewReaderSize(r, bufferSize)}
 }
 
 // Read reads stdout.
@@ -54,7 +54,7 @@ func (s *Stream) Read(p []byte) (int, error) {
 	if s.drained.Len() > 0 || len(p) == 0 {
 		return s.drained.Read(p)
 	}
-	return s.frames.Read(p)
+	return s.read(p)
 }
 
 // Drain reads to the end once the process has ended, so that stderr is complete
@@ -63,7 +63,7 @@ func (s *Stream) Drain() {
 	chunk := make([]byte, bufferSize)
 	for more := true; more; {
 		s.mu.Lock()
-		n, err := s.frames.Read(chunk)
+		n, err := s.read(chunk)
 		s.drained.Write(chunk[:n])
 		more = err == nil && s.drained.Len() < drainLimit
 		s.mu.Unlock()
@@ -73,29 +73,22 @@ func (s *Stream) Drain() {
 // Stderr returns the last few kilobytes of stderr read so far.
 func (s *Stream) Stderr() string { return s.stderr.String() }
 
-type frames struct {
-	r      *bufio.Reader
-	stderr io.Writer
-	left   int64 // of the current stdout frame
-	err    error
-}
-
-func (f *frames) Read(p []byte) (n int, err error) {
-	for f.left == 0 && f.err == nil {
-		f.err = f.next()
+func (s *Stream) read(p []byte) (n int, err error) {
+	for s.left == 0 && s.err == nil {
+		s.err = s.next()
 	}
-	if f.err != nil {
-		return 0, f.err
+	if s.err != nil {
+		return 0, s.err
 	}
-	n, err = f.r.Read(p[:min(int64(len(p)), f.left)])
-	f.left -= int64(n)
-	f.err = cutShort(err)
-	return n, f.err
+	n, err = s.frames.Read(p[:min(int64(len(p)), s.left)])
+	s.left -= int64(n)
+	s.err = cutShort(err)
+	return n, s.err
 }
 
 // next reads a header, and with it any frame that is not stdout.
-func (f *frames) next() error {
-	header, err := f.r.Peek(headerSize)
+func (s *Stream) next() error {
+	header, err := s.frames.Peek(headerSize)
 	if err != nil {
 		if len(header) > 0 {
 			return cutShort(err)
@@ -103,13 +96,13 @@ func (f *frames) next() error {
 		return err
 	}
 	kind, size := header[0], int64(binary.BigEndian.Uint32(header[4:]))
-	_, _ = f.r.Discard(headerSize) // cannot fail after Peek
+	_, _ = s.frames.Discard(headerSize) // cannot fail after Peek
 	switch kind {
 	case kindStdout:
-		f.left = size
+		s.left = size
 		return nil
 	case kindStderr, kindEngine:
-		_, err := io.CopyN(f.stderr, f.r, size)
+		_, err := io.CopyN(&s.stderr, s.frames, size)
 		return cutShort(err)
 	}
 	return fmt.Errorf("the engine sent a frame of unknown kind %d", kind)

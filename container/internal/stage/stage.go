@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"syscall"
 
@@ -91,4 +92,9 @@ func (p *part) copyFile(to io.Writer, file *os.File, e entry) error {
 		return fmt.Errorf("%q changed while it was being copied to the engine: run again", p.hostPath(e.name))
 	}
 	return err
+}
+
+func onOtherDevice(dir string) bool {
+	var own, parent syscall.Stat_t
+	return syscall.Lstat(dir, &own) == nil && syscall.Stat(filepath.Dir(dir), &parent) == nil && own.Dev != parent.Dev
 }
