@@ -8,10 +8,10 @@ import (
 	"os"
 	"path"
 	"slices"
+	"syscall"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/launch"
 	"github.com/paddock-run/paddock/internal/fsutil"
 )
@@ -45,10 +45,14 @@ func (c *created) audit(ctx context.Context) error {
 	// The API leaves out what mounts.conf adds. The runtime's own configuration has
 	// everything, but only the service's user on the service's machine can read it.
 	actual := inspected.Mounts
-	var config oci.Spec
 	sharesFiles := !c.info.Remote && c.volume.Name == ""
-	if data, err := c.readLocal(inspected.OCIConfigPath); err == nil {
+	if c.info.Remote {
+		inspected.OCIConfigPath = "" // another machine may not name a file of this one
+	}
+	data, unreadable := os.ReadFile(inspected.OCIConfigPath)
+	if unreadable == nil {
 		sharesFiles = true // the path has the container's id in it
+		var config oci.Spec
 		if err := json.Unmarshal(data, &config); err != nil {
 			return fmt.Errorf("read the container's configuration: %w", err)
 		}
@@ -56,8 +60,13 @@ func (c *created) audit(ctx context.Context) error {
 			return launch.ErrNoSeccomp
 		}
 		actual = append(actual, config.Mounts...)
-	} else if err := c.checkSeccomp(ctx); err != nil {
-		return err
+	}
+	// The container's user namespace was chosen by Rootless. Only a rootful service writes that file as root.
+	var file syscall.Stat_t
+	if unreadable != nil || syscall.Stat(inspected.OCIConfigPath, &file) != nil || (file.Uid != 0) != c.info.Rootless {
+		if err := c.checkSecurity(ctx); err != nil {
+			return err
+		}
 	}
 
 	var covers []oci.Mount
@@ -75,26 +84,6 @@ func (c *created) audit(ctx context.Context) error {
 		return &defaultMountsError{covers}
 	}
 	return nil
-}
-
-// checkSeccomp asks the service afresh, since it may have been restarted with another configuration behind the same socket.
-func (r *Runtime) checkSeccomp(ctx context.Context) error {
-	var now seccompInfo
-	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &now); err != nil {
-		return fmt.Errorf("ask the service about seccomp: %w", err)
-	}
-	if !now.isOn() {
-		return launch.ErrNoSeccomp
-	}
-	return nil
-}
-
-// readLocal does not let another machine name a file of this one.
-func (c *created) readLocal(name string) ([]byte, error) {
-	if c.info.Remote {
-		return nil, container.ErrNotShared
-	}
-	return os.ReadFile(name)
 }
 
 func isFile(name string) bool {

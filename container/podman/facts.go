@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/launch"
 )
@@ -22,8 +24,8 @@ const factsLife = 24 * time.Hour
 // facts are the part of the service's /info that is remembered. Podman asks the package manager about each helper
 // before it answers, which was measured at 220 ms on Podman 4.3, against 1 ms for a ping. Every command would pay that.
 //
-// No promise rests on them. Seccomp is checked for each container and limits are read back from it. A stale
-// Rootless never makes the harness root: at worst, the container does not start or cannot write its files.
+// No promise rests on them. Limits are read back from each container, and [created.audit] checks
+// seccomp and Rootless against it before anything has run there.
 type facts struct {
 	Host    hostInfo
 	Store   struct{ GraphDriverName string }
@@ -39,19 +41,33 @@ type hostInfo struct {
 	Security          struct{ Rootless bool }
 }
 
-// seccompInfo is the part of /info that is never remembered.
-type seccompInfo struct {
-	Host struct {
-		Security struct {
-			SeccompEnabled     bool
-			SeccompProfilePath string
-		}
+// ask returns the service's facts as they are now, and whether it applies seccomp, which is never remembered.
+func (r *Runtime) ask(ctx context.Context) (f facts, seccomp bool, err error) {
+	var answer json.RawMessage
+	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &answer); err != nil {
+		return f, false, err
 	}
+	security := gjson.GetBytes(answer, "host.security")
+	err = json.Unmarshal(answer, &f)
+	return f, security.Get("seccompEnabled").Bool() && security.Get("seccompProfilePath").Str != "unconfined", err
 }
 
-func (s seccompInfo) isOn() bool {
-	return s.Host.Security.SeccompEnabled && s.Host.Security.SeccompProfilePath != "unconfined"
+// checkSecurity asks the service afresh, since it may have been restarted with another configuration behind the same socket.
+func (r *Runtime) checkSecurity(ctx context.Context) error {
+	now, seccomp, err := r.ask(ctx)
+	switch {
+	case err != nil:
+		return fmt.Errorf("ask the service about seccomp: %w", err)
+	case !seccomp:
+		return launch.ErrNoSeccomp
+	case now.Host.Security.Rootless != r.info.Rootless:
+		r.Forget()
+		return errRootlessChanged
+	}
+	return nil
 }
+
+var errRootlessChanged = errors.New("the Podman service has changed between rootless and rootful since paddock last asked: run again")
 
 // factsFile is another after a reboot or an upgrade, when more facts are used, and for a socket made anew.
 // It is empty for an engine elsewhere.
@@ -78,17 +94,9 @@ func (r *Runtime) loadFacts(ctx context.Context) (f facts, err error) {
 			return f, nil
 		}
 	}
-	f = facts{}
-	var answer json.RawMessage
-	var seccomp seccompInfo
-	if err := r.call(ctx, http.MethodGet, "/info", nil, nil, &answer); err != nil {
+	f, seccomp, err := r.ask(ctx)
+	if r.lackedSeccomp = !seccomp; err != nil || r.lackedSeccomp || r.factsFile == "" {
 		return f, err
-	}
-	if err := errors.Join(json.Unmarshal(answer, &f), json.Unmarshal(answer, &seccomp)); err != nil {
-		return f, err
-	}
-	if r.lackedSeccomp = !seccomp.isOn(); r.lackedSeccomp || r.factsFile == "" {
-		return f, nil
 	}
 	if launch.OtherKernel(f.Host.Kernel) {
 		return f, nil // a forwarded socket says nothing of that machine's reboots

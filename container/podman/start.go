@@ -26,7 +26,7 @@ func (r *Runtime) Start(ctx context.Context, spec container.Spec) (container.Con
 	}
 	// What was said when connecting can refuse early, once it is confirmed. Only audit can let a container through.
 	if r.lackedSeccomp {
-		if err := r.checkSeccomp(ctx); err != nil {
+		if err := r.checkSecurity(ctx); err != nil {
 			return nil, err
 		}
 	}
