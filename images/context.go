@@ -10,7 +10,6 @@ import (
 	"math"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -45,24 +44,12 @@ func modeOf(info fs.FileInfo) fs.FileMode {
 	return info.Mode() & (fs.ModeType | fs.ModePerm)
 }
 
-// opener is an [os.Root], a [helpersIn] or a [programAt].
-type opener interface {
-	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
-}
-
-// helpersIn opens paddock's own programs, which a package manager may have installed as links.
-type helpersIn string
-
-func (dir helpersIn) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
-	if dir == "" {
-		return nil, fs.ErrNotExist
-	}
-	return os.OpenFile(filepath.Join(string(dir), name), flag, perm)
-}
+// opener is [os.OpenFile], or that of an [os.Root].
+type opener func(name string, flag int, perm fs.FileMode) (*os.File, error)
 
 // copyRegular copies a regular file of at most limit bytes. It does not wait on a FIFO.
-func copyRegular(to io.Writer, dir opener, name string, limit int64) error {
-	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func copyRegular(to io.Writer, open opener, name string, limit int64) error {
+	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
@@ -80,20 +67,16 @@ func copyRegular(to io.Writer, dir opener, name string, limit int64) error {
 	return err
 }
 
-func readText(dir opener, name string) ([]byte, error) {
+func readText(root *os.Root, name string) ([]byte, error) {
 	var text bytes.Buffer
-	err := copyRegular(&text, dir, name, maxTextBytes)
+	err := copyRegular(&text, root.OpenFile, name, maxTextBytes)
 	return text.Bytes(), err
 }
 
-// hashFile returns a file's digest, and writes the very bytes it hashed to tee if that is set.
-func hashFile(dir opener, name string, tee io.Writer) (string, error) {
+// hashFile returns a file's digest, and writes the very bytes it hashed to tee.
+func hashFile(open opener, name string, tee io.Writer) (string, error) {
 	digester := digest.SHA256.Digester()
-	var to io.Writer = digester.Hash()
-	if tee != nil {
-		to = io.MultiWriter(to, tee)
-	}
-	err := copyRegular(to, dir, name, maxContextBytes)
+	err := copyRegular(io.MultiWriter(digester.Hash(), tee), open, name, maxContextBytes)
 	return digester.Digest().String(), err
 }
 
@@ -122,7 +105,7 @@ func scanContext(root *os.Root, sources, ignore []string) (map[string]entry, err
 	for name, file := range files {
 		switch file.mode.Type() {
 		case 0:
-			file.content, err = hashFile(root, name, nil)
+			file.content, err = hashFile(root.OpenFile, name, io.Discard)
 		case fs.ModeSymlink:
 			file.content, err = root.Readlink(name)
 		}

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
 )
 
@@ -43,10 +46,10 @@ type Source struct {
 type Recipe struct {
 	dockerfile string
 	plan       *plan
-	contextDir string // set for a Dockerfile on disk
-	programs   opener // set for a recipe that copies paddock's own
-	generated  bool   // from a base and its install commands
-	userBase   string // set by OnBase
+	contextDir string            // set for a Dockerfile on disk
+	programs   map[string]string // the paths of paddock's own, by their names in files
+	generated  bool              // from a base and its install commands
+	userBase   string            // set by OnBase
 	ignore     []string
 	files      map[string]entry
 }
@@ -112,7 +115,7 @@ func fromText(text string) (*Recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Recipe{dockerfile: text, plan: plan, files: map[string]entry{}}, nil
+	return &Recipe{dockerfile: text, plan: plan, programs: map[string]string{}, files: map[string]entry{}}, nil
 }
 
 func fromInline(text string) (*Recipe, error) {
@@ -200,14 +203,54 @@ func fromBundle(name, helperDir string) (*Recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	recipe.programs = helpersIn(helperDir)
 	for _, program := range recipe.plan.sources {
-		content, err := hashFile(recipe.programs, program, nil)
+		err := fs.ErrNotExist
+		if helperDir != "" {
+			err = recipe.addProgram(program, filepath.Join(helperDir, program))
+		}
 		if err != nil {
 			return nil, fmt.Errorf("the %s image needs %s: install it beside paddock, in %s (%w)", name, program, helperDir, err)
 		}
-		// The harness runs as another user, whatever umask the program was installed with.
-		recipe.files[program] = entry{mode: 0o755, content: content}
+	}
+	return recipe, nil
+}
+
+// addProgram follows links, as which a package manager may have installed it.
+func (r *Recipe) addProgram(name, file string) error {
+	content, err := hashFile(os.OpenFile, file, io.Discard)
+	// The harness runs as another user, whatever umask the program was installed with.
+	r.programs[name], r.files[name] = file, entry{mode: 0o755, content: content}
+	return err
+}
+
+const initProgram = "paddock-init"
+
+// Published returns REGISTRY/NAME:HASH-ARCH, the name under which a cluster finds the recipe's image. It needs no engine.
+// A registry is HOST[:PORT][/PATH]. The architecture keeps a push from a laptop from replacing the nodes' image.
+func Published(registry, name, arch string, recipe *Recipe) (string, error) {
+	prefix := strings.TrimRight(strings.TrimSpace(registry), "/")
+	host, _, _ := strings.Cut(prefix, "/")
+	named, err := reference.ParseNormalizedNamed(prefix + "/" + repository(name) + ":" + recipe.Hash() + "-" + arch)
+	// A first word that is no host would send the image to someone's account on Docker Hub.
+	if err != nil || !strings.ContainsAny(host, ".:") {
+		return "", fmt.Errorf("%.300q is not a registry: write HOST[:PORT][/PATH] in lower case and with no scheme, such as ghcr.io/acme", registry)
+	}
+	return named.String(), nil
+}
+
+// repository names an adapter's image. An id may end in a hyphen, and an image's name may not.
+func repository(id string) string { return strings.TrimRight(id, "-") }
+
+// InitRecipe returns the recipe of an image that has only the program, at /paddock-init.
+func InitRecipe(initFile string) (*Recipe, error) {
+	recipe, err := fromText("FROM scratch\nCOPY " + initProgram + " /" + initProgram + "\n")
+	if err != nil {
+		return nil, err
+	}
+	if err := recipe.addProgram(initProgram, initFile); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is missing: install it beside paddock", initFile)
+	} else if err != nil {
+		return nil, fmt.Errorf("reading %s for its image: %w", initFile, err)
 	}
 	return recipe, nil
 }

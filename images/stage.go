@@ -18,12 +18,11 @@ import (
 // withStaged copies exactly the recipe's files to a private directory, which lasts until use returns.
 // The engine reads the copy, so nothing can change between the check and the build.
 func (r *Recipe) withStaged(ctx context.Context, tempDir string, use func(dir string) error) (err error) {
-	if tempDir != "" {
-		if err := os.MkdirAll(tempDir, 0o700); err != nil {
-			return err
-		}
+	tempDir = cmp.Or(tempDir, os.TempDir())
+	if err := os.MkdirAll(tempDir, 0o700); err != nil {
+		return err
 	}
-	private, remove, err := tempdir.Make(cmp.Or(tempDir, os.TempDir()), "paddock-build-")
+	private, remove, err := tempdir.Make(tempDir, "paddock-build-")
 	if err != nil {
 		return err
 	}
@@ -44,7 +43,7 @@ func (r *Recipe) stage(ctx context.Context, dir string) error {
 		return err
 	}
 	defer to.Close()
-	from := r.programs
+	open := os.OpenFile
 	if r.contextDir != "" {
 		root, err := os.OpenRoot(r.contextDir)
 		if err != nil {
@@ -54,7 +53,7 @@ func (r *Recipe) stage(ctx context.Context, dir string) error {
 		if err := r.checkModes(root); err != nil {
 			return err
 		}
-		from = root
+		open = root.OpenFile
 	}
 	files := withParents(r.files)
 	names := slices.Sorted(maps.Keys(files))
@@ -62,7 +61,7 @@ func (r *Recipe) stage(ctx context.Context, dir string) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := stageEntry(to, from, name, files[name]); err != nil {
+		if err := r.stageEntry(to, open, name, files[name]); err != nil {
 			return err
 		}
 	}
@@ -112,7 +111,7 @@ func withParents(files map[string]entry) map[string]entry {
 }
 
 // stageEntry makes a directory or a link as it was recorded, and copies a file if it is unchanged.
-func stageEntry(to *os.Root, from opener, name string, file entry) error {
+func (r *Recipe) stageEntry(to *os.Root, open opener, name string, file entry) error {
 	switch file.mode.Type() {
 	case fs.ModeDir:
 		return to.Mkdir(name, 0o700)
@@ -123,7 +122,7 @@ func stageEntry(to *os.Root, from opener, name string, file entry) error {
 	if err != nil {
 		return err
 	}
-	content, err := hashFile(from, name, staged)
+	content, err := hashFile(open, cmp.Or(r.programs[name], name), staged)
 	if err = errors.Join(err, staged.Close()); err != nil {
 		return fmt.Errorf("staging %q for the build: %w", name, err)
 	}
