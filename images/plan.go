@@ -28,33 +28,39 @@ type plan struct {
 
 type planner struct {
 	plan
-	lines  []string
-	stages []instructions.Stage
-	seen   map[int]bool
-	lexer  *shell.Lex
-	args   map[string]string
+	lines   []string
+	stages  []instructions.Stage
+	globals []instructions.ArgCommand // those before the first FROM
+	seen    map[int]bool
+	lexer   *shell.Lex
+	args    map[string]string
+}
+
+func newPlanner(text string) (*planner, error) {
+	p := &planner{lines: strings.Split(text, "\n"), seen: map[int]bool{}}
+	parsed, err := parser.Parse(strings.NewReader(text))
+	if err == nil {
+		p.lexer = shell.NewLex(parsed.EscapeToken)
+		p.stages, p.globals, err = instructions.Parse(parsed.AST, nil)
+	}
+	if err == nil && len(p.stages) == 0 {
+		err = errors.New("it needs a FROM line")
+	}
+	if err == nil {
+		err = p.setArgs()
+	}
+	return p, err
 }
 
 func newPlan(text string) (*plan, error) {
 	if err := checkSyntax(text); err != nil {
 		return nil, err
 	}
-	parsed, err := parser.Parse(strings.NewReader(text))
+	p, err := newPlanner(text)
 	if err != nil {
 		return nil, fmt.Errorf("invalid Dockerfile: %w", err)
 	}
-	stages, args, err := instructions.Parse(parsed.AST, nil)
-	if err != nil {
-		return nil, fmt.Errorf("invalid Dockerfile: %w", err)
-	}
-	if len(stages) == 0 {
-		return nil, errors.New("invalid Dockerfile: it needs a FROM line")
-	}
-	p := &planner{lines: strings.Split(text, "\n"), stages: stages, seen: map[int]bool{}, lexer: shell.NewLex(parsed.EscapeToken)}
-	if err := p.setArgs(args); err != nil {
-		return nil, fmt.Errorf("invalid Dockerfile: %w", err)
-	}
-	if err := p.visit(len(stages)-1, true); err != nil {
+	if err := p.visit(len(p.stages)-1, true); err != nil {
 		return nil, err
 	}
 	p.qualified = strings.Join(p.lines, "\n")
@@ -85,12 +91,12 @@ func (p *planner) expand(word string) (string, error) {
 	return value, err
 }
 
-func (p *planner) setArgs(commands []instructions.ArgCommand) (err error) {
+func (p *planner) setArgs() (err error) {
 	p.args = map[string]string{}
 	for _, side := range []string{"BUILD", "TARGET"} {
 		p.args[side+"OS"], p.args[side+"ARCH"], p.args[side+"PLATFORM"] = "linux", runtime.GOARCH, "linux/"+runtime.GOARCH
 	}
-	for _, command := range commands {
+	for _, command := range p.globals {
 		for _, arg := range command.Args {
 			if arg.Value == nil {
 				continue
@@ -146,10 +152,15 @@ func (p *planner) visitBase(index int, final bool) error {
 		return fmt.Errorf("write the image %s in one piece", stage.BaseName)
 	}
 	words[at+1] = image
-	lines := p.linesAt(stage.Location)
+	p.rewrite(stage.Location, words)
+	return nil
+}
+
+// rewrite replaces an instruction, and keeps the other lines where they are.
+func (p *planner) rewrite(location []parser.Range, words []string) {
+	lines := p.linesAt(location)
 	clear(lines)
 	lines[0] = strings.Join(words, " ")
-	return nil
 }
 
 func (p *planner) visitCommand(command instructions.Command) error {

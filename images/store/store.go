@@ -4,8 +4,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
+	"strings"
 )
 
 // ErrNotFound marks an image that the engine does not have.
@@ -66,4 +71,93 @@ type Progress struct {
 	Detail         string
 	Current, Total int64
 	Minor          bool // a byte count or a line of output, which may be dropped
+}
+
+// ReadPull follows the JSON stream with which either engine answers a pull, adding up the layers.
+func ReadPull(stream io.Reader, ref string, report func(Progress)) error {
+	return readTransfer(stream, "pull", ref, report)
+}
+
+// ReadPush is [ReadPull] for a push.
+func ReadPush(stream io.Reader, ref string, report func(Progress)) error {
+	return readTransfer(stream, "push", ref, report)
+}
+
+func readTransfer(stream io.Reader, phase, ref string, report func(Progress)) error {
+	type count struct{ Current, Total int64 }
+	var sum count
+	layers := map[string]count{}
+	for decoder := json.NewDecoder(stream); ; {
+		var message struct {
+			ID, Status, Stream, Error string
+			ProgressDetail            count
+		}
+		if err := decoder.Decode(&message); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("reading the engine's answer: %w", err)
+		}
+		if message.Error != "" {
+			return errors.New(message.Error)
+		}
+		before := layers[message.ID]
+		after := before
+		switch message.Status {
+		case "Downloading", "Pushing":
+			after = message.ProgressDetail
+		case "Download complete", "Pushed":
+			after.Current = after.Total
+		}
+		layers[message.ID] = after
+		sum.Current += after.Current - before.Current
+		sum.Total += after.Total - before.Total
+		if status := strings.TrimSpace(cmp.Or(message.Status, message.Stream)); status != "" {
+			report(Progress{Phase: phase, Detail: ref + ": " + status, Current: sum.Current, Total: sum.Total, Minor: true})
+		}
+	}
+}
+
+const (
+	tailBytes = 4096
+	tailLines = 30
+	lineBytes = 200
+)
+
+// Step is a step of a build, with the end of its output.
+type Step struct {
+	Name string
+	tail []byte
+}
+
+// Output records what the step printed, and reports the last line of it.
+func (s *Step) Output(data []byte, report func(Progress)) {
+	s.tail = append(s.tail, data[max(0, len(data)-tailBytes):]...)
+	s.tail = s.tail[max(0, len(s.tail)-tailBytes):]
+	if line := strings.TrimSpace(s.lastLines(1)); line != "" {
+		report(Progress{Phase: "build", Detail: line[:min(len(line), lineBytes)], Minor: true})
+	}
+}
+
+// Failed returns an error that shows the step, the cause and the end of the output.
+func (s *Step) Failed(cause string) error {
+	// Both engines repeat a step's whole script around the cause, which would bury it.
+	text := abridge(s.Name) + ": " + abridge(strings.TrimSpace(cause))
+	if output := s.lastLines(tailLines); output != "" {
+		text += "\n    " + strings.ReplaceAll(output, "\n", "\n    ")
+	}
+	return errors.New(text)
+}
+
+// abridge keeps both ends of a long text.
+func abridge(text string) string {
+	const head, tail = 80, 160
+	if runes := []rune(text); len(runes) > head+tail {
+		return string(runes[:head]) + " ... " + string(runes[len(runes)-tail:])
+	}
+	return text
+}
+
+func (s *Step) lastLines(n int) string {
+	lines := strings.Split(strings.TrimRight(string(s.tail), "\r\n"), "\n")
+	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
