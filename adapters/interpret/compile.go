@@ -59,7 +59,6 @@ var choices = map[string][]string{
 // Program is a checked [Spec]. It is safe for concurrent use.
 type Program struct {
 	stream, report []rule
-	slots          map[string]int // the top-level keys that rules read, numbered from 1
 	retainRaw      bool
 	successCode    int
 	profile        string
@@ -85,7 +84,6 @@ type emitter struct {
 // Compile checks spec. Its error joins one [*Error] for each mistake.
 func Compile(spec Spec) (*Program, error) {
 	p := &Program{
-		slots:       map[string]int{},
 		retainRaw:   spec.RetainRaw,
 		successCode: spec.SuccessExitCode,
 		profile:     cmp.Or(spec.Profile, "files"),
@@ -205,13 +203,6 @@ func (c *compiler) path(at place, source string) *path {
 		c.fail(at, "%q is not a path; write keys and indices with dots, as in $.items.0.name or $.items[-1]", source)
 	}
 	p.source, p.at = source, at
-	if len(p.steps) > 0 {
-		slots, root := c.program.slots, p.steps[0].key
-		if slots[root] == 0 {
-			slots[root] = len(slots) + 1
-		}
-		p.slot = slots[root]
-	}
 	return p
 }
 

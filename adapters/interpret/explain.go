@@ -66,7 +66,7 @@ func newNotes(p *Program) *notes {
 	return n
 }
 
-func (n *notes) observe(rules []rule, line *node) {
+func (n *notes) observe(rules []rule, line gjson.Result) {
 	matched := false
 	for _, r := range rules {
 		if !matches(r.when, line) {
@@ -85,7 +85,7 @@ func (n *notes) observe(rules []rule, line *node) {
 		items := r.forEach.eval(line)
 		if n.note(r.forEach, items.Type == gjson.JSON); items.Type == gjson.JSON {
 			items.ForEach(func(_, item gjson.Result) bool {
-				matched = n.emits(r.emits, &node{Result: item}) || matched
+				matched = n.emits(r.emits, item) || matched
 				return true
 			})
 		}
@@ -100,7 +100,7 @@ func (n *notes) observe(rules []rule, line *node) {
 	cmp.Or(n.shapes[shape], &n.overflow).add(n.line, "")
 }
 
-func (n *notes) emits(emits []emitter, from *node) (fired bool) {
+func (n *notes) emits(emits []emitter, from gjson.Result) (fired bool) {
 	for _, e := range emits {
 		if matches(e.when, from) {
 			fired, n.fired[e.at.String()] = true, true
@@ -112,7 +112,7 @@ func (n *notes) emits(emits []emitter, from *node) (fired bool) {
 	return fired
 }
 
-func (n *notes) value(v value, from *node) {
+func (n *notes) value(v value, from gjson.Result) {
 	switch v := v.(type) {
 	case *path:
 		n.note(v, v.eval(from).Exists())
@@ -141,7 +141,7 @@ func (n *notes) note(p *path, found bool) {
 }
 
 // shape is the values that the rules tested, and then the line's other keys.
-func (n *notes) shape(line *node) string {
+func (n *notes) shape(line gjson.Result) string {
 	var values, keys []string
 	shown := map[string]bool{}
 	for _, p := range n.tested {

@@ -1,9 +1,7 @@
 package interpret
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"unicode"
 
@@ -25,7 +23,6 @@ const (
 	maxArtifacts = 4096
 	maxOptions   = 256
 	maxNumber    = 1 << 53 // exact as a float64, and far from overflowing an int64
-	keptBuffer   = 1 << 20 // a larger line buffer is given back after use
 )
 
 // MaxReport is the size in bytes past which [Interpreter.Report] refuses a report.
@@ -51,10 +48,9 @@ type Interpreter struct {
 	program *Program
 	send    func(event.Source, event.Body)
 
-	lines      splitter
-	line       parsed // this and item are kept for their slots
-	item       node
-	lineNumber int64 // among those that rules were tried on
+	line       strings.Builder // so far
+	lineSize   int64           // counted on after a line above maxLine is dropped
+	lineNumber int64           // among those that rules were tried on
 
 	session    string
 	badSession bool // was warned about
@@ -95,50 +91,6 @@ func (in *Interpreter) NextProcess() {
 // SessionID returns the last session id that the harness gave.
 func (in *Interpreter) SessionID() string { return in.session }
 
-// Write takes stdout, split anywhere. It never fails.
-func (in *Interpreter) Write(p []byte) (int, error) {
-	in.lines.split(p, in.endLine)
-	return len(p), nil
-}
-
-// ReadFrom is Write for all of r.
-func (in *Interpreter) ReadFrom(r io.Reader) (n int64, err error) {
-	return io.Copy(struct{ io.Writer }{in}, r) // hides this method, which Copy would call
-}
-
-// Close reads a last line that has no newline. It never fails, and may be called again.
-func (in *Interpreter) Close() error {
-	in.lines.flush(in.endLine)
-	return nil
-}
-
-func (in *Interpreter) endLine(data []byte, size int64) {
-	l := &in.line
-	l.parse(in.program, data)
-	defer l.forget()
-	if in.notes != nil {
-		in.notes.line++
-	}
-	if size > maxLine {
-		in.warn("dropped a line of %d bytes from the harness; the limit is %d MiB", size, maxLine>>20)
-		return
-	}
-	if strings.TrimSpace(l.text) == "" {
-		return
-	}
-	if in.program.retainRaw {
-		in.emit(&event.Raw{Line: l.text})
-	}
-	if l.err == nil {
-		in.apply(in.program.stream, &l.node)
-	} else if in.notes != nil {
-		in.notes.notJSON.add(in.notes.line, l.text)
-	}
-	if errors.Is(l.err, errTooDeep) {
-		in.warn("dropped a line of %d bytes from the harness: %v", size, l.err)
-	}
-}
-
 // Report reads the file that the harness wrote at exit. An error means that
 // it gave no usage, and is no reason to fail the run.
 func (in *Interpreter) Report(data []byte) error {
@@ -148,15 +100,15 @@ func (in *Interpreter) Report(data []byte) error {
 	if in.notes != nil {
 		in.notes.inReport = true
 	}
-	var report parsed
-	if report.parse(in.program, data); report.err != nil {
-		return fmt.Errorf("reading the report: %w", report.err)
+	report, err := parseObject(cleanLine(string(data)))
+	if err != nil {
+		return fmt.Errorf("reading the report: %w", err)
 	}
-	in.apply(in.program.report, &report.node)
+	in.apply(in.program.report, report)
 	return nil
 }
 
-func (in *Interpreter) apply(rules []rule, line *node) {
+func (in *Interpreter) apply(rules []rule, line gjson.Result) {
 	if in.notes != nil {
 		in.notes.observe(rules, line)
 	}
@@ -175,7 +127,7 @@ func (in *Interpreter) apply(rules []rule, line *node) {
 	in.settleTotals()
 }
 
-func (in *Interpreter) fire(r *rule, line *node) {
+func (in *Interpreter) fire(r *rule, line gjson.Result) {
 	if len(r.set) > 0 {
 		set := fields{r.set, line}
 		session, turn := set.text("session_id"), set.text("turn")
@@ -192,15 +144,13 @@ func (in *Interpreter) fire(r *rule, line *node) {
 		in.emitAll(r.emits, line)
 	} else if items := r.forEach.eval(line); items.Type == gjson.JSON {
 		items.ForEach(func(_, v gjson.Result) bool {
-			in.item.fill(in.program, v)
-			in.emitAll(r.emits, &in.item)
-			in.item.forget()
+			in.emitAll(r.emits, v)
 			return true
 		})
 	}
 }
 
-func (in *Interpreter) emitAll(emits []emitter, n *node) {
+func (in *Interpreter) emitAll(emits []emitter, n gjson.Result) {
 	for i := range emits {
 		if e := &emits[i]; matches(e.when, n) {
 			e.emit(in, fields{e.with, n})

@@ -4,52 +4,68 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/paddock-run/paddock/engine/event"
 )
 
-// splitter finds the lines of a stream. One above maxLine is passed on as its size alone.
-type splitter struct {
-	partial []byte // the line so far
-	size    int64  // its size, counted on after it is dropped
-}
-
-func (s *splitter) split(p []byte, each func(line []byte, size int64)) {
-	for len(p) > 0 {
-		piece, rest, ended := bytes.Cut(p, []byte("\n"))
-		p = rest
-		s.size += int64(len(piece))
-		switch {
-		case s.size > maxLine:
-			s.partial = nil
-		case ended && len(s.partial) == 0:
-			each(piece, s.size)
-			s.size = 0
-			continue
-		default:
-			s.partial = append(s.partial, piece...)
+// Write takes stdout, split anywhere. It never fails.
+func (in *Interpreter) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		piece, ended := bytes.CutSuffix(piece, []byte("\n"))
+		if in.lineSize += int64(len(piece)); in.lineSize > maxLine {
+			in.line.Reset()
+		} else {
+			in.line.Write(piece)
 		}
 		if ended {
-			s.flush(each)
+			in.endLine()
 		}
 	}
+	return len(p), nil
 }
 
-func (s *splitter) flush(each func(line []byte, size int64)) {
-	each(s.partial, s.size)
-	s.size, s.partial = 0, s.partial[:0]
-	if cap(s.partial) > keptBuffer {
-		s.partial = nil
+// ReadFrom is Write for all of r.
+func (in *Interpreter) ReadFrom(r io.Reader) (n int64, err error) {
+	return io.Copy(struct{ io.Writer }{in}, r) // hides this method, which Copy would call
+}
+
+// Close reads a last line that has no newline. It never fails, and may be called again.
+func (in *Interpreter) Close() error {
+	in.endLine()
+	return nil
+}
+
+func (in *Interpreter) endLine() {
+	text, size := cleanLine(in.line.String()), in.lineSize
+	in.line.Reset()
+	in.lineSize = 0
+	if in.notes != nil {
+		in.notes.line++
 	}
-}
-
-// parsed is a line, ready for the rules.
-type parsed struct {
-	node
-	text string
-	err  error // why no rule can read it
+	if size > maxLine {
+		in.warn("dropped a line of %d bytes from the harness; the limit is %d MiB", size, maxLine>>20)
+		return
+	}
+	if strings.TrimSpace(text) == "" {
+		return
+	}
+	if in.program.retainRaw {
+		in.emit(&event.Raw{Line: text})
+	}
+	line, err := parseObject(text)
+	if err == nil {
+		in.apply(in.program.stream, line)
+	} else if in.notes != nil {
+		in.notes.notJSON.add(in.notes.line, text)
+	}
+	if errors.Is(err, errTooDeep) {
+		in.warn("dropped a line of %d bytes from the harness: %v", size, err)
+	}
 }
 
 var (
@@ -57,27 +73,22 @@ var (
 	errTooDeep   = fmt.Errorf("it nests more than %d levels deep", maxDepth)
 )
 
-func (l *parsed) parse(p *Program, data []byte) {
-	data = bytes.TrimSuffix(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r"))
-	if !utf8.Valid(data) {
-		data = bytes.ToValidUTF8(data, []byte("\ufffd"))
+func cleanLine(text string) string {
+	if !utf8.ValidString(text) {
+		text = strings.ToValidUTF8(text, "\ufffd")
 	}
-	l.text, l.err = string(data), nil
-	switch value := gjson.Parse(l.text); {
-	case !value.IsObject():
-		l.err = errNotObject
-	case tooDeep(l.text):
-		l.err = errTooDeep
-	case !gjson.Valid(l.text):
-		l.err = errNotObject
-	default:
-		l.fill(p, value)
-	}
+	return strings.TrimSuffix(strings.TrimPrefix(text, "\ufeff"), "\r")
 }
 
-func (l *parsed) forget() {
-	l.text = ""
-	l.node.forget()
+func parseObject(text string) (gjson.Result, error) {
+	value := gjson.Parse(text)
+	switch {
+	case value.IsObject() && tooDeep(text):
+		return value, errTooDeep
+	case !value.IsObject() || !gjson.Valid(text):
+		return value, errNotObject
+	}
+	return value, nil
 }
 
 func tooDeep(doc string) bool {

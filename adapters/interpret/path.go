@@ -9,41 +9,10 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// node is what paths start from: a line, or an item of a for_each.
-type node struct {
-	gjson.Result
-	slots   []gjson.Result // an object's values that rules read, found in one pass
-	slotted bool
-}
-
-// fill needs a node that is new or forgotten.
-func (n *node) fill(p *Program, value gjson.Result) {
-	if n.Result, n.slotted = value, value.IsObject(); !n.slotted {
-		return
-	}
-	if n.slots == nil {
-		n.slots = make([]gjson.Result, len(p.slots)+1)
-	}
-	value.ForEach(func(key, v gjson.Result) bool {
-		if slot := p.slots[key.Str]; slot > 0 && !n.slots[slot].Exists() {
-			n.slots[slot] = v
-		}
-		return true
-	})
-}
-
-// forget lets go of the line, which may be large.
-func (n *node) forget() {
-	n.Result = gjson.Result{}
-	clear(n.slots)
-}
-
 // path is walked step by step. It is never given to gjson as a query, in which
 // characters such as *, # and @ are special.
 type path struct {
-	steps []step
-	slot  int // of the first step, in node.slots
-
+	steps  []step
 	source string // as written
 	at     place
 }
@@ -75,12 +44,8 @@ func parsePath(source string) (p *path, ok bool) {
 	return p, true
 }
 
-func (p *path) eval(n *node) gjson.Result {
-	v, steps := n.Result, p.steps
-	if n.slotted && len(steps) > 0 {
-		v, steps = n.slots[p.slot], steps[1:]
-	}
-	for _, s := range steps {
+func (p *path) eval(v gjson.Result) gjson.Result {
+	for _, s := range p.steps {
 		v = s.child(v)
 	}
 	return v
@@ -116,7 +81,7 @@ type condition struct {
 	want gjson.Result
 }
 
-func matches(when []condition, n *node) bool {
+func matches(when []condition, n gjson.Result) bool {
 	for _, c := range when {
 		if !equal(c.path.eval(n), c.want) {
 			return false

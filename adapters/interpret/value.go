@@ -11,12 +11,12 @@ import (
 
 // value is the compiled form of what a rule writes in set or with.
 type value interface {
-	eval(*node) gjson.Result
+	eval(gjson.Result) gjson.Result
 }
 
 type literal struct{ gjson.Result }
 
-func (l literal) eval(*node) gjson.Result { return l.Result }
+func (l literal) eval(gjson.Result) gjson.Result { return l.Result }
 
 const defaultKey = "_default"
 
@@ -25,7 +25,7 @@ type lookup struct {
 	table map[string]string
 }
 
-func (l lookup) eval(n *node) gjson.Result {
+func (l lookup) eval(n gjson.Result) gjson.Result {
 	key := "null"
 	if v := l.from.eval(n); v.Type != gjson.Null {
 		key = text(v)
@@ -48,7 +48,7 @@ type search struct {
 	phrases phrases
 }
 
-func (s search) eval(n *node) gjson.Result { return s.phrases.find(text(s.from.eval(n))) }
+func (s search) eval(n gjson.Result) gjson.Result { return s.phrases.find(text(s.from.eval(n))) }
 
 // phrases is a table whose keys are looked for in a text.
 type phrases struct {
@@ -94,7 +94,7 @@ func isAlnum(c byte) bool { return isDigit(c) || 'a' <= c && c <= 'z' }
 
 type first []value
 
-func (f first) eval(n *node) gjson.Result {
+func (f first) eval(n gjson.Result) gjson.Result {
 	for _, option := range f {
 		if v := option.eval(n); v.Type != gjson.Null && (v.Type != gjson.String || v.Str != "") {
 			return v
@@ -105,7 +105,7 @@ func (f first) eval(n *node) gjson.Result {
 
 type join []value
 
-func (j join) eval(n *node) gjson.Result {
+func (j join) eval(n gjson.Result) gjson.Result {
 	var b strings.Builder
 	for _, part := range j {
 		b.WriteString(text(part.eval(n)))
@@ -145,7 +145,7 @@ func clip(s string, limit int) string {
 // fields reads a set or a with from one line or item.
 type fields struct {
 	with map[string]value
-	node *node
+	node gjson.Result
 }
 
 func (f fields) has(key string) bool { return f.with[key] != nil }
