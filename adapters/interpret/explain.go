@@ -16,8 +16,7 @@ const (
 	maxWord      = 60 // bytes of a key, a value or a sample line
 )
 
-// notes is what an explanation is made from. It goes over each line a second
-// time, so that the interpreter does no bookkeeping when nobody asks.
+// notes is what an explanation is made from. It is nil when nobody asks.
 type notes struct {
 	program  *Program
 	line     int
@@ -66,31 +65,20 @@ func newNotes(p *Program) *notes {
 	return n
 }
 
-func (n *notes) observe(rules []rule, line gjson.Result) {
-	matched := false
-	for _, r := range rules {
-		if !matches(r.when, line) {
-			continue
-		}
-		n.fired[r.at.String()] = true
-		// A rule for every line would hide them all, so it counts only where it emits.
-		matched = matched || len(r.when) > 0
-		for _, v := range r.set {
-			n.value(v, line)
-		}
-		if r.forEach == nil {
-			matched = n.emits(r.emits, line) || matched
-			continue
-		}
-		items := r.forEach.eval(line)
-		if n.note(r.forEach, items.Type == gjson.JSON); items.Type == gjson.JSON {
-			items.ForEach(func(_, item gjson.Result) bool {
-				matched = n.emits(r.emits, item) || matched
-				return true
-			})
-		}
+// fire notes that a rule or an emit has matched, and whether its values were found.
+func (n *notes) fire(at place, values map[string]value, from gjson.Result) {
+	if n == nil {
+		return
 	}
-	if matched || n.inReport {
+	n.fired[at.String()] = true
+	for _, v := range values {
+		n.value(v, from)
+	}
+}
+
+// skip notes a line that no rule had a use for.
+func (n *notes) skip(line gjson.Result) {
+	if n == nil || n.inReport {
 		return
 	}
 	shape := n.shape(line)
@@ -98,18 +86,6 @@ func (n *notes) observe(rules []rule, line gjson.Result) {
 		n.shapes[shape] = &sightings{}
 	}
 	cmp.Or(n.shapes[shape], &n.overflow).add(n.line, "")
-}
-
-func (n *notes) emits(emits []emitter, from gjson.Result) (fired bool) {
-	for _, e := range emits {
-		if matches(e.when, from) {
-			fired, n.fired[e.at.String()] = true, true
-			for _, v := range e.with {
-				n.value(v, from)
-			}
-		}
-	}
-	return fired
 }
 
 func (n *notes) value(v value, from gjson.Result) {

@@ -109,17 +109,17 @@ func (in *Interpreter) Report(data []byte) error {
 }
 
 func (in *Interpreter) apply(rules []rule, line gjson.Result) {
-	if in.notes != nil {
-		in.notes.observe(rules, line)
-	}
 	in.lineNumber++
 	in.turns.nextLine()
-	matched := false
+	matched, used := false, false
 	for i := range rules {
 		if r := &rules[i]; matches(r.when, line) {
-			matched = true
-			in.fire(r, line)
+			// A rule for every line would hide them all from the explanation, so it counts only where it emits.
+			matched, used = true, in.fire(r, line) || len(r.when) > 0 || used
 		}
+	}
+	if !used {
+		in.notes.skip(line)
 	}
 	if !matched && !in.program.hasOutcomes {
 		in.turns.skippedLine()
@@ -127,35 +127,43 @@ func (in *Interpreter) apply(rules []rule, line gjson.Result) {
 	in.settleTotals()
 }
 
-func (in *Interpreter) fire(r *rule, line gjson.Result) {
-	if len(r.set) > 0 {
-		set := fields{r.set, line}
-		session, turn := set.text("session_id"), set.text("turn")
-		if session != "" || turn != "" {
-			in.goOn() // a new turn is announced long before the model's first word
-		}
-		in.setSession(session)
-		in.turns.name(turn)
-		if at, ok := set.number("retry_at"); ok {
-			in.retryAt = at
-		}
+func (in *Interpreter) fire(r *rule, line gjson.Result) (emitted bool) {
+	in.notes.fire(r.at, r.set, line)
+	set := fields{r.set, line}
+	session, turn := set.text("session_id"), set.text("turn")
+	if session != "" || turn != "" {
+		in.goOn() // a new turn is announced long before the model's first word
+	}
+	in.setSession(session)
+	in.turns.name(turn)
+	if at, ok := set.number("retry_at"); ok {
+		in.retryAt = at
 	}
 	if r.forEach == nil {
-		in.emitAll(r.emits, line)
-	} else if items := r.forEach.eval(line); items.Type == gjson.JSON {
-		items.ForEach(func(_, v gjson.Result) bool {
-			in.emitAll(r.emits, v)
+		return in.emitAll(r.emits, line)
+	}
+	items := r.forEach.eval(line)
+	if in.notes != nil {
+		in.notes.note(r.forEach, items.Type == gjson.JSON)
+	}
+	if items.Type == gjson.JSON {
+		items.ForEach(func(_, item gjson.Result) bool {
+			emitted = in.emitAll(r.emits, item) || emitted
 			return true
 		})
 	}
+	return emitted
 }
 
-func (in *Interpreter) emitAll(emits []emitter, n gjson.Result) {
+func (in *Interpreter) emitAll(emits []emitter, from gjson.Result) (emitted bool) {
 	for i := range emits {
-		if e := &emits[i]; matches(e.when, n) {
-			e.emit(in, fields{e.with, n})
+		if e := &emits[i]; matches(e.when, from) {
+			in.notes.fire(e.at, e.with, from)
+			e.emit(in, fields{e.with, from})
+			emitted = true
 		}
 	}
+	return emitted
 }
 
 func (in *Interpreter) setSession(id string) {
