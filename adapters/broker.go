@@ -3,6 +3,7 @@ package adapters
 import (
 	"cmp"
 	_ "embed"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -60,12 +61,17 @@ var unmetered = []string{"unmetered", "provider-tool"}
 //go:embed formats.yaml
 var formatsYAML []byte
 
-var formats = sync.OnceValue(func() (byName map[string]*UsageRules) {
-	if err := yaml.Unmarshal(formatsYAML, &byName); err != nil {
-		panic(err)
-	}
-	return byName
-})
+var formats = embedded[map[string]*UsageRules](formatsYAML)
+
+// embedded reads one of paddock's own tables when it is first needed.
+func embedded[T any](source []byte) func() T {
+	return sync.OnceValue(func() (table T) {
+		if err := yaml.Unmarshal(source, &table); err != nil {
+			panic(err)
+		}
+		return table
+	})
+}
 
 // Rules returns the route's own rules or its format's. They are nil for an unmetered route.
 func (r Route) Rules() *UsageRules { return cmp.Or(r.Usage, formats()[r.Format]) }
@@ -121,7 +127,7 @@ func (d *document) checkBrokers(s *Spec) {
 
 func (d *document) checkRoute(f field, route Route) {
 	if route.Format != "" && !slices.Contains(unmetered, route.Format) && route.Rules() == nil {
-		d.failf(f.child("format"), "%q is not a format: %s", route.Format, choices(route.Format, append(sortedKeys(formats()), unmetered...)))
+		d.failf(f.child("format"), "%q is not a format: %s", route.Format, Choices(route.Format, append(sortedKeys(formats()), unmetered...)))
 	}
 	if segments := strings.Split(route.Path, "/"); slices.Contains(segments, ".") || slices.Contains(segments, "..") || strings.Count(route.Path, "{") > 1 {
 		d.failf(f.child("path"), "%q has a dot segment, or {model} twice: write the path as the harness sends it", route.Path)
@@ -153,4 +159,28 @@ func (p *page) brokers(auth Auth) {
 			}
 		}
 	})
+}
+
+// RequestRules say what in a request could have the provider contact another host. requests.yaml explains them.
+type RequestRules struct {
+	Opaque, Fields []*regexp.Regexp
+	Only, Never    [][2]*regexp.Regexp
+}
+
+//go:embed requests.yaml
+var requestsYAML []byte
+
+var requestRules = embedded[map[string]RequestRules](requestsYAML)
+
+// RequestRules are never nil: a route of no known format is held to what all the formats refuse.
+func (r Route) RequestRules() *RequestRules {
+	every := requestRules()["every"]
+	own, known := requestRules()[r.Format]
+	if !known {
+		own = requestRules()["other"]
+	}
+	return &RequestRules{
+		slices.Concat(every.Opaque, own.Opaque), slices.Concat(every.Fields, own.Fields),
+		slices.Concat(every.Only, own.Only), slices.Concat(every.Never, own.Never),
+	}
 }

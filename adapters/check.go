@@ -1,7 +1,6 @@
 package adapters
 
 import (
-	"encoding/json"
 	"path"
 	"slices"
 	"strings"
@@ -35,9 +34,9 @@ func (d *document) checkVariables(s *Spec) {
 			case len(d.errs) > maxErrors:
 				return
 			case !ok && strings.HasPrefix(name, configPrefix):
-				d.failf(t.field, "{%s} is not declared: add it to spec.config, or %s", name, choices(name, sortedKeys(known)))
+				d.failf(t.field, "{%s} is not declared: add it to spec.config, or %s", name, Choices(name, sortedKeys(known)))
 			case !ok:
-				d.failf(t.field, "unknown variable {%s}: %s", name, choices(name, sortedKeys(known)))
+				d.failf(t.field, "unknown variable {%s}: %s", name, Choices(name, sortedKeys(known)))
 			case name == varCredential && !t.maySeeCredential:
 				d.failf(t.field, "{%s} may not be used here: pass it in env, or in an auth mode's args", name)
 			case name == varReport && s.Report == nil:
@@ -61,23 +60,25 @@ func (d *document) checkFiles(l *LaunchSpec) {
 			d.failf(f, "~/%s is written twice: remove one entry", clean)
 		}
 		files[clean] = content
-		if !isJSONFile(clean) {
-			continue
-		}
-		// A sample value shows up a placeholder that follows a backslash.
-		sample := variables{}
-		for _, name := range variablesIn(content) {
-			sample[name] = "1"
-		}
-		var parsed any
-		for _, vars := range []variables{nil, sample} {
-			if err := json.Unmarshal([]byte(vars.expandJSON(content)), &parsed); err != nil {
-				d.failf(f, "not valid JSON (%v): correct it, with each variable inside a string or as a whole value", err)
-				break
-			}
+		if isJSONFile(clean) {
+			d.checkJSON(f, content)
 		}
 	}
 	l.Files = files
+}
+
+func (d *document) checkJSON(f field, template string) {
+	// A sample value shows up a placeholder that follows a backslash.
+	sample := variables{}
+	for _, name := range variablesIn(template) {
+		sample[name] = "1"
+	}
+	for _, vars := range []variables{nil, sample} {
+		if _, err := vars.jsonLine(template); err != nil {
+			d.failf(f, "not valid JSON (%v): correct it, with each variable inside a string or as a whole value", err)
+			return
+		}
+	}
 }
 
 func (d *document) checkAuth(auth Auth) {

@@ -29,7 +29,7 @@ func (a *Adapter) knobs(given, defaults map[string]string, onHost bool) (map[str
 		}
 		switch {
 		case ok && !knob.allows(value):
-			return nil, fmt.Errorf("--config %s=%q is not allowed: use one of: %s", name, value, visible(strings.Join(knob.Values, ", ")))
+			return nil, fmt.Errorf("--config %s=%q is not allowed: use one of: %s", name, value, Visible(strings.Join(knob.Values, ", ")))
 		case onHost && slices.Contains(knob.ContainerOnly, value):
 			return nil, fmt.Errorf("--config %s=%q is only allowed inside a container: choose another value, or leave out --runtime host", name, value)
 		case value != "":
@@ -93,6 +93,6 @@ func (d *document) checkConfig(s *Spec) {
 
 func (d *document) checkKnobValue(f field, knob Knob, value string) {
 	if value != "" && !knob.allows(value) {
-		d.failf(f, "%q is not among the knob's values: %s", value, choices(value, knob.Values))
+		d.failf(f, "%q is not among the knob's values: %s", value, Choices(value, knob.Values))
 	}
 }

@@ -38,30 +38,22 @@ func (e *Error) Error() string {
 	if e.Field != "" {
 		where += ": " + e.Field
 	}
-	return visible(where + ": " + e.Message)
+	return Visible(where + ": " + e.Message)
 }
 
-func visible(s string) string { return termtext.Visible(s) }
-
 // Visible is how a review or an error shows text from an untrusted file.
-func Visible(s string) string { return visible(s) }
-
-// Nearest returns the known word that word may be a typo of, or "".
-func Nearest(word string, known ...string) string { return nearest(word, known) }
+func Visible(s string) string { return termtext.Visible(s) }
 
 // Choices is the fix for a word that is not among known.
-func Choices(word string, known []string) string { return choices(word, known) }
-
-// choices is the fix for a word that is not among known.
-func choices(word string, known []string) string {
-	if near := nearest(word, known); near != "" {
+func Choices(word string, known []string) string {
+	if near := Nearest(word, known...); near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	return "use one of: " + strings.Join(known, ", ")
 }
 
-// nearest returns the known word that word may be a typo of, or "".
-func nearest(word string, known []string) string {
+// Nearest returns the known word that word may be a typo of, or "".
+func Nearest(word string, known ...string) string {
 	if len(word) > 100 {
 		return ""
 	}

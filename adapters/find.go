@@ -84,10 +84,10 @@ func find(id, workspace string) (*Adapter, error) {
 		if b.id == id {
 			return nil, b.err
 		}
-		unread = append(unread, visible(b.path))
+		unread = append(unread, Visible(b.path))
 	}
 	hint := "the known ones are " + strings.Join(known, ", ")
-	if near := nearest(id, known); near != "" {
+	if near := Nearest(id, known...); near != "" {
 		hint += fmt.Sprintf("; did you mean %q?", near)
 	}
 	if len(unread) > 0 {

@@ -66,7 +66,7 @@ func (g Gate) Check(f Gated, r Review) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("%s is %w%s: review it with: %s", visible(s.Name), ErrNotApproved, why, visible(s.Command))
+	return fmt.Errorf("%s is %w%s: review it with: %s", Visible(s.Name), ErrNotApproved, why, Visible(s.Command))
 }
 
 // coversButForRecipe reports whether f is what was approved, with another text of the same bundled recipe.

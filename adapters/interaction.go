@@ -88,19 +88,13 @@ func (d *document) checkStreamLines(lines StreamLines) {
 		if template == "" {
 			continue
 		}
-		f, sample := at("spec.interaction.hold_stream").child(key), variables{}
+		f := at("spec.interaction.hold_stream").child(key)
 		for _, name := range variablesIn(template) {
-			sample[name] = "1"
 			if key != "start" && name != varRequestID && name != varAnswer {
-				d.failf(f, "unknown variable {%s}: %s", name, choices(name, []string{varRequestID, varAnswer}))
+				d.failf(f, "unknown variable {%s}: %s", name, Choices(name, []string{varRequestID, varAnswer}))
 			}
 		}
-		for _, vars := range []variables{nil, sample} {
-			if _, err := vars.jsonLine(template); err != nil {
-				d.failf(f, "not valid JSON (%v): correct it, with each variable inside a string or as a whole value", err)
-				break
-			}
-		}
+		d.checkJSON(f, template)
 	}
 }
 

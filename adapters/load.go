@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -111,7 +110,7 @@ func parse(name string, source []byte, strict, useSchema bool) (*Adapter, error)
 }
 
 // oneLine makes prose from a file safe to print in a list.
-func oneLine(s string) string { return visible(strings.Join(strings.Fields(s), " ")) }
+func oneLine(s string) string { return Visible(strings.Join(strings.Fields(s), " ")) }
 
 func (d *document) compile(s *Spec) *interpret.Program {
 	spec := interpret.Spec{
@@ -125,19 +124,11 @@ func (d *document) compile(s *Spec) *interpret.Program {
 		spec.ReportRules = s.Report.EventMap
 	}
 	program, err := interpret.Compile(spec)
-	if err == nil {
-		return program
-	}
-	errs := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		errs = joined.Unwrap()
-	}
-	for _, err := range errs {
-		if e, ok := errors.AsType[*interpret.Error](err); ok {
-			d.failf(slices.Concat(at("spec"), e.Path), "%s", e.Message)
-		} else {
-			d.failf(at("spec.event_map"), "%v", err)
+	if err != nil {
+		for _, err := range err.(interface{ Unwrap() []error }).Unwrap() { //nolint:errorlint // Compile promises this form
+			e, _ := errors.AsType[*interpret.Error](err)
+			d.failf(at("spec").child(e.Path...), "%s", e.Message)
 		}
 	}
-	return nil
+	return program
 }

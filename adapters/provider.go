@@ -72,7 +72,7 @@ func (a *Adapter) ChooseProvider(mode string, config map[string]string, isSet fu
 
 func (p Providers) check(name string) error {
 	if _, ok := p[name]; !ok {
-		return fmt.Errorf("--config %s=%q is not a provider of this auth mode: %s", providerKnob, name, choices(name, p.names()))
+		return fmt.Errorf("--config %s=%q is not a provider of this auth mode: %s", providerKnob, name, Choices(name, p.names()))
 	}
 	return nil
 }

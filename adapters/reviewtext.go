@@ -10,7 +10,7 @@ import (
 	"github.com/docker/go-units"
 )
 
-// A page is a review being written. Every line passes through visible, so text
+// A page is a review being written. Every line passes through Visible, so text
 // from the adapter can neither start a line nor hide one.
 type page struct {
 	lines []string
@@ -27,7 +27,7 @@ func (p *page) section(heading, ifEmpty string, body func()) {
 }
 
 func (p *page) line(format string, args ...any) {
-	p.lines = append(p.lines, "  "+visible(fmt.Sprintf(format, args...)))
+	p.lines = append(p.lines, "  "+Visible(fmt.Sprintf(format, args...)))
 }
 
 // words writes a labelled line unless there is nothing to put on it.
@@ -84,7 +84,7 @@ func quoteAll(words []string) string {
 }
 
 func (a *Adapter) reviewText(build BuildInputs) string {
-	p := &page{lines: []string{visible(fmt.Sprintf("Adapter %s (%s)", a.ID, cmp.Or(realPath(a.Path), "bundled")))}}
+	p := &page{lines: []string{Visible(fmt.Sprintf("Adapter %s (%s)", a.ID, cmp.Or(realPath(a.Path), "bundled")))}}
 	s := &a.Spec
 	p.section("Runs", "", func() { p.command(s) })
 	p.section("Sets in the harness's environment", "nothing", func() {

@@ -1,7 +1,6 @@
 package adapters
 
 import (
-	"bytes"
 	"cmp"
 	_ "embed"
 	"errors"
@@ -20,17 +19,11 @@ import (
 //go:embed adapter.schema.json
 var schemaJSON []byte
 
-var compiledSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
+var compiledSchema = sync.OnceValue(func() *jsonschema.Schema {
 	const url = "urn:paddock:adapter"
-	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(schemaJSON))
-	if err != nil {
-		return nil, err
-	}
 	compiler := jsonschema.NewCompiler()
-	if err := compiler.AddResource(url, doc); err != nil {
-		return nil, err
-	}
-	return compiler.Compile(url)
+	_ = compiler.AddResource(url, gjson.ParseBytes(schemaJSON).Value()) // or it would not compile
+	return compiler.MustCompile(url)
 })
 
 // WarmUp does nothing.
@@ -40,10 +33,6 @@ func WarmUp() {}
 
 // validate checks the document against the schema.
 func (d *document) validate(strict bool) error {
-	schema, err := compiledSchema()
-	if err != nil {
-		return fmt.Errorf("compile the adapter schema: %w", err)
-	}
 	value := plain(d.root)
 	if completeShortForm(value) {
 		report := d.warnf
@@ -52,7 +41,7 @@ func (d *document) validate(strict bool) error {
 		}
 		report(at("metadata"), "this is the short form, with metadata.name as the id: add metadata.id, metadata.description and provenance")
 	}
-	if err := schema.Validate(value); err != nil {
+	if err := compiledSchema().Validate(value); err != nil {
 		invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
 		if !ok {
 			return err
@@ -138,7 +127,7 @@ func (d *document) explain(e *jsonschema.ValidationError) {
 			if fix != "" {
 				d.failf(f.child(name), "%s", fix)
 			} else {
-				d.failf(f.child(name), "unknown key: %s", choices(name, texts(schema.Get("properties|@keys"))))
+				d.failf(f.child(name), "unknown key: %s", Choices(name, texts(schema.Get("properties|@keys"))))
 			}
 		}
 	case *kind.Required:
@@ -146,7 +135,7 @@ func (d *document) explain(e *jsonschema.ValidationError) {
 			d.failf(f.child(name), "missing: %s", cmp.Or(fix, "add it. "+description(schema.Get("properties").Get(name))))
 		}
 	case *kind.Enum:
-		d.failf(f, "%s is not allowed: %s", shown(node), choices(node.Value, texts(schema.Get("enum"))))
+		d.failf(f, "%s is not allowed: %s", shown(node), Choices(node.Value, texts(schema.Get("enum"))))
 	case *kind.Const:
 		d.failf(f, "%s is not allowed: write %v", shown(node), k.Want)
 	case *kind.Type:
