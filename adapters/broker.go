@@ -76,35 +76,16 @@ func embedded[T any](source []byte) func() T {
 // Rules returns the route's own rules or its format's. They are nil for an unmetered route.
 func (r Route) Rules() *UsageRules { return cmp.Or(r.Usage, formats()[r.Format]) }
 
-// broker is the one that a mode uses with a provider, or nil.
-func (m AuthMode) broker(provider Provider) *Broker { return cmp.Or(provider.Broker, m.Broker) }
-
-func (b *Broker) fillDefaults() {
-	b.Knob = cmp.Or(b.Knob, "base_url")
-	for i, route := range b.Routes {
-		b.Routes[i].Method = cmp.Or(route.Method, "POST")
-	}
-}
-
-// eachBroker visits the broker blocks as they are written.
-func (a Auth) eachBroker(visit func(f field, mode, label string, broker *Broker)) {
-	for _, name := range sortedKeys(a.Modes) {
-		mode, f := a.Modes[name], at("spec.auth.modes").child(name)
-		if mode.Broker != nil {
-			visit(f.child("broker"), name, "with "+name, mode.Broker)
-		}
-		for _, provider := range mode.Providers.names() {
-			if broker := mode.Providers[provider].Broker; broker != nil {
-				visit(f.child("providers", provider, "broker"), name, "with "+name+" for "+provider, broker)
-			}
-		}
-	}
+// brokered lists the scopes that have a broker block.
+func (a Auth) brokered() []scope {
+	return slices.DeleteFunc(a.scopes(), func(s scope) bool { return s.Broker == nil })
 }
 
 func (d *document) checkBrokers(s *Spec) {
 	used := s.usedVariables()
-	s.Auth.eachBroker(func(f field, mode, _ string, broker *Broker) {
-		if mode != modeAPIKey {
+	for _, scope := range s.Auth.brokered() {
+		f, broker := scope.field.child("broker"), scope.Broker
+		if scope.mode != modeAPIKey {
 			d.failf(f, "only an API key can be brokered: move this to the mode %s", modeAPIKey)
 		}
 		if !used[configPrefix+broker.Knob] {
@@ -122,7 +103,7 @@ func (d *document) checkBrokers(s *Spec) {
 		for i, route := range broker.Routes {
 			d.checkRoute(f.child("routes").index(i), route)
 		}
-	})
+	}
 }
 
 func (d *document) checkRoute(f field, route Route) {
@@ -146,8 +127,9 @@ func (d *document) checkRoute(f field, route Route) {
 }
 
 func (p *page) brokers(auth Auth) {
-	auth.eachBroker(func(_ field, _, label string, b *Broker) {
-		p.line("%s: SENDS YOUR KEY to %s, or to --config %s, in the header %s", label, quote(b.Upstream), quote(b.Knob), quote(b.Header))
+	for _, scope := range auth.brokered() {
+		b := scope.Broker
+		p.line("%s: SENDS YOUR KEY to %s, or to --config %s, in the header %s", scope.label, quote(b.Upstream), quote(b.Knob), quote(b.Header))
 		p.words("  after the prefix", b.Prefix)
 		p.words("  passes the headers", b.PassHeaders...)
 		p.words("  passes the query keys", b.PassQuery...)
@@ -158,7 +140,7 @@ func (p *page) brokers(auth Auth) {
 				p.block("    metered by its own rules", string(rules))
 			}
 		}
-	})
+	}
 }
 
 // RequestRules say what in a request could have the provider contact another host. requests.yaml explains them.

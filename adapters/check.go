@@ -85,9 +85,11 @@ func (d *document) checkAuth(auth Auth) {
 	if _, ok := auth.Modes[auth.Default]; !ok && auth.Default != "" && len(auth.Modes) > 0 {
 		d.failf(at("spec.auth.default"), "%q is not in auth.modes: add it, or use %s", auth.Default, strings.Join(sortedKeys(auth.Modes), " or "))
 	}
+	for _, scope := range auth.scopes() {
+		d.checkRules(scope.field.child("allow"), scope.Allow)
+	}
 	for _, name := range sortedKeys(auth.Modes) {
 		mode, f := auth.Modes[name], at("spec.auth.modes").child(name)
-		d.checkRules(f.child("allow"), mode.Allow)
 		d.cleanHomePaths(f.child("credential_paths"), mode.CredentialPaths)
 		for i, back := range mode.WriteBack {
 			f := f.child("write_back").index(i).child("path")

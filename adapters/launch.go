@@ -121,7 +121,7 @@ func (a *Adapter) launch(in Inputs, modeName string) (*Launch, error) {
 	l := &Launch{
 		Config:          config,
 		Allow:           slices.Concat(s.Sandbox.allowed(), mode.Allow, provider.Allow),
-		Broker:          mode.broker(provider),
+		Broker:          cmp.Or(provider.Broker, mode.Broker),
 		SessionID:       in.ResumeToken,
 		AuthMode:        modeName,
 		CredentialPaths: slices.Clone(mode.CredentialPaths),

@@ -85,7 +85,7 @@ func quoteAll(words []string) string {
 
 func (a *Adapter) reviewText(build BuildInputs) string {
 	p := &page{lines: []string{Visible(fmt.Sprintf("Adapter %s (%s)", a.ID, cmp.Or(realPath(a.Path), "bundled")))}}
-	s := &a.Spec
+	s, scopes := &a.Spec, a.Spec.Auth.scopes()
 	p.section("Runs", "", func() { p.command(s) })
 	p.section("Sets in the harness's environment", "nothing", func() {
 		p.env("", s.Launch.Env)
@@ -93,10 +93,9 @@ func (a *Adapter) reviewText(build BuildInputs) string {
 			p.env(condition(group.When, group.Equals)+": ", group.Env)
 		}
 		p.env("in a container: ", s.Launch.ContainerEnv)
-		for _, mode := range sortedKeys(s.Auth.Modes) {
-			p.env("with "+mode+": ", s.Auth.Modes[mode].Env)
+		for _, scope := range scopes {
+			p.env(scope.label+": ", scope.Env)
 		}
-		s.Auth.eachProvider(func(label, _ string, provider Provider) { p.env(label+": ", provider.Env) })
 	})
 	p.section("Writes in the harness's home", "nothing", func() {
 		for _, name := range sortedKeys(s.Launch.Files) {
@@ -107,12 +106,11 @@ func (a *Adapter) reviewText(build BuildInputs) string {
 		if len(s.Auth.Modes) == 0 {
 			p.words("as the credential", a.CredentialEnv("")...)
 		}
-		for _, mode := range sortedKeys(s.Auth.Modes) {
-			if len(s.Auth.Modes[mode].Providers) == 0 {
-				p.words("with "+mode, a.CredentialEnv(mode)...)
+		for i, scope := range scopes {
+			if isProvider := i >= len(s.Auth.Modes); isProvider || len(s.Auth.Modes[scope.mode].Providers) == 0 {
+				p.words(scope.label, a.credentialEnv(scope.mode, scope.Provider)...)
 			}
 		}
-		s.Auth.eachProvider(func(label, mode string, provider Provider) { p.words(label, a.credentialEnv(mode, provider)...) })
 	})
 	p.section("Copies from your home", "nothing", func() { p.logins(s.Auth) })
 	p.section("Mounts, besides the run's checkout", "nothing", func() {
@@ -126,16 +124,17 @@ func (a *Adapter) reviewText(build BuildInputs) string {
 	})
 	p.section("Reaches", "nothing", func() {
 		p.words("always", s.Sandbox.allowed()...)
-		for _, mode := range sortedKeys(s.Auth.Modes) {
-			p.words("with "+mode, s.Auth.Modes[mode].Allow...)
+		for _, scope := range scopes {
+			p.words(scope.label, scope.Allow...)
 		}
-		s.Auth.eachProvider(func(label, _ string, provider Provider) { p.words(label, provider.Allow...) })
 	})
 	p.section("Key broker", "none: the harness holds the credential itself", func() { p.brokers(s.Auth) })
 	p.section("Image", "none: it runs in the image that you name, or on the host if you say so", func() { p.image(a, build) })
 	p.section("Knobs", "none", func() {
 		p.knobs(s.Config)
-		s.Auth.eachProvider(func(label, _ string, provider Provider) { p.env("default "+label+": ", provider.Defaults) })
+		for _, scope := range scopes {
+			p.env("default "+scope.label+": ", scope.Defaults)
+		}
 	})
 	p.section("Other settings", "", func() { p.settings(s) })
 	return strings.Join(p.lines, "\n") + "\n"
@@ -150,10 +149,9 @@ func (p *page) command(s *Spec) {
 	p.words("+ in a new session", s.Resume.NewArg...)
 	p.words("+ to resume", s.Resume.Arg...)
 	p.words("+ after an approval", s.Grant.Arg...)
-	for _, mode := range sortedKeys(s.Auth.Modes) {
-		p.words("+ with "+mode, s.Auth.Modes[mode].Args...)
+	for _, scope := range s.Auth.scopes() {
+		p.words("+ "+scope.label, scope.Args...)
 	}
-	s.Auth.eachProvider(func(label, _ string, provider Provider) { p.words("+ "+label, provider.Args...) })
 	p.words("+ last", s.Launch.FinalArgs...)
 	p.words("on stdin", s.Launch.Stdin)
 	p.streamLines(s.Interaction.HoldStream)
@@ -162,15 +160,6 @@ func (p *page) command(s *Spec) {
 
 func condition(variable, equals string) string {
 	return fmt.Sprintf("if %s is %s", variable, cmp.Or(quoteIfSet(equals), "set"))
-}
-
-func (a Auth) eachProvider(show func(label, mode string, provider Provider)) {
-	for _, mode := range sortedKeys(a.Modes) {
-		providers := a.Modes[mode].Providers
-		for _, name := range providers.names() {
-			show("with "+mode+" for "+name, mode, providers[name])
-		}
-	}
 }
 
 func quoteIfSet(s string) string {

@@ -216,7 +216,12 @@ func (s *Spec) fillDefaults() {
 	for i, m := range s.Sandbox.Mounts {
 		s.Sandbox.Mounts[i].Mode = cmp.Or(m.Mode, "ro")
 	}
-	s.Auth.eachBroker(func(_ field, _, _ string, broker *Broker) { broker.fillDefaults() })
+	for _, scope := range s.Auth.brokered() {
+		scope.Broker.Knob = cmp.Or(scope.Broker.Knob, "base_url")
+		for i, route := range scope.Broker.Routes {
+			scope.Broker.Routes[i].Method = cmp.Or(route.Method, "POST")
+		}
+	}
 	if len(s.Auth.Modes) > 0 && s.Auth.Default == "" {
 		// The default matters only when no key is at hand.
 		s.Auth.Default = modeAPIKey

@@ -133,15 +133,9 @@ func (s *Spec) templates() []template {
 	list(at("spec.resume.arg"), s.Resume.Arg, false)
 	list(at("spec.resume.new_arg"), s.Resume.NewArg, false)
 	list(at("spec.grant.arg"), s.Grant.Arg, false)
-	for _, name := range sortedKeys(s.Auth.Modes) {
-		f := at("spec.auth.modes").child(name)
-		named(f.child("env"), s.Auth.Modes[name].Env, true)
-		list(f.child("args"), s.Auth.Modes[name].Args, true)
-		providers := s.Auth.Modes[name].Providers
-		for _, name := range providers.names() {
-			named(f.child("providers", name, "env"), providers[name].Env, true)
-			list(f.child("providers", name, "args"), providers[name].Args, true)
-		}
+	for _, scope := range s.Auth.scopes() {
+		named(scope.field.child("env"), scope.Env, true)
+		list(scope.field.child("args"), scope.Args, true)
 	}
 	return all
 }
