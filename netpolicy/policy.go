@@ -10,13 +10,17 @@
 package netpolicy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"net"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/paddock-run/paddock/netpolicy/rule"
 )
@@ -167,27 +171,20 @@ func (p *Policy) decide(text string, port int) (rule.Host, Verdict) {
 	if err != nil {
 		return host, Verdict{Host: printable(text), Port: port, Reason: ReasonBadName}
 	}
-	v := Verdict{Host: host.String(), Port: port}
 	if port == 0 {
-		v.Reason = ReasonBadPort
-	} else if r, ok := p.match(host, port); ok {
-		v.Allowed, v.Rule = true, r.String()
-	} else {
-		v.Reason = ReasonNotListed
+		return host, Verdict{Host: host.String(), Reason: ReasonBadPort}
 	}
-	return host, v
-}
-
-func (p *Policy) match(host rule.Host, port int) (rule.Rule, bool) {
-	if p != nil {
-		for _, r := range p.rules {
-			if r.Matches(host, port) {
-				return r, true
-			}
+	for _, r := range p.orEmpty().rules {
+		if r.Matches(host, port) {
+			return host, Verdict{Host: host.String(), Port: port, Allowed: true, Rule: r.String()}
 		}
 	}
-	return rule.Rule{}, false
+	return host, Verdict{Host: host.String(), Port: port, Reason: ReasonNotListed}
 }
+
+func (p *Policy) orEmpty() *Policy { return cmp.Or(p, &noPolicy) }
+
+var noPolicy Policy
 
 // printable makes hostile text safe for a terminal or a log.
 func printable(s string) string {
@@ -198,4 +195,53 @@ func printable(s string) string {
 		return s[:limit] + "..."
 	}
 	return s
+}
+
+func (v Verdict) refused(reason string) Verdict {
+	return Verdict{Host: v.Host, Port: v.Port, Reason: reason}
+}
+
+func (v Verdict) malformed() bool { return v.Reason == ReasonBadName || v.Reason == ReasonBadPort }
+
+func (v Verdict) authority() string { return authority(v.Host, v.Port) }
+
+func authority(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
+
+// failures words the reasons for which an allowed destination gets no connection.
+var failures = map[string]string{
+	ReasonUnresolved:          "its name could not be resolved",
+	ReasonUnreachable:         "it could not be reached",
+	ReasonUpstreamUnreachable: "the company proxy could not be reached, or its certificate is not trusted. Check HTTPS_PROXY and HTTP_PROXY on the host",
+	ReasonUpstreamAuth:        "the company proxy wants a valid user and password. Put them in HTTPS_PROXY and HTTP_PROXY on the host",
+	ReasonUpstreamRefused:     "the company proxy refused it or could not reach it",
+}
+
+// refusals words the other reasons, for the sandbox.
+var refusals = map[string]string{
+	ReasonNotListed:       "{authority} is not on the allowlist. To allow it, run with --allow {rule}",
+	ReasonUnresolved:      "{host} is allowed, but its name could not be resolved",
+	ReasonUnreachable:     "{authority} is allowed, but could not be reached",
+	ReasonHostMismatch:    "this connection is to {host}, and the request names another host",
+	ReasonBadProtocol:     "this connection to {host} carries only well-formed HTTP/1, without CONNECT",
+	ReasonBadName:         `"{host}" is not a plain host name or IP address, so no rule can allow it`,
+	ReasonBadPort:         "the request for {host} needs a port from 1 to 65535",
+	ReasonPrivateAddress:  "{host} resolves to a private address. To allow it, run with --add-host {host}:IP or --allow-private",
+	ReasonReservedAddress: "{host} resolves to a link-local or reserved address. To allow it, run with --add-host {host}:IP",
+}
+
+// explain tells the sandbox why it got no connection. It gives no resolved
+// address and no system error, which would map the operator's network.
+func (p *Policy) explain(host rule.Host, v Verdict) (status int, text string) {
+	status, text = http.StatusForbidden, refusals[v.Reason]
+	switch _, literal := host.Addr(); {
+	case literal && (v.Reason == ReasonPrivateAddress || v.Reason == ReasonReservedAddress):
+		text = "{host} is not a public address. To allow it, run with --allow {rule}"
+	case p.Brokered(v):
+		text = "{host} is the model's provider, which this run reaches only through the key broker"
+	case v.Reason == ReasonBadRequest:
+		status, text = http.StatusBadRequest, "TRACE is not sent through a company proxy"
+	case failures[v.Reason] != "":
+		status, text = http.StatusBadGateway, cmp.Or(text, "{authority} is allowed, but "+failures[v.Reason])
+	}
+	return status, strings.NewReplacer("{host}", v.Host, "{authority}", v.authority(), "{rule}", rule.For(host, v.Port).String()).Replace(text)
 }
