@@ -18,6 +18,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,12 +93,13 @@ type Policy struct {
 	hosts        map[rule.Host]netip.Addr
 	brokered     []string // canonical, as in a Verdict
 	allowPrivate bool
-	company      companyProxies
+	company      map[string]*companyProxy         // by scheme
+	pick         func(*url.URL) (*url.URL, error) // gives nil for a destination in NO_PROXY
 }
 
 // NewPolicy checks cfg and keeps no reference to it.
 func NewPolicy(cfg Config) (*Policy, error) {
-	p := &Policy{hosts: map[rule.Host]netip.Addr{}, allowPrivate: cfg.AllowPrivate}
+	p := &Policy{hosts: map[rule.Host]netip.Addr{}, company: map[string]*companyProxy{}, allowPrivate: cfg.AllowPrivate}
 	for _, text := range cfg.Allow {
 		r, err := rule.Parse(text)
 		if err != nil {
@@ -115,8 +117,7 @@ func NewPolicy(cfg Config) (*Policy, error) {
 			p.brokered = append(p.brokered, host.String())
 		}
 	}
-	var err error
-	if p.company, err = newCompanyProxies(cfg.Upstream, cfg.CACerts); err != nil {
+	if err := p.setCompanyProxies(cfg.Upstream, cfg.CACerts); err != nil {
 		return nil, err
 	}
 	return p, nil

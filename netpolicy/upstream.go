@@ -32,23 +32,14 @@ type companyProxy struct {
 	unusable      error // nothing that needs this proxy gets a connection
 }
 
-// companyProxies picks the proxy for a destination. The zero value picks none.
-type companyProxies struct {
-	byScheme map[string]*companyProxy
-	pick     func(*url.URL) (*url.URL, error)
-}
-
-func newCompanyProxies(up Upstream, caCerts []byte) (companyProxies, error) {
+func (p *Policy) setCompanyProxies(up Upstream, caCerts []byte) error {
 	roots, ok := netutil.CertPool(caCerts)
 	if !ok {
-		return companyProxies{}, errors.New("the CA file holds no certificate; give one in PEM form, which starts with -----BEGIN CERTIFICATE-----")
+		return errors.New("the CA file holds no certificate; give one in PEM form, which starts with -----BEGIN CERTIFICATE-----")
 	}
 	// httpproxy is asked only about NO_PROXY: it passes over a URL that it cannot read.
 	const standIn = "http://proxy.invalid"
-	all := companyProxies{
-		byScheme: map[string]*companyProxy{},
-		pick:     (&httpproxy.Config{HTTPProxy: standIn, HTTPSProxy: standIn, NoProxy: up.NoProxy}).ProxyFunc(),
-	}
+	p.pick = (&httpproxy.Config{HTTPProxy: standIn, HTTPSProxy: standIn, NoProxy: up.NoProxy}).ProxyFunc()
 	for _, setting := range [][2]string{{"https", up.HTTPS}, {"http", up.HTTP}} {
 		scheme, text := setting[0], strings.TrimSpace(setting[1])
 		if text == "" {
@@ -58,16 +49,16 @@ func newCompanyProxies(up Upstream, caCerts []byte) (companyProxies, error) {
 		if err != nil {
 			proxy = &companyProxy{unusable: fmt.Errorf("%s_PROXY: %w", strings.ToUpper(scheme), err)}
 		}
-		all.byScheme[scheme] = proxy
+		p.company[scheme] = proxy
 	}
-	return all, nil
+	return nil
 }
 
 // UnusableProxies says what is wrong with the Upstream. That is no error of
 // [NewPolicy], since a shell may set a proxy that the run never needs.
 func (p *Policy) UnusableProxies() (problems []error) {
 	for _, scheme := range []string{"https", "http"} {
-		if proxy := p.company.byScheme[scheme]; proxy != nil && proxy.unusable != nil {
+		if proxy := p.company[scheme]; proxy != nil && proxy.unusable != nil {
 			problems = append(problems, proxy.unusable)
 		}
 	}
@@ -105,11 +96,11 @@ func parseCompanyProxy(text string, roots *x509.CertPool) (*companyProxy, error)
 
 // companyProxyFor returns nil for a destination that is dialled directly.
 func (p *Policy) companyProxyFor(scheme string, host rule.Host, port int) *companyProxy {
-	proxy := p.company.byScheme[scheme]
+	proxy := p.company[scheme]
 	if _, added := p.hosts[host]; proxy == nil || added || isLocalhost(host) {
 		return nil
 	}
-	if picked, _ := p.company.pick(&url.URL{Scheme: scheme, Host: authority(host.String(), port)}); picked == nil {
+	if picked, _ := p.pick(&url.URL{Scheme: scheme, Host: authority(host.String(), port)}); picked == nil {
 		return nil
 	}
 	return proxy
