@@ -19,6 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/netutil"
 	"github.com/paddock-run/paddock/internal/text/redact"
@@ -74,7 +76,7 @@ type Broker struct {
 	key       redact.Set
 	transport *http.Transport
 	server    *netutil.Server
-	requests  chan struct{}
+	requests  *semaphore.Weighted
 	waiting   atomic.Int32 // calls that have no place yet
 
 	// ctx is that of calls to the upstream, which outlive the harness's connection.
@@ -88,7 +90,7 @@ type Broker struct {
 
 // New starts a broker, which the caller must close.
 func New(config Config) *Broker {
-	b := &Broker{config: config, requests: make(chan struct{}, maxRequests)}
+	b := &Broker{config: config, requests: semaphore.NewWeighted(maxRequests)}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	b.key.Add(config.Key)
 	upstream := config.Upstream

@@ -12,8 +12,11 @@ import (
 	"net/http/httptrace"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
@@ -30,10 +33,10 @@ func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
 		b.refuse(w, http.StatusNotFound, ReasonRoute, fmt.Sprintf("%.20s %.200s is not among the adapter's routes", r.Method, r.URL.EscapedPath()))
 		return
 	}
-	if b.await(r.Context(), b.takeRequest) != nil {
+	if b.await(r.Context(), func(ctx context.Context) error { return b.requests.Acquire(ctx, 1) }) != nil {
 		panic(http.ErrAbortHandler)
 	}
-	defer func() { <-b.requests }()
+	defer b.requests.Release(1)
 	if err := c.readBody(w, r); err != nil {
 		status, reason := http.StatusBadRequest, ReasonBody
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
@@ -64,15 +67,6 @@ func (b *Broker) await(ctx context.Context, take func(context.Context) error) er
 	b.waiting.Add(1)
 	defer b.waiting.Add(-1)
 	return take(ctx)
-}
-
-func (b *Broker) takeRequest(ctx context.Context) error {
-	select {
-	case b.requests <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 func (b *Broker) hasToken(r *http.Request) bool {
@@ -116,7 +110,7 @@ func (b *Broker) forward(w http.ResponseWriter, r *http.Request, c *call, spent 
 		answer(w, http.StatusBadGateway, ReasonUnreachable, b.key.Text(fmt.Sprintf("no reply from %s: %v", b.config.Upstream.Host, err)))
 		return
 	}
-	reply.Body = watch.wrap(reply.Body)
+	watch.ReadCloser, reply.Body = reply.Body, watch
 	defer func() { _ = reply.Body.Close() }()
 	switch status := reply.StatusCode; {
 	case status >= 400:
@@ -153,4 +147,56 @@ func answer(w http.ResponseWriter, status int, reason, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(map[string]any{"type": "error", "error": map[string]string{"type": reason, "message": "paddock: " + message}})
+}
+
+// A call that the harness gave up is heard out, since its usage comes last. But once another call
+// needs its place, it may have been silent for only silenceLimit, and given up for only abandonLimit.
+const (
+	silenceLimit = 10 * time.Second
+	abandonLimit = 10 * time.Minute
+)
+
+var errAbandoned = errors.New("the harness gave the call up")
+
+// watch ends a call to the upstream that holds a place for nothing.
+type watch struct {
+	io.ReadCloser // the reply's body
+	start         time.Time
+	lastByte      atomic.Int64 // the time from start to the upstream's last byte
+	cancel        context.CancelCauseFunc
+	watching      sync.WaitGroup
+}
+
+// watch takes the contexts of the call and of the harness's request. The caller must stop it.
+func (b *Broker) watch(call, request context.Context, cancel context.CancelCauseFunc) *watch {
+	w := &watch{start: time.Now(), cancel: cancel}
+	w.watching.Go(panics.Handle(func() {
+		select {
+		case <-call.Done():
+			return
+		case <-request.Done():
+		}
+		for givenUp := time.Now(); call.Err() == nil; {
+			silence := time.Since(w.start) - time.Duration(w.lastByte.Load())
+			if b.waiting.Load() > 0 && (silence >= silenceLimit || time.Since(givenUp) >= abandonLimit) {
+				cancel(errAbandoned)
+			}
+			select {
+			case <-call.Done():
+			case <-time.After(time.Second):
+			}
+		}
+	}, cancel))
+	return w
+}
+
+// Read is called when the reply's head has come, and again after each piece.
+func (w *watch) Read(piece []byte) (int, error) {
+	w.lastByte.Store(int64(time.Since(w.start)))
+	return w.ReadCloser.Read(piece)
+}
+
+func (w *watch) stop() {
+	w.cancel(nil)
+	w.watching.Wait()
 }

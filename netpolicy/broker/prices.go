@@ -87,14 +87,7 @@ func (p Prices) highest() Price {
 
 // rates are in the order of the fields.
 func (p Price) rates() [4]float64 {
-	rates := [4]float64{p.Input, p.Input, p.Input, p.Output}
-	if p.Cached != nil {
-		rates[1] = *p.Cached
-	}
-	if p.CacheWrite != nil {
-		rates[2] = *p.CacheWrite
-	}
-	return rates
+	return [4]float64{p.Input, *cmp.Or(p.Cached, &p.Input), *cmp.Or(p.CacheWrite, &p.Input), p.Output}
 }
 
 func (p Price) of(u event.Usage) (usd float64) {
