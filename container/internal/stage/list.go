@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/moby/sys/mountinfo"
+
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
@@ -107,8 +109,11 @@ func (p *part) listSource(walker *safefs.Walker) error {
 	defer root.Close()
 	err = walker.Walk(context.Background(), root, ".", func(found safefs.Entry) error {
 		p.add(found.Path, found, found.Link)
+		if !found.IsDir() || found.Path == "." {
+			return nil
+		}
 		// A read-only bind mount leaves out the file systems below its source, and so does its copy.
-		if found.IsDir() && found.Path != "." && isMountPoint(p.hostPath(found.Path)) {
+		if mounted, _ := mountinfo.Mounted(p.hostPath(found.Path)); mounted { // the walk reports one that cannot be read
 			return fs.SkipDir
 		}
 		return nil

@@ -10,8 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"syscall"
 
@@ -48,7 +48,7 @@ func Write(w io.Writer, spec container.Spec) error {
 }
 
 func (p *part) write(archive *tar.Writer, uid, gid int) error {
-	open := func(string) (*os.File, error) { return os.OpenFile(p.Source, readFlags, 0) }
+	open := func(_ string, flag int, perm fs.FileMode) (*os.File, error) { return os.OpenFile(p.Source, flag, perm) }
 	if p.ReadOnly && p.isDir {
 		// A link that has replaced a file since the listing cannot lead out of a root.
 		root, err := os.OpenRoot(p.Source)
@@ -56,7 +56,7 @@ func (p *part) write(archive *tar.Writer, uid, gid int) error {
 			return p.unreadable(".", err)
 		}
 		defer root.Close()
-		open = func(name string) (*os.File, error) { return root.OpenFile(name, readFlags, 0) }
+		open = root.OpenFile
 	}
 	for _, e := range p.entries {
 		header := e.header
@@ -67,7 +67,7 @@ func (p *part) write(archive *tar.Writer, uid, gid int) error {
 		if header.Size == 0 {
 			continue
 		}
-		file, err := open(e.name)
+		file, err := open(e.name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // which does not wait on a FIFO that has replaced a file
 		if err != nil {
 			return p.unreadable(e.name, err)
 		}
@@ -79,9 +79,6 @@ func (p *part) write(archive *tar.Writer, uid, gid int) error {
 	return nil
 }
 
-// readFlags do not wait on a FIFO that has replaced a file.
-const readFlags = os.O_RDONLY | syscall.O_NONBLOCK
-
 // copyFile sends as much as the file had when it was listed.
 func (p *part) copyFile(to io.Writer, file *os.File, e entry) error {
 	_, err := io.CopyN(to, file, e.header.Size)
@@ -92,9 +89,4 @@ func (p *part) copyFile(to io.Writer, file *os.File, e entry) error {
 		return fmt.Errorf("%q changed while it was being copied to the engine: run again", p.hostPath(e.name))
 	}
 	return err
-}
-
-func onOtherDevice(dir string) bool {
-	var own, parent syscall.Stat_t
-	return syscall.Lstat(dir, &own) == nil && syscall.Stat(filepath.Dir(dir), &parent) == nil && own.Dev != parent.Dev
 }

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package stage
-
-func isMountPoint(dir string) bool { return onOtherDevice(dir) }
