@@ -2,7 +2,6 @@
 package reach
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -30,17 +29,9 @@ type Pong struct {
 
 // Ping makes one request on a connection of its own.
 func Ping(ctx context.Context, dial func(context.Context) (net.Conn, error)) (Pong, error) {
-	conn, err := dial(ctx)
-	if err != nil {
-		return Pong{}, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-
-	var resp *http.Response
-	if _, err = io.WriteString(conn, "GET /_ping HTTP/1.1\r\nHost: engine\r\n\r\n"); err == nil {
-		resp, err = http.ReadResponse(bufio.NewReader(conn), nil)
-	}
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) { return dial(ctx) }}
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://engine/_ping", nil) // the address is sound
+	resp, err := transport.RoundTrip(request)
 	if err != nil {
 		return Pong{}, cmp.Or(ctx.Err(), err)
 	}
