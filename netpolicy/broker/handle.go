@@ -93,10 +93,11 @@ func (b *Broker) forward(w http.ResponseWriter, r *http.Request, c *call, spent 
 		reported.Do(func() { b.report(event.Egress{Allowed: true, Rule: Rule, Reason: reason}) })
 	}
 	ctx, cancel := context.WithCancelCause(b.ctx)
-	watch := b.watch(ctx, r.Context(), cancel)
-	defer watch.stop()
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { allow("") }})
-	request, err := http.NewRequestWithContext(ctx, c.Method, c.target, bytes.NewReader(c.body))
+	defer cancel(nil)
+	watch := &watch{start: time.Now()}
+	defer context.AfterFunc(r.Context(), panics.Handle(func() { watch.hearOut(ctx, cancel, &b.waiting) }, cancel))()
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { allow("") }})
+	request, err := http.NewRequestWithContext(traced, c.Method, c.target, bytes.NewReader(c.body))
 	var reply *http.Response
 	if err == nil {
 		request.Header = b.config.header(r.Header)
@@ -163,40 +164,24 @@ type watch struct {
 	io.ReadCloser // the reply's body
 	start         time.Time
 	lastByte      atomic.Int64 // the time from start to the upstream's last byte
-	cancel        context.CancelCauseFunc
-	watching      sync.WaitGroup
 }
 
-// watch takes the contexts of the call and of the harness's request. The caller must stop it.
-func (b *Broker) watch(call, request context.Context, cancel context.CancelCauseFunc) *watch {
-	w := &watch{start: time.Now(), cancel: cancel}
-	w.watching.Go(panics.Handle(func() {
+// hearOut begins when the harness gives the call up, and returns when the call ends.
+func (w *watch) hearOut(call context.Context, cancel context.CancelCauseFunc, waiting *atomic.Int32) {
+	for givenUp := time.Now(); call.Err() == nil; {
+		silence := time.Since(w.start) - time.Duration(w.lastByte.Load())
+		if waiting.Load() > 0 && (silence >= silenceLimit || time.Since(givenUp) >= abandonLimit) {
+			cancel(errAbandoned)
+		}
 		select {
 		case <-call.Done():
-			return
-		case <-request.Done():
+		case <-time.After(time.Second):
 		}
-		for givenUp := time.Now(); call.Err() == nil; {
-			silence := time.Since(w.start) - time.Duration(w.lastByte.Load())
-			if b.waiting.Load() > 0 && (silence >= silenceLimit || time.Since(givenUp) >= abandonLimit) {
-				cancel(errAbandoned)
-			}
-			select {
-			case <-call.Done():
-			case <-time.After(time.Second):
-			}
-		}
-	}, cancel))
-	return w
+	}
 }
 
 // Read is called when the reply's head has come, and again after each piece.
 func (w *watch) Read(piece []byte) (int, error) {
 	w.lastByte.Store(int64(time.Since(w.start)))
 	return w.ReadCloser.Read(piece)
-}
-
-func (w *watch) stop() {
-	w.cancel(nil)
-	w.watching.Wait()
 }
