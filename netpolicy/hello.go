@@ -38,15 +38,19 @@ const errBadHello = violation(ReasonBadHello)
 type tlsFilter struct {
 	in      *bufio.Reader
 	host    rule.Host
-	cleared int    // bytes of in that may go
-	greeted bool   // a hello has passed
-	begun   []byte // what has passed of a message that may be a second hello
-	settled bool   // no server would take another hello
+	report  func(reason string) // hears of a violation before the caller of Read does
+	cleared int                 // bytes of in that may go
+	greeted bool                // a hello has passed
+	begun   []byte              // what has passed of a message that may be a second hello
+	settled bool                // no server would take another hello
 }
 
 func (f *tlsFilter) Read(p []byte) (int, error) {
 	if f.cleared == 0 && !f.settled {
 		if err := f.clearNext(); err != nil {
+			if v, ok := errors.AsType[violation](err); ok {
+				f.report(string(v))
+			}
 			return 0, err
 		}
 	}

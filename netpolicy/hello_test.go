@@ -49,7 +49,7 @@ const (
 )
 
 func filtered(host string, in io.Reader) (passed, reason string) {
-	out, err := io.ReadAll(&tlsFilter{in: bufio.NewReaderSize(in, maxHead), host: must(rule.ParseHost(host))})
+	out, err := io.ReadAll(&tlsFilter{in: bufio.NewReaderSize(in, maxHead), host: must(rule.ParseHost(host)), report: func(string) {}})
 	v, _ := errors.AsType[violation](err)
 	return string(out), string(v)
 }

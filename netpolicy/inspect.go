@@ -66,8 +66,8 @@ func (p *Proxy) inspect(ctx context.Context, c *client, r *route, upstream net.C
 			upstream = nil
 		}
 	case speaksTLS:
-		filter := &tlsFilter{in: c.in, host: r.host}
-		c.tunnel(upstream, reporting{filter, func(reason string) { p.report(r.verdict.refused(reason)) }}, upstream)
+		filter := &tlsFilter{in: c.in, host: r.host, report: func(reason string) { p.report(r.verdict.refused(reason)) }}
+		c.tunnel(upstream, filter, upstream)
 	default:
 		c.tunnel(upstream, c.in, upstream)
 	}
@@ -125,20 +125,6 @@ func (c *client) identify(ctx context.Context, upstream net.Conn, webPort bool) 
 
 // isRequestStart reports whether start lacks only its line end to be an HTTP request.
 func isRequestStart(start []byte) bool { return sniffLine([]byte(string(start)+"\n")) == speaksHTTP }
-
-// reporting tells of a violation before its reader's caller learns of it.
-type reporting struct {
-	io.Reader
-	report func(reason string)
-}
-
-func (r reporting) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if v, ok := errors.AsType[violation](err); ok {
-		r.report(string(v))
-	}
-	return n, err
-}
 
 // serveInner forwards one HTTP request from inside a connection to r's host, over upstream
 // or, if that is nil, a new connection. It reports whether another request may follow.

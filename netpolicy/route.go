@@ -93,7 +93,7 @@ func (p *Policy) guard(found, own []netip.Addr, port int) (usable []netip.Addr, 
 	for _, addr := range found {
 		addr = addr.Unmap()
 		switch class := classify(addr, own); {
-		case class == public, class == private && p.allowPrivate, p.hasIPRule(addr, port):
+		case class == public, class == private && p.allowPrivate, p.Decide(addr.String(), port).Allowed: // by an IP rule
 			usable = append(usable, addr)
 		case class == private:
 			reason = ReasonPrivateAddress
@@ -102,10 +102,6 @@ func (p *Policy) guard(found, own []netip.Addr, port int) (usable []netip.Addr, 
 		}
 	}
 	return usable, reason
-}
-
-func (p *Policy) hasIPRule(addr netip.Addr, port int) bool {
-	return p.Decide(addr.String(), port).Allowed
 }
 
 // open returns a connection along r, or the reason why there is none.
