@@ -231,9 +231,9 @@ func (c *compiler) value(at place, v any) value {
 func (c *compiler) operation(at place, v map[string]any) value {
 	switch strings.Join(sortedKeys(v), " ") {
 	case "from map":
-		return lookup{c.source(at.key("from"), v["from"]), c.table(at.key("map"), v["map"])}
+		return lookup{c.source(at.key("from"), v["from"]), byKey(c.table(at.key("map"), v["map"]))}
 	case "contains from":
-		return search{c.source(at.key("from"), v["from"]), newPhrases(c.table(at.key("contains"), v["contains"]))}
+		return lookup{c.source(at.key("from"), v["from"]), byPhrase(c.table(at.key("contains"), v["contains"]))}
 	case "first":
 		return first(c.values(at.key("first"), v["first"]))
 	case "join":

@@ -131,9 +131,6 @@ func (in *Interpreter) artifact(f fields) {
 		kept.full = true
 		in.warn("the harness named more than %d artifacts; the result will list only the first ones", maxArtifacts)
 	default:
-		if kept.seen == nil {
-			kept.seen = map[event.Artifact]bool{}
-		}
 		kept.list, kept.seen[a] = append(kept.list, a), true
 	}
 	in.emit(&a)

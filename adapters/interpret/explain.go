@@ -23,8 +23,8 @@ type notes struct {
 	inReport bool
 
 	notJSON  sightings
-	shapes   map[string]*sightings
-	overflow sightings // unmatched lines beyond maxListed shapes
+	shapes   []*sightings // of unmatched lines, in the order first seen
+	overflow sightings    // unmatched lines beyond maxListed shapes
 	reads    map[*path]*read
 	fired    map[string]bool // rules and emits, by place
 	tested   []*path         // the distinct paths in the rules' conditions
@@ -32,12 +32,12 @@ type notes struct {
 
 type sightings struct {
 	count, first int
-	sample       string
+	what         string
 }
 
 func (t *sightings) add(line int, sample string) {
 	if t.count++; t.count == 1 {
-		t.first, t.sample = line, word(sample)
+		t.first, t.what = line, word(sample)
 	}
 }
 
@@ -47,7 +47,7 @@ type read struct {
 }
 
 func newNotes(p *Program) *notes {
-	n := &notes{program: p, shapes: map[string]*sightings{}, reads: map[*path]*read{}, fired: map[string]bool{}}
+	n := &notes{program: p, reads: map[*path]*read{}, fired: map[string]bool{}}
 	seen := map[string]bool{}
 	for _, r := range p.stream {
 		when := slices.Clone(r.when)
@@ -82,10 +82,14 @@ func (n *notes) skip(line gjson.Result) {
 		return
 	}
 	shape := n.shape(line)
-	if n.shapes[shape] == nil && len(n.shapes) < maxListed {
-		n.shapes[shape] = &sightings{}
+	switch i := slices.IndexFunc(n.shapes, func(seen *sightings) bool { return seen.what == shape }); {
+	case i >= 0:
+		n.shapes[i].count++
+	case len(n.shapes) < maxListed:
+		n.shapes = append(n.shapes, &sightings{1, n.line, shape})
+	default:
+		n.overflow.add(n.line, "other shapes")
 	}
-	cmp.Or(n.shapes[shape], &n.overflow).add(n.line, "")
 }
 
 func (n *notes) value(v value, from gjson.Result) {
@@ -93,8 +97,6 @@ func (n *notes) value(v value, from gjson.Result) {
 	case *path:
 		n.note(v, v.eval(from).Exists())
 	case lookup:
-		n.value(v.from, from)
-	case search:
 		n.value(v.from, from)
 	case join:
 		for _, part := range v {
@@ -153,22 +155,23 @@ func (in *Interpreter) Explanation() string {
 	if n == nil {
 		return ""
 	}
-	var notJSON []string
-	if n.notJSON.count > 0 {
-		notJSON = append(notJSON, n.notJSON.row(n.notJSON.sample))
-	}
-	unmatched := section("Lines that no rule matched", n.unmatched())
-	if n.overflow.count > 0 {
-		unmatched += "  " + n.overflow.row("other shapes") + "\n"
+	unmatched := section("Lines that no rule matched", rows(n.shapes...))
+	for _, row := range rows(&n.overflow) {
+		unmatched += "  " + row + "\n"
 	}
 	return cmp.Or(
-		unmatched+section("Lines that are not JSON objects", notJSON)+
+		unmatched+section("Lines that are not JSON objects", rows(&n.notJSON))+
 			section("Paths that missed", n.misses())+section("Rules that never fired", n.unused()),
 		"Every line matched a rule, every path was found and every rule fired.\n")
 }
 
-func (t *sightings) row(what string) string {
-	return fmt.Sprintf("%d, first on line %d: %s", t.count, t.first, what)
+func rows(all ...*sightings) (rows []string) {
+	for _, t := range all {
+		if t.count > 0 {
+			rows = append(rows, fmt.Sprintf("%d, first on line %d: %s", t.count, t.first, t.what))
+		}
+	}
+	return rows
 }
 
 func section(title string, rows []string) string {
@@ -179,15 +182,6 @@ func section(title string, rows []string) string {
 		rows = append(rows[:maxListed], fmt.Sprintf("and %d more", more))
 	}
 	return title + ":\n  " + strings.Join(rows, "\n  ") + "\n"
-}
-
-func (n *notes) unmatched() []string {
-	shapes := sortedKeys(n.shapes)
-	slices.SortFunc(shapes, func(a, b string) int { return n.shapes[a].first - n.shapes[b].first })
-	for i, shape := range shapes {
-		shapes[i] = n.shapes[shape].row(shape)
-	}
-	return shapes
 }
 
 func (n *notes) misses() (rows []string) {

@@ -73,6 +73,7 @@ func (p *Program) New(opts Options) *Interpreter {
 		in.send = func(event.Source, event.Body) {}
 	}
 	in.turns.named = p.namesTurns
+	in.artifacts.seen = map[event.Artifact]bool{}
 	in.meter.carry(opts.Carried)
 	if opts.Explain {
 		in.notes = newNotes(p)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/paddock-run/paddock/engine/event"
 )
 
@@ -150,7 +152,7 @@ func (in *Interpreter) lacking(end Ending) string {
 var (
 	reasonWord = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
 
-	quotaWords = newPhrases(map[string]string{"rate limit": "quota", "usage limit": "quota", "quota": "quota", "429": "quota"})
+	quotaWords = byPhrase(map[string]string{"rate limit": "quota", "usage limit": "quota", "quota": "quota", "429": "quota"})
 
 	defaultReasons = map[event.Status]event.Reason{
 		event.Failure:        event.ReasonHarnessError,
@@ -182,7 +184,7 @@ func (h *held) explain(r *event.Result) {
 	if reasonWord.MatchString(h.reason) && !slices.Contains(observedReasons, event.Reason(h.reason)) {
 		r.Reason = event.Reason(h.reason)
 	} else if r.Status == event.Failure {
-		r.Reason = event.Reason(quotaWords.find(said).Str)
+		r.Reason = event.Reason(quotaWords(gjson.Result{Type: gjson.String, Str: said}).Str)
 	}
 	r.Reason = cmp.Or(r.Reason, defaultReasons[r.Status])
 	r.Retryable = h.retryable == "true" || h.retryable == "" && (r.Reason == event.ReasonQuota || h.retryAfter > 0)

@@ -20,17 +20,21 @@ func (l literal) eval(gjson.Result) gjson.Result { return l.Result }
 
 const defaultKey = "_default"
 
+// lookup translates a value, by a table's keys or by the phrases among them.
 type lookup struct {
-	from  value
-	table map[string]string
+	from value
+	find func(gjson.Result) gjson.Result
 }
 
-func (l lookup) eval(n gjson.Result) gjson.Result {
-	key := "null"
-	if v := l.from.eval(n); v.Type != gjson.Null {
-		key = text(v)
+func (l lookup) eval(n gjson.Result) gjson.Result { return l.find(l.from.eval(n)) }
+
+func byKey(table map[string]string) func(gjson.Result) gjson.Result {
+	return func(v gjson.Result) gjson.Result {
+		if v.Type == gjson.Null {
+			return entry(table, "null")
+		}
+		return entry(table, text(v))
 	}
-	return entry(l.table, key)
 }
 
 func entry(table map[string]string, key string) gjson.Result {
@@ -43,33 +47,19 @@ func entry(table map[string]string, key string) gjson.Result {
 	return gjson.Result{Type: gjson.String, Str: s}
 }
 
-type search struct {
-	from    value
-	phrases phrases
-}
-
-func (s search) eval(n gjson.Result) gjson.Result { return s.phrases.find(text(s.from.eval(n))) }
-
-// phrases is a table whose keys are looked for in a text.
-type phrases struct {
-	table map[string]string
-	keys  []string // longest first
-}
-
-func newPhrases(table map[string]string) phrases {
+// byPhrase gives the entry of the longest key that a text contains.
+func byPhrase(table map[string]string) func(gjson.Result) gjson.Result {
 	keys := slices.DeleteFunc(sortedKeys(table), func(key string) bool { return key == "" || key == defaultKey })
 	slices.SortStableFunc(keys, func(a, b string) int { return len(b) - len(a) })
-	return phrases{table, keys}
-}
-
-func (p phrases) find(s string) gjson.Result {
-	s = strings.ToLower(s)
-	for _, key := range p.keys {
-		if containsPhrase(s, strings.ToLower(key)) {
-			return entry(p.table, key)
+	return func(v gjson.Result) gjson.Result {
+		s := strings.ToLower(text(v))
+		for _, key := range keys {
+			if containsPhrase(s, strings.ToLower(key)) {
+				return entry(table, key)
+			}
 		}
+		return entry(table, defaultKey)
 	}
-	return entry(p.table, defaultKey)
 }
 
 // containsPhrase finds "rate limit" in "rate limited", but not "429" in a request id.
