@@ -110,9 +110,6 @@ func (d *document) checkRoute(f field, route Route) {
 	if route.Format != "" && !slices.Contains(unmetered, route.Format) && route.Rules() == nil {
 		d.failf(f.child("format"), "%q is not a format: %s", route.Format, Choices(route.Format, append(sortedKeys(formats()), unmetered...)))
 	}
-	if segments := strings.Split(route.Path, "/"); slices.Contains(segments, ".") || slices.Contains(segments, "..") || strings.Count(route.Path, "{") > 1 {
-		d.failf(f.child("path"), "%q has a dot segment, or {model} twice: write the path as the harness sends it", route.Path)
-	}
 	if route.Usage == nil {
 		return
 	}

@@ -110,15 +110,9 @@ func (d *document) checkSandbox(s Sandbox) {
 	if s.Kind != "container" && (s.Image != "" || s.Build.Declared()) {
 		d.warnf(at("spec.sandbox.kind"), `the sandbox names an image, but its kind is worktree: write "kind: container"`)
 	}
-	if recipe, ok := strings.CutPrefix(s.Build.Dockerfile, recipePrefix); ok && !idPattern.MatchString(recipe) {
-		d.failf(at("spec.sandbox.build.dockerfile"), "%q is not the name of a recipe: write one such as paddock:echo, or a path in the workspace", recipe)
-	}
 	targets := map[string]bool{}
 	for i, m := range s.Mounts {
 		f, target := at("spec.sandbox.mounts").index(i), path.Clean(m.Target)
-		if strings.HasPrefix(m.Source, "~") {
-			d.failf(f.child("source"), "the home is never mounted: name a path in the workspace, or copy a login with credential_paths")
-		}
 		if !path.IsAbs(target) || target == "/" {
 			d.failf(f.child("target"), "%q is not an absolute path below /: write one such as /knowledge", m.Target)
 		} else if targets[target] {
