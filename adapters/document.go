@@ -43,17 +43,6 @@ type document struct {
 	values, textBytes int
 }
 
-func parseDocument(file string, source []byte) (*document, error) {
-	root, err := ParseYAML(file, source, "one adapter in each file")
-	if err != nil {
-		return nil, err
-	}
-	if root == nil || root.Kind != yaml.MappingNode {
-		return nil, &Error{File: file, Line: 1, Message: `this is not an adapter: start with "apiVersion: swarmkit/v1"; "paddock adapters show echo" prints an example`}
-	}
-	return &document{file: file, root: root}, nil
-}
-
 // ParseYAML returns an untrusted file's only document, with aliases expanded within bounds, or nil if it has none.
 // keep ends the advice that a file with several gets.
 func ParseYAML(file string, source []byte, keep string) (*yaml.Node, error) {
@@ -204,14 +193,14 @@ func joinField(name, key string) string {
 	return name + "." + key
 }
 
-// locate returns f's value (nil if absent), its name, and its line or else
+// locate returns f's value (an empty node if absent), its name, and its line or else
 // that of its nearest ancestor.
 func (d *document) locate(f field) (n *yaml.Node, name string, line int) {
 	n, line = d.root, d.root.Line
 	for _, step := range f {
 		parent := n
-		n = nil
-		if i, err := strconv.Atoi(step); err == nil && parent != nil && parent.Kind == yaml.SequenceNode {
+		n = &yaml.Node{}
+		if i, err := strconv.Atoi(step); err == nil && parent.Kind == yaml.SequenceNode {
 			name += "[" + step + "]"
 			if i >= 0 && i < len(parent.Content) {
 				n, line = parent.Content[i], parent.Content[i].Line
@@ -219,9 +208,6 @@ func (d *document) locate(f field) (n *yaml.Node, name string, line int) {
 			continue
 		}
 		name = joinField(name, step)
-		if parent == nil {
-			continue
-		}
 		for key, value := range pairs(parent) {
 			if key.Value == step {
 				n, line = value, key.Line

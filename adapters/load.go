@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/paddock-run/paddock/adapters/interpret"
 )
 
@@ -73,10 +75,14 @@ func readSource(path string) ([]byte, error) {
 // parse builds an Adapter. Compiling the schema costs more than all the rest,
 // so useSchema is false for bundled files, which a test validates.
 func parse(name string, source []byte, strict, useSchema bool) (*Adapter, error) {
-	d, err := parseDocument(name, source)
+	root, err := ParseYAML(name, source, "one adapter in each file")
 	if err != nil {
 		return nil, err
 	}
+	if root == nil || root.Kind != yaml.MappingNode {
+		return nil, &Error{File: name, Line: 1, Message: `this is not an adapter: start with "apiVersion: swarmkit/v1"; "paddock adapters show echo" prints an example`}
+	}
+	d := &document{file: name, root: root}
 	if useSchema {
 		if err := d.validate(strict); err != nil {
 			return nil, err

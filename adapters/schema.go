@@ -112,9 +112,6 @@ func (d *document) explain(e *jsonschema.ValidationError) {
 	}
 	f, schema := field(e.InstanceLocation), subschema(e.SchemaURL)
 	node, _, _ := d.locate(f)
-	if node == nil {
-		node = &yaml.Node{}
-	}
 	fix := schema.Get("errorMessage").String()
 	switch k := e.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
