@@ -9,8 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// path is walked step by step. It is never given to gjson as a query, in which
-// characters such as *, # and @ are special.
+// path is walked step by step, since gjson has no index that counts from the end.
 type path struct {
 	steps  []step
 	source string // as written
@@ -18,7 +17,7 @@ type path struct {
 }
 
 type step struct {
-	key     string
+	key     string // escaped, or gjson would give characters such as *, # and @ a meaning
 	index   int
 	isIndex bool
 }
@@ -39,41 +38,25 @@ func parsePath(source string) (p *path, ok bool) {
 			return p, false
 		}
 		index, err := strconv.Atoi(key)
-		p.steps = append(p.steps, step{key, index, err == nil})
+		p.steps = append(p.steps, step{gjson.Escape(key), index, err == nil})
 	}
 	return p, true
 }
 
 func (p *path) eval(v gjson.Result) gjson.Result {
 	for _, s := range p.steps {
-		v = s.child(v)
+		switch {
+		case v.IsObject():
+			v = v.Get(s.key)
+		case !v.IsArray() || !s.isIndex:
+			return gjson.Result{}
+		case s.index < 0:
+			v = v.Get(strconv.Itoa(s.index + int(v.Get("#").Int())))
+		default:
+			v = v.Get(strconv.Itoa(s.index))
+		}
 	}
 	return v
-}
-
-func (s step) child(parent gjson.Result) (found gjson.Result) {
-	switch {
-	case parent.IsObject():
-		parent.ForEach(func(key, v gjson.Result) bool {
-			if key.Str == s.key {
-				found = v
-			}
-			return !found.Exists()
-		})
-	case parent.IsArray() && s.isIndex:
-		skip := s.index
-		if skip < 0 {
-			skip += int(parent.Get("#").Int())
-		}
-		parent.ForEach(func(_, v gjson.Result) bool {
-			if skip == 0 {
-				found = v
-			}
-			skip--
-			return skip >= 0
-		})
-	}
-	return found
 }
 
 type condition struct {
