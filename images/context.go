@@ -103,13 +103,10 @@ func scanContext(root *os.Root, sources, ignore []string) (map[string]entry, err
 		return nil, err
 	}
 	for name, file := range files {
-		switch file.mode.Type() {
-		case 0:
-			file.content, err = hashFile(root.OpenFile, name, io.Discard)
-		case fs.ModeSymlink:
-			file.content, err = root.Readlink(name)
+		if !file.mode.IsRegular() {
+			continue
 		}
-		if err != nil {
+		if file.content, err = hashFile(root.OpenFile, name, io.Discard); err != nil {
 			return nil, fmt.Errorf("make %q readable, or list it in .dockerignore: %w", name, err)
 		}
 		files[name] = file
@@ -198,24 +195,15 @@ func (s *selection) visit(found safefs.Entry) error {
 		}
 		s.viaLink = true
 	}
-	if !selected {
+	switch kind := found.Mode().Type(); {
+	case !selected, kind == fs.ModeSocket: // Both engines leave sockets out.
 		return nil
-	}
-	return s.add(name, found)
-}
-
-func (s *selection) add(name string, info fs.FileInfo) error {
-	mode := modeOf(info)
-	switch mode.Type() {
-	case 0:
-		s.bytes += info.Size()
-	case fs.ModeDir, fs.ModeSymlink:
-	case fs.ModeSocket:
-		return nil // Both engines leave sockets out.
-	default:
+	case kind == 0:
+		s.bytes += found.Size()
+	case kind != fs.ModeDir && kind != fs.ModeSymlink:
 		return fmt.Errorf("%q is a FIFO or a device, which a build cannot use: list it in .dockerignore", name)
 	}
-	s.files[name] = entry{mode: mode}
+	s.files[name] = entry{modeOf(found), found.Link}
 	if len(s.files) > maxContextFiles || s.bytes > maxContextBytes {
 		return fmt.Errorf("the build uses more than %d files or %d GiB: copy less, or list what it does not need in .dockerignore",
 			maxContextFiles, maxContextBytes>>30)
