@@ -44,34 +44,26 @@ type Excess struct {
 
 // Exceeded is nil unless the turns or the usage are past a cap.
 func (c Caps) Exceeded(turns int, usage event.Usage) *Excess {
-	switch {
-	case c.Turns > 0 && turns > c.Turns:
+	if c.Turns > 0 && turns > c.Turns {
 		return &Excess{event.ReasonMaxTurns, fmt.Sprintf("more than %d turns; --max-turns sets the limit", c.Turns)}
-	case c.CostUSD > 0 && usage.CostUSD != nil && *usage.CostUSD > c.CostUSD+rounding:
-		return c.costExcess(usage)
-	case c.Tokens > 0 && Tokens(usage) > c.Tokens:
-		return c.tokenExcess(usage)
 	}
-	return nil
+	return c.spent(usage, c.CostUSD+rounding, c.Tokens)
 }
 
 // reached is nil while there is room for another call.
 func (c Caps) reached(turns int, usage event.Usage) *Excess {
+	return cmp.Or(c.spent(usage, c.CostUSD-rounding, c.Tokens-1), c.Exceeded(turns+1, usage))
+}
+
+// spent is nil unless usage has come to usd under a cap on cost, or is above tokens under a cap on those.
+func (c Caps) spent(usage event.Usage, usd float64, tokens int64) *Excess {
 	switch {
-	case c.CostUSD > 0 && usage.CostUSD != nil && *usage.CostUSD >= c.CostUSD-rounding:
-		return c.costExcess(usage)
-	case c.Tokens > 0 && Tokens(usage) >= c.Tokens:
-		return c.tokenExcess(usage)
+	case c.CostUSD > 0 && usage.CostUSD != nil && *usage.CostUSD >= usd:
+		return &Excess{event.ReasonMaxCost, fmt.Sprintf("spent $%.6g of $%.6g; --max-cost sets the limit", *usage.CostUSD, c.CostUSD)}
+	case c.Tokens > 0 && Tokens(usage) > tokens:
+		return &Excess{event.ReasonMaxTokens, fmt.Sprintf("used %d tokens of %d; --max-tokens sets the limit", Tokens(usage), c.Tokens)}
 	}
-	return c.Exceeded(turns+1, usage)
-}
-
-func (c Caps) costExcess(usage event.Usage) *Excess {
-	return &Excess{event.ReasonMaxCost, fmt.Sprintf("spent $%.6g of $%.6g; --max-cost sets the limit", *usage.CostUSD, c.CostUSD)}
-}
-
-func (c Caps) tokenExcess(usage event.Usage) *Excess {
-	return &Excess{event.ReasonMaxTokens, fmt.Sprintf("used %d tokens of %d; --max-tokens sets the limit", Tokens(usage), c.Tokens)}
+	return nil
 }
 
 func (c Caps) onSpend() bool { return c.CostUSD > 0 || c.Tokens > 0 }
