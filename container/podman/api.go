@@ -34,13 +34,20 @@ func (r *Runtime) ping(ctx context.Context) error {
 // do makes one request of the libpod API; path is already escaped. A refusal wraps an
 // [*apiError], and every error is classified. The caller closes the response's body.
 func (r *Runtime) do(ctx context.Context, method, path string, query url.Values, header http.Header, body io.Reader) (*http.Response, error) {
-	// DoRequest takes the path as a format string.
-	resp, err := r.conn.DoRequest(ctx, body, method, strings.ReplaceAll(path, "%", "%%"), query, header)
-	if err != nil {
+	// DoRequest answers an error, even cancellation, by sleeping and sending the half-read request again. So it is shown none.
+	var failed error
+	conn := *r.conn
+	conn.Client = &http.Client{Transport: roundTripper(func(req *http.Request) (resp *http.Response, _ error) {
+		if resp, failed = r.conn.Client.Transport.RoundTrip(req); failed != nil {
+			resp = &http.Response{StatusCode: http.StatusBadGateway, Body: http.NoBody}
+		}
+		return resp, nil
+	})}
+	resp, err := conn.DoRequest(ctx, body, method, strings.ReplaceAll(path, "%", "%%"), query, header) // which takes the path as a format string
+	if failed != nil {
+		return nil, cmp.Or(ctx.Err(), reach.Classify(&url.Error{Op: method, URL: path, Err: failed}))
+	} else if err != nil {
 		return nil, reach.Classify(err)
-	}
-	if failed, ok := resp.Body.(failure); ok {
-		return nil, cmp.Or(ctx.Err(), reach.Classify(&url.Error{Op: method, URL: path, Err: failed.err}))
 	}
 	if resp.IsSuccess() || resp.StatusCode == http.StatusSwitchingProtocols {
 		return resp.Response, nil
@@ -74,23 +81,6 @@ func (r *Runtime) call(ctx context.Context, method, path string, query url.Value
 	return json.Unmarshal(data, out)
 }
 
-// noRetry passes a transport's errors through DoRequest as responses. DoRequest
-// answers an error, even cancellation, by sleeping and sending the half-read request again.
-type noRetry struct{ http.RoundTripper }
+type roundTripper func(*http.Request) (*http.Response, error)
 
-func (t noRetry) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := t.RoundTripper.RoundTrip(req)
-	if err != nil {
-		return &http.Response{StatusCode: http.StatusBadGateway, Body: failure{http.NoBody, err}}, nil //nolint:nilerr // the body carries it
-	}
-	return resp, nil
-}
-
-func (t noRetry) CloseIdleConnections() {
-	(&http.Client{Transport: t.RoundTripper}).CloseIdleConnections()
-}
-
-type failure struct {
-	io.ReadCloser
-	err error
-}
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }

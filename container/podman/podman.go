@@ -86,7 +86,6 @@ func (r *Runtime) connect(ctx context.Context, asked container.Endpoint, factsDi
 	if err != nil {
 		return reach.Unavailable("podman", endpoint.Host, err)
 	}
-	r.conn.Client.Transport = noRetry{r.conn.Client.Transport}
 	if v := bindings.ServiceVersion(connected); v.Major < 4 || v.Major == 4 && v.Minor < 3 {
 		// Before 4.3, keep-id takes no uid.
 		return fmt.Errorf("%w: podman at %s is version %s; upgrade to 4.3 or later", container.ErrUnavailable, endpoint.Host, v)
