@@ -44,11 +44,6 @@ func (d *document) checkVariables(s *Spec) {
 			}
 		}
 	}
-	for i, arg := range s.Launch.VersionCommand {
-		if placeholder.MatchString(arg) {
-			d.failf(at("spec.launch.version_command").index(i), "variables are not substituted here: write the argument out")
-		}
-	}
 }
 
 func (d *document) checkFiles(l *LaunchSpec) {
