@@ -88,15 +88,11 @@ func (s *Stream) read(p []byte) (n int, err error) {
 
 // next reads a header, and with it any frame that is not stdout.
 func (s *Stream) next() error {
-	header, err := s.frames.Peek(headerSize)
-	if err != nil {
-		if len(header) > 0 {
-			return cutShort(err)
-		}
+	var header [headerSize]byte
+	if _, err := io.ReadFull(s.frames, header[:]); err != nil {
 		return err
 	}
 	kind, size := header[0], int64(binary.BigEndian.Uint32(header[4:]))
-	_, _ = s.frames.Discard(headerSize) // cannot fail after Peek
 	switch kind {
 	case kindStdout:
 		s.left = size
