@@ -13,7 +13,6 @@ import (
 // Limits on what a harness can make the interpreter hold. Sizes are in bytes.
 const (
 	maxLine      = 64 << 20
-	maxReport    = 8 << 20
 	maxDepth     = 1000     // of JSON nesting; the validator recurses
 	maxAnswer    = 16 << 20 // joined from deltas
 	maxText      = 4 << 10  // a path, a warning, a detail
@@ -26,7 +25,7 @@ const (
 )
 
 // MaxReport is the size in bytes past which [Interpreter.Report] refuses a report.
-const MaxReport = maxReport
+const MaxReport = 8 << 20
 
 // Options configures one [Interpreter].
 type Options struct {
@@ -95,8 +94,8 @@ func (in *Interpreter) SessionID() string { return in.session }
 // Report reads the file that the harness wrote at exit. An error means that
 // it gave no usage, and is no reason to fail the run.
 func (in *Interpreter) Report(data []byte) error {
-	if len(data) > maxReport {
-		return fmt.Errorf("the report is over the limit of %d MiB", maxReport>>20)
+	if len(data) > MaxReport {
+		return fmt.Errorf("the report is over the limit of %d MiB", MaxReport>>20)
 	}
 	if in.notes != nil {
 		in.notes.inReport = true

@@ -18,6 +18,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -140,11 +141,8 @@ func save(input string, mode int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := fmt.Fprintln(file, text); err != nil {
-		_ = file.Close()
-		return "", err
-	}
-	return "Saved " + path + ".", file.Close()
+	_, err = fmt.Fprintln(file, text)
+	return "Saved " + path + ".", errors.Join(err, file.Close())
 }
 
 func get(ctx context.Context, url string) (string, error) {
@@ -163,7 +161,7 @@ func get(ctx context.Context, url string) (string, error) {
 	}
 	summary := response.Status + ": " + strings.TrimSpace(string(body))
 	if response.StatusCode >= http.StatusBadRequest {
-		return "", fmt.Errorf("%s", summary)
+		return "", errors.New(summary)
 	}
 	return summary, nil
 }
