@@ -34,12 +34,7 @@ type part struct {
 	info    fs.FileInfo
 	isDir   bool
 	points  map[string]*part // the mounts that lie directly in this one, by their names in it
-	entries []entry
-}
-
-type entry struct {
-	name   string // in the mount, which is itself "."
-	header tar.Header
+	entries []tar.Header     // named as in the mount, which is itself "."
 }
 
 func now() time.Time { return time.Now().Truncate(time.Second) }
@@ -126,7 +121,7 @@ func (p *part) listSource(walker *safefs.Walker) error {
 
 // add drops setuid and setgid, and lets the owner in. It leaves out sockets, FIFOs and devices.
 func (p *part) add(name string, info fs.FileInfo, link string) {
-	header := tar.Header{Mode: int64(info.Mode().Perm()), ModTime: info.ModTime().Truncate(time.Second)}
+	header := tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime().Truncate(time.Second)}
 	switch info.Mode().Type() {
 	case 0:
 		header.Typeflag, header.Size, header.Mode = tar.TypeReg, info.Size(), header.Mode|0o400
@@ -140,12 +135,7 @@ func (p *part) add(name string, info fs.FileInfo, link string) {
 	default:
 		return
 	}
-	p.put(name, header)
-}
-
-func (p *part) put(name string, header tar.Header) {
-	header.Name = path.Join(Path(p.index), name)
-	p.entries = append(p.entries, entry{name, header})
+	p.entries = append(p.entries, header)
 }
 
 // listPoints adds an empty file or directory for each mount in this one. The engine would make them as root.
@@ -155,7 +145,7 @@ func (p *part) listPoints() error {
 	}
 	kinds := make(map[string]byte, len(p.entries))
 	for _, e := range p.entries {
-		kinds[e.name] = e.header.Typeflag
+		kinds[e.Name] = e.Typeflag
 	}
 	for _, point := range slices.Sorted(maps.Keys(p.points)) {
 		inner, name := p.points[point], "."
@@ -167,12 +157,12 @@ func (p *part) listPoints() error {
 			if _, present := kinds[name]; present {
 				continue
 			}
-			header := tar.Header{Typeflag: tar.TypeDir, Mode: 0o755, ModTime: now()}
+			header := tar.Header{Name: name, Typeflag: tar.TypeDir, Mode: 0o755, ModTime: now()}
 			if name == point && !inner.isDir {
 				header.Typeflag, header.Mode = tar.TypeReg, 0o644
 			}
 			kinds[name] = header.Typeflag
-			p.put(name, header)
+			p.entries = append(p.entries, header)
 		}
 	}
 	return nil

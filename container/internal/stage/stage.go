@@ -12,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"strconv"
 	"syscall"
 
@@ -59,17 +60,17 @@ func (p *part) write(archive *tar.Writer, uid, gid int) error {
 		open = root.OpenFile
 	}
 	for _, e := range p.entries {
-		header := e.header
-		header.Uid, header.Gid = uid, gid
+		header := e
+		header.Name, header.Uid, header.Gid = path.Join(Path(p.index), e.Name), uid, gid
 		if err := archive.WriteHeader(&header); err != nil {
 			return err
 		}
 		if header.Size == 0 {
 			continue
 		}
-		file, err := open(e.name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // which does not wait on a FIFO that has replaced a file
+		file, err := open(e.Name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // which does not wait on a FIFO that has replaced a file
 		if err != nil {
-			return p.unreadable(e.name, err)
+			return p.unreadable(e.Name, err)
 		}
 		err = p.copyFile(archive, file, e)
 		if err = errors.Join(err, file.Close()); err != nil {
@@ -80,13 +81,13 @@ func (p *part) write(archive *tar.Writer, uid, gid int) error {
 }
 
 // copyFile sends as much as the file had when it was listed.
-func (p *part) copyFile(to io.Writer, file *os.File, e entry) error {
-	_, err := io.CopyN(to, file, e.header.Size)
+func (p *part) copyFile(to io.Writer, file *os.File, e tar.Header) error {
+	_, err := io.CopyN(to, file, e.Size)
 	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Path == file.Name() {
-		return p.unreadable(e.name, err)
+		return p.unreadable(e.Name, err)
 	}
 	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("%q changed while it was being copied to the engine: run again", p.hostPath(e.name))
+		return fmt.Errorf("%q changed while it was being copied to the engine: run again", p.hostPath(e.Name))
 	}
 	return err
 }
