@@ -131,7 +131,7 @@ func (d *document) compile(s *Spec) *interpret.Program {
 	}
 	program, err := interpret.Compile(spec)
 	if err != nil {
-		for _, err := range err.(interface{ Unwrap() []error }).Unwrap() { //nolint:errorlint // Compile promises this form
+		for _, err := range err.(interface{ Unwrap() []error }).Unwrap() { // as Compile promises
 			e, _ := errors.AsType[*interpret.Error](err)
 			d.failf(at("spec").child(e.Path...), "%s", e.Message)
 		}

@@ -36,13 +36,6 @@ func (p *Proxy) resolve(ctx context.Context, host rule.Host) []netip.Addr {
 	return found
 }
 
-func (p *Proxy) ownAddrs() ([]netip.Addr, error) {
-	if p.OwnAddrs != nil {
-		return p.OwnAddrs()
-	}
-	return interfaceAddrs()
-}
-
 // dialAny returns a connection to one of addrs, or the reason why there is none.
 func (p *Proxy) dialAny(ctx context.Context, addrs []netip.Addr, port int) (net.Conn, string) {
 	if conn := p.dialFirst(ctx, interleave(addrs), uint16(port)); conn != nil { //nolint:gosec // the range has been checked

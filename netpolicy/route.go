@@ -72,7 +72,11 @@ func (p *Proxy) plan(ctx context.Context, r *route) Verdict {
 		}
 		return v
 	}
-	own, err := p.ownAddrs()
+	ownAddrs := p.OwnAddrs
+	if ownAddrs == nil {
+		ownAddrs = interfaceAddrs
+	}
+	own, err := ownAddrs()
 	if err != nil { // any address might be this machine's
 		v.Reason = ReasonUnreachable
 		return v
