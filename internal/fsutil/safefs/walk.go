@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"slices"
@@ -17,6 +18,7 @@ import (
 // The limits hold for all of a Walker's walks together.
 type Walker struct {
 	// Entries and Bytes are how many more entries, and bytes of regular files, may be visited.
+	// Bytes of [math.MaxInt64] is no limit, since two sparse files can add up to more.
 	Entries, Bytes int64
 	// Exceeded is the error for passing a limit. If it is nil, that is [ErrTooLarge].
 	Exceeded error
@@ -93,7 +95,7 @@ func (w *Walker) walk(ctx context.Context, parent *os.Root, name string, visit f
 
 // Count takes one entry out of the limits. A walk calls it for each that it visits.
 func (w *Walker) Count(info fs.FileInfo) error {
-	if info.Mode().IsRegular() {
+	if info.Mode().IsRegular() && w.Bytes != math.MaxInt64 {
 		w.Bytes -= info.Size()
 	}
 	if w.Entries--; w.Entries < 0 || w.Bytes < 0 {

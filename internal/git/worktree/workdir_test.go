@@ -88,6 +88,21 @@ func TestPlantedGitLeavesAnotherFileSystem(t *testing.T) {
 	r.equal(r.sh(dir, "ls -A; cat $TOP/runs/1/planted/*/git/HEAD"), "ref: refs/heads/kept\n")
 }
 
+func TestSparseFilesDoNotEndTheSearchForPlantedGit(t *testing.T) {
+	r := newRig(t, "")
+	dir, err := os.MkdirTemp("/dev/shm", "paddock-test-") //nolint:usetesting // like XFS and Btrfs, tmpfs takes a file of any size
+	if err != nil {
+		t.Skip("there is no tmpfs")
+	}
+	defer os.RemoveAll(dir)
+	w := r.create("", "", dir)
+	r.harness(w, "truncate -s 5E a b; git init -q planted; echo work > work")
+	sum := r.collect(w)
+	r.mentions(sum.Warnings, `"planted/.git"`)
+	r.equal(exists(dir+"/planted/.git"), false)
+	r.equal(changed(sum), "a:work")
+}
+
 func TestWorkdirsThatCannotBeProtected(t *testing.T) {
 	r := newRig(t, "mkdir -p ../link/sub; ln -s ../../src/.git ../link/sub/.git; mkdir ../open; git init -q --separate-git-dir ../open/repo ../open")
 	for dir, want := range map[string]string{"": "paddock's state", "/link": "cannot be masked", "/open": "cannot be masked"} {
