@@ -91,7 +91,12 @@ func buildPack(ctx context.Context, dir string, src Source, depth int, cut []str
 		"--window=0", "--delta-base-offset", filepath.Join(packDir, "pack")); err != nil {
 		return fmt.Errorf("%w: %w", errIncomplete, err)
 	}
-	if err := errors.Join(shareReadOnly(p.objects()), save(filepath.Join(p.dir, listingFile), p, safefs.WriteAtomic)); err != nil {
+	// A listing that is whole stays. An earlier paddock that shares the cache needs the index that it keeps in its own.
+	listing := filepath.Join(p.dir, listingFile)
+	if os.Link(filepath.Join(dir, listingFile), listing) != nil || load(listing, new(pack)) != nil {
+		err = save(listing, p, safefs.WriteAtomic)
+	}
+	if err := errors.Join(err, shareReadOnly(p.objects())); err != nil {
 		return err
 	}
 	return install(ctx, p.dir, dir)

@@ -100,6 +100,20 @@ func TestAWorkspaceOutlivesItsPacks(t *testing.T) {
 	r.equal(changed(r.collect(w)), "m:a")
 }
 
+func TestARebuiltPackKeepsTheListingOfTheFirstRelease(t *testing.T) {
+	r := newRig(t, history)
+	w := r.checkout()
+	dir := filepath.Dir(w.Repos[0].Objects)
+	released := struct{ Shallow, Index string }{Index: "DIRC"}
+	r.must(save(filepath.Join(dir, listingFile), released, os.WriteFile))
+	r.must(os.Remove(filepath.Join(dir, checksumFile)))
+	w.Repair(t.Context())
+	r.equal(isIntact(dir), true)
+	released.Index = ""
+	r.must(load(filepath.Join(dir, listingFile), &released))
+	r.equal(released.Index, "DIRC")
+}
+
 func TestNoPackIsMadeFromAWorkdirsSubmodule(t *testing.T) {
 	r := newRig(t, submodules)
 	w := r.create("", "", r.src, mounted)
