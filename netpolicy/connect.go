@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -59,12 +58,22 @@ func systemLookup(ctx context.Context, rooted string) ([]netip.Addr, error) {
 }
 
 // interleave alternates the address families, so that a dead one costs one attemptDelay.
-func interleave(addrs []netip.Addr) (mixed []netip.Addr) {
-	for rest := slices.Clone(addrs); len(rest) > 0; {
-		isOther := func(addr netip.Addr) bool { return len(mixed) > 0 && addr.Is4() != mixed[len(mixed)-1].Is4() }
-		next := max(0, slices.IndexFunc(rest, isOther))
-		mixed = append(mixed, rest[next])
-		rest = slices.Delete(rest, next, next+1)
+func interleave(addrs []netip.Addr) []netip.Addr {
+	var first, other, mixed []netip.Addr
+	for _, addr := range addrs {
+		if addr.Is4() == addrs[0].Is4() {
+			first = append(first, addr)
+		} else {
+			other = append(other, addr)
+		}
+	}
+	for i := range addrs {
+		if i < len(first) {
+			mixed = append(mixed, first[i])
+		}
+		if i < len(other) {
+			mixed = append(mixed, other[i])
+		}
 	}
 	return mixed
 }
