@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 const (
@@ -55,7 +57,8 @@ func (n *notifier) unsubscribe(changed chan struct{}, names []string) {
 		}
 	}
 	if n.watcher != nil && len(n.watcher.WatchList()) == 0 {
-		go n.watcher.Close() // this takes Linux about 10 ms, which would delay the run's result
+		idle := n.watcher
+		go panics.Handle(func() { _ = idle.Close() }, nil)() // this takes Linux about 10 ms, which would delay the run's result
 		n.watcher = nil
 	}
 }
@@ -65,16 +68,16 @@ func (n *notifier) startWatcher() *fsnotify.Watcher {
 	if err != nil {
 		return nil
 	}
-	go func() {
-		for change := range watcher.Events {
-			n.notify(change.Name)
+	go panics.Handle(func() {
+		for open := true; open; {
+			var change fsnotify.Event
+			select {
+			case change, open = <-watcher.Events:
+				n.notify(change.Name)
+			case _, open = <-watcher.Errors: // the subscribers' polls make up for lost notifications
+			}
 		}
-	}()
-	go func() {
-		for range watcher.Errors {
-			// The subscribers' polls make up for lost notifications.
-		}
-	}()
+	}, nil)()
 	return watcher
 }
 
