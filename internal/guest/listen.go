@@ -1,8 +1,12 @@
 package guest
 
 import (
+	"encoding/binary"
 	"errors"
+	"io"
 	"net"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -68,4 +72,83 @@ func (g *guest) forward(conn *net.TCPConn) {
 	}
 	_ = conn.CloseWrite()
 	outbound.Wait()
+}
+
+const (
+	// resolvers is how many queries are in flight over UDP, and how many over TCP. More wait in the kernel.
+	resolvers = 4
+	// resolverIdle frees a place that a silent TCP client holds.
+	resolverIdle = 5 * time.Second
+)
+
+// serveDNS relays queries to the host, unread, for as long as init lives.
+func (g *guest) serveDNS(address string) error {
+	datagrams, udpErr := net.ListenPacket("udp4", address)
+	listener, tcpErr := net.Listen("tcp4", address)
+	if err := errors.Join(udpErr, tcpErr); err != nil {
+		return err
+	}
+	for range resolvers {
+		go g.resolveDatagrams(datagrams)
+		go func() {
+			for {
+				g.resolveStream(accept(listener))
+			}
+		}()
+	}
+	return nil
+}
+
+func (g *guest) resolveDatagrams(conn net.PacketConn) {
+	query := make([]byte, link.MaxQuery)
+	for {
+		n, client, err := conn.ReadFrom(query)
+		if err != nil {
+			time.Sleep(shortageWait)
+		} else if reply := g.resolve(query[:n]); len(reply) > 0 {
+			_, _ = conn.WriteTo(reply, client)
+		}
+	}
+}
+
+// resolveStream serves DNS over TCP, where each message follows its length.
+func (g *guest) resolveStream(conn net.Conn) {
+	defer conn.Close()
+	for {
+		_ = conn.SetReadDeadline(time.Now().Add(resolverIdle))
+		var size uint16
+		if binary.Read(conn, binary.BigEndian, &size) != nil || size > link.MaxQuery {
+			return
+		}
+		query := make([]byte, size)
+		if _, err := io.ReadFull(conn, query); err != nil {
+			return
+		}
+		reply := g.resolve(query)
+		if len(reply) == 0 {
+			return
+		}
+		_ = conn.SetWriteDeadline(time.Now().Add(resolverIdle))
+		if _, err := conn.Write(slices.Concat(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply)); err != nil {
+			return
+		}
+	}
+}
+
+// resolve returns the host's reply once the address in it is listened on.
+func (g *guest) resolve(query []byte) []byte {
+	stream, err := g.link.Open(link.Header{Kind: link.KindQuery})
+	if err != nil {
+		return nil
+	}
+	defer stream.Close()
+	var answer link.Answer
+	if stream.Send(link.Query{Message: query}) != nil || stream.Receive(&answer) != nil {
+		return nil
+	}
+	for _, port := range answer.Ports {
+		// The harness may hold one port on every address. The name's other ports still work.
+		_ = g.listen(net.JoinHostPort(answer.Address, strconv.Itoa(port)))
+	}
+	return answer.Message
 }

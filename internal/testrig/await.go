@@ -1,7 +1,10 @@
 package testrig
 
 import (
+	"os"
+	"runtime"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -23,5 +26,23 @@ func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	if !Await(done) {
 		t.Fatalf("still waiting until %s", what)
+	}
+}
+
+// Bubble is synctest.Test for a test that uses a link, and that is not parallel. yamux pools its
+// timers, and one must not cross a bubble's edge: two collections empty the pool.
+func Bubble(t *testing.T, test func(*testing.T)) {
+	emptyPools := func() { runtime.GC(); runtime.GC() }
+	emptyPools()
+	defer emptyPools()
+	synctest.Test(t, test)
+}
+
+// Slow skips a test that waits for long in real time, or soaks, unless PADDOCK_TEST_SLOW is 1. What such a test asserts
+// must also be asserted by a quick one: in fake time, or at a small size.
+func Slow(tb testing.TB) {
+	tb.Helper()
+	if os.Getenv("PADDOCK_TEST_SLOW") != "1" {
+		tb.Skip("slow: run make test-all, or set PADDOCK_TEST_SLOW=1")
 	}
 }

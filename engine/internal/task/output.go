@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/sandbox"
 	"github.com/paddock-run/paddock/engine/internal/verdict"
 	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/state/runstore"
 	"github.com/paddock-run/paddock/internal/streams"
 	"github.com/paddock-run/paddock/internal/text/redact"
 )
@@ -106,4 +108,65 @@ func (w *lineWriter) flush() {
 		w.each(string(line))
 	}
 	w.line = w.line[:0]
+}
+
+// maxRawBytes is how much of a harness's stdout is kept for one session, resumes included.
+const maxRawBytes = 32_000_000
+
+// rawLog keeps the harness's stdout as it was, but for secrets. Trouble with it only warns.
+type rawLog struct {
+	warn    func(format string, args ...any)
+	file    *os.File // nil when nothing more is kept
+	masked  redact.Stream
+	room    int64
+	midLine bool
+}
+
+func (h *harness) openRawLog() *rawLog {
+	log := &rawLog{warn: h.events.Warn, masked: redact.Stream{Set: &h.events.Secrets.Set}, room: maxRawBytes - h.session.RawBytes}
+	if h.plan.Options.NoRawLog {
+		return log
+	}
+	var err error
+	if log.file, err = os.OpenFile(h.events.Journal.Path(runstore.RawFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+		h.events.Warn("the raw stream is not kept: %v", err)
+	}
+	return log
+}
+
+func (l *rawLog) Write(p []byte) (int, error) {
+	if l.file != nil && len(p) > 0 {
+		l.midLine = p[len(p)-1] != '\n'
+		l.keep(l.masked.Next(string(p)))
+	}
+	return len(p), nil
+}
+
+// endLine keeps one launch's last line apart from the next one's first.
+func (l *rawLog) endLine() {
+	if l.midLine {
+		_, _ = l.Write([]byte("\n"))
+	}
+}
+
+func (l *rawLog) keep(text string) {
+	n, err := l.file.WriteString(text[:min(int64(len(text)), max(l.room, 0))])
+	l.room -= int64(n)
+	switch {
+	case err != nil:
+		l.warn("the rest of the raw stream is not kept: %v", err)
+	case n < len(text):
+		l.warn("the session's raw stream has reached %d MB, and the rest is not kept. The events are whole", maxRawBytes/1_000_000)
+	default:
+		return
+	}
+	_ = l.file.Close()
+	l.file = nil
+}
+
+func (l *rawLog) close() {
+	if l.file != nil {
+		l.keep(l.masked.Flush())
+	}
+	_ = l.file.Close()
 }
