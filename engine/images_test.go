@@ -9,7 +9,6 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/engine/internal/enginetest"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/testrig/assert"
@@ -17,7 +16,7 @@ import (
 
 // builder is an engine that has no image of paddock's until it has built it.
 type builder struct {
-	*enginetest.Runtime
+	*fakeRuntime
 	mu     sync.Mutex
 	labels map[string]map[string]string // of the built images, by tag
 	calls  []string
@@ -26,7 +25,7 @@ type builder struct {
 // newBuilder has an adapter that builds its image.
 func newBuilder(t *testing.T) (*rig, *builder) {
 	u := newRig(t, "", "image: unused.invalid/none", `build: {dockerfile_inline: "FROM unused.invalid/base\nRUN true"}`)
-	b := &builder{Runtime: u.runtime, labels: map[string]map[string]string{}}
+	b := &builder{fakeRuntime: u.runtime, labels: map[string]map[string]string{}}
 	u.connectTo(b)
 	return u, b
 }
@@ -34,7 +33,7 @@ func newBuilder(t *testing.T) (*rig, *builder) {
 func (b *builder) InspectImage(ctx context.Context, ref string) (store.Image, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	image, err := b.Runtime.InspectImage(ctx, ref)
+	image, err := b.fakeRuntime.InspectImage(ctx, ref)
 	if image.Labels = b.labels[ref]; image.Labels == nil && strings.HasPrefix(ref, "localhost/paddock/") {
 		return store.Image{}, store.ErrNotFound
 	}

@@ -22,7 +22,6 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/internal/backend"
 	"github.com/paddock-run/paddock/engine/internal/collect"
-	"github.com/paddock-run/paddock/engine/internal/enginetest"
 	"github.com/paddock-run/paddock/engine/internal/job"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/testrig"
@@ -35,7 +34,7 @@ import (
 type rig struct {
 	*world.World
 	engine  *Engine
-	runtime *enginetest.Runtime
+	runtime *fakeRuntime
 	t       *testing.T
 	// variables are the caller's environment variables.
 	variables map[string]string
@@ -73,7 +72,7 @@ func newRigFor(t *testing.T, yaml string) *rig {
 func newRigWithoutAdapter(t *testing.T) *rig {
 	t.Parallel()
 	u := &rig{World: world.WithoutEngine(t), t: t, variables: map[string]string{"PATH": os.Getenv("PATH")}}
-	u.runtime = &enginetest.Runtime{Engine: container.Info{Name: "docker", Version: "fake", Arch: runtime.GOARCH, CgroupVersion: 2}, Dir: testrig.TempDir(t)}
+	u.runtime = &fakeRuntime{Engine: container.Info{Name: "docker", Version: "fake", Arch: runtime.GOARCH, CgroupVersion: 2}, Dir: testrig.TempDir(t)}
 	u.engine = u.newEngine(Config{})
 	return u
 }
@@ -330,7 +329,7 @@ func (f *followed) cancel() *followed {
 	return f.want(event.Cancelled, event.ReasonCancelled)
 }
 
-func (f *followed) container() *enginetest.Container {
+func (f *followed) container() *fakeContainer {
 	return f.rig.runtime.Container(backend.ContainerName(f.id))
 }
 

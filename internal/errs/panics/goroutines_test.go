@@ -15,7 +15,7 @@ const moduleRoot = "../../.."
 
 // outsideThePlugin are the directories whose goroutines run in the sandbox, in a command of one user, or in a test.
 var outsideThePlugin = []string{
-	"cmd", "e2e", "examples", "testdata", "container/internal/conformance", "engine/internal/enginetest",
+	"cmd", "e2e", "examples", "testdata", "container/internal/conformance",
 	"internal/cli", "internal/guest", "internal/testrig",
 }
 

@@ -1,4 +1,4 @@
-package enginetest
+package engine
 
 import (
 	"context"
@@ -15,11 +15,11 @@ import (
 	"github.com/paddock-run/paddock/internal/link"
 )
 
-// Container is a running init, and the relay to it.
-type Container struct {
+// fakeContainer is a running init, and the relay to it.
+type fakeContainer struct {
 	Spec container.Spec
 
-	runtime      *Runtime
+	runtime      *fakeRuntime
 	init         container.Container
 	stream       net.Conn
 	outer, inner *link.Link    // to the engine under test, and to init
@@ -34,10 +34,10 @@ type death struct {
 	err  error
 }
 
-func start(r *Runtime, spec container.Spec) (c *Container, err error) {
+func startFake(r *fakeRuntime, spec container.Spec) (c *fakeContainer, err error) {
 	var address [3]byte
 	_, _ = rand.Read(address[:])
-	c = &Container{Spec: spec, runtime: r, linked: make(chan struct{}), paths: map[string]string{}}
+	c = &fakeContainer{Spec: spec, runtime: r, linked: make(chan struct{}), paths: map[string]string{}}
 	c.ip = fmt.Sprintf("127.%d.%d.%d", 128|address[0], address[1], 1+address[2]%254)
 	for _, mount := range spec.Mounts {
 		if c.paths[mount.Target] = mount.Source; spec.Copy && !mount.ReadOnly {
@@ -64,22 +64,22 @@ func start(r *Runtime, spec container.Spec) (c *Container, err error) {
 	return c, nil
 }
 
-func (c *Container) cut() {
+func (c *fakeContainer) cut() {
 	c.outer.Abort(link.ErrClosed)
 	c.inner.Abort(link.ErrClosed)
 }
 
-// Kill ends the container from outside. [Container.Wait] then returns what it is given.
-func (c *Container) Kill(exit container.Exit, err error) {
+// Kill ends the container from outside. [fakeContainer.Wait] then returns what it is given.
+func (c *fakeContainer) Kill(exit container.Exit, err error) {
 	c.died.Store(&death{exit, err})
 	c.cut()
 }
 
 // Stream implements [container.Container].
-func (c *Container) Stream() io.ReadWriteCloser { return c.stream }
+func (c *fakeContainer) Stream() io.ReadWriteCloser { return c.stream }
 
 // Wait implements [container.Container].
-func (c *Container) Wait(ctx context.Context) (container.Exit, error) {
+func (c *fakeContainer) Wait(ctx context.Context) (container.Exit, error) {
 	exit, err := c.init.Wait(ctx)
 	if died := c.died.Load(); died != nil {
 		return died.exit, died.err
@@ -88,7 +88,7 @@ func (c *Container) Wait(ctx context.Context) (container.Exit, error) {
 }
 
 // Remove implements [container.Container].
-func (c *Container) Remove(ctx context.Context) error {
+func (c *fakeContainer) Remove(ctx context.Context) error {
 	c.cut()
 	err := c.init.Remove(ctx)
 	if err == nil && c.runtime.OnRemove != nil {

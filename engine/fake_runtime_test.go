@@ -1,9 +1,4 @@
-// Package enginetest is a container runtime that contains nothing, for tests of the engine that need no real one.
-//
-// Each container is the real paddock-init, run as a plain child and reached over the real link. A relay between
-// the two stands in for the kernel: it translates paths and addresses, and reports the limits that were asked for.
-// Programs run on this machine as the test's user, so they must be the test's own.
-package enginetest
+package engine
 
 import (
 	"context"
@@ -18,8 +13,12 @@ import (
 	"github.com/paddock-run/paddock/internal/link"
 )
 
-// Runtime is a [container.Runtime] and a [store.Store] that has every image. Set its fields before a run uses it.
-type Runtime struct {
+// fakeRuntime is a [container.Runtime] that contains nothing, and a [store.Store] that has every image. Set its fields before a run uses it.
+//
+// Each container is the real paddock-init, run as a plain child and reached over the real link. A relay between
+// the two stands in for the kernel: it translates paths and addresses, and reports the limits that were asked for.
+// Programs run on this machine as the test's user, so they must be the test's own.
+type fakeRuntime struct {
 	Engine container.Info
 	// Dir holds the directories of a sandbox that gets copies.
 	Dir string
@@ -35,19 +34,19 @@ type Runtime struct {
 }
 
 // Info implements [container.Runtime].
-func (r *Runtime) Info() container.Info { return r.Engine }
+func (r *fakeRuntime) Info() container.Info { return r.Engine }
 
 // Close implements [container.Runtime].
-func (r *Runtime) Close() error { return nil }
+func (r *fakeRuntime) Close() error { return nil }
 
 // Start implements [container.Runtime].
-func (r *Runtime) Start(_ context.Context, spec container.Spec) (container.Container, error) {
+func (r *fakeRuntime) Start(_ context.Context, spec container.Spec) (container.Container, error) {
 	if r.OnStart != nil {
 		if err := r.OnStart(spec); err != nil {
 			return nil, err
 		}
 	}
-	c, err := start(r, spec)
+	c, err := startFake(r, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -56,14 +55,14 @@ func (r *Runtime) Start(_ context.Context, spec container.Spec) (container.Conta
 }
 
 // Container returns the one of that name, or nil if it has been removed.
-func (r *Runtime) Container(name string) *Container {
+func (r *fakeRuntime) Container(name string) *fakeContainer {
 	found, _ := r.containers.Load(name)
-	c, _ := found.(*Container)
+	c, _ := found.(*fakeContainer)
 	return c
 }
 
 // RemoveContainer implements [container.Runtime].
-func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
+func (r *fakeRuntime) RemoveContainer(ctx context.Context, name string) (found bool, err error) {
 	if c := r.Container(name); c != nil {
 		return true, c.Remove(ctx)
 	}
@@ -71,7 +70,7 @@ func (r *Runtime) RemoveContainer(ctx context.Context, name string) (found bool,
 }
 
 // InspectImage implements [store.Store]. The image has this machine's programs.
-func (r *Runtime) InspectImage(_ context.Context, ref string) (image store.Image, err error) {
+func (r *fakeRuntime) InspectImage(_ context.Context, ref string) (image store.Image, err error) {
 	if r.OnInspect != nil {
 		err = r.OnInspect(ref)
 	}
@@ -79,14 +78,14 @@ func (r *Runtime) InspectImage(_ context.Context, ref string) (image store.Image
 }
 
 // PullImage implements [store.Store].
-func (r *Runtime) PullImage(context.Context, string, store.Login, func(store.Progress)) error {
+func (r *fakeRuntime) PullImage(context.Context, string, store.Login, func(store.Progress)) error {
 	return errors.ErrUnsupported
 }
 
 // BuildImage implements [store.Store].
-func (r *Runtime) BuildImage(context.Context, store.Build, func(store.Progress)) error {
+func (r *fakeRuntime) BuildImage(context.Context, store.Build, func(store.Progress)) error {
 	return errors.ErrUnsupported
 }
 
 // RemoveImage implements [store.Store].
-func (r *Runtime) RemoveImage(context.Context, string) error { return errors.ErrUnsupported }
+func (r *fakeRuntime) RemoveImage(context.Context, string) error { return errors.ErrUnsupported }

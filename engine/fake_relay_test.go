@@ -1,4 +1,4 @@
-package enginetest
+package engine
 
 import (
 	"io"
@@ -15,7 +15,7 @@ import (
 
 // translate rewrites the mounted paths in a text, and paddock's own addresses. It leaves
 // /tmp alone but for the blocked file, since the test's own files are there too.
-func (c *Container) translate(text string) string {
+func (c *fakeContainer) translate(text string) string {
 	blocked := layout.InContainer.BlockedFile()
 	pairs := []string{blocked, filepath.Join(c.paths[layout.Tmp], layout.BlockedName), "127.0.0.1:1864", c.ip + ":1864"}
 	for _, target := range slices.Backward(slices.Sorted(maps.Keys(c.paths))) { // the longer of two first
@@ -35,13 +35,13 @@ func rewrite[M any](from, to *link.Stream, edit func(*M)) {
 	}
 }
 
-func each(texts []string, change func(string) string) {
+func mapInPlace(texts []string, change func(string) string) {
 	for i, text := range texts {
 		texts[i] = change(text)
 	}
 }
 
-func (c *Container) toInit(header link.Header, outer *link.Stream) {
+func (c *fakeContainer) toInit(header link.Header, outer *link.Stream) {
 	<-c.linked
 	inner, err := c.inner.Open(header)
 	if err != nil {
@@ -61,23 +61,23 @@ func (c *Container) toInit(header link.Header, outer *link.Stream) {
 	case link.KindPull:
 		rewrite(outer, inner, func(pull *link.Pull) { pull.Dir = dir(pull.Dir) })
 	case link.KindWatch:
-		rewrite(outer, inner, func(watch *link.Watch) { each(watch.Dirs, dir) })
+		rewrite(outer, inner, func(watch *link.Watch) { mapInPlace(watch.Dirs, dir) })
 	}
-	go pass(inner, outer)
-	pass(outer, inner)
+	go passOn(inner, outer)
+	passOn(outer, inner)
 }
 
-func (c *Container) fromInit(header link.Header, inner *link.Stream) {
+func (c *fakeContainer) fromInit(header link.Header, inner *link.Stream) {
 	<-c.linked
 	header.Address = strings.Replace(header.Address, c.ip, "127.0.0.1", 1)
 	if outer, err := c.outer.Open(header); err == nil {
 		defer outer.Close()
-		go pass(outer, inner)
-		pass(inner, outer)
+		go passOn(outer, inner)
+		passOn(inner, outer)
 	}
 }
 
-func pass(to, from *link.Stream) {
+func passOn(to, from *link.Stream) {
 	if _, err := io.Copy(to, from); err != nil {
 		_ = to.Close()
 	}
@@ -85,11 +85,11 @@ func pass(to, from *link.Stream) {
 }
 
 // prepare leaves out DNS, whose port needs privileges.
-func (c *Container) prepare(outer, inner *link.Stream) {
+func (c *fakeContainer) prepare(outer, inner *link.Stream) {
 	var lane string
 	rewrite(outer, inner, func(prepare *link.Prepare) {
-		each(prepare.Writable, func(target string) string { return c.paths[target] })
-		each(prepare.Listen, func(address string) string { return strings.Replace(address, "127.0.0.1", c.ip, 1) })
+		mapInPlace(prepare.Writable, func(target string) string { return c.paths[target] })
+		mapInPlace(prepare.Listen, func(address string) string { return strings.Replace(address, "127.0.0.1", c.ip, 1) })
 		lane, prepare.Lane, prepare.Resolver, prepare.Join = prepare.Lane, "", "", nil
 	})
 	rewrite(inner, outer, func(ready *link.Ready) {
@@ -105,14 +105,14 @@ func (c *Container) prepare(outer, inner *link.Stream) {
 	})
 }
 
-func (c *Container) exec(outer, inner *link.Stream) {
+func (c *fakeContainer) exec(outer, inner *link.Stream) {
 	rewrite(outer, inner, func(exec *link.Exec) {
-		each(exec.Argv, c.translate)
-		each(exec.Env, c.translate)
+		mapInPlace(exec.Argv, c.translate)
+		mapInPlace(exec.Env, c.translate)
 		exec.Dir = c.translate(exec.Dir)
 	})
 	rewrite(inner, outer, func(*link.Launched) {})
-	go pass(inner, outer)
+	go passOn(inner, outer)
 	output := link.NewOutput(outer)
 	exit, err := link.ReadOutput(inner, func(channel link.Channel, data []byte) { _ = output.Write(channel, data) })
 	if err != nil {
