@@ -182,8 +182,7 @@ func AsOf(events *recorder.Recorder) time.Time {
 		return time.Time{}
 	}
 	var dirs []string
-	listing, _ := os.ReadFile(name)
-	_ = json.Unmarshal(listing, &dirs) // half a list means that nothing was pulled
+	_ = runstore.ReadJSON(name, &dirs) // half a list means that nothing was pulled
 	for _, dir := range dirs {
 		mirror.RemovePart(dir, partName(events.Journal.ID))
 	}

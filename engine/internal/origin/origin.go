@@ -2,9 +2,7 @@
 package origin
 
 import (
-	"encoding/json"
 	"maps"
-	"os"
 	"path/filepath"
 
 	"github.com/paddock-run/paddock/engine/event"
@@ -12,7 +10,6 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/secret"
 	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
-	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 	"github.com/paddock-run/paddock/internal/report/transcript"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 )
@@ -72,9 +69,6 @@ func Of(p *plan.Plan, stateDir, root string) Origin {
 }
 
 func (o *Origin) add(label, path string) {
-	if o.Paths == nil {
-		o.Paths = map[string]string{}
-	}
 	if path != "" {
 		o.Paths[filepath.Clean(path)], o.Paths[hostpath.Resolve(path)] = label, label
 	}
@@ -82,22 +76,15 @@ func (o *Origin) add(label, path string) {
 
 // Save stores the origin among the run's files.
 func (o Origin) Save(stored *runstore.Run) error {
-	data, err := json.Marshal(o)
-	if err != nil {
-		return err
-	}
-	return safefs.WriteAtomic(stored.Path(file), data, 0o600)
+	return runstore.WriteJSON(stored.Path(file), o)
 }
 
 // Read has little, and an error, for a run that died before it had a checkout. No harness was given a credential then.
 func Read(stored *runstore.Run, stateDir string) (Origin, error) {
-	o := Origin{CredentialClass: event.CredentialNone}
+	o := Origin{CredentialClass: event.CredentialNone, Paths: map[string]string{}}
 	o.add("state", stateDir)
 	o.add("repo", stored.Dir)
-	data, err := os.ReadFile(stored.Path(file))
-	if err == nil {
-		err = json.Unmarshal(data, &o)
-	}
+	err := runstore.ReadJSON(stored.Path(file), &o)
 	return o, err
 }
 

@@ -190,13 +190,10 @@ func RemovePending(run *runstore.Run) { _ = os.Remove(run.Path(pendingFile)) }
 
 // loadPending returns the zero value for a run that was launched.
 func loadPending(stored *runstore.Run) (saved pending, err error) {
-	data, err := os.ReadFile(stored.Path(pendingFile))
-	if errors.Is(err, fs.ErrNotExist) {
+	if err = runstore.ReadJSON(stored.Path(pendingFile), &saved); errors.Is(err, fs.ErrNotExist) {
 		return saved, nil
-	} else if err != nil {
-		return saved, err
 	}
-	return saved, json.Unmarshal(data, &saved)
+	return saved, err
 }
 
 // WasToMakeWorkspace says that a run ended before its launch, and had no parent's files to work on.

@@ -2,11 +2,9 @@ package secret
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"os"
 	"slices"
 
-	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 	"github.com/paddock-run/paddock/internal/text/redact"
 )
@@ -59,22 +57,14 @@ func (s *Set) SaveFingerprints(run *runstore.Run) error {
 			fingerprints = append(fingerprints, fingerprintOf([]byte(secret)))
 		}
 	}
-	data, err := json.Marshal(fingerprints)
-	if err != nil {
-		return err
-	}
-	return safefs.WriteAtomic(run.Path(fingerprintsFile), data, 0o600)
+	return runstore.WriteJSON(run.Path(fingerprintsFile), fingerprints)
 }
 
 // Recall returns a set that recognises the secrets of a run whose plugin died.
 // With an error, as for a run that died before it had a sandbox, the set is empty.
 func Recall(run *runstore.Run) (*Set, error) {
 	var fingerprints []fingerprint
-	data, err := os.ReadFile(run.Path(fingerprintsFile))
-	if err == nil {
-		err = json.Unmarshal(data, &fingerprints)
-	}
-	if err != nil {
+	if err := runstore.ReadJSON(run.Path(fingerprintsFile), &fingerprints); err != nil {
 		return new(Set), err
 	}
 	return &Set{forgotten: fingerprints}, nil

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/container"
-	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
 // containers/ID says that a run may have a container, and in which engine. It is written
@@ -32,11 +31,7 @@ type ContainerNote struct {
 
 // NoteContainer comes before the request to make one.
 func (j *Journal) NoteContainer(engine container.Endpoint) error {
-	data, err := json.Marshal(ContainerNote{Engine: engine, State: j.store.dir, Asked: time.Now().UTC()})
-	if err != nil {
-		return err
-	}
-	return safefs.WriteAtomic(j.store.Path("containers", j.ID+pendingSuffix), data, 0o600)
+	return WriteJSON(j.store.Path("containers", j.ID+pendingSuffix), ContainerNote{Engine: engine, State: j.store.dir, Asked: time.Now().UTC()})
 }
 
 // ConfirmContainer follows that request. If it fails, the note is only kept for longer.

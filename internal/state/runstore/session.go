@@ -2,7 +2,6 @@ package runstore
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +13,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/paddock-run/paddock/adapters/interpret"
-	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
 // Session is what a run and those that resume it share, besides the workspace.
@@ -36,13 +34,7 @@ func (r *Run) SessionFiles() string { return filepath.Join(r.sessionDir(), "home
 // Session returns the zero value until one has been saved.
 func (r *Run) Session() (session Session, err error) {
 	name := filepath.Join(r.sessionDir(), "session.json")
-	data, err := os.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return session, nil
-	} else if err == nil {
-		err = json.Unmarshal(data, &session)
-	}
-	if err != nil {
+	if err := ReadJSON(name, &session); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Session{}, fmt.Errorf("the session of run %s is damaged: %s: %s. Restore the file, or delete it to go on with a new conversation on the same files",
 			r.ID, name, describe(err))
 	}
@@ -51,14 +43,10 @@ func (r *Run) Session() (session Session, err error) {
 
 // SaveSession is for the owner of the one run that is active on the workspace.
 func (j *Journal) SaveSession(session Session) error {
-	data, err := json.Marshal(session)
-	if err == nil {
-		err = os.MkdirAll(j.sessionDir(), 0o700)
-	}
-	if err != nil {
+	if err := os.MkdirAll(j.sessionDir(), 0o700); err != nil {
 		return err
 	}
-	return safefs.WriteAtomic(filepath.Join(j.sessionDir(), "session.json"), data, 0o600)
+	return WriteJSON(filepath.Join(j.sessionDir(), "session.json"), session)
 }
 
 func (r *Run) workspaceLock(flag int) *flock.Flock {

@@ -269,3 +269,21 @@ func (s *Store) Find(name string) (*Run, error) {
 	}
 	return nil, fmt.Errorf("%w: %q is the start of %d ids; type more of it", ErrNotFound, name, len(runs))
 }
+
+// ReadJSON decodes one of the store's files.
+func ReadJSON(name string, into any) error {
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// WriteJSON replaces one of the store's files, so that a crash leaves the old one or the new.
+func WriteJSON(name string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return safefs.WriteAtomic(name, data, 0o600)
+}

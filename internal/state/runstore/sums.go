@@ -3,13 +3,10 @@ package runstore
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
-
-	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 )
 
 // The files that a run leaves for its caller.
@@ -29,7 +26,7 @@ func (r *Run) Sum(file string) string { return r.sums()[file] }
 
 func (r *Run) sums() map[string]string {
 	var sums map[string]string
-	if data, _ := os.ReadFile(r.Path(sumsFile)); json.Unmarshal(data, &sums) != nil || sums == nil {
+	if ReadJSON(r.Path(sumsFile), &sums) != nil || sums == nil {
 		return map[string]string{}
 	}
 	return sums
@@ -50,11 +47,10 @@ func (r *Run) Seal(files ...string) error {
 			return err
 		}
 	}
-	data, err := json.Marshal(sums)
-	if err != nil || len(sums) == 0 {
-		return err
+	if len(sums) == 0 {
+		return nil
 	}
-	return safefs.WriteAtomic(r.Path(sumsFile), data, 0o600)
+	return WriteJSON(r.Path(sumsFile), sums)
 }
 
 // Digest is what [Run.Sum] returns for that content.
