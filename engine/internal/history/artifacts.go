@@ -23,10 +23,7 @@ import (
 
 // Artifact writes one of the files that a run's result lists. Of a damaged one it writes nothing.
 func (h *History) Artifact(ctx context.Context, name, ref string, w io.Writer) error {
-	stored, err := h.Find(name)
-	if err == nil {
-		err = checkEnded(stored)
-	}
+	stored, err := h.findEnded(name)
 	if err != nil {
 		return err
 	}
@@ -121,7 +118,7 @@ func (want expected) checkPatch(patch io.Reader) error {
 
 // Work returns what a run that has ended left to apply. Only the command line calls it.
 func (h *History) Work(name string) (apply.Work, error) {
-	stored, err := h.findEnded(name)
+	stored, err := h.findWhole(name)
 	if err != nil {
 		return apply.Work{}, err
 	}

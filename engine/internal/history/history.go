@@ -43,20 +43,22 @@ func (h *History) Find(name string) (*runstore.Run, error) {
 	return stored, h.recoverRun(stored)
 }
 
-// findEnded is for callers that need the run's record.
+// findEnded refuses a run that is still going.
 func (h *History) findEnded(name string) (*runstore.Run, error) {
 	stored, err := h.Find(name)
+	if err == nil && stored.Active() {
+		err = errclass.Mark(request.ErrActive, fmt.Errorf("run %s is still going: wait for it, or `paddock cancel %[1]s`", stored.ID))
+	}
+	return stored, err
+}
+
+// findWhole is findEnded for callers that need the run's record.
+func (h *History) findWhole(name string) (*runstore.Run, error) {
+	stored, err := h.findEnded(name)
 	if err != nil {
 		return nil, err
 	}
-	return stored, cmp.Or(checkEnded(stored), stored.Damage)
-}
-
-func checkEnded(stored *runstore.Run) error {
-	if stored.Active() {
-		return errclass.Mark(request.ErrActive, fmt.Errorf("run %s is still going: wait for it, or `paddock cancel %[1]s`", stored.ID))
-	}
-	return nil
+	return stored, stored.Damage
 }
 
 // Resumable finds a run that a new one may go on with.
@@ -98,7 +100,7 @@ func (h *History) CheckResumable(stored *runstore.Run) error {
 
 // Checkout is the directory in which a run that has ended did its work.
 func (h *History) Checkout(name string) (string, error) {
-	stored, err := h.findEnded(name)
+	stored, err := h.findWhole(name)
 	if err != nil {
 		return "", err
 	}
@@ -111,10 +113,7 @@ func (h *History) Checkout(name string) (string, error) {
 
 // Remove deletes a run that has ended, damaged or not, with its checkout.
 func (h *History) Remove(name string) error {
-	stored, err := h.Find(name)
-	if err == nil {
-		err = checkEnded(stored)
-	}
+	stored, err := h.findEnded(name)
 	if err != nil {
 		return err
 	}
@@ -127,10 +126,8 @@ func checkEvicted(stored *runstore.Run) error {
 	if len(evicted) == 0 {
 		return nil
 	}
-	if last, err := stored.Result(); err == nil && last != nil {
-		if result, ok := last.Body.(*event.Result); ok && result.Reason != event.ReasonPluginLost {
-			return nil
-		}
+	if last, _ := stored.Result(); last != nil && last.Body.(*event.Result).Reason != event.ReasonPluginLost {
+		return nil
 	}
 	return fmt.Errorf("after run %s crashed, a .git that may be yours was moved out of %s to %s: move it back or delete it first", stored.ID, cmp.Or(stored.Dir, "its workdir"), evicted[0])
 }

@@ -45,7 +45,7 @@ func (d *dryRun) warn(format string, args ...any) {
 // DryRun describes the run that a plan would get. It renders the launch as a run does, but writes nothing and starts nothing, so it needs no engine.
 func DryRun(ctx context.Context, p *plan.Plan, runs *history.History) (_ *request.DryRun, err error) {
 	d := &dryRun{plan: p, DryRun: request.DryRun{Warnings: slices.Clone(p.Warnings)}}
-	run, secrets, req := runs.Store.Unsaved(unknownID, p.Record).Run, p.Secrets(), p.Task.Options
+	run, secrets, req := runs.Store.Unsaved(unknownID, p.Record), p.Secrets(), p.Task.Options
 	workspace := worktree.Outline(p.Sandbox.Source, run.WorkspaceDir())
 	if p.Sandbox.Reopens {
 		if workspace, err = worktree.Open(run.WorkspaceDir()); err != nil {

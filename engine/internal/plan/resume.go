@@ -234,10 +234,6 @@ func (d *draft) planPending(ctx context.Context) error {
 }
 
 func wasRetryable(stored *runstore.Run) bool {
-	last, err := stored.Result()
-	if err != nil || last == nil {
-		return false
-	}
-	result, ok := last.Body.(*event.Result)
-	return ok && result.Retryable
+	last, _ := stored.Result()
+	return last != nil && last.Body.(*event.Result).Retryable
 }

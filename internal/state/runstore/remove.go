@@ -23,7 +23,7 @@ func (s *Store) Remove(ctx context.Context, runs ...*Run) (gone []*Run, err erro
 	if len(runs) == 0 {
 		return nil, nil
 	}
-	var used usage
+	var used func(workspace string) bool
 	err = s.Exclusively(ctx, func() (err error) {
 		others, err := s.all()
 		if err != nil {
@@ -37,7 +37,7 @@ func (s *Store) Remove(ctx context.Context, runs ...*Run) (gone []*Run, err erro
 			}
 			gone, hidden[run.ID] = append(gone, run), true
 		}
-		used = usageOf(slices.DeleteFunc(others, func(other *Run) bool { return hidden[other.ID] }))
+		used = usedBy(slices.DeleteFunc(others, func(other *Run) bool { return hidden[other.ID] }))
 		return err
 	})
 	// No resume can name them any more, so the slow part needs no lock.
@@ -46,7 +46,7 @@ func (s *Store) Remove(ctx context.Context, runs ...*Run) (gone []*Run, err erro
 			return gone, errors.Join(err, context.Cause(ctx))
 		}
 		names := []string{run.Path() + removedSuffix}
-		if !used.has(run.Workspace) {
+		if !used(run.Workspace) {
 			names = append(names, run.WorkspaceDir(), run.sessionDir())
 		}
 		if failed := removeAll(names...); failed != nil {
@@ -85,21 +85,14 @@ func removeAll(names ...string) (err error) {
 	return err
 }
 
-// usage is the workspaces that some runs may use.
-type usage struct {
-	named map[string]bool
-	all   bool
-}
-
-func usageOf(runs []*Run) usage {
-	used := usage{named: map[string]bool{}}
+// usedBy returns a test of whether any of the runs may use a workspace.
+func usedBy(runs []*Run) func(workspace string) bool {
+	named, all := map[string]bool{}, false
 	for _, run := range runs {
-		used.named[run.Workspace], used.all = true, used.all || run.anyWorkspace
+		named[run.Workspace], all = true, all || run.anyWorkspace
 	}
-	return used
+	return func(workspace string) bool { return all || named[workspace] }
 }
-
-func (u usage) has(workspace string) bool { return u.all || u.named[workspace] }
 
 // FinishRemovals deletes what a [Store.Remove] that was interrupted left of runs' own files.
 func (s *Store) FinishRemovals() error {
@@ -132,12 +125,12 @@ func (s *Store) Strays() (strays []*Run, err error) {
 	if err != nil {
 		return nil, err
 	}
-	used := usageOf(runs)
+	used := usedBy(runs)
 	for _, run := range runs {
 		delete(changed, run.ID) // or the run would go with its stand-in
 	}
 	for id, at := range changed {
-		if stray := s.stub(id); !used.has(id) && !stray.Active() {
+		if stray := s.stub(id); !used(id) && !stray.Active() {
 			stray.Created = at
 			strays = append(strays, stray)
 		}

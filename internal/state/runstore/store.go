@@ -158,10 +158,10 @@ type Run struct {
 	dir          string // see [Run.In]
 }
 
-// Unsaved is a run that is not on disk, for the paths that it would have. It takes no events.
-func (s *Store) Unsaved(id string, record Record) *Journal {
+// Unsaved is a run that is not on disk, for the paths that it would have.
+func (s *Store) Unsaved(id string, record Record) *Run {
 	record.ID, record.Workspace = id, cmp.Or(record.Workspace, id)
-	return &Journal{Run: &Run{Record: record, store: s}}
+	return &Run{Record: record, store: s}
 }
 
 // Path is a path among the run's own files.
