@@ -148,13 +148,9 @@ func WriteDiff(ctx context.Context, stored *runstore.Run, workspace *worktree.Wo
 }
 
 func scanFile(scan io.Writer, dir, name string) {
-	_ = safefs.InRoot(dir, func(root *os.Root) error {
-		file, _, err := safefs.Open(root, name)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(scan, file)
-		return errors.Join(err, file.Close())
+	_ = safefs.ReadIn(dir, name, func(file io.Reader) error {
+		_, err := io.Copy(scan, file)
+		return err
 	})
 }
 

@@ -80,12 +80,7 @@ func isFull(dir string) bool {
 // readBlockedNote returns nil unless the harness said that it is blocked. Anything of that name counts, but only a regular file is read.
 func readBlockedNote(scratch layout.Scratch, events *recorder.Recorder) *string {
 	var note []byte
-	err := safefs.InRoot(scratch.Tmp(), func(root *os.Root) error {
-		file, _, err := safefs.Open(root, layout.BlockedName)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
+	err := safefs.ReadIn(scratch.Tmp(), layout.BlockedName, func(file io.Reader) (err error) {
 		note, err = io.ReadAll(io.LimitReader(file, maxBlockedBytes+transcript.Slack))
 		return err
 	})

@@ -103,16 +103,11 @@ func (p Prompt) gather(ctx context.Context, walker *safefs.Walker, source, place
 }
 
 func writeReadOnly(name string, content io.Reader, original fs.FileMode) error {
-	out, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
 	mode := fs.FileMode(0o444)
 	if original&0o100 != 0 {
 		mode = 0o555
 	}
-	_, err = io.Copy(out, content)
-	return errors.Join(err, out.Chmod(mode), out.Close())
+	return safefs.InRoot(filepath.Dir(name), func(dir *os.Root) error { return safefs.Create(dir, filepath.Base(name), mode, content) })
 }
 
 // whyMissing is for the harness, so it has no host path.

@@ -3,12 +3,12 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/layout"
 	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/internal/fsutil"
+	"github.com/paddock-run/paddock/internal/fsutil/safefs"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 )
 
@@ -149,12 +150,7 @@ func copyProgram(target, source string) error {
 	// A child forked now would hold the file open for writing, and the kernel would refuse to run it.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	out, err := os.Create(target)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Chmod(0o555), out.Close())
+	return safefs.InRoot(filepath.Dir(target), func(dir *os.Root) error { return safefs.Create(dir, filepath.Base(target), 0o555, in) })
 }
 
 // noteContainer lets a later plugin find the container, unless that would take a password.

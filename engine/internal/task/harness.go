@@ -184,13 +184,7 @@ func (h *harness) readReport() {
 
 func (h *harness) mediaExists(name string) bool {
 	name = strings.TrimPrefix(path.Clean(name), h.launch.Inputs.Root+"/")
-	return safefs.InRoot(h.task.dirs.Root, func(root *os.Root) error {
-		file, _, err := safefs.Open(root, name)
-		if err != nil {
-			return err
-		}
-		return file.Close()
-	}) == nil
+	return safefs.ReadIn(h.task.dirs.Root, name, func(io.Reader) error { return nil }) == nil
 }
 
 func (t *Task) removeReport() error {

@@ -151,3 +151,15 @@ func InRoot(dir string, use func(*os.Root) error) error {
 	}
 	return errors.Join(use(root), root.Close())
 }
+
+// ReadIn hands use the regular file at name, in a directory that the sandbox could write. use bounds how much it reads.
+func ReadIn(dir, name string, use func(io.Reader) error) error {
+	return InRoot(dir, func(root *os.Root) error {
+		file, _, err := Open(root, name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return use(file)
+	})
+}
