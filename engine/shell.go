@@ -65,14 +65,14 @@ func (s *Shell) Relay(ctx context.Context, send func(ShellOutput) error) error {
 // Input waits until the shell takes data. One that has ended, or closed its stdin, goes without.
 func (s *Shell) Input(data []byte) {
 	if s.awaitLaunch() {
-		s.session.Input(data)
+		s.session.Process.Input(data)
 	}
 }
 
 // EndInput closes the shell's stdin. A terminal has no such end: Ctrl-D is a key.
 func (s *Shell) EndInput() {
 	if s.awaitLaunch() {
-		s.session.EndInput()
+		s.session.Process.EndInput()
 	}
 }
 

@@ -52,13 +52,9 @@ type bound struct {
 	excess  error
 }
 
-// Bind starts to watch directories that the sandbox shares with this machine.
+// Bind starts to watch directories that the sandbox shares with this machine. After an error there are no files to close.
 func Bind(config Config) (Files, error) {
-	b, err := watch(config, config.Limit, func(error) {})
-	if err != nil {
-		return nil, err
-	}
-	return b, nil
+	return watch(config, config.Limit, func(error) {})
 }
 
 // watch stops the run, and calls onExcess, when this machine's directories grow by limit or their disk fills.

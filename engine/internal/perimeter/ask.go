@@ -1,7 +1,6 @@
 package perimeter
 
 import (
-	"cmp"
 	"context"
 	"net"
 	"strconv"
@@ -28,10 +27,6 @@ type asker struct {
 	mu        sync.Mutex
 	decisions map[string]func() bool
 	warned    bool
-}
-
-func newAsker(events *recorder.Recorder, wait time.Duration) *asker {
-	return &asker{events: events, wait: cmp.Or(wait, defaultAskTimeout), decisions: map[string]func() bool{}}
 }
 
 // ask asks once, however many connections wait on the answer.

@@ -3,6 +3,7 @@
 package perimeter
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -55,7 +56,8 @@ func (p *Perimeter) offerEgress() {
 	p.proxy = &netpolicy.Proxy{Policy: network.Policy, Report: p.reportVerdict}
 	p.names = names.New(network.Policy, network.Options.Ask, p.reportVerdict)
 	if network.Options.Ask {
-		p.proxy.Ask = newAsker(p.events, time.Duration(network.Options.AskTimeout)).ask
+		wait := cmp.Or(time.Duration(network.Options.AskTimeout), defaultAskTimeout)
+		p.proxy.Ask = (&asker{events: p.events, wait: wait, decisions: map[string]func() bool{}}).ask
 	}
 	p.services[layout.ProxyAddress] = p.proxy.Serve
 	for _, forward := range network.Options.Forwards {

@@ -130,9 +130,9 @@ func (d *draft) planBudget() error {
 }
 
 func (d *draft) noteUnmetered(flag, what string, reported bool) {
-	note := fmt.Sprintf("%s cannot be held: this run has no key broker, and the harness reports no %s", flag, what)
 	if reported {
-		note = fmt.Sprintf("%s rests on the harness's own word, since this run has no key broker", flag)
+		d.warn("%s rests on the harness's own word, since this run has no key broker", flag)
+	} else {
+		d.warn("%s cannot be held: this run has no key broker, and the harness reports no %s", flag, what)
 	}
-	d.warn("%s", note)
 }

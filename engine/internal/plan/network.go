@@ -46,7 +46,11 @@ func (d *draft) planPolicy(adapterRules []string) (err error) {
 	}
 	if proxy := d.req.Caller.Proxy; proxy != nil && !d.sandbox.OnHost {
 		config.Upstream = netpolicy.Upstream(*proxy)
-		d.noteProxyPasswords(proxy.HTTP, proxy.HTTPS)
+		for _, address := range []string{proxy.HTTP, proxy.HTTPS} {
+			for _, password := range redact.URLPasswords(secret.ProxyURL(address)) {
+				d.secrets.Withhold(password)
+			}
+		}
 	}
 	for name, address := range d.req.AddHosts {
 		if config.Hosts[name], err = netip.ParseAddr(strings.Trim(address, "[]")); err != nil {
@@ -66,14 +70,6 @@ func (d *draft) planPolicy(adapterRules []string) (err error) {
 		d.warn("connections that need the company proxy will fail. %v", problem)
 	}
 	return nil
-}
-
-func (d *draft) noteProxyPasswords(proxies ...string) {
-	for _, proxy := range proxies {
-		for _, password := range redact.URLPasswords(secret.ProxyURL(proxy)) {
-			d.secrets.Withhold(password)
-		}
-	}
 }
 
 func (d *draft) checkForwards() error {

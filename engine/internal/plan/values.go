@@ -44,9 +44,7 @@ func (d *draft) checkTask() error {
 }
 
 func (d *draft) checkValues() error {
-	switch d.req.Runtime {
-	case "", "docker", "podman", Kubernetes, Host:
-	default:
+	if !slices.Contains([]string{"", "docker", "podman", Kubernetes, Host}, d.req.Runtime) {
 		return fmt.Errorf("there is no runtime %q: use docker, podman, kubernetes or host", d.req.Runtime)
 	}
 	req := d.req

@@ -56,9 +56,6 @@ func (r *Recorder) SinceWaiting() time.Duration {
 func (r *Recorder) Ask(id string, source event.Source, question event.Body) <-chan request.Answer {
 	q, reply := &r.questions, make(chan request.Answer, 1)
 	q.mu.Lock()
-	if q.open == nil {
-		q.open = map[string]chan request.Answer{}
-	}
 	q.open[id] = reply
 	q.mu.Unlock()
 	r.Observed(source, question)

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/secret"
 	"github.com/paddock-run/paddock/engine/internal/stop"
 	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/report/tracing"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 	"github.com/paddock-run/paddock/internal/streams"
@@ -42,6 +43,7 @@ type Recorder struct {
 // New takes over the journal, until [Recorder.Finish].
 func New(journal *runstore.Journal, secrets *secret.Set, trace *tracing.Run, log hclog.Logger) *Recorder {
 	r := &Recorder{Journal: journal, Secrets: secrets, trace: trace, log: log.With("run", journal.ID), deltas: redact.Stream{Set: &secrets.Set}}
+	r.questions.open = map[string]chan request.Answer{}
 	r.Stop = stop.NewSwitch(r.Warn)
 	return r
 }

@@ -48,7 +48,11 @@ func Prepare(ctx context.Context, p *plan.Sandbox, backends *backend.Pool, event
 	ctx, cancel := context.WithCancel(ctx)
 	s.undo.Add(func() error {
 		cancel()
-		s.releaseEngine()
+		if s.engine != nil && s.doubtful {
+			backends.Doubt(s.engine)
+		} else if s.engine != nil {
+			backends.Release(s.engine, false)
+		}
 		return nil
 	})
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -123,13 +127,5 @@ func (s *Site) Close() Remains {
 func (s *Site) suspect(err error) {
 	if why := verdict.Failed(event.ReasonSandbox, err); why != nil && s.events.Stop.Why() == nil {
 		s.doubtful = s.doubtful || slices.Contains([]event.Reason{event.ReasonEngine, event.ReasonEngineLost, event.ReasonSandbox}, why.Reason)
-	}
-}
-
-func (s *Site) releaseEngine() {
-	if s.engine != nil && s.doubtful {
-		s.backends.Doubt(s.engine)
-	} else if s.engine != nil {
-		s.backends.Release(s.engine, false)
 	}
 }

@@ -29,12 +29,12 @@ var shells = [][]string{{"bash"}, {"sh"}, {"/bin/sh"}}
 type Session struct {
 	// Output has what the shell prints. A slow reader holds the shell up, as a pipe would.
 	Output chan ShellOutput
-	// Launched is closed once Input, EndInput and Resize can be used.
+	// Launched is closed once Process and Resize can be used.
 	Launched chan struct{}
+	Process  *sandbox.Process
 
-	asked   request.Shell
-	process *sandbox.Process
-	sizes   *link.Stream
+	asked request.Shell
+	sizes *link.Stream
 }
 
 // ShellOutput is a piece of one of a shell's two streams.
@@ -62,17 +62,17 @@ func (s *Session) Run(sb *sandbox.Sandbox, t *task.Task, req *request.Request) (
 			command.Env = append(slices.DeleteFunc(command.Env, func(entry string) bool { return strings.HasPrefix(entry, "TERM=") }), "TERM="+terminal.Name)
 		}
 	}
-	if s.process, err = t.Start(sb, "", func() (*sandbox.Process, error) { return s.exec(sb, command) }); err != nil {
+	if s.Process, err = t.Start(sb, "", func() (*sandbox.Process, error) { return s.exec(sb, command) }); err != nil {
 		return sandbox.Exit{}, err
 	}
 	if command.Terminal != nil {
 		// A link that fails here fails the wait below too.
-		if s.sizes, err = s.process.Resizer(); err == nil {
+		if s.sizes, err = s.Process.Resizer(); err == nil {
 			defer s.sizes.Close()
 		}
 	}
 	close(s.Launched)
-	return s.process.Wait(s.deliverer(command.Stop)), nil
+	return s.Process.Wait(s.deliverer(command.Stop)), nil
 }
 
 func (s *Session) exec(sb *sandbox.Sandbox, command sandbox.Command) (p *sandbox.Process, err error) {
@@ -111,12 +111,6 @@ func (s *Session) deliverer(run *stop.Switch) func(link.Channel, []byte) {
 		}
 	}
 }
-
-// Input waits until the shell takes data.
-func (s *Session) Input(data []byte) { s.process.Input(data) }
-
-// EndInput closes the shell's stdin.
-func (s *Session) EndInput() { s.process.EndInput() }
 
 // Resize does nothing to a shell that has no terminal.
 func (s *Session) Resize(size request.WindowSize) {

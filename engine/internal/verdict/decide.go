@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -72,11 +73,7 @@ func Decide(f Facts) (result event.Result, warnings []string) {
 }
 
 func isVague(reason event.Reason) bool {
-	switch reason {
-	case "", event.ReasonExitCode, event.ReasonNoResult, event.ReasonEmptyResult, event.ReasonHarnessError:
-		return true
-	}
-	return false
+	return slices.Contains([]event.Reason{"", event.ReasonExitCode, event.ReasonNoResult, event.ReasonEmptyResult, event.ReasonHarnessError}, reason)
 }
 
 // isSymptomOfFullDisk believes a refused write only if it was paddock's own, since the harness's and the engine's may be to another disk.
