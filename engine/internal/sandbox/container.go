@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/paddock-run/paddock/container"
@@ -33,19 +34,20 @@ func (s *Sandbox) openContainer(ctx context.Context, network Network) error {
 		return err
 	}
 	s.connect(ctx, box, network)
+	prepare := link.Prepare{Writable: []string{layout.Workspace, layout.Home, layout.Tmp}, Listen: network.Addresses(), Resolver: layout.DNSAddress}
 	var lane *laneOffer
 	if !spec.Copy {
 		site.warnOfUnwritable()
-		lane = offerLane(site.remains.scratch.Tmp())
-		defer lane.withdraw()
+		if lane = offerLane(site.remains.scratch.Tmp()); lane != nil {
+			defer lane.withdraw()
+			prepare.Lane = path.Join(layout.Tmp, laneName)
+		}
 	}
-	ready, err := s.greet(ctx, link.Prepare{
-		Writable: []string{layout.Workspace, layout.Home, layout.Tmp},
-		Listen:   network.Addresses(),
-		Resolver: layout.DNSAddress,
-		Lane:     lane.path(),
-	})
+	ready, err := s.greet(ctx, prepare)
 	if err == nil && ready.Lane {
+		if lane == nil {
+			return errors.New("init claims a socket that it was not offered")
+		}
 		err = lane.accept(s.link.Link)
 	}
 	if err == nil {

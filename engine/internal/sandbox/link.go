@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
-	"github.com/paddock-run/paddock/engine/internal/layout"
 	"github.com/paddock-run/paddock/engine/internal/verdict"
 	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/link"
@@ -111,7 +109,7 @@ const (
 )
 
 // laneOffer is a socket in the sandbox's /tmp, over which connections bypass the engine's relay.
-// It takes one connection, and is gone before anything but init has run. A nil one offers nothing.
+// It takes one connection, and is gone before anything but init has run.
 type laneOffer struct {
 	dir      *os.File
 	listener *net.UnixListener
@@ -134,17 +132,7 @@ func offerLane(tmp string) *laneOffer {
 	return offer
 }
 
-func (o *laneOffer) path() string {
-	if o == nil {
-		return ""
-	}
-	return path.Join(layout.Tmp, laneName)
-}
-
 func (o *laneOffer) accept(l *link.Link) error {
-	if o == nil {
-		return errors.New("init claims a socket that it was not offered")
-	}
 	_ = o.listener.SetDeadline(time.Now().Add(laneWait))
 	conn, err := o.listener.AcceptUnix()
 	if err != nil {
@@ -157,8 +145,6 @@ func (o *laneOffer) accept(l *link.Link) error {
 
 // withdraw also removes the socket's file, by way of dir.
 func (o *laneOffer) withdraw() {
-	if o != nil {
-		_ = o.listener.Close()
-		_ = o.dir.Close()
-	}
+	_ = o.listener.Close()
+	_ = o.dir.Close()
 }
