@@ -22,6 +22,9 @@ import (
 
 const logInAgain = "Then log out of every session and in again, or reboot."
 
+// remotely is a fix for a remote engine. It is advice and not commands, because doctor cannot see what is installed on that machine.
+func remotely(advice string) Fix { return Fix{Advice: "On the engine's machine, " + advice} }
+
 func commands(lines ...string) Fix { return Fix{Commands: lines} }
 
 func onPath(program string) bool {
@@ -105,9 +108,12 @@ func (e *exam) fixByMessage(message string) Fix {
 	mentions := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(message, word) })
 	}
+	seeInfo := "See what `" + e.endpoint.Runtime + " info` says"
 	switch {
+	case e.elsewhere() && e.info.Name == "":
+		return Fix{Advice: seeInfo + ". Check that the engine is running at " + e.endpoint.Host + ", and that it takes your key or certificate."}
 	case e.elsewhere():
-		return e.remoteFix()
+		return Fix{Advice: seeInfo + ", and read the engine's log on its machine."}
 	case mentions("newuidmap", "newgidmap") && !onPath("newuidmap"):
 		return install("uidmap")
 	case mentions("subuid", "subgid", "subids"):
@@ -119,7 +125,7 @@ func (e *exam) fixByMessage(message string) Fix {
 	case e.info.Rootless && e.info.CgroupVersion == 2 && mentions("cgroup", "sd-bus", "dbus") && !hasUserBus():
 		return sessionFix()
 	}
-	return Fix{Advice: "See what `" + e.endpoint.Runtime + " info` says."}
+	return Fix{Advice: seeInfo + "."}
 }
 
 // freeRange lies above every range in a subuid file: users who share ids can reach each other's containers.
@@ -145,19 +151,16 @@ func sessionFix() Fix {
 }
 
 func limitsFix(engine container.Info, open []string, warnings string) (cause string, fix Fix) {
-	boot := bootWith
-	if engine.Remote {
-		boot = remoteBootFix
-	}
 	switch {
 	case len(open) == 1 && strings.Contains(warnings, "swapaccount=1"):
-		return "The kernel does not count swap", boot("swapaccount=1")
+		return "The kernel does not count swap", bootWith(engine, "swapaccount=1")
 	case engine.Rootless && engine.CgroupVersion == 1:
-		return "A rootless engine cannot set limits on cgroup v1", boot("systemd.unified_cgroup_hierarchy=1")
+		return "A rootless engine cannot set limits on cgroup v1", bootWith(engine, "systemd.unified_cgroup_hierarchy=1")
 	case engine.Name == "kubernetes":
 		return "The node does not apply them, or the runtime class hides them", Fix{Advice: "Try another --runtime-class or --node-selector."}
 	case engine.Rootless && engine.Remote:
-		return "systemd does not delegate those controllers to the engine's user", remoteDelegationFix()
+		return "systemd does not delegate those controllers to the engine's user",
+			remotely("give its user a systemd session with `loginctl enable-linger`, and set `Delegate=cpu memory pids` for user@.service.")
 	case engine.Rootless && !hasUserBus():
 		return "There is no systemd user session to give the engine a cgroup", sessionFix()
 	case engine.Rootless:
@@ -173,7 +176,10 @@ func limitsFix(engine container.Info, open []string, warnings string) (cause str
 	}
 }
 
-func bootWith(argument string) Fix {
+func bootWith(engine container.Info, argument string) Fix {
+	if engine.Remote {
+		return remotely("add " + argument + " to the kernel's command line, and reboot.")
+	}
 	const advice = "Then reboot. With another boot loader, add that argument to the kernel's command line."
 	if onPath("grubby") {
 		return Fix{[]string{"sudo grubby --update-kernel=ALL --args=" + argument}, advice}
@@ -185,10 +191,12 @@ func bootWith(argument string) Fix {
 }
 
 func storageFix(engine container.Info) Fix {
-	if engine.Remote {
-		return remoteStorageFix(engine.Name)
-	}
-	if engine.Name == "docker" {
+	switch {
+	case engine.Remote && engine.Name == "docker":
+		return remotely(`set "storage-driver" to "overlay2" in daemon.json, and restart Docker. Images are then built again.`)
+	case engine.Remote:
+		return remotely("run `podman system reset`, which deletes all of its containers, images and volumes, and set `driver = \"overlay\"` in storage.conf.")
+	case engine.Name == "docker":
 		return Fix{
 			[]string{"sudoedit /etc/docker/daemon.json", "sudo systemctl restart docker"},
 			`In that file, set "storage-driver" to "overlay2", with "data-root" on ext4 or XFS. Images are then built again.`,
@@ -212,34 +220,7 @@ func storageFix(engine container.Info) Fix {
 	return Fix{steps, advice}
 }
 
-// The fixes for a remote engine are advice and not commands, because doctor cannot see what is installed on that machine.
-
-const there = "On the engine's machine, "
-
 // elsewhere reports whether the engine is remote. It checks the address too, for an engine that could not be reached.
 func (e *exam) elsewhere() bool {
 	return e.info.Remote || strings.HasPrefix(e.endpoint.Host, "tcp://") || strings.HasPrefix(e.endpoint.Host, "ssh://")
-}
-
-func (e *exam) remoteFix() Fix {
-	advice := "See what `" + e.endpoint.Runtime + " info` says"
-	if e.info.Name == "" {
-		return Fix{Advice: advice + ". Check that the engine is running at " + e.endpoint.Host + ", and that it takes your key or certificate."}
-	}
-	return Fix{Advice: advice + ", and read the engine's log on its machine."}
-}
-
-func remoteBootFix(argument string) Fix {
-	return Fix{Advice: there + "add " + argument + " to the kernel's command line, and reboot."}
-}
-
-func remoteDelegationFix() Fix {
-	return Fix{Advice: there + "give its user a systemd session with `loginctl enable-linger`, and set `Delegate=cpu memory pids` for user@.service."}
-}
-
-func remoteStorageFix(engine string) Fix {
-	if engine == "docker" {
-		return Fix{Advice: there + `set "storage-driver" to "overlay2" in daemon.json, and restart Docker. Images are then built again.`}
-	}
-	return Fix{Advice: there + "run `podman system reset`, which deletes all of its containers, images and volumes, and set `driver = \"overlay\"` in storage.conf."}
 }
