@@ -66,13 +66,11 @@ func NewLiveView(out *os.File, adapter, dir string) *LiveView {
 }
 
 func (v *LiveView) keepDrawing() {
-	ticker := time.NewTicker(redrawEvery)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(redrawEvery); ; {
 		select {
 		case <-v.closed:
 			return
-		case <-ticker.C:
+		case <-ticks:
 			_ = v.change(func() {})
 		}
 	}

@@ -54,10 +54,7 @@ func Line(text string) string { return termtext.Line(text, summaryWidth) }
 
 // Aside puts text in brackets, to follow other text. It is empty if text is.
 func Aside(text string) string {
-	if text == "" {
-		return ""
-	}
-	return " (" + text + ")"
+	return ifSet(text, " (%s)")
 }
 
 // Count returns a number with a noun, in the plural where that is due.

@@ -112,14 +112,7 @@ func describeHeld(result *event.Result) string {
 	note(result.Limits.CPUs, func(cpus float64) string { return fmt.Sprintf("cpus %g", cpus) })
 	note(result.Limits.Pids, func(pids float64) string { return fmt.Sprintf("pids %.0f", pids) })
 	note(result.Limits.Disk, func(bytes float64) string { return "disk " + units.BytesSize(bytes) })
-	var lines []string
-	if len(held) > 0 {
-		lines = append(lines, "held: "+strings.Join(held, ", "))
-	}
-	if len(loose) > 0 {
-		lines = append(lines, "not enforced: "+strings.Join(loose, ", "))
-	}
-	return strings.Join(lines, "\n")
+	return strings.TrimSpace(ifSet(strings.Join(held, ", "), "held: %s\n") + ifSet(strings.Join(loose, ", "), "not enforced: %s"))
 }
 
 func (t *Transcript) diffstat(changes *event.Changes) {
