@@ -1,7 +1,7 @@
 package diskuse
 
 import (
-	"os"
+	"path/filepath"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -23,26 +23,16 @@ func eachDeletedFile(marker, inside string, each func(*unix.Stat_t)) {
 	if unix.Stat(marker, &want) != nil {
 		return
 	}
-	for _, pid := range list("/proc") {
-		process := "/proc/" + pid
-		if pid[0] > '9' || unix.Lstat(process+"/root"+inside, &stat) != nil || identify(&stat) != identify(&want) {
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range processes {
+		if unix.Lstat(process+"/root"+inside, &stat) != nil || identify(&stat) != identify(&want) {
 			continue
 		}
-		for _, fd := range list(process + "/fd") {
-			if unix.Stat(process+"/fd/"+fd, &stat) == nil && stat.Nlink == 0 {
+		descriptors, _ := filepath.Glob(process + "/fd/*") // none for a process that has ended
+		for _, fd := range descriptors {
+			if unix.Stat(fd, &stat) == nil && stat.Nlink == 0 {
 				each(&stat)
 			}
 		}
 	}
-}
-
-// list is empty for a process that has ended.
-func list(name string) []string {
-	dir, err := os.Open(name)
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
-	return names
 }

@@ -1,6 +1,7 @@
 package diskuse
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -28,7 +29,7 @@ func isDir(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDI
 
 // tally is one walk of files that are changing under it. It follows no link.
 type tally struct {
-	done    <-chan struct{}
+	ctx     context.Context
 	since   time.Time
 	ceiling int64 // a total above it ends the walk; 0 for none
 	seen    map[inode]bool
@@ -56,12 +57,7 @@ func (t *tally) add(stat *unix.Stat_t) bool {
 }
 
 func (t *tally) finished() bool {
-	select {
-	case <-t.done:
-		return true
-	default:
-		return t.ceiling > 0 && t.total > t.ceiling
-	}
+	return t.ctx.Err() != nil || t.ceiling > 0 && t.total > t.ceiling
 }
 
 // addPinned counts what fd stands for, and all below it.

@@ -203,7 +203,7 @@ func (w *Watcher) growth(ctx context.Context, full *volume) (grown, written int6
 }
 
 func (w *Watcher) count(ctx context.Context, ceiling int64) *tally {
-	t := &tally{done: ctx.Done(), since: w.since, ceiling: ceiling, seen: map[inode]bool{}, changedOn: map[uint64]int64{}}
+	t := &tally{ctx: ctx, since: w.since, ceiling: ceiling, seen: map[inode]bool{}, changedOn: map[uint64]int64{}}
 	for _, fd := range w.roots {
 		t.addPinned(fd, 0)
 	}
