@@ -189,9 +189,7 @@ func (t *Tree) Note() error {
 	if err != nil {
 		return err
 	}
-	for _, c := range s.changed {
-		t.known[c.name] = &stamp{state: c.state}
-	}
+	(&Sent{tree: t, changed: s.changed}).Confirm()
 	time.Sleep(clockTick) // or the next write could get the same ctime
 	return nil
 }
