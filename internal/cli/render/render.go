@@ -41,13 +41,7 @@ func JSON[T any](values ...T) error {
 }
 
 // EventJSON prints an event on a line of stdout.
-func EventJSON(e event.Event) error {
-	line, err := e.MarshalJSON()
-	if err == nil {
-		_, err = os.Stdout.Write(append(termtext.JSON(line), '\n'))
-	}
-	return err
-}
+func EventJSON(e event.Event) error { return JSON(e) }
 
 // Line makes any text one safe line of bounded length.
 func Line(text string) string { return termtext.Line(text, summaryWidth) }
