@@ -32,21 +32,21 @@ func (d *draft) planBroker() (err error) {
 	if d.req.ProviderTools {
 		d.warn("--provider-tools lets the provider search, fetch and call other hosts for the harness, so data can leave past the allowlist with no egress event")
 	}
-	spec, auth := d.task.Launch.Broker, &d.task.Credential
-	if spec == nil || d.req.NoBroker || d.sandbox.OnHost {
+	spec, auth := d.Task.Launch.Broker, &d.Task.Credential
+	if spec == nil || d.req.NoBroker || d.Sandbox.OnHost {
 		return nil
 	}
 	b := &Broker{Spec: spec, Key: auth.Value, Token: "paddock-" + rand.Text()}
-	if b.Upstream, err = broker.ParseUpstream(cmp.Or(d.task.Launch.Config[spec.Knob], spec.Upstream)); err != nil {
+	if b.Upstream, err = broker.ParseUpstream(cmp.Or(d.Task.Launch.Config[spec.Knob], spec.Upstream)); err != nil {
 		return fmt.Errorf("--config %s %w", spec.Knob, err)
 	}
 	if !httpguts.ValidHeaderFieldValue(b.Key) {
 		return errors.New("the API key holds a line break or a control character: copy it again")
 	}
 	d.secrets.Hide(b.Token)
-	d.network.Broker, d.task.Inputs.Broker = b, &adapters.BrokerAccess{URL: "http://" + layout.BrokerAddress, Token: b.Token}
+	d.Network.Broker, d.Task.Inputs.Broker = b, &adapters.BrokerAccess{URL: "http://" + layout.BrokerAddress, Token: b.Token}
 	// Rendered before the key is replaced, so that only the adapter's own use of the token is found in it.
-	if d.task.Launch, err = d.task.Render(d.task.Inputs); err != nil {
+	if d.Task.Launch, err = d.Task.Render(d.Task.Inputs); err != nil {
 		return err
 	}
 	if auth.keyless = b.Key == ""; !auth.keyless {
@@ -64,11 +64,11 @@ func (d *draft) planBroker() (err error) {
 func (d *draft) keepKeyOutOfEnv(b *Broker) error {
 	env := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(d.req.Env)) {
-		switch own := d.task.Launch.Env[name]; {
-		case strings.Contains(own, d.task.Inputs.Broker.URL):
+		switch own := d.Task.Launch.Env[name]; {
+		case strings.Contains(own, d.Task.Inputs.Broker.URL):
 			return fmt.Errorf("--env %s would lead the harness past the key broker: use --config %s=URL, or add --no-broker", name, b.Spec.Knob)
 		case !strings.Contains(own, b.Token):
-			env[name] = d.task.Credential.KeepKeyOut(d.req.Env[name])
+			env[name] = d.Task.Credential.KeepKeyOut(d.req.Env[name])
 		}
 	}
 	d.req.Env = env
@@ -106,22 +106,22 @@ func (d *draft) planBudget() error {
 	if err := Prices(d.req).Check(); err != nil {
 		return fmt.Errorf("--prices: %w", err)
 	}
-	if d.network.Broker != nil {
-		model := d.task.Model()
+	if d.Network.Broker != nil {
+		model := d.Task.Model()
 		if _, priced := Prices(d.req).Find(model); d.req.MaxCostUSD > 0 && model != "" && !priced {
-			d.network.Broker.Warned = broker.UnpricedWarning(model)
-			d.warn("%s", d.network.Broker.Warned)
+			d.Network.Broker.Warned = broker.UnpricedWarning(model)
+			d.warn("%s", d.Network.Broker.Warned)
 		}
 		return nil
 	}
-	if _, missing := d.task.FindCredential(); missing != nil {
+	if _, missing := d.Task.FindCredential(); missing != nil {
 		return nil //nolint:nilerr // the run ends on that, and a key would bring the broker
 	}
 	if d.req.MaxCostUSD > 0 {
-		d.noteUnmetered("--max-cost", "cost", d.task.Adapter.Reports("cost_usd"))
+		d.noteUnmetered("--max-cost", "cost", d.Task.Adapter.Reports("cost_usd"))
 	}
 	if d.req.MaxTokens > 0 {
-		d.noteUnmetered("--max-tokens", "tokens", d.task.Adapter.Reports("input_tokens", "output_tokens", "total_tokens"))
+		d.noteUnmetered("--max-tokens", "tokens", d.Task.Adapter.Reports("input_tokens", "output_tokens", "total_tokens"))
 	}
 	if len(d.req.Prices) > 0 {
 		d.warn("--prices has no effect, since this run has no key broker")

@@ -81,7 +81,7 @@ func (d *draft) chooseCredential() (err error) {
 	atHand := func(mode string) (c Credential, err error) {
 		c = given
 		c.Mode = mode
-		c.Provider, c.variables, err = d.task.Adapter.ChooseProvider(mode, d.req.Config, func(name string) bool {
+		c.Provider, c.variables, err = d.Task.Adapter.ChooseProvider(mode, d.req.Config, func(name string) bool {
 			return given.Value == "" && lookup(name) != "" || name == d.req.CredentialEnv
 		})
 		for _, name := range c.variables {
@@ -92,17 +92,17 @@ func (d *draft) chooseCredential() (err error) {
 		return c, err
 	}
 	key, _ := atHand(authAPIKey) // its error counts only if this mode is chosen
-	mode, err := d.task.Adapter.ChooseAuth(d.req.Auth, key.Value != "")
+	mode, err := d.Task.Adapter.ChooseAuth(d.req.Auth, key.Value != "")
 	if err != nil {
 		return err
 	}
-	if d.task.Credential, err = atHand(mode); err != nil {
+	if d.Task.Credential, err = atHand(mode); err != nil {
 		return err
 	}
-	d.secrets.Hide(d.task.Credential.Value)
+	d.secrets.Hide(d.Task.Credential.Value)
 	// A guess would send the key to the wrong company.
-	if given.Value != "" && len(d.task.Adapter.Spec.Auth.Modes[mode].Providers) > 1 && d.req.Config["provider"] == "" && !slices.Contains(d.task.Credential.variables, d.req.CredentialEnv) {
-		return fmt.Errorf("adapter %s serves several providers: say whose key this is with --config provider=NAME", d.task.Adapter.ID)
+	if given.Value != "" && len(d.Task.Adapter.Spec.Auth.Modes[mode].Providers) > 1 && d.req.Config["provider"] == "" && !slices.Contains(d.Task.Credential.variables, d.req.CredentialEnv) {
+		return fmt.Errorf("adapter %s serves several providers: say whose key this is with --config provider=NAME", d.Task.Adapter.ID)
 	}
 	return nil
 }
@@ -170,9 +170,9 @@ func FindCredential(adapter *adapters.Adapter, home string, getenv func(string) 
 		}
 	}
 	d := newDraft(request.Request{Task: "check", Caller: caller})
-	d.task.Adapter = adapter
+	d.Task.Adapter = adapter
 	if err := d.check(d.planLaunch); err != nil {
 		return "", err
 	}
-	return d.task.FindCredential()
+	return d.Task.FindCredential()
 }

@@ -32,8 +32,8 @@ func TestGuardsHoldInAnotherCase(t *testing.T) {
 			"/Engine": "socket", "/REPO": "repository's .git", "/repo/.GIT/hooks": "repository's .git", "/SAFE": "",
 		} {
 			p := newDraft(request.Request{})
-			p.sandbox.Mounts = []container.Mount{{Source: dir + source}}
-			p.req.Caller.Home, p.req.Caller.Engine.Host, p.sandbox.Source.Repo = dir+"/users/me", "unix://"+dir+"/engine/absent.sock", dir+"/repo"
+			p.Sandbox.Mounts = []container.Mount{{Source: dir + source}}
+			p.req.Caller.Home, p.req.Caller.Engine.Host, p.Sandbox.Source.Repo = dir+"/users/me", "unix://"+dir+"/engine/absent.sock", dir+"/repo"
 			if err := p.checkExposure(dir + "/state"); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 				t.Errorf("mounting %s: %v, want %q", source, err, want)
 			}

@@ -30,14 +30,14 @@ func MakeImage(ctx context.Context, req request.Request, adapters catalog.Catalo
 		func() error { return d.chooseAdapter(adapters, worktree.Around(ctx, cmp.Or(req.Workdir, req.Repo))) },
 		d.planImage,
 	)
-	return d.sandbox.Image, err
+	return d.Sandbox.Image, err
 }
 
 func (d *draft) checkBuilder() error {
 	switch {
-	case d.sandbox.OnHost:
+	case d.Sandbox.OnHost:
 		return errors.New("the host runtime has no image: choose docker or podman")
-	case d.sandbox.OnCluster:
+	case d.Sandbox.OnCluster:
 		return errors.New("a cluster builds no image, and its nodes pull their own: choose docker or podman, and add --push")
 	case d.req.Push && d.req.Registry == "":
 		return errors.New("--push needs a registry, as in --registry registry.example.com/team")
@@ -47,10 +47,10 @@ func (d *draft) checkBuilder() error {
 
 // planImage settles what the harness runs in. The host is never a fallback.
 func (d *draft) planImage() (err error) {
-	if d.sandbox.OnHost {
+	if d.Sandbox.OnHost {
 		return d.checkHost()
 	}
-	image, declared, ref := &d.sandbox.Image, d.task.Adapter.Spec.Sandbox, d.req.Image
+	image, declared, ref := &d.Sandbox.Image, d.Task.Adapter.Spec.Sandbox, d.req.Image
 	if d.req.BaseImage != "" {
 		if ref != "" || image.Recipe == nil {
 			return fmt.Errorf("--base-image needs an adapter that builds its image, and no --image: give an image that already holds %s with --image alone", image.Name)

@@ -22,7 +22,7 @@ import (
 // planMounts checks the adapter's and the request's mounts.
 func (d *draft) planMounts() error {
 	var wanted []request.Mount
-	for _, mount := range d.task.Adapter.Mounts() {
+	for _, mount := range d.Task.Adapter.Mounts() {
 		wanted = append(wanted, request.Mount{Source: mount.Source, Target: mount.Target, Writable: mount.Mode == "rw"})
 	}
 	for _, mount := range append(wanted, d.req.Mounts...) {
@@ -39,7 +39,7 @@ func (d *draft) planMounts() error {
 		} else if err != nil {
 			return fmt.Errorf("the mount source cannot be read: %w", err)
 		}
-		d.sandbox.Mounts = append(d.sandbox.Mounts, container.Mount{Source: source, Target: target, ReadOnly: !mount.Writable})
+		d.Sandbox.Mounts = append(d.Sandbox.Mounts, container.Mount{Source: source, Target: target, ReadOnly: !mount.Writable})
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func (d *draft) checkTarget(target string) error {
 	if len(d.req.Inputs) > 0 && fsutil.Within(target, layout.Inputs) {
 		return fmt.Errorf("the inputs are at %s, so choose another path", layout.Inputs)
 	}
-	if slices.ContainsFunc(d.sandbox.Mounts, func(m container.Mount) bool { return m.Target == target }) {
+	if slices.ContainsFunc(d.Sandbox.Mounts, func(m container.Mount) bool { return m.Target == target }) {
 		return errors.New("another mount is there already")
 	}
 	return nil
@@ -69,11 +69,11 @@ func (d *draft) checkTarget(target string) error {
 
 // checkExposure refuses a mount that would undo the sandbox. Only the request can overrule it, never an adapter.
 func (d *draft) checkExposure(stateDir string) error {
-	gitDirs := []string{d.sandbox.Source.GitDir, d.sandbox.Source.CommonDir}
-	if d.sandbox.Source.Repo != "" {
-		gitDirs = append(gitDirs, filepath.Join(d.sandbox.Source.Repo, ".git"))
+	gitDirs := []string{d.Sandbox.Source.GitDir, d.Sandbox.Source.CommonDir}
+	if d.Sandbox.Source.Repo != "" {
+		gitDirs = append(gitDirs, filepath.Join(d.Sandbox.Source.Repo, ".git"))
 	}
-	for _, shared := range d.sandbox.sharedPaths() {
+	for _, shared := range d.Sandbox.sharedPaths() {
 		switch exposed := d.exposedBy(shared.path, stateDir); {
 		case exposed == "":
 		case d.req.AllowUnsafeMounts:
@@ -82,7 +82,7 @@ func (d *draft) checkExposure(stateDir string) error {
 			return shared.refusal(exposed)
 		}
 	}
-	for _, mount := range d.sandbox.Mounts {
+	for _, mount := range d.Sandbox.Mounts {
 		overlaps := func(dir string) bool { return overlap(mount.Source, dir) }
 		if !mount.ReadOnly && slices.ContainsFunc(gitDirs, overlaps) {
 			return fmt.Errorf("the mount source %s would let the harness write the repository's .git: mount it ro, or use --workdir", mount.Source)

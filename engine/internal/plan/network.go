@@ -36,15 +36,15 @@ func (d *draft) planEgress() error {
 	if err := errors.Join(d.checkForwards(), d.checkTrust()); err != nil {
 		return err
 	}
-	return d.planPolicy(d.task.Launch.Allow)
+	return d.planPolicy(d.Task.Launch.Allow)
 }
 
 func (d *draft) planPolicy(adapterRules []string) (err error) {
 	config := netpolicy.Config{
 		Allow: slices.Concat(adapterRules, d.req.Allow), AllowPrivate: d.req.AllowPrivate, Hosts: map[string]netip.Addr{}, CACerts: []byte(d.req.CACerts),
-		Brokered: d.network.Broker.hosts(),
+		Brokered: d.Network.Broker.hosts(),
 	}
-	if proxy := d.req.Caller.Proxy; proxy != nil && !d.sandbox.OnHost {
+	if proxy := d.req.Caller.Proxy; proxy != nil && !d.Sandbox.OnHost {
 		config.Upstream = netpolicy.Upstream(*proxy)
 		for _, address := range []string{proxy.HTTP, proxy.HTTPS} {
 			for _, password := range redact.URLPasswords(secret.ProxyURL(address)) {
@@ -57,16 +57,16 @@ func (d *draft) planPolicy(adapterRules []string) (err error) {
 			return fmt.Errorf("--add-host %s:%s: %[2]q is not an IP address", name, address)
 		}
 	}
-	d.network.Rules = config
-	if d.network.Policy, err = netpolicy.NewPolicy(config); err != nil {
+	d.Network.Rules = config
+	if d.Network.Policy, err = netpolicy.NewPolicy(config); err != nil {
 		return err
 	}
 	for _, host := range config.Brokered {
-		if len(d.network.Policy.Ports(host)) > 0 {
+		if len(d.Network.Policy.Ports(host)) > 0 {
 			d.warn("%s is on the allowlist, so the harness can call the provider there with a key of its own, past the key broker's caps and checks", host)
 		}
 	}
-	for _, problem := range d.network.Policy.UnusableProxies() {
+	for _, problem := range d.Network.Policy.UnusableProxies() {
 		d.warn("connections that need the company proxy will fail. %v", problem)
 	}
 	return nil
@@ -143,13 +143,13 @@ func Explain(ctx context.Context, req request.Request, adapters catalog.Catalog,
 		if err := d.check(func() error { return d.chooseAdapter(adapters, worktree.Around(ctx, req.Repo)) }, d.planLaunch); err != nil {
 			return e, err
 		}
-		adapterRules, e.AuthMode = d.task.Launch.Allow, d.task.Launch.AuthMode
+		adapterRules, e.AuthMode = d.Task.Launch.Allow, d.Task.Launch.AuthMode
 	}
 	if err := d.check(func() error { return d.planPolicy(adapterRules) }); err != nil {
 		return e, err
 	}
-	e.Verdict = d.network.Policy.Decide(host, port)
-	e.Brokered = d.network.Policy.Brokered(e.Verdict)
+	e.Verdict = d.Network.Policy.Decide(host, port)
+	e.Brokered = d.Network.Policy.Brokered(e.Verdict)
 	e.FromAdapter = slices.ContainsFunc(adapterRules, func(text string) bool {
 		parsed, _ := rule.Parse(text)
 		return parsed.String() == e.Rule

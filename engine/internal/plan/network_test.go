@@ -14,8 +14,8 @@ func TestASocksProxyIsAWarningAndItsPasswordASecret(t *testing.T) {
 	if err := p.planPolicy(nil); err != nil {
 		t.Fatal(err)
 	}
-	if len(p.warnings) != 1 || !strings.Contains(p.warnings[0], "HTTPS_PROXY") {
-		t.Errorf("warnings: %q", p.warnings)
+	if len(p.Warnings) != 1 || !strings.Contains(p.Warnings[0], "HTTPS_PROXY") {
+		t.Errorf("warnings: %q", p.Warnings)
 	}
 	if p.secrets.Text(password) == password {
 		t.Error("the password would not be scrubbed")

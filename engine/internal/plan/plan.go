@@ -53,20 +53,15 @@ type State struct {
 
 // draft is a plan in the making.
 type draft struct {
-	req      *request.Request
-	sandbox  Sandbox
-	network  Network
-	task     Task
-	resume   Resume
-	secrets  *secret.Set
-	warnings []string
+	Plan
+	req *request.Request
 }
 
 func newDraft(req request.Request) *draft {
-	d := &draft{req: &req, secrets: new(secret.Set)}
-	d.sandbox.Options, d.sandbox.Image.Options, d.network.Options, d.task.Options = d.req, d.req, d.req, d.req
-	d.sandbox.OnHost, d.network.OnHost = req.Runtime == Host, req.Runtime == Host
-	d.sandbox.OnCluster = req.Runtime == Kubernetes || !d.sandbox.OnHost && req.Caller.Engine.Runtime == Kubernetes
+	d := &draft{Plan: Plan{secrets: new(secret.Set)}, req: &req}
+	d.Sandbox.Options, d.Sandbox.Image.Options, d.Network.Options, d.Task.Options = d.req, d.req, d.req, d.req
+	d.Sandbox.OnHost, d.Network.OnHost = req.Runtime == Host, req.Runtime == Host
+	d.Sandbox.OnCluster = req.Runtime == Kubernetes || !d.Sandbox.OnHost && req.Caller.Engine.Runtime == Kubernetes
 	d.noteSecrets()
 	return d
 }
@@ -80,7 +75,7 @@ func Make(ctx context.Context, req request.Request, state State) (*Plan, error) 
 		d.checkSetup,
 		func() error { return d.planSource(ctx, state) },
 		func() error {
-			return d.chooseAdapter(state.Catalog, cmp.Or(d.sandbox.Source.Repo, d.sandbox.Source.Workdir))
+			return d.chooseAdapter(state.Catalog, cmp.Or(d.Sandbox.Source.Repo, d.Sandbox.Source.Workdir))
 		},
 		d.planImage,
 		d.checkFiles,
@@ -98,10 +93,8 @@ func Make(ctx context.Context, req request.Request, state State) (*Plan, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Plan{
-		Sandbox: d.sandbox, Network: d.network, Task: d.task, Resume: d.resume, Record: d.record(), secrets: d.secrets,
-		Warnings: slices.Concat(d.task.Adapter.Warnings, d.task.Launch.Warnings, d.warnings),
-	}, nil
+	d.Record, d.Warnings = d.record(), slices.Concat(d.Task.Adapter.Warnings, d.Task.Launch.Warnings, d.Warnings)
+	return &d.Plan, nil
 }
 
 // check takes the steps in order, up to the first that refuses the request.
@@ -128,7 +121,7 @@ func refuse(err error, secrets *secret.Set) error {
 }
 
 func (d *draft) warn(format string, args ...any) {
-	d.warnings = append(d.warnings, fmt.Sprintf(format, args...))
+	d.Warnings = append(d.Warnings, fmt.Sprintf(format, args...))
 }
 
 const maxTitleRunes = 120
@@ -136,17 +129,17 @@ const maxTitleRunes = 120
 func (d *draft) record() runstore.Record {
 	title, _, _ := strings.Cut(strings.TrimSpace(d.secrets.Text(d.req.Task)), "\n")
 	record := runstore.Record{
-		Adapter: d.task.Adapter.ID, Title: fmt.Sprintf("%.*s", maxTitleRunes, strings.TrimSpace(title)), Labels: maps.Clone(d.req.Labels),
-		Dir: cmp.Or(d.sandbox.Source.Workdir, d.sandbox.Source.Repo), Settings: d.settings(), KeyHash: runstore.HashKey(d.req.IdempotencyKey),
-		SessionPaths: d.task.Adapter.Spec.Resume.Paths, CredentialPaths: d.task.Launch.CredentialPaths,
+		Adapter: d.Task.Adapter.ID, Title: fmt.Sprintf("%.*s", maxTitleRunes, strings.TrimSpace(title)), Labels: maps.Clone(d.req.Labels),
+		Dir: cmp.Or(d.Sandbox.Source.Workdir, d.Sandbox.Source.Repo), Settings: d.settings(), KeyHash: runstore.HashKey(d.req.IdempotencyKey),
+		SessionPaths: d.Task.Adapter.Spec.Resume.Paths, CredentialPaths: d.Task.Launch.CredentialPaths,
 	}
-	if d.resume.Parent != nil {
-		record.Parent, record.Workspace = d.resume.Parent.ID, d.resume.Parent.Workspace
+	if d.Resume.Parent != nil {
+		record.Parent, record.Workspace = d.Resume.Parent.ID, d.Resume.Parent.Workspace
 	}
-	if d.task.Launch.ReportPath != "" {
-		record.Exclude = append(record.Exclude, d.task.Launch.ReportPath)
+	if d.Task.Launch.ReportPath != "" {
+		record.Exclude = append(record.Exclude, d.Task.Launch.ReportPath)
 	}
-	for _, mount := range d.sandbox.Mounts {
+	for _, mount := range d.Sandbox.Mounts {
 		if below, ok := strings.CutPrefix(mount.Target, layout.Workspace+"/"); ok {
 			record.Exclude = append(record.Exclude, below)
 		}

@@ -48,10 +48,10 @@ func (d *draft) planPrompt() error {
 	case d.req.Conventions != "" && !filepath.IsAbs(d.req.Conventions):
 		return fmt.Errorf("the conventions file %q is relative: the plugin takes absolute paths", d.req.Conventions)
 	}
-	if err := d.checkInputs(); err != nil || d.task.IsBare() {
+	if err := d.checkInputs(); err != nil || d.Task.IsBare() {
 		return err
 	}
-	d.task.Inputs.Statement = prompt.Build(d.task.PromptParts(transcript.NewCleaner(&d.secrets.Set, nil)))
+	d.Task.Inputs.Statement = prompt.Build(d.Task.PromptParts(transcript.NewCleaner(&d.secrets.Set, nil)))
 	return nil
 }
 

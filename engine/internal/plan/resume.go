@@ -44,22 +44,22 @@ func (d *draft) planResume(ctx context.Context, state State) (err error) {
 	if d.req.Repo != "" || d.req.BaseRef != "" || d.req.Workdir != "" || d.req.Depth != 0 {
 		return errors.New("--resume works on the files of the run that it resumes: leave out --repo, --base-ref, --depth and --workdir")
 	}
-	if d.resume.Parent, err = state.Resumable(d.req.Resume); err != nil {
+	if d.Resume.Parent, err = state.Resumable(d.req.Resume); err != nil {
 		return err
 	}
-	if d.task.Session, err = d.resume.Parent.Session(); err != nil {
+	if d.Task.Session, err = d.Resume.Parent.Session(); err != nil {
 		return err
 	}
-	d.resume.session, d.sandbox.Reopens = d.task.Session, true
+	d.Resume.session, d.Sandbox.Reopens = d.Task.Session, true
 	if err := d.planPending(ctx); err != nil {
 		return err
 	}
-	if d.sandbox.Reopens {
+	if d.Sandbox.Reopens {
 		if err := d.checkParentsWorkspace(); err != nil {
 			return err
 		}
 	}
-	inherited := d.resume.Parent.Settings
+	inherited := d.Resume.Parent.Settings
 	d.req.BaseRef = inherited.BaseRef
 	if d.req.Image == "" && d.req.BaseImage == "" {
 		d.req.Image, d.req.BaseImage = inherited.Image, inherited.BaseImage
@@ -67,7 +67,7 @@ func (d *draft) planResume(ctx context.Context, state State) (err error) {
 	for _, key := range inherited.Withheld {
 		// With its default instead, a key meant for a gateway could go to the provider.
 		if _, given := d.req.Config[key]; !given {
-			return fmt.Errorf("the %s of run %s held a secret, so it was not stored: give --config %[1]s=VALUE again", key, d.resume.Parent.ID)
+			return fmt.Errorf("the %s of run %s held a secret, so it was not stored: give --config %[1]s=VALUE again", key, d.Resume.Parent.ID)
 		}
 	}
 	config := map[string]string{}
@@ -78,20 +78,20 @@ func (d *draft) planResume(ctx context.Context, state State) (err error) {
 }
 
 func (d *draft) checkParentsWorkspace() error {
-	workspace, err := worktree.Open(d.resume.Parent.WorkspaceDir())
+	workspace, err := worktree.Open(d.Resume.Parent.WorkspaceDir())
 	if err != nil {
-		return fmt.Errorf("run %s has no files to go on with (%w): start a new run", d.resume.Parent.ID, err)
+		return fmt.Errorf("run %s has no files to go on with (%w): start a new run", d.Resume.Parent.ID, err)
 	}
-	if workspace.OnHost != d.sandbox.OnHost {
-		return fmt.Errorf("run %s and its resume must both have --runtime host, or neither", d.resume.Parent.ID)
+	if workspace.OnHost != d.Sandbox.OnHost {
+		return fmt.Errorf("run %s and its resume must both have --runtime host, or neither", d.Resume.Parent.ID)
 	}
 	if err := CheckDotGits(workspace); err != nil {
-		return fmt.Errorf("run %s cannot be resumed: %w", d.resume.Parent.ID, err)
+		return fmt.Errorf("run %s cannot be resumed: %w", d.Resume.Parent.ID, err)
 	}
 	if err := workspace.Check(); err != nil {
-		return fmt.Errorf("a resume of run %s could give no diff (%w): start a new run", d.resume.Parent.ID, err)
+		return fmt.Errorf("a resume of run %s could give no diff (%w): start a new run", d.Resume.Parent.ID, err)
 	}
-	d.sandbox.Source = workspace.Source
+	d.Sandbox.Source = workspace.Source
 	return nil
 }
 
@@ -135,27 +135,27 @@ func CheckDotGits(workspace *worktree.Workspace) error {
 
 // resumeToken is the conversation to continue, or empty for a new one.
 func (d *draft) resumeToken() (string, error) {
-	if d.resume.Parent == nil {
+	if d.Resume.Parent == nil {
 		return "", nil
 	}
 	switch {
-	case d.task.Adapter.ID != d.resume.Parent.Adapter:
-		return "", fmt.Errorf("run %s was made by %s: resume it with that adapter", d.resume.Parent.ID, d.resume.Parent.Adapter)
-	case !d.sandbox.Reopens: // so there is no conversation either
-		d.task.Session = runstore.Session{}
+	case d.Task.Adapter.ID != d.Resume.Parent.Adapter:
+		return "", fmt.Errorf("run %s was made by %s: resume it with that adapter", d.Resume.Parent.ID, d.Resume.Parent.Adapter)
+	case !d.Sandbox.Reopens: // so there is no conversation either
+		d.Task.Session = runstore.Session{}
 		return "", nil
-	case !d.task.Adapter.CanResume():
-		return "", fmt.Errorf("adapter %s cannot resume: start a new run, or add spec.resume.arg", d.task.Adapter.ID)
-	case d.task.Session.LatestCreated.After(d.resume.Parent.Created):
-		d.warn("run %s has been resumed before, so this goes on from where %s ended", d.resume.Parent.ID, d.task.Session.Latest)
+	case !d.Task.Adapter.CanResume():
+		return "", fmt.Errorf("adapter %s cannot resume: start a new run, or add spec.resume.arg", d.Task.Adapter.ID)
+	case d.Task.Session.LatestCreated.After(d.Resume.Parent.Created):
+		d.warn("run %s has been resumed before, so this goes on from where %s ended", d.Resume.Parent.ID, d.Task.Session.Latest)
 	}
-	if _, err := os.Stat(d.resume.Parent.SessionFiles()); d.task.Session.ID == "" || err != nil && len(d.task.Adapter.Spec.Resume.Paths) > 0 {
-		if !d.resume.hasParentsTask || d.resume.Parent.Parent != "" {
+	if _, err := os.Stat(d.Resume.Parent.SessionFiles()); d.Task.Session.ID == "" || err != nil && len(d.Task.Adapter.Spec.Resume.Paths) > 0 {
+		if !d.Resume.hasParentsTask || d.Resume.Parent.Parent != "" {
 			d.warn("the harness had saved no conversation, so this is a new one on the same files, and it has not seen the first task")
 		}
-		d.task.Session = runstore.Session{RawBytes: d.task.Session.RawBytes}
+		d.Task.Session = runstore.Session{RawBytes: d.Task.Session.RawBytes}
 	}
-	return d.task.Session.ID, nil
+	return d.Task.Session.ID, nil
 }
 
 // pendingFile is among a run's files until its harness is launched.
@@ -204,31 +204,31 @@ func WasToMakeWorkspace(stored *runstore.Run) bool {
 
 // planPending makes up for what the parent never came to: the checkout, and giving the harness its task.
 func (d *draft) planPending(ctx context.Context) error {
-	if d.task.Session.LatestCreated.After(d.resume.Parent.Created) {
+	if d.Task.Session.LatestCreated.After(d.Resume.Parent.Created) {
 		return nil // an earlier resume has done both
 	}
-	saved, err := loadPending(d.resume.Parent)
+	saved, err := loadPending(d.Resume.Parent)
 	if err != nil {
-		d.warn("run %s never launched its harness, and its task cannot be read (%v), so the harness gets only this run's", d.resume.Parent.ID, err)
+		d.warn("run %s never launched its harness, and its task cannot be read (%v), so the harness gets only this run's", d.Resume.Parent.ID, err)
 		return nil
 	}
-	if _, err := os.Lstat(d.resume.Parent.WorkspaceDir()); errors.Is(err, fs.ErrNotExist) && saved.Source != nil {
+	if _, err := os.Lstat(d.Resume.Parent.WorkspaceDir()); errors.Is(err, fs.ErrNotExist) && saved.Source != nil {
 		repo, commit := saved.Source.Repo, saved.Source.Commit
 		if saved.Source.Workdir != "" {
 			repo, commit = "", ""
 		}
-		if d.sandbox.Source, err = worktree.Resolve(ctx, repo, commit, saved.Source.Workdir); err != nil {
-			return fmt.Errorf("run %s has no checkout yet, and none can be made (%w): start a new run", d.resume.Parent.ID, err)
+		if d.Sandbox.Source, err = worktree.Resolve(ctx, repo, commit, saved.Source.Workdir); err != nil {
+			return fmt.Errorf("run %s has no checkout yet, and none can be made (%w): start a new run", d.Resume.Parent.ID, err)
 		}
-		d.sandbox.Reopens, d.req.Depth = false, saved.Depth
+		d.Sandbox.Reopens, d.req.Depth = false, saved.Depth
 	}
 	// With files to go on with, a task that was cancelled or refused may be one that the caller has thought better of.
-	if saved.Task == "" || d.sandbox.Reopens && !wasRetryable(d.resume.Parent) {
+	if saved.Task == "" || d.Sandbox.Reopens && !wasRetryable(d.Resume.Parent) {
 		return nil
 	}
-	if d.resume.hasParentsTask = true; saved.Task != d.secrets.Text(d.req.Task) {
+	if d.Resume.hasParentsTask = true; saved.Task != d.secrets.Text(d.req.Task) {
 		d.req.Task = saved.Task + "\n\n" + d.req.Task
-		d.warn("run %s ended before its harness was launched, so the harness gets that run's task and then this one's", d.resume.Parent.ID)
+		d.warn("run %s ended before its harness was launched, so the harness gets that run's task and then this one's", d.Resume.Parent.ID)
 	}
 	return d.checkTask()
 }

@@ -44,7 +44,7 @@ func (d *draft) planSource(ctx context.Context, state State) (err error) {
 	if d.req.Resume != "" {
 		return d.planResume(ctx, state)
 	}
-	d.sandbox.Source, err = worktree.Resolve(ctx, d.req.Repo, d.req.BaseRef, d.req.Workdir)
+	d.Sandbox.Source, err = worktree.Resolve(ctx, d.req.Repo, d.req.BaseRef, d.req.Workdir)
 	return err
 }
 
@@ -63,7 +63,7 @@ func (d *draft) checkHost() error {
 		{"--forward", len(d.req.Forwards) > 0},
 		{"--ca-file", d.req.CACerts != ""},
 		{"--ask", d.req.Ask},
-		{"the adapter's sandbox.mounts", len(d.task.Adapter.Spec.Sandbox.Mounts) > 0},
+		{"the adapter's sandbox.mounts", len(d.Task.Adapter.Spec.Sandbox.Mounts) > 0},
 	} {
 		if setting.given {
 			return fmt.Errorf("%s needs a container: leave it out, or leave out --runtime host", setting.name)
@@ -73,7 +73,7 @@ func (d *draft) checkHost() error {
 }
 
 func (d *draft) checkCluster() error {
-	if !d.sandbox.OnCluster {
+	if !d.Sandbox.OnCluster {
 		d.noteUnusedCluster()
 		return nil
 	}
@@ -87,10 +87,10 @@ func (d *draft) checkCluster() error {
 		return errors.New("--pod-storage and --schedule-timeout cannot be negative: leave them out for the defaults")
 	case k.RuntimeClass != "" && d.req.OCIRuntime != "" && k.RuntimeClass != d.req.OCIRuntime:
 		return errors.New("on a cluster --oci-runtime names the runtime class: leave out that, or --runtime-class")
-	case d.req.Registry == "" && d.sandbox.Image.Ref == "":
-		return fmt.Errorf("a cluster cannot build the image: "+publish, d.task.Adapter.ID)
+	case d.req.Registry == "" && d.Sandbox.Image.Ref == "":
+		return fmt.Errorf("a cluster cannot build the image: "+publish, d.Task.Adapter.ID)
 	case d.req.Registry == "" && k.InitImage == "":
-		return fmt.Errorf("a pod needs the image of paddock-init: "+publish+", or name it with --init-image", d.task.Adapter.ID)
+		return fmt.Errorf("a pod needs the image of paddock-init: "+publish+", or name it with --init-image", d.Task.Adapter.ID)
 	}
 	return nil
 }
@@ -123,20 +123,20 @@ const (
 )
 
 func (d *draft) planLimits() error {
-	resources := d.task.Adapter.Spec.Sandbox.Resources
-	d.sandbox.Declared = container.Limits{
+	resources := d.Task.Adapter.Spec.Sandbox.Resources
+	d.Sandbox.Declared = container.Limits{
 		CPUs:        cmp.Or(d.req.CPUs, resources.CPUs),
 		MemoryBytes: cmp.Or(d.req.MemoryBytes, resources.MemoryBytes),
 		Pids:        cmp.Or(d.req.Pids, resources.Pids),
 	}
-	switch l := d.sandbox.Declared; {
+	switch l := d.Sandbox.Declared; {
 	case l.MemoryBytes != 0 && l.MemoryBytes < minMemoryBytes:
 		return fmt.Errorf("a memory limit of %d bytes is below the least, 32m: give it a unit, as in 512m or 2g", l.MemoryBytes)
 	case l.Pids != 0 && l.Pids < minPids:
 		return fmt.Errorf("a pids limit of %d is below the least, %d: it counts threads, init's among them", l.Pids, minPids)
 	case l.CPUs != 0 && l.CPUs < minCPUs:
 		return fmt.Errorf("a cpu limit of %v is below the least, %v", l.CPUs, minCPUs)
-	case d.sandbox.OnHost && l != (container.Limits{}) && !d.req.AllowUnenforcedLimits:
+	case d.Sandbox.OnHost && l != (container.Limits{}) && !d.req.AllowUnenforcedLimits:
 		return errors.New("cpu, memory and pids limits need a container: leave out --runtime host, or add --allow-unenforced-limits")
 	}
 	return nil

@@ -81,7 +81,7 @@ func (d *draft) chooseAdapter(cat catalog.Catalog, workspace string) error {
 	if err != nil {
 		return err
 	}
-	d.task.Adapter, d.sandbox.Image.Name, d.sandbox.Image.Recipe = adapter, adapter.ID, catalog.RecipeOf(candidate)
+	d.Task.Adapter, d.Sandbox.Image.Name, d.Sandbox.Image.Recipe = adapter, adapter.ID, catalog.RecipeOf(candidate)
 	return candidate.Check()
 }
 
@@ -93,23 +93,23 @@ func (d *draft) planLaunch() error {
 	if err := d.chooseCredential(); err != nil {
 		return err
 	}
-	req, auth := d.req, d.task.Credential
-	d.task.Inputs = adapters.Inputs{
+	req, auth := d.req, d.Task.Credential
+	d.Task.Inputs = adapters.Inputs{
 		Statement: req.Task, BaseRef: cmp.Or(req.BaseRef, "HEAD"), Root: layout.Workspace, SessionID: uuid.NewString(),
-		ResumeToken: token, AuthMode: auth.Mode, Provider: auth.Provider, Credential: auth.Value, Config: req.Config, OnHost: d.sandbox.OnHost,
+		ResumeToken: token, AuthMode: auth.Mode, Provider: auth.Provider, Credential: auth.Value, Config: req.Config, OnHost: d.Sandbox.OnHost,
 		MaxTurns: req.MaxTurns, MaxCostUSD: req.MaxCostUSD, WallClock: time.Duration(req.Timeout), ProviderTools: req.ProviderTools,
 	}
 	if err := errors.Join(d.planPrompt(), d.planQuestions()); err != nil {
 		return err
 	}
-	if d.task.Launch, err = d.task.Render(d.task.Inputs); err != nil {
+	if d.Task.Launch, err = d.Task.Render(d.Task.Inputs); err != nil {
 		return err
 	}
 	return d.planBroker()
 }
 
 func (d *draft) planDemands() error {
-	d.task.Demands.Diff = d.req.RequireDiff
+	d.Task.Demands.Diff = d.req.RequireDiff
 	if len(d.req.OutputSchema) == 0 {
 		return nil
 	}
@@ -121,7 +121,7 @@ func (d *draft) planDemands() error {
 		err = compiler.AddResource(name, document)
 	}
 	if err == nil {
-		d.task.Demands.Schema, err = compiler.Compile(name)
+		d.Task.Demands.Schema, err = compiler.Compile(name)
 	}
 	if err != nil {
 		return fmt.Errorf("the output schema is not a self-contained JSON Schema: %w", err)
@@ -133,11 +133,11 @@ func (d *draft) planVersion() (err error) {
 	if d.req.VersionConstraint == "" {
 		return nil
 	}
-	if d.task.Version, err = semver.NewConstraint(d.req.VersionConstraint); err != nil {
+	if d.Task.Version, err = semver.NewConstraint(d.req.VersionConstraint); err != nil {
 		return fmt.Errorf(`%q is not a version constraint: write one such as ">=2.1" or ">=2.1, <3"`, d.req.VersionConstraint)
 	}
-	if len(d.task.Adapter.Spec.Launch.VersionCommand) == 0 {
-		return fmt.Errorf("adapter %s cannot tell its version: add launch.version_command, or leave out --version-constraint", d.task.Adapter.ID)
+	if len(d.Task.Adapter.Spec.Launch.VersionCommand) == 0 {
+		return fmt.Errorf("adapter %s cannot tell its version: add launch.version_command, or leave out --version-constraint", d.Task.Adapter.ID)
 	}
 	return nil
 }
@@ -163,7 +163,7 @@ func (d *draft) planQuestions() error {
 	case d.req.MaxApprovalWait < 0:
 		return errors.New("--max-approval-wait cannot be negative: leave it out for the default")
 	}
-	spec, q := d.task.Adapter.Spec, &d.task.Questions
+	spec, q := d.Task.Adapter.Spec, &d.Task.Questions
 	declaredWait := time.Duration(min(spec.Interaction.MaxApprovalWaitSeconds, longestApprovalWait.Seconds()) * float64(time.Second))
 	q.Wait = cmp.Or(time.Duration(d.req.MaxApprovalWait), declaredWait, defaultApprovalWait)
 	q.Policy = cmp.Or(d.req.OnUnanswerable, spec.OnUnanswerable)
@@ -171,14 +171,14 @@ func (d *draft) planQuestions() error {
 		return nil // no one has asked to hear questions, so the harness is not launched to put them
 	}
 	driver := cmp.Or(d.req.Driver, spec.Interaction.Driver)
-	switch err := d.task.Adapter.CheckDriver(driver); {
+	switch err := d.Task.Adapter.CheckDriver(driver); {
 	case err == nil:
-		q.Driver, d.task.Inputs.HoldStream = driver, driver == adapters.HoldStream
+		q.Driver, d.Task.Inputs.HoldStream = driver, driver == adapters.HoldStream
 	case d.req.OnUnanswerable == adapters.Relay || d.req.Driver != "":
-		return fmt.Errorf("adapter %s cannot be given answers: %w", d.task.Adapter.ID, err)
+		return fmt.Errorf("adapter %s cannot be given answers: %w", d.Task.Adapter.ID, err)
 	case q.Policy == adapters.Relay:
 		q.Policy = adapters.Abort
-		d.warn("adapter %s cannot be given answers, so a question will end the run: %v", d.task.Adapter.ID, err)
+		d.warn("adapter %s cannot be given answers, so a question will end the run: %v", d.Task.Adapter.ID, err)
 	}
 	return nil
 }

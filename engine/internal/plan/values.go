@@ -85,7 +85,7 @@ func (d *draft) checkFiles() error {
 	switch {
 	case d.req.Files != "" && d.req.Files != FilesShared && d.req.Files != FilesCopied:
 		return fmt.Errorf("--files is %q: use shared or copied, or leave it out", d.req.Files)
-	case d.req.Files == FilesShared && d.sandbox.OnCluster:
+	case d.req.Files == FilesShared && d.Sandbox.OnCluster:
 		return errors.New("a pod cannot share this machine's files: leave out --files shared")
 	}
 	return nil
@@ -97,15 +97,15 @@ func (d *draft) checkMCP() error {
 		for _, value := range mcpgate.Secrets(server) {
 			d.secrets.Hide(value)
 		}
-		if dir := d.sandbox.Source.Workdir; dir != "" && server.Command != "" && hostpath.Holds(dir, server.Dir) {
+		if dir := d.Sandbox.Source.Workdir; dir != "" && server.Command != "" && hostpath.Holds(dir, server.Dir) {
 			d.warn("the MCP server %s runs on the host inside --workdir, so it may load files that the harness writes: give it another directory", name)
 		}
 	}
 	if err := mcpgate.Check(d.req.MCPServers, d.req.MCPGrants); err != nil {
 		return err
 	}
-	if len(d.req.MCPServers) > 0 && !d.task.Adapter.TakesMCP() {
-		return fmt.Errorf("adapter %s cannot tell its harness of MCP servers: use {task.mcp_config} or {task.mcp_url} in its launch, or leave out --mcp", d.task.Adapter.ID)
+	if len(d.req.MCPServers) > 0 && !d.Task.Adapter.TakesMCP() {
+		return fmt.Errorf("adapter %s cannot tell its harness of MCP servers: use {task.mcp_config} or {task.mcp_url} in its launch, or leave out --mcp", d.Task.Adapter.ID)
 	}
 	return nil
 }
