@@ -16,16 +16,44 @@ import (
 
 // These start no run. Each answers one question about an adapter, a request or a machine.
 
-type (
-	// Candidate is an adapter together with the files of its build, as read at one moment.
-	Candidate = catalog.Candidate
-	// Explanation is what a run's rules say of one destination.
-	Explanation = plan.Explanation
-)
+// Candidate is an adapter together with the files of its build, as read at one moment.
+// What is reviewed is therefore what is built.
+type Candidate catalog.Candidate
+
+func (c *Candidate) loaded() *catalog.Candidate { return (*catalog.Candidate)(c) }
+
+// Describe says what the adapter will run, mount and reach.
+func (c *Candidate) Describe() string { return c.loaded().Contents().Text }
+
+// Check returns nil if the adapter may run.
+func (c *Candidate) Check() error { return c.loaded().Check() }
+
+// Changes is a diff against what was last approved, if anything was.
+func (c *Candidate) Changes() (string, error) { return c.loaded().Changes() }
+
+// Approve lets the adapter run. Only the command line calls it: the plugin's server must not.
+func (c *Candidate) Approve() error { return c.loaded().Approve() }
+
+// TakesBase says whether the adapter's image can be built on that one.
+func (c *Candidate) TakesBase(image string) bool {
+	recipe := c.loaded().Recipe()
+	if recipe == nil {
+		return false
+	}
+	_, err := recipe.OnBase(image)
+	return err == nil
+}
+
+// NoShell says that the adapter's own image is known to have no shell.
+func (c *Candidate) NoShell() bool {
+	recipe := c.loaded().Recipe()
+	return c.Bundled && recipe != nil && recipe.FromScratch()
+}
 
 // Adapter finds an adapter by id or absolute path, as a run started in dir would.
 func (e *Engine) Adapter(ctx context.Context, idOrPath, dir string) (*Candidate, error) {
-	return e.catalog.Find(ctx, idOrPath, dir)
+	found, err := e.catalog.Find(ctx, idOrPath, dir)
+	return (*Candidate)(found), err
 }
 
 // Adapters describes the named adapter or, with no name, every one that a run started in dir could use.
@@ -36,9 +64,13 @@ func (e *Engine) Adapters(ctx context.Context, idOrPath, dir string) ([]request.
 // Gate holds the user's approvals.
 func (e *Engine) Gate() adapters.Gate { return e.catalog.Gate }
 
+// Explanation is what a run's rules say of one destination.
+type Explanation plan.Explanation
+
 // Explain decides as a run of req would, by name: it looks nothing up. The adapter may be left out.
 func (e *Engine) Explain(ctx context.Context, req request.Request, host string, port int) (Explanation, error) {
-	return plan.Explain(ctx, req, e.catalog, host, port)
+	explained, err := plan.Explain(ctx, req, e.catalog, host, port)
+	return Explanation(explained), err
 }
 
 // PrepareImage pulls or builds the image that a request would run in. It needs no task or repository.

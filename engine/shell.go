@@ -21,7 +21,7 @@ type Shell struct {
 }
 
 // ShellOutput is a piece of one of a shell's two streams.
-type ShellOutput = shell.ShellOutput
+type ShellOutput shell.Output
 
 // OpenShell starts a run that has the sandbox of the request, which needs no task and no credential.
 // The caller goes on with [Shell.Relay].
@@ -55,7 +55,7 @@ func (s *Shell) Relay(ctx context.Context, send func(ShellOutput) error) error {
 		case <-s.run.ended:
 			return nil
 		case piece := <-s.session.Output:
-			if err := send(piece); err != nil {
+			if err := send(ShellOutput(piece)); err != nil {
 				return err
 			}
 		}

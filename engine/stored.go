@@ -4,22 +4,18 @@ import (
 	"context"
 	"io"
 	"iter"
+	"time"
 
+	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/internal/history"
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/apply"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
-	"github.com/paddock-run/paddock/internal/git/apply"
 )
 
-type (
-	// Flusher is a writer that is told when nothing more is coming for now.
-	Flusher = history.Flusher
-	// PruneOptions says what [Engine.Prune] removes.
-	PruneOptions = history.PruneOptions
-	// Pruned is one thing that was removed or, in a dry run, would be.
-	Pruned = history.Pruned
-)
+// Flusher is a writer that is told when nothing more is coming for now.
+type Flusher history.Flusher
 
 // Events writes a run's events from seq on, as JSON lines, and returns after the result.
 func (e *Engine) Events(ctx context.Context, name string, from uint64, w Flusher) error {
@@ -55,9 +51,23 @@ func (e *Engine) Checkout(name string) (string, error) { return e.history.Checko
 // Remove deletes a run that has ended, damaged or not, with its checkout.
 func (e *Engine) Remove(name string) error { return e.history.Remove(name) }
 
+// PruneOptions says what [Engine.Prune] removes.
+type PruneOptions struct {
+	Cutoff time.Time // what was used since then stays
+	DryRun bool
+	// FindEngine is called only if an image is old enough.
+	FindEngine func() (container.Endpoint, error)
+	Report     func(Pruned)
+}
+
+// Pruned is one thing that was removed or, in a dry run, would be.
+type Pruned history.Pruned
+
 // Prune removes ended runs, the packs that no other run needs, and the images built from this state directory.
 func (e *Engine) Prune(ctx context.Context, opts PruneOptions) error {
-	return e.history.Prune(ctx, opts)
+	return e.history.Prune(ctx, history.PruneOptions{
+		Cutoff: opts.Cutoff, DryRun: opts.DryRun, FindEngine: opts.FindEngine, Report: func(pruned history.Pruned) { opts.Report(Pruned(pruned)) },
+	})
 }
 
 // Tidy is for the start of a plugin. It finishes the runs of dead ones, and removes the containers and files that they left.

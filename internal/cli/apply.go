@@ -17,10 +17,10 @@ import (
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/apply"
 	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/fsutil/hostpath"
-	"github.com/paddock-run/paddock/internal/git/apply"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/text/termtext"
 )

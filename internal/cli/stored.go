@@ -15,9 +15,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/apply"
 	"github.com/paddock-run/paddock/internal/cli/options"
 	"github.com/paddock-run/paddock/internal/cli/render"
-	"github.com/paddock-run/paddock/internal/git/apply"
 	"github.com/paddock-run/paddock/internal/text/termtext"
 	"github.com/paddock-run/paddock/plugin"
 )

@@ -108,13 +108,11 @@ type Candidate struct {
 	gate   adapters.Gate
 }
 
-// RecipeOf is how the adapter's image is built, or nil. It is no method, since package engine exports the type.
-func RecipeOf(c *Candidate) *images.Recipe { return c.recipe }
+// Recipe is how the adapter's image is built, or nil.
+func (c *Candidate) Recipe() *images.Recipe { return c.recipe }
 
-// Describe says what the adapter will run, mount and reach.
-func (c *Candidate) Describe() string { return c.review().Text }
-
-func (c *Candidate) review() adapters.Review {
+// Contents are what the user approves.
+func (c *Candidate) Contents() adapters.Review {
 	if c.recipe == nil {
 		return c.Review(adapters.BuildInputs{})
 	}
@@ -126,23 +124,11 @@ func (c *Candidate) Check() error {
 	if c.Bundled {
 		return nil
 	}
-	return errclass.Mark(request.ErrNotApproved, c.gate.Check(c.Adapter, c.review()))
+	return errclass.Mark(request.ErrNotApproved, c.gate.Check(c.Adapter, c.Contents()))
 }
 
 // Changes is a diff against what was last approved, if anything was.
-func (c *Candidate) Changes() (string, error) { return c.gate.Changes(c.Adapter, c.review()) }
+func (c *Candidate) Changes() (string, error) { return c.gate.Changes(c.Adapter, c.Contents()) }
 
-// Approve lets the adapter run. Only the command line calls it: the plugin's server must not.
-func (c *Candidate) Approve() error { return c.gate.Approve(c.Adapter, c.review()) }
-
-// TakesBase says whether the adapter's image can be built on that one.
-func (c *Candidate) TakesBase(image string) bool {
-	if c.recipe == nil {
-		return false
-	}
-	_, err := c.recipe.OnBase(image)
-	return err == nil
-}
-
-// NoShell says that the adapter's own image is known to have no shell.
-func (c *Candidate) NoShell() bool { return c.Bundled && c.recipe != nil && c.recipe.FromScratch() }
+// Approve lets the adapter run.
+func (c *Candidate) Approve() error { return c.gate.Approve(c.Adapter, c.Contents()) }

@@ -81,7 +81,7 @@ func (d *draft) chooseAdapter(cat catalog.Catalog, workspace string) error {
 	if err != nil {
 		return err
 	}
-	d.Task.Adapter, d.Sandbox.Image.Name, d.Sandbox.Image.Recipe = adapter, adapter.ID, catalog.RecipeOf(candidate)
+	d.Task.Adapter, d.Sandbox.Image.Name, d.Sandbox.Image.Recipe = adapter, adapter.ID, candidate.Recipe()
 	return candidate.Check()
 }
 

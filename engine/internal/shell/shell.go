@@ -28,7 +28,7 @@ var shells = [][]string{{"bash"}, {"sh"}, {"/bin/sh"}}
 // Session is one shell, from before its sandbox exists.
 type Session struct {
 	// Output has what the shell prints. A slow reader holds the shell up, as a pipe would.
-	Output chan ShellOutput
+	Output chan Output
 	// Launched is closed once Process and Resize can be used.
 	Launched chan struct{}
 	Process  *sandbox.Process
@@ -37,8 +37,8 @@ type Session struct {
 	sizes *link.Stream
 }
 
-// ShellOutput is a piece of one of a shell's two streams.
-type ShellOutput struct{ Stdout, Stderr []byte }
+// Output is a piece of one of a shell's two streams.
+type Output struct{ Stdout, Stderr []byte }
 
 // New checks what the caller asked for.
 func New(req *request.Request, asked request.Shell) (*Session, error) {
@@ -48,7 +48,7 @@ func New(req *request.Request, asked request.Shell) (*Session, error) {
 	case len(asked.Command) > 0 && asked.Command[0] == "", strings.Contains(strings.Join(asked.Command, ""), "\x00"):
 		return nil, errors.New("the command is empty or holds a NUL: leave it out for a shell")
 	}
-	return &Session{asked: asked, Output: make(chan ShellOutput), Launched: make(chan struct{})}, nil
+	return &Session{asked: asked, Output: make(chan Output), Launched: make(chan struct{})}, nil
 }
 
 // Run starts the shell with all that the task's harness would have, and waits for its end. It returns an error only if nothing was launched.
@@ -95,9 +95,9 @@ func (s *Session) deliverer(run *stop.Switch) func(link.Channel, []byte) {
 		if unheard {
 			return
 		}
-		piece := ShellOutput{Stdout: bytes.Clone(data)}
+		piece := Output{Stdout: bytes.Clone(data)}
 		if channel == link.Stderr {
-			piece = ShellOutput{Stderr: piece.Stdout}
+			piece = Output{Stderr: piece.Stdout}
 		}
 		select {
 		case s.Output <- piece:
