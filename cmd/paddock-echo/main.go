@@ -18,7 +18,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -141,8 +140,11 @@ func save(input string, mode int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = fmt.Fprintln(file, text)
-	return "Saved " + path + ".", errors.Join(err, file.Close())
+	if _, err := fmt.Fprintln(file, text); err != nil {
+		_ = file.Close()
+		return "", err
+	}
+	return "Saved " + path + ".", file.Close()
 }
 
 func get(ctx context.Context, url string) (string, error) {
@@ -161,7 +163,7 @@ func get(ctx context.Context, url string) (string, error) {
 	}
 	summary := response.Status + ": " + strings.TrimSpace(string(body))
 	if response.StatusCode >= http.StatusBadRequest {
-		return "", errors.New(summary)
+		return "", fmt.Errorf("%s", summary)
 	}
 	return summary, nil
 }
