@@ -32,6 +32,8 @@ func Eventually(t testing.TB, what string, done func() bool) {
 // Bubble is synctest.Test for a test that uses a link, and that is not parallel. yamux pools its
 // timers, and one must not cross a bubble's edge: two collections empty the pool.
 func Bubble(t *testing.T, test func(*testing.T)) {
+	// The race detector can crash when two threads run a bubble's timers at once (https://go.dev/issue/78156).
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	emptyPools := func() { runtime.GC(); runtime.GC() }
 	emptyPools()
 	defer emptyPools()
