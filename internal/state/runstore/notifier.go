@@ -2,6 +2,7 @@ package runstore
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -12,9 +13,10 @@ import (
 )
 
 const (
-	// safetyPoll is how soon a cancel is heard on a file system that sends no notifications.
-	safetyPoll = 7 * time.Second
+	// safetyPoll is how soon a watched file is looked at, in case its file system sends no notifications.
+	safetyPoll = time.Minute
 	// ownerPoll is how soon a reader notices that another process has died, which changes no file.
+	// It also serves for a file that could not be watched.
 	ownerPoll = time.Second
 )
 
@@ -61,6 +63,16 @@ func (n *notifier) unsubscribe(changed chan struct{}, names []string) {
 		go panics.Handle(func() { _ = idle.Close() }, nil)() // this takes Linux about 10 ms, which would delay the run's result
 		n.watcher = nil
 	}
+}
+
+// pollFor is how long a subscriber may wait for word of a file.
+func (n *notifier) pollFor(name string) time.Duration {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.watcher != nil && slices.Contains(n.watcher.WatchList(), filepath.Clean(name)) {
+		return safetyPoll
+	}
+	return ownerPoll
 }
 
 func (n *notifier) startWatcher() *fsnotify.Watcher {

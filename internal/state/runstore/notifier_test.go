@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -81,4 +82,12 @@ func TestAReaderOfAnotherProcessWakesWithNoNotification(t *testing.T) {
 	j := create(t)
 	r := reader(t, get(get(Open(j.store.dir)).Find(j.ID)), 0)
 	assert.NoError(t, r.Wait(t.Context()), r.Wait(t.Context()))
+}
+
+func TestOnlyAWatchedFileIsPolledRarely(t *testing.T) {
+	n, dir := &notifier{subscribers: map[string][]chan struct{}{}}, t.TempDir()
+	absent := filepath.Join(dir, "absent")
+	defer n.subscribe(make(chan struct{}, 1), true, dir, absent)()
+	assert.Equal(t, n.pollFor(dir), safetyPoll)
+	assert.Equal(t, n.pollFor(absent), ownerPoll)
 }

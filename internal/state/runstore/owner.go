@@ -152,8 +152,9 @@ func (j *Journal) CancelRequested() bool {
 func (j *Journal) WaitForCancel(ctx context.Context) error {
 	changed := make(chan struct{}, 1)
 	defer j.store.notifier.subscribe(changed, true, j.activePath())()
+	poll := j.store.notifier.pollFor(j.activePath())
 	for !j.CancelRequested() {
-		if err := await(ctx, changed, time.After(safetyPoll)); err != nil {
+		if err := await(ctx, changed, time.After(poll)); err != nil {
 			return err
 		}
 	}
