@@ -54,6 +54,7 @@ type closed struct {
 	remains sandbox.Remains
 	spend   *perimeter.Spend // nil without a key broker
 	tools   perimeter.Tools
+	origin  origin.Origin
 	err     error // why the sandbox did not open, or what its use returned
 }
 
@@ -66,6 +67,11 @@ func (j Job) inSandbox(use func(*sandbox.Sandbox, *task.Task) error, conclude fu
 	}
 	return j.collecting(func() *event.Result {
 		j.undo.Run(j.Events.Stop)
+		root := ""
+		if workspace, _ := left.remains.Workspace(); workspace != nil {
+			root = workspace.Root()
+		}
+		left.origin = origin.Of(j.Plan, j.History.Dir, root)
 		return conclude(left)
 	})
 }
@@ -129,7 +135,8 @@ func (j Job) warn(warnings []string) {
 
 // Refuse is the result of a run that made no sandbox.
 func (j Job) Refuse(err error) *event.Result {
-	return j.collecting(func() *event.Result { return j.decide(j.ownFacts(err), closed{}, collect.Work{}) })
+	left := closed{origin: origin.Of(j.Plan, j.History.Dir, "")}
+	return j.collecting(func() *event.Result { return j.decide(j.ownFacts(err), left, collect.Work{}) })
 }
 
 // abandon is the result of a run in which no harness ran.
@@ -153,17 +160,9 @@ func (j Job) decide(facts verdict.Facts, left closed, work collect.Work) *event.
 	result, warnings := verdict.Decide(facts)
 	j.warn(warnings)
 	if !j.Events.Journal.Transient {
-		collect.Records(j.Events, j.origin(left), &result, time.Now())
+		collect.Records(j.Events, left.origin, &result, time.Now())
 	}
 	collect.CountRaw(j.Events) // last, or a recovery would count it again
 	result.Limits, result.ParentRunID = left.remains.Limits, j.Events.Journal.Parent
 	return &result
-}
-
-func (j Job) origin(left closed) origin.Origin {
-	root := ""
-	if workspace, _ := left.remains.Workspace(); workspace != nil {
-		root = workspace.Root()
-	}
-	return origin.Of(j.Plan, j.History.Dir, root)
 }

@@ -32,7 +32,7 @@ func Harness(j Job) *event.Result {
 			return j.abandon(left)
 		}
 		work, facts := end.Conclude(collect.Home(left.remains, j.Events, true))
-		facts.Blocked = work.Blocked(j.origin(left).Cleaner(j.Events.Secrets))
+		facts.Blocked = work.Blocked(left.origin.Cleaner(j.Events.Secrets))
 		if left.spend != nil {
 			facts.Claim.Usage = left.spend.Usage
 		}
