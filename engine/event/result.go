@@ -55,6 +55,8 @@ const (
 	ReasonVersion   Reason = "version"   // The harness's version is outside the request's constraint, or cannot be read.
 	ReasonMCP       Reason = "mcp"       // An MCP server did not start, or did not list its tools.
 	ReasonSetup     Reason = "setup"     // A setup command failed.
+	ReasonInstall   Reason = "install"   // An install command failed, or what it left could not be cached or restored.
+	ReasonService   Reason = "service"   // A service did not start, or did not become ready.
 
 	ReasonUnschedulable Reason = "unschedulable" // No node took the pod within the schedule timeout. It is retryable.
 	ReasonClusterQuota  Reason = "cluster_quota" // The pod is over its namespace's quota. It is retryable.

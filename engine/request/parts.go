@@ -39,6 +39,24 @@ type Forward struct {
 	HostPort int    `json:"host_port"` // HostPort is the service's port on that host. It is required.
 }
 
+// Install is the step that fetches a project's dependencies. It runs in a sandbox of its own, with no harness and no
+// credential for a model, and what it leaves is cached.
+type Install struct {
+	Run []string `json:"run,omitempty"` // Run holds shell commands, which run in order at the top of the checkout.
+	// Key holds patterns of the files on which the result depends, such as "**/go.sum". The default is the usual lock files and manifests.
+	Key []string `json:"key,omitempty"`
+	// Allow holds egress rules for this step alone. The rule "public" allows any host that has a public address.
+	Allow []string `json:"allow,omitempty"`
+}
+
+// Service is a server that runs in a container of its own, and is offered on the sandbox's localhost.
+type Service struct {
+	Image string            `json:"image"`           // Image is the server's image. It is required.
+	Port  int               `json:"port"`            // Port is where it listens, and its port in the sandbox. It is required.
+	Env   map[string]string `json:"env,omitempty"`   // Env sets its environment variables.
+	Ready string            `json:"ready,omitempty"` // Ready is a shell command that succeeds in its container once it serves.
+}
+
 // Price is what a model costs, in US dollars for a million tokens.
 type Price struct {
 	Input      float64  `json:"input"`                 // Input is the price of input.

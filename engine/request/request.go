@@ -64,10 +64,16 @@ type Request struct {
 	Workdir string `json:"workdir,omitempty"`  // Workdir is a directory to edit in place, instead of a checkout.
 	// Resume names a run whose files and conversation this one goes on with, instead of a new checkout or workdir.
 	Resume string `json:"resume,omitempty"`
+	// Inherit makes a resume take from its parent's request whatever this one leaves unset, the adapter included.
+	Inherit bool     `json:"inherit,omitempty"`
+	Refs    []string `json:"refs,omitempty"`  // Refs are further branches and tags for the checkout to have.
+	Dirty   bool     `json:"dirty,omitempty"` // Dirty starts the checkout from the repository's uncommitted and untracked work.
+	Copy    []string `json:"copy,omitempty"`  // Copy holds ignored files or directories of the repository to put in the checkout.
 
 	Runtime      string            `json:"runtime,omitempty"`       // Runtime is "docker", "podman", "kubernetes" or "host". The default is the engine that is found.
 	Image        string            `json:"image,omitempty"`         // Image is an image to run, in place of the adapter's image or build.
 	BaseImage    string            `json:"base_image,omitempty"`    // BaseImage is an image on top of which the harness is built.
+	Packages     []string          `json:"packages,omitempty"`      // Packages are packages of the image's distribution, to add when it is built.
 	Setup        []string          `json:"setup,omitempty"`         // Setup holds shell commands that run in the sandbox before the harness.
 	OfflineBuild bool              `json:"offline_build,omitempty"` // OfflineBuild gives the steps of a build no network.
 	OCIRuntime   string            `json:"oci_runtime,omitempty"`   // OCIRuntime is the engine's name for a runtime such as gVisor or Kata.
@@ -77,6 +83,11 @@ type Request struct {
 	AllowUnsafeMounts bool `json:"allow_unsafe_mounts,omitempty"`
 	// Files is "shared" to bind this machine's files, or "copied" to send them to the engine. The default is what paddock detects.
 	Files string `json:"files,omitempty"`
+
+	Install Install `json:"install,omitzero"` // Install fetches the project's dependencies once, for later runs too.
+	// AllowInstallHosts lets the harness reach the hosts that the install reached.
+	AllowInstallHosts bool               `json:"allow_install_hosts,omitempty"`
+	Services          map[string]Service `json:"services,omitempty"` // Services are servers, such as a database, to start beside the harness, by name.
 
 	Registry string `json:"registry,omitempty"` // Registry is where images are pushed and where a cluster finds them, such as "registry.example.com/team".
 	// Push makes the preparing of an image put it, and init's image, in [Request.Registry]. A run ignores it.
@@ -96,6 +107,7 @@ type Request struct {
 	MemoryBytes           int64   `json:"memory_bytes,omitempty"`            // MemoryBytes is the memory limit, from 32 MiB. The default is the adapter's, or 4 GiB.
 	Pids                  int64   `json:"pids,omitempty"`                    // Pids limits processes and threads, from 32. The default is the adapter's, or 4,096.
 	DiskBytes             int64   `json:"disk_bytes,omitempty"`              // DiskBytes is how much the run's files may grow. The default is no limit.
+	ShmBytes              int64   `json:"shm_bytes,omitempty"`               // ShmBytes is the size of /dev/shm. The default is an eighth of the memory limit.
 	AllowUnenforcedLimits bool    `json:"allow_unenforced_limits,omitempty"` // AllowUnenforcedLimits makes a limit that the kernel does not apply a warning, not a failure.
 
 	MaxTurns    int      `json:"max_turns,omitempty"`    // MaxTurns is the budget in replies of the model. The default is no limit.
