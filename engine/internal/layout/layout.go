@@ -86,6 +86,9 @@ func (s Scratch) Home() string { return s.Path("home") }
 // Tmp is the sandbox's /tmp.
 func (s Scratch) Tmp() string { return s.Path("tmp") }
 
+// ImageDirs holds the run's copies of the directories that its image makes writable, each at its path inside.
+func (s Scratch) ImageDirs() string { return s.Path("image-dirs") }
+
 // InitSuffix is the end of [Scratch.Init] from the run's id on, which is the same however the state directory is mounted.
 func (s Scratch) InitSuffix() string {
 	return strings.TrimPrefix(s.Init(), filepath.Dir(filepath.Dir(string(s))))
