@@ -40,6 +40,7 @@ func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, er
 	result := store.Image{ID: found.ID, Arch: found.Architecture}
 	if config := found.Config; config != nil {
 		result.Env, result.Labels, result.OnBuild = config.Env, config.Labels, config.OnBuild
+		result.Entrypoint, result.Cmd, result.WorkingDir = config.Entrypoint, config.Cmd, config.WorkingDir
 	}
 	return result, nil
 }

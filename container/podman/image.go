@@ -48,6 +48,8 @@ func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, er
 		Env:     found.Config.Env,
 		Labels:  found.Config.Labels,
 		OnBuild: pendingTriggers(found.History),
+
+		Entrypoint: found.Config.Entrypoint, Cmd: found.Config.Cmd, WorkingDir: found.Config.WorkingDir,
 	}, nil
 }
 

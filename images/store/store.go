@@ -47,6 +47,10 @@ type Image struct {
 	Env     []string
 	Labels  map[string]string
 	OnBuild []string // instructions that run when the image is used as a base
+
+	// What the image starts, and where. Only a service goes by them.
+	Entrypoint, Cmd []string
+	WorkingDir      string
 }
 
 // Login is a registry credential. The zero value is anonymous.

@@ -74,7 +74,11 @@ func (g *guest) exec(exec link.Exec, s *link.Stream) {
 	}
 
 	status := <-p.status
-	if !exec.KeepChildren {
+	switch {
+	case exec.KeepChildren:
+	case exec.Beside:
+		g.killGroup(p.pid)
+	default:
 		g.killAll()
 	}
 	for _, pipe := range ours {
@@ -113,7 +117,7 @@ func (g *guest) start(exec link.Exec, stdio [3]*os.File) (*process, error) {
 	// Held across the fork, so that reap cannot see the child before it is known.
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.current != nil {
+	if g.current != nil && !exec.Beside {
 		return nil, errors.New("a process is already running")
 	}
 	if err := g.link.Err(); err != nil {
@@ -134,9 +138,12 @@ func (g *guest) start(exec link.Exec, stdio [3]*os.File) (*process, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s cannot be started: %w", program, err)
 	}
-	g.current = &process{pid: pid, status: make(chan syscall.WaitStatus, 1)}
-	g.groups = append(g.groups, pid)
-	return g.current, nil
+	p := &process{pid: pid, status: make(chan syscall.WaitStatus, 1)}
+	if !exec.Beside {
+		g.current = p
+	}
+	g.running, g.groups = append(g.running, p), append(g.groups, pid)
+	return p, nil
 }
 
 // lookPath searches the process's PATH, not init's. Relative entries are
@@ -203,9 +210,12 @@ func (g *guest) reap() {
 		g.mu.Lock()
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
-		if g.current != nil && pid == g.current.pid {
-			g.current.status <- status
-			g.current = nil
+		if i := slices.IndexFunc(g.running, func(p *process) bool { return p.pid == pid }); i >= 0 {
+			g.running[i].status <- status
+			if g.running[i] == g.current {
+				g.current = nil
+			}
+			g.running = slices.Delete(g.running, i, i+1)
 		}
 		// The id of an empty group can be given to a stranger.
 		g.groups = slices.DeleteFunc(g.groups, func(group int) bool { return errors.Is(syscall.Kill(-group, 0), syscall.ESRCH) })
@@ -226,6 +236,14 @@ func (g *guest) signal(sig syscall.Signal) {
 	defer g.mu.Unlock()
 	if g.current != nil {
 		_ = syscall.Kill(-g.current.pid, sig)
+	}
+}
+
+func (g *guest) killGroup(group int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if slices.Contains(g.groups, group) {
+		_ = syscall.Kill(-group, syscall.SIGKILL)
 	}
 }
 

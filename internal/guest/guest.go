@@ -33,7 +33,8 @@ type guest struct {
 
 	mu      sync.Mutex
 	current *process
-	groups  []int // process groups that may still have members
+	running []*process // current, and those beside it
+	groups  []int      // process groups that may still have members
 }
 
 // Serve speaks the link on stdin and stdout until it ends, and returns the status to exit with.
@@ -97,6 +98,8 @@ func (g *guest) handle(header link.Header, s *link.Stream) {
 		withRequest(s, func(prepare link.Prepare) { _ = s.Send(g.prepare(prepare)) })
 	case link.KindExec:
 		withRequest(s, func(exec link.Exec) { g.exec(exec, s) })
+	case link.KindDial:
+		withRequest(s, func(order link.Dial) { dial(order, s) })
 	case link.KindPush:
 		withRequest(s, func(push link.Push) { _ = s.Send(link.Judge(g.receivePush(push, s))) })
 	case link.KindPull:

@@ -7,7 +7,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/paddock-run/paddock/internal/link"
@@ -58,20 +57,22 @@ func (g *guest) forward(conn *net.TCPConn) {
 		return
 	}
 	defer stream.Close()
-	var outbound sync.WaitGroup
-	outbound.Go(func() {
-		// After a failed write the reply may still be on its way, so only this direction ends.
-		if err := streams.Copy(stream, conn); err != nil && !errors.Is(err, streams.ErrWrite) {
-			_ = stream.Close()
+	streams.Splice(conn, stream)
+}
+
+// dial carries a connection from the host to a server in the sandbox, which may have taken localhost to mean either address.
+func dial(order link.Dial, s *link.Stream) {
+	conn, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(order.Port)})
+	if err != nil {
+		if conn, _ = net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv6loopback, Port: int(order.Port)}); conn == nil {
+			_ = s.Send(link.Judge(err))
+			return
 		}
-		_ = stream.CloseWrite()
-	})
-	if streams.Copy(conn, stream) != nil {
-		_ = stream.Close()
-		_ = conn.Close()
 	}
-	_ = conn.CloseWrite()
-	outbound.Wait()
+	defer conn.Close()
+	if s.Send(link.Verdict{}) == nil {
+		streams.Splice(conn, s)
+	}
 }
 
 const (

@@ -5,7 +5,7 @@ import (
 )
 
 // Version changes when a message here changes in a way that an older init would misread.
-const Version = 4
+const Version = 5
 
 // Kind says what a stream is for.
 type Kind string
@@ -16,6 +16,7 @@ const (
 	KindExec    Kind = "exec"    // an Exec, answered by a Launched; then stdin one way and Output the other
 	KindSignal  Kind = "signal"  // Header.Signal, for the running process
 	KindResize  Kind = "resize"  // any number of Sizes, for its terminal
+	KindDial    Kind = "dial"    // a Dial, answered by a Verdict; then the connection's bytes
 )
 
 // The streams that init opens.
@@ -86,7 +87,12 @@ type Limits struct {
 	Pids        int64   `json:"pids"`
 }
 
-// Exec starts a process. One runs at a time.
+// Dial asks init to connect to a TCP port on its own loopback.
+type Dial struct {
+	Port uint16 `json:"port"`
+}
+
+// Exec starts a process. One runs at a time, but for those that run beside it.
 type Exec struct {
 	Argv []string `json:"argv"`
 	Env  []string `json:"env"` // all of it
@@ -95,6 +101,8 @@ type Exec struct {
 	Stdin []byte `json:"stdin"`
 	// KeepChildren leaves what the process started running after it exits.
 	KeepChildren bool `json:"keep_children"`
+	// Beside runs it whether or not another process is running. Of the signals it gets only a kill, and its exit ends only its own group.
+	Beside bool `json:"beside,omitempty"`
 	// FindOnly answers whether the program is there, and starts nothing.
 	FindOnly bool `json:"find_only"`
 	// Terminal gives it a controlling terminal of this size in place of pipes. All its output is then Stdout.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"sync"
+
+	"github.com/paddock-run/paddock/internal/errs/panics"
 )
 
 const (
@@ -46,6 +48,33 @@ func relay(dst io.Writer, src io.Reader, buf []byte) (int, error) {
 		}
 	}
 	return n, err
+}
+
+// Duplex is a connection whose two directions end separately.
+type Duplex interface {
+	io.ReadWriteCloser
+	CloseWrite() error
+}
+
+// Splice joins two connections until both directions have ended. The caller closes them.
+func Splice(near, far Duplex) {
+	var outbound sync.WaitGroup
+	var bug error
+	outbound.Go(panics.Handle(func() {
+		// After a failed write the reply may still be on its way, so only this direction ends.
+		if err := Copy(far, near); err != nil && !errors.Is(err, ErrWrite) {
+			_ = far.Close()
+		}
+		_ = far.CloseWrite()
+	}, func(err error) { bug = errors.Join(err, far.Close()) }))
+	if Copy(near, far) != nil {
+		_ = far.Close()
+		_ = near.Close()
+	}
+	_ = near.CloseWrite()
+	if outbound.Wait(); bug != nil {
+		panic(bug) // in the caller's goroutine, which knows what to stop
+	}
 }
 
 // TailBytes is how much a [Tail] keeps.
