@@ -30,6 +30,8 @@ import (
 type Config struct {
 	// Allow holds rules as package rule reads them. Empty allows nothing.
 	Allow []string
+	// Public allows any port of any other host, provided that its address is public or is given in Hosts.
+	Public bool
 	// Hosts resolves a name and vouches for the address it is given.
 	// It does not allow the name.
 	Hosts map[string]netip.Addr
@@ -70,6 +72,7 @@ const (
 // The values of [Verdict.Rule] that are not rules of the allowlist.
 const (
 	RuleApproved = "approved" // by [Proxy.Ask]
+	RulePublic   = "public"   // by [Config.Public]
 	RuleForward  = "forward"  // by [Proxy.Forward]
 )
 
@@ -93,13 +96,14 @@ type Policy struct {
 	hosts        map[rule.Host]netip.Addr
 	brokered     []string // canonical, as in a Verdict
 	allowPrivate bool
+	public       bool
 	company      map[string]*companyProxy         // by scheme
 	pick         func(*url.URL) (*url.URL, error) // gives nil for a destination in NO_PROXY
 }
 
 // NewPolicy checks cfg and keeps no reference to it.
 func NewPolicy(cfg Config) (*Policy, error) {
-	p := &Policy{hosts: map[rule.Host]netip.Addr{}, company: map[string]*companyProxy{}, allowPrivate: cfg.AllowPrivate}
+	p := &Policy{hosts: map[rule.Host]netip.Addr{}, company: map[string]*companyProxy{}, allowPrivate: cfg.AllowPrivate, public: cfg.Public}
 	for _, text := range cfg.Allow {
 		r, err := rule.Parse(text)
 		if err != nil {
@@ -152,6 +156,9 @@ func (p *Policy) Ports(host string) []int {
 		return nil
 	}
 	var ports []int
+	if p.mayBePublic(name) {
+		ports = []int{80, 443} // a listener needs a port, and a query names none
+	}
 	for _, r := range p.rules {
 		ports = append(ports, r.Ports(name)...)
 	}
@@ -180,8 +187,26 @@ func (p *Policy) decide(text string, port int) (rule.Host, Verdict) {
 			return host, Verdict{Host: host.String(), Port: port, Allowed: true, Rule: r.String()}
 		}
 	}
+	if p.orEmpty().mayBePublic(host) {
+		return host, Verdict{Host: host.String(), Port: port, Allowed: true, Rule: RulePublic}
+	}
 	return host, Verdict{Host: host.String(), Port: port, Reason: ReasonNotListed}
 }
+
+// mayBePublic leaves out a name with no dot, which a company proxy would look up on its own network.
+func (p *Policy) mayBePublic(host rule.Host) bool {
+	if !p.public || slices.Contains(p.brokered, host.String()) {
+		return false
+	}
+	if addr, literal := host.Addr(); literal {
+		return classify(addr.Unmap(), nil) == public
+	}
+	_, given := p.hosts[host]
+	return given || strings.Contains(host.String(), ".")
+}
+
+// byName says that v comes from a rule that names its host, and so may have what AllowPrivate opens.
+func (p *Policy) byName(v Verdict) bool { return v.Allowed && (!p.public || v.Rule != RulePublic) }
 
 func (p *Policy) orEmpty() *Policy { return cmp.Or(p, &noPolicy) }
 

@@ -82,7 +82,7 @@ func (p *Proxy) plan(ctx context.Context, r *route) Verdict {
 		return v
 	}
 	var closed string
-	r.addrs, closed = policy.guard(found, own, v.Port)
+	r.addrs, closed = policy.guard(found, own, v)
 	if len(r.addrs) == 0 || r.via != nil && closed != "" { // a company proxy might pick any of them
 		return v.refused(closed)
 	}
@@ -93,11 +93,11 @@ func (p *Proxy) plan(ctx context.Context, r *route) Verdict {
 }
 
 // guard returns the addresses that may be dialled and, if it dropped any, the reason.
-func (p *Policy) guard(found, own []netip.Addr, port int) (usable []netip.Addr, reason string) {
+func (p *Policy) guard(found, own []netip.Addr, v Verdict) (usable []netip.Addr, reason string) {
 	for _, addr := range found {
 		addr = addr.Unmap()
 		switch class := classify(addr, own); {
-		case class == public, class == private && p.allowPrivate, p.Decide(addr.String(), port).Allowed: // by an IP rule
+		case class == public, class == private && p.allowPrivate && p.byName(v), p.byName(p.Decide(addr.String(), v.Port)): // by an IP rule
 			usable = append(usable, addr)
 		case class == private:
 			reason = ReasonPrivateAddress

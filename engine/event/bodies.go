@@ -7,8 +7,8 @@ import (
 
 // Progress reports work that paddock does around the harness, such as a pull or a build.
 type Progress struct {
-	Phase   string `json:"phase"`             // Phase is "queue", "pull", "build", "push", "image", "sandbox" or "setup".
-	Detail  string `json:"detail,omitempty"`  // Detail is the step, for a person, or a line of a setup command's output.
+	Phase   string `json:"phase"`             // Phase is "queue", "pull", "build", "push", "image", "install", "sandbox" or "setup".
+	Detail  string `json:"detail,omitempty"`  // Detail is the step, for a person, or a line of an install or setup command's output.
 	Current int64  `json:"current,omitempty"` // Current is how many bytes a pull or a push has moved.
 	Total   int64  `json:"total,omitempty"`   // Total is how many bytes it has to move.
 }
@@ -142,10 +142,12 @@ type Egress struct {
 	Host    string `json:"host"`             // Host is the destination.
 	Port    int    `json:"port"`             // Port is the destination's port, or 0 for a DNS query.
 	Allowed bool   `json:"allowed"`          // Allowed says that paddock let it through.
-	Rule    string `json:"rule,omitempty"`   // Rule is the first rule that allowed it, or "approved", "forward" or "broker".
+	Rule    string `json:"rule,omitempty"`   // Rule is the first rule that allowed it, or "approved", "forward", "broker" or "public".
 	Reason  string `json:"reason,omitempty"` // Reason is a word for why it was refused or, if allowed, not reached, such as "not_listed".
 	// Brokered says that a refused host is the model's provider. Do not offer to allow it: the harness would get past the key broker.
 	Brokered bool `json:"brokered,omitempty"`
+	// Phase is "install" for what the install asked for, and empty for the harness and the setup commands.
+	Phase string `json:"phase,omitempty"`
 }
 
 // Warning is something to know that does not end the run.

@@ -128,10 +128,10 @@ func (v *LiveView) Print(e event.Event) error {
 	})
 }
 
-// hold keeps a step out of the scrollback, unless it begins a phase, is a setup command or names what was pushed.
+// hold keeps a step out of the scrollback, unless it begins a phase, is an install or setup command, or names what was pushed.
 func (v *LiveView) hold(source event.Source, step *event.Progress) bool {
 	v.step = step
-	if step.Phase != v.phase || step.Phase == "setup" && source == event.FromPaddock {
+	if step.Phase != v.phase || (step.Phase == "setup" || step.Phase == "install") && source == event.FromPaddock {
 		v.phase, v.held, v.lost = step.Phase, nil, 0
 		return false
 	}

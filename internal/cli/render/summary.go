@@ -235,7 +235,7 @@ type allowFlags []string
 
 func (a *allowFlags) note(e *event.Egress) {
 	flag := AllowFlag(e.Host, e.Port)
-	if e.Reason == netpolicy.ReasonNotListed && !e.Brokered && flag != "" && len(*a) < maxAllowFlags && !slices.Contains(*a, flag) {
+	if e.Reason == netpolicy.ReasonNotListed && !e.Brokered && e.Phase == "" && flag != "" && len(*a) < maxAllowFlags && !slices.Contains(*a, flag) {
 		*a = append(*a, flag)
 	}
 }
