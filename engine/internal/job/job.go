@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/collect"
 	"github.com/paddock-run/paddock/engine/internal/history"
 	"github.com/paddock-run/paddock/engine/internal/origin"
+	"github.com/paddock-run/paddock/engine/internal/output"
 	"github.com/paddock-run/paddock/engine/internal/perimeter"
 	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/engine/internal/recorder"
@@ -142,8 +143,8 @@ func (j Job) Refuse(err error) *event.Result {
 // abandon is the result of a run in which no harness ran.
 func (j Job) abandon(left closed) *event.Result {
 	facts := j.ownFacts(left.err)
-	if setup, failed := errors.AsType[task.SetupError](left.err); failed {
-		facts.Claim.StderrTail = setup.Output
+	if script, failed := errors.AsType[output.ScriptError](left.err); failed {
+		facts.Claim.StderrTail = script.Output
 	}
 	return j.decide(facts, left, collect.Home(left.remains, j.Events, false).Save())
 }

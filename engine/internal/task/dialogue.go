@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/output"
 	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/engine/internal/recorder"
 	"github.com/paddock-run/paddock/engine/internal/sandbox"
@@ -114,7 +115,7 @@ func (d *dialogue) closeStdinIfDone() {
 }
 
 // close waits, once the process has ended, until each question has its response.
-func (d *dialogue) close(end ending) {
+func (d *dialogue) close(end output.Ending) {
 	defer d.giveUp()
 	if d.plan.Questions.Driver != adapters.ParkResume || end.Lost != nil {
 		d.giveUp()

@@ -19,6 +19,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/internal/collect"
 	"github.com/paddock-run/paddock/engine/internal/launch"
+	"github.com/paddock-run/paddock/engine/internal/output"
 	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/engine/internal/recorder"
 	"github.com/paddock-run/paddock/engine/internal/sandbox"
@@ -51,10 +52,10 @@ func (t *Task) Run(sb *sandbox.Sandbox) (*End, error) {
 		return nil, blameBinary(sb, err)
 	}
 	raw, warner := h.openRawLog(), h.stderrWarner()
-	var end ending
+	var end output.Ending
 	for p != nil {
 		h.dialogue = h.openDialogue(p)
-		end = t.read(sb, p, output{stdout: io.MultiWriter(raw, h.dialogue), stderrLine: warner, answered: h.dialogue.exit.answered})
+		end = t.reader(sb).Read(p, output.To{Stdout: io.MultiWriter(raw, h.dialogue), StderrLine: warner, Answered: h.dialogue.exit.answered})
 		h.dialogue.exit.feed(h.interpreter, nil) // the grace may have ended with no output after it
 		_ = h.interpreter.Close()
 		h.dialogue.close(end)
@@ -63,7 +64,7 @@ func (t *Task) Run(sb *sandbox.Sandbox) (*End, error) {
 		}
 	}
 	raw.close()
-	return &End{harness: h, ending: end, stopped: t.events.Stop.Why()}, nil
+	return &End{harness: h, Ending: end, stopped: t.events.Stop.Why()}, nil
 }
 
 // hear takes each event that the interpreter makes.
@@ -133,7 +134,7 @@ const maxReportBytes = 8 << 20
 // End is how a harness ended.
 type End struct {
 	harness *harness
-	ending
+	output.Ending
 	stopped *verdict.Outcome // set if it did not end of its own accord
 }
 
@@ -149,7 +150,7 @@ func (e *End) Conclude(checkout collect.Checkout) (collect.Work, verdict.Facts) 
 		ExitCode: e.Code, HasDiff: work.Changes != nil && work.Changes.Files > 0, MediaExists: h.mediaExists, Now: time.Now(),
 	})
 	claim.SessionID = cmp.Or(claim.SessionID, h.launch.Rendered.SessionID)
-	claim.StderrTail, claim.PeakMemoryBytes = e.stderr, e.PeakMemoryBytes
+	claim.StderrTail, claim.PeakMemoryBytes = e.Stderr, e.PeakMemoryBytes
 	if e.Lost != nil {
 		claim.ExitCode = nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/output"
 	"github.com/paddock-run/paddock/engine/internal/sandbox"
 	"github.com/paddock-run/paddock/engine/internal/verdict"
 	"github.com/paddock-run/paddock/internal/link"
@@ -30,7 +31,7 @@ func (h *harness) checkGrant(capability string) error {
 }
 
 // resume launches a parked session again with what the caller said. It returns nil if the session is not to go on.
-func (h *harness) resume(sb *sandbox.Sandbox, last ending) (p *sandbox.Process) {
+func (h *harness) resume(sb *sandbox.Sandbox, last output.Ending) (p *sandbox.Process) {
 	if !h.dialogue.resumes || last.Lost != nil || h.events.Stop.Why() != nil {
 		return nil
 	}

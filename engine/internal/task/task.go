@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/launch"
 	"github.com/paddock-run/paddock/engine/internal/layout"
 	"github.com/paddock-run/paddock/engine/internal/origin"
+	"github.com/paddock-run/paddock/engine/internal/output"
 	"github.com/paddock-run/paddock/engine/internal/perimeter"
 	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/engine/internal/recorder"
@@ -67,6 +68,13 @@ func (t *Task) command(exec link.Exec) sandbox.Command {
 		command.Signal = syscall.SIGINT
 	}
 	return command
+}
+
+func (t *Task) reader(sb *sandbox.Sandbox) output.Reader {
+	return output.Reader{
+		Events: t.events, IdleTimeout: time.Duration(t.plan.Options.IdleTimeout),
+		Fresh: &t.fresh.Set, Learn: func() bool { return t.learnTokens(sb) },
+	}
 }
 
 func (t *Task) baseEnv(sb *sandbox.Sandbox) map[string]string {
