@@ -138,6 +138,7 @@ func (f *settingsFiles) aimAt(ctx context.Context, e *engine.Engine, adapter str
 		return err
 	}
 	target.Adapter, target.TakesBase, target.NoShell = candidate.Adapter, candidate.TakesBase, candidate.NoShell()
+	target.Pulled = candidate.Spec.Sandbox.Image != ""
 	target.IsAdapter = func(id string) bool {
 		_, err := adapters.Find(id, top)
 		return err == nil

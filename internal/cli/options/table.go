@@ -17,7 +17,7 @@ func Groups(r *request.Request) []Group {
 		{"setup", "setup", list(&r.Setup, anyText, nil).inFiles(parseCommand), Repo | Container | Planned, "run the shell command `CMD` in the sandbox before the harness"},
 		{"env", "env", variables(&r.Env), Repo | Planned, "set the environment variable `KEY=VALUE` for the harness; --env KEY passes your own"},
 		{"env", "pass_env", passed(&r.Env), Planned, "pass your own environment variable `KEY` to the harness, if it is set"},
-		{"allow", "allow", words(&r.Allow, anyText).inFiles(parseRule), Repo | Container, "let the harness reach `RULE`: example.com, *.example.com, example.com:8443"},
+		{"allow", "allow", words(&r.Allow, anyText).inFiles(parseHarnessRule), Repo | Container, "let the harness reach `RULE`: example.com, *.example.com, example.com:8443"},
 		{"mount", "mount", mounts(&r.Mounts), Container, "mount a path of this machine as `SRC:DST[:ro|rw]`, read-only unless it says rw"},
 		{"max-cost", "limits.max_cost", one(&r.MaxCostUSD, amount), Repo | Limit, "stop after spending `USD`"},
 		{"timeout", "limits.timeout", one(&r.Timeout, duration), Repo | Limit, "stop `DURATION` after launch (default 1h)"},
@@ -31,10 +31,10 @@ func Groups(r *request.Request) []Group {
 		{"copy", "copy", words(&r.Copy, anyText), Checkout, "copy the ignored file or directory `PATH` into the checkout"},
 		{"workdir", "", one(&r.Workdir, anyText), 0, "edit `DIR` in place, instead of a private checkout"},
 	}}, {"Dependencies", []Option{
-		{"package", "packages", words(&r.Packages, anyText), Repo | Container, "add the distribution's package `NAME` when the image is built"},
+		{"package", "packages", words(&r.Packages, packageName), Repo | Container, "add the distribution's package `NAME` when the image is built"},
 		{"install", "install.run", list(&r.Install.Run, anyText, nil).inFiles(parseCommand), Repo | Container, "run the shell command `CMD` once, in a sandbox of its own, and cache what it leaves"},
-		{"install-key", "install.key", words(&r.Install.Key, anyText), Repo | Container, "install again when a file that matches `GLOB` changes (default: lock files and manifests)"},
-		{"install-allow", "install.allow", words(&r.Install.Allow, anyText), Repo | Container, "let the install reach `RULE`, or any public host with the rule public"},
+		{"install-key", "install.key", words(&r.Install.Key, anyText).inFiles(parseGlob), Repo | Container, "install again when a file that matches `GLOB` changes (default: lock files and manifests)"},
+		{"install-allow", "install.allow", words(&r.Install.Allow, anyText).inFiles(parseRule), Repo | Container, "let the install reach `RULE`, or any public host with the rule public"},
 		{"allow-install-hosts", "allow_install_hosts", toggle(&r.AllowInstallHosts), Repo | Container, "let the harness reach the hosts that the install reached"},
 	}}, {"Prompt and tools", []Option{
 		{"project", "project", one(&r.Project, anyText), Repo | Planned, "describe the project in the prompt, as `TEXT`"},

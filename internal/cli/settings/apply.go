@@ -18,12 +18,14 @@ import (
 type Target struct {
 	// HasFlag says whether the command takes a default for a flag.
 	HasFlag func(name string) bool
-	// Adapter is nil if the command names none, and then the next three are not used.
+	// Adapter is nil if the command names none, and then the next four are not used.
 	Adapter *adapters.Adapter
 	// TakesBase says whether the adapter's image can be built on another.
 	TakesBase func(image string) bool
 	// NoShell says that the adapter's own image has no shell.
 	NoShell bool
+	// Pulled says that the adapter's own image is not built.
+	Pulled bool
 	// IsAdapter says whether an id names an adapter.
 	IsAdapter func(id string) bool
 	// ParentImage and ParentBase are what a resume inherits.
@@ -50,8 +52,8 @@ type applier struct {
 func Apply(req *request.Request, user, repo *File, target Target) (Outcome, error) {
 	a := &applier{Target: target, Outcome: Outcome{RuleSources: map[string]string{}}, req: req, user: user, leftOut: map[string][]string{}}
 	user, repo = a.forCommand(user), a.forCommand(repo)
-	bound, lastSetup := options.All(req), req.Setup
-	req.Setup = nil // the files' commands run before the flags'
+	bound, lastSetup, lastInstall := options.All(req), req.Setup, req.Install.Run
+	req.Setup, req.Install.Run = nil, nil // the files' commands run before the flags'
 	for _, s := range Merge(user, repo) {
 		if !a.suits(s) {
 			continue
@@ -70,7 +72,7 @@ func Apply(req *request.Request, user, repo *File, target Target) (Outcome, erro
 			a.RuleSources[s.Value] = s.Source()
 		}
 	}
-	req.Setup = append(req.Setup, lastSetup...)
+	req.Setup, req.Install.Run = append(req.Setup, lastSetup...), append(req.Install.Run, lastInstall...)
 	for _, why := range slices.Sorted(maps.Keys(a.leftOut)) {
 		a.notef("settings left out, since %s: %s", why, strings.Join(a.leftOut[why], ", "))
 	}
@@ -126,7 +128,11 @@ func (a *applier) suits(s Setting) bool {
 		return false
 	case s.is("base-image") && !a.TakesBase(s.Value):
 		return a.leaveOut(s, "the adapter's image cannot be built on another")
-	case s.is("setup"):
+	case s.is("package") && req.Resume != "" && req.Image == "" && req.BaseImage == "": // they are part of the inherited image
+		return false
+	case s.is("package") && (req.Image != "" || a.Pulled):
+		return a.leaveOut(s, "this run's image is not built")
+	case s.is("setup", "package", "install", "install-key", "install-allow", "allow-install-hosts"):
 		return a.suitsImage(s)
 	case s.is("mcp", "mcp-grant") && a.Adapter != nil && !a.Adapter.TakesMCP():
 		return a.leaveOut(s, "the adapter takes no MCP servers")
@@ -139,7 +145,7 @@ func (a *applier) suits(s Setting) bool {
 	return true
 }
 
-// suitsImage reports whether a setup command can work in the image that the run gets.
+// suitsImage reports whether a command or a package can work in the image that the run gets.
 func (a *applier) suitsImage(s Setting) bool {
 	image, base := a.req.Image, a.req.BaseImage
 	if image == "" && base == "" {

@@ -181,7 +181,7 @@ func (p *parser) add(s Setting, name string, n *yaml.Node) {
 	case slot == "" || first == 0:
 		p.lines[slot] = s.Line
 		p.file.Settings = append(p.file.Settings, s)
-	case !s.is("allow"): // a rule means the same twice
+	case !s.is("allow", "install-allow", "install-key", "package"): // each of these means the same twice
 		p.failf(n, s.Label(), "line %d sets this too: remove one of them", first)
 	}
 }
@@ -214,7 +214,7 @@ func (p *parser) read(s *Setting, name string, n *yaml.Node) (err error) {
 	case s.is("runtime") && text == options.Kubernetes && p.file.InRepo:
 		return errors.New(notForRepo)
 	}
-	if s.text, err = o.Canonical(text, filepath.Dir(p.file.Path)); err != nil && s.is("allow", "setup") {
+	if s.text, err = o.Canonical(text, filepath.Dir(p.file.Path)); err != nil && s.is("allow", "setup", "install", "install-allow") {
 		return err // which names the value already
 	} else if err != nil {
 		return fmt.Errorf("%.60q is not allowed: %w", n.Value, err)

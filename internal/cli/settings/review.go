@@ -17,7 +17,8 @@ import (
 
 // These are the sections of a review. The gravest is last, so that nothing above can push it off the screen.
 const (
-	runs = iota
+	installs = iota
+	runs
 	sets
 	knobs
 	limits
@@ -26,7 +27,8 @@ const (
 )
 
 var headings = [...]string{
-	runs: "Runs in the sandbox, before the harness", sets: "Sets in the sandbox's environment", knobs: "Sets knobs",
+	installs: "Runs once, in a sandbox with no harness and no key for a model, and is cached",
+	runs:     "Runs in the sandbox, before the harness", sets: "Sets in the sandbox's environment", knobs: "Sets knobs",
 	limits: "Sets limits", others: "Sets other defaults", reaches: "Reaches outside the sandbox",
 }
 
@@ -40,9 +42,9 @@ func (f *File) Subject() adapters.Subject {
 
 // Review describes a repository's file. The user's is there for comparison, and is no part of the fingerprint.
 func (f *File) Review(user *File) adapters.Review {
-	// Only the order of setup commands means anything, and they have no slot to be sorted by.
+	// Only the order of commands means anything, and they have no slot to be sorted by.
 	all := slices.Clone(f.Settings)
-	slices.SortStableFunc(all, func(a, b Setting) int { return cmp.Compare(a.slot(), b.slot()) })
+	slices.SortStableFunc(all, func(a, b Setting) int { return cmp.Or(cmp.Compare(a.slot(), b.slot()), cmp.Compare(a.Key, b.Key)) })
 	hash := sha256.New()
 	for _, s := range all {
 		_, _ = fmt.Fprintf(hash, "%+q %v\n", []string{s.Key, s.Adapter, s.Name, s.Value}, s.amount)
@@ -60,7 +62,7 @@ func (f *File) Review(user *File) adapters.Review {
 	var text strings.Builder
 	text.WriteString(termtext.Visible("Settings of a repository ("+f.Path+")") + "\n")
 	for section, heading := range headings {
-		if section == others && len(lines[section]) == 0 {
+		if (section == installs || section == others) && len(lines[section]) == 0 {
 			continue
 		}
 		text.WriteString("\n" + heading + "\n")
@@ -68,8 +70,8 @@ func (f *File) Review(user *File) adapters.Review {
 			text.WriteString("  " + termtext.Visible(line) + "\n")
 		}
 	}
-	if slices.ContainsFunc(all, func(s Setting) bool { return s.is("setup", "env", "base-image") }) {
-		text.WriteString("\nSetup commands, variables and a base image can make the harness send what it holds to any host that it\n" +
+	if slices.ContainsFunc(all, func(s Setting) bool { return s.is("setup", "install", "env", "base-image") }) {
+		text.WriteString("\nCommands, variables and a base image can make the harness send what it holds to any host that it\n" +
 			"may reach. It holds your files, the variables that you pass, and a login or key that is not brokered.\n")
 	}
 	return adapters.Review{Fingerprint: fmt.Sprintf("settings:sha256:%x", hash.Sum(nil)), Text: text.String()}
@@ -78,8 +80,12 @@ func (f *File) Review(user *File) adapters.Review {
 // describe words a setting for its section of the review. An option that it does not know is shown in full.
 func describe(s Setting, user *File) (section int, line string) {
 	switch own := user.tighter(s); {
-	case s.is("setup"): // a command's later lines go behind a margin, so that none can pass for a heading
-		return runs, "$ " + strings.ReplaceAll(strings.TrimSuffix(s.Value, "\n"), "\n", "\n| ")
+	case s.is("install"):
+		return installs, command(s.Value)
+	case s.is("install-key"):
+		return installs, fmt.Sprintf("and again when %q changes", s.Value)
+	case s.is("setup"):
+		return runs, command(s.Value)
 	case s.is("env"):
 		return sets, fmt.Sprintf("%s=%q", s.Name, s.Value)
 	case s.isKnob():
@@ -94,6 +100,11 @@ func describe(s Setting, user *File) (section int, line string) {
 	return others, fmt.Sprintf("%s: %q", termtext.Visible(s.Label()), s.Value)
 }
 
+// command puts a command's later lines behind a margin, so that none can pass for a heading.
+func command(text string) string {
+	return "$ " + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n| ")
+}
+
 // outside says how a setting reaches outside the sandbox, if it does.
 func outside(s Setting) string {
 	switch {
@@ -104,6 +115,16 @@ func outside(s Setting) string {
 	case s.is("forward"):
 		port, service, _ := strings.Cut(s.Value, ":")
 		return fmt.Sprintf("CONNECTS port %s in the sandbox to %s, as YOUR MACHINE reaches it, with nothing inspected", port, service)
+	case s.is("package"):
+		return "adds the package " + s.Value + " in the BUILD, as root, with the engine's network and no allowlist"
+	case s.is("install-allow") && s.Value == options.Public:
+		return "lets the install reach ANY PUBLIC HOST, and so send it the repository's files and your variables"
+	case s.is("install-allow") && isAddress(s.Value):
+		return "lets the install reach the ADDRESS " + s.Value + ", even if it is your own machine or on your network"
+	case s.is("install-allow"):
+		return "lets the install reach " + s.Value
+	case s.is("allow-install-hosts") && s.Value == "true":
+		return "lets the HARNESS reach EVERY HOST that the install reached, which the repository's own code can choose"
 	case s.is("allow") && isAddress(s.Value):
 		return "allows the ADDRESS " + s.Value + ", even if it is your own machine or on your network"
 	case s.is("allow"):

@@ -1,0 +1,36 @@
+package options
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock-run/paddock/images/pkgname"
+)
+
+// Public is the rule that lets an install reach any public host.
+const Public = "public"
+
+var packageName = checked(func(text string) (string, error) { return text, pkgname.Check(text) })
+
+// parseHarnessRule refuses [Public], which would otherwise pass for a host's name and allow nothing.
+func parseHarnessRule(text string) (string, error) {
+	rule, err := parseRule(text)
+	if rule == Public {
+		return "", errors.New("the rule public is only for install.allow: list the hosts that the harness needs, or set allow_install_hosts")
+	}
+	return rule, err
+}
+
+// parseGlob reads a pattern of paths in a repository.
+func parseGlob(text string) (string, error) {
+	text = strings.TrimPrefix(text, "./")
+	if _, err := filepath.Match(text, ""); err != nil {
+		return "", errors.New(`close each [ with ], and put \ before a [ or \ that is part of a name`)
+	}
+	if text == "." || !fs.ValidPath(text) {
+		return "", errors.New(`give a pattern of files below the top of the repository, such as go.sum or "**/package.json"`)
+	}
+	return text, nil
+}
