@@ -55,6 +55,7 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 	}
 	defer st.tree.Close()
 	s := newScanner(st, &m, work.added)
+	s.onIgnored = opts.Ignored
 	for _, name := range opts.Exclude {
 		s.skipped[path.Clean(name)] = true
 	}

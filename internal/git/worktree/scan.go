@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/fsutil"
@@ -49,6 +50,7 @@ type scanner struct {
 	moreLeftOut int
 	unnamed     []event.LeftOut // or a harness could hide a directory behind a hundred others
 	named       map[string]int
+	onIgnored   func(path string) // may be nil
 }
 
 func newScanner(st *stage, m *manifest, forced []string) *scanner {
@@ -226,7 +228,9 @@ const maxLeftOut = 100
 func (s *scanner) leaveOut(name, reason string) {
 	var kind string
 	if reason == reasonIgnored || reason == reasonGenerated {
-		kind = reason
+		if kind = reason; s.onIgnored != nil {
+			s.onIgnored(strings.TrimSuffix(name, "/"))
+		}
 	}
 	if s.named[kind] == maxLeftOut {
 		if s.moreLeftOut++; reason == reasonGenerated {

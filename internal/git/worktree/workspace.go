@@ -123,6 +123,19 @@ func (w *Workspace) Mounts() []Mount {
 // Warnings says what of the source is not in the workspace.
 func (w *Workspace) Warnings() []string { return slices.Concat(w.dirtyCheck.warnings(), w.Notes) }
 
+// BaseFiles returns the blob of each file that the workspace started with, by its path.
+func (w *Workspace) BaseFiles() (map[string]string, error) {
+	var m manifest
+	err := load(w.path("manifest"), &m)
+	blobs := make(map[string]string, len(m.Files))
+	for _, e := range m.Files {
+		if e.Unsaved != reasonIgnored {
+			blobs[e.Path] = e.ID
+		}
+	}
+	return blobs, err
+}
+
 // Remove deletes all that Create made. A --workdir's files and the cache stay.
 func (w *Workspace) Remove() error { return safefs.RemoveAll(w.dir) }
 
@@ -232,6 +245,8 @@ type CollectOptions struct {
 	CommitsFile string    // receives a git bundle, if the harness made commits
 	Committed   io.Writer // if not nil, receives the content of every object in the bundle
 	Exclude     []string  // files or directories, relative to the root, to pass over in silence
+	// Ignored, if not nil, is told of every path that ignore rules leave out, where the summary names only some.
+	Ignored func(path string)
 }
 
 // The values of FileChange.Kind.
