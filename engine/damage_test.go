@@ -370,8 +370,8 @@ func TestADamagedContainerNoteIsKeptAndReported(t *testing.T) {
 	t.Parallel()
 	s := newStoredRig(t)
 	journal, err := s.history.Store.Create(runstore.Record{})
-	assert.NoError(t, err, journal.NoteContainer(container.Endpoint{Runtime: "docker", Host: "unix://" + s.history.Store.Path("absent.sock")}))
-	journal.ConfirmContainer()
+	assert.NoError(t, err, s.history.Store.NoteContainer(journal.ID, container.Endpoint{Runtime: "docker", Host: "unix://" + s.history.Store.Path("absent.sock")}))
+	s.history.Store.ConfirmContainer(journal.ID)
 	assert.NoError(t, journal.Close())
 	for _, how := range []string{"empty", "other", "unreadable"} {
 		s, fix := s.damaged(t, s.history.Store.Path("containers", journal.ID), how), "docker rm -f paddock-"+journal.ID

@@ -43,7 +43,7 @@ func TestOnlyAnEngineThatFailsAtOnceIsAskedAtEveryStart(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if err := errors.Join(journal.NoteContainer(container.Endpoint{Runtime: "docker", Host: "tcp://" + listener.Addr().String()}),
+			if err := errors.Join(e.history.Store.NoteContainer(journal.ID, container.Endpoint{Runtime: "docker", Host: "tcp://" + listener.Addr().String()}),
 				journal.Append(event.FromPaddock, &event.Result{}), journal.Close()); err != nil {
 				t.Fatal(err)
 			}

@@ -21,8 +21,8 @@ const (
 	retryWait   = time.Hour
 )
 
-// ContainerName is that of a run's container.
-func ContainerName(runID string) string { return "paddock-" + runID }
+// ContainerName is the engine's name for a container. The id of a run's main container is the run's.
+func ContainerName(id string) string { return "paddock-" + id }
 
 // ErrNoteDamaged marks a run whose container may be in any engine.
 var ErrNoteDamaged = errors.New("the container's note is damaged")

@@ -90,10 +90,10 @@ func (s *Sandbox) containerSpec() (spec container.Spec, err error) {
 	if err := copyProgram(site.remains.scratch.Init(), initFile); err != nil {
 		return spec, err
 	}
-	id, limits := site.events.Journal.ID, p.Limits()
+	limits := p.Limits()
 	spec = container.Spec{
-		Name:       backend.ContainerName(id),
-		Labels:     map[string]string{"run.paddock.id": id},
+		Name:       backend.ContainerName(site.id),
+		Labels:     map[string]string{"run.paddock.id": site.events.Journal.ID},
 		Image:      site.image.ID,
 		Command:    []string{layout.Init},
 		Mounts:     Mounts(p, site.remains.scratch, site.remains.workspace),
@@ -129,12 +129,12 @@ func (s *Site) start(ctx context.Context, spec *container.Spec) (container.Conta
 	}
 	box, err := s.engine.Start(ctx, *spec)
 	if err == nil {
-		s.events.Journal.ConfirmContainer()
+		s.backends.Store.ConfirmContainer(s.id)
 		return box, nil
 	}
 	// An engine that was cut off or given up on may hold a container all the same.
 	if !errors.Is(err, container.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		s.backends.Store.ForgetContainer(s.events.Journal.ID)
+		s.backends.Store.ForgetContainer(s.id)
 	}
 	switch {
 	case !errors.Is(err, container.ErrNotShared) || spec.Copy:

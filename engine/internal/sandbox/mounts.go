@@ -160,5 +160,5 @@ func (s *Site) noteContainer() error {
 			return nil
 		}
 	}
-	return s.events.Journal.NoteContainer(s.engine.Endpoint)
+	return s.backends.Store.NoteContainer(s.id, s.engine.Endpoint)
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -36,10 +37,19 @@ func (r Remains) Scratch() layout.Scratch { return r.scratch }
 // Workspace is the checkout, or nil if none was made. Unless it was used, it holds no work.
 func (r Remains) Workspace() (workspace *worktree.Workspace, used bool) { return r.workspace, r.used }
 
-// Recover ends the sandbox of a run that was cut off, and finds its remains on disk. The error says why they have no checkout.
+// Recover ends the containers of a run that was cut off, and finds its remains on disk. The error says why they have no checkout.
 func Recover(backends *backend.Pool, events *recorder.Recorder) (Remains, error) {
 	run := events.Journal.Run
-	ensureEnded(events, backends.RemoveLeftover(run.ID))
+	var sidecars sync.WaitGroup
+	defer sidecars.Wait()
+	for _, id := range backends.Store.OtherContainers(run.ID) {
+		sidecars.Go(events.Stop.Guard(func() {
+			if err := backends.RemoveLeftover(id); err != nil {
+				events.Warn("the engine did not remove %s, so paddock will ask again at a later start: %v", backend.ContainerName(id), err)
+			}
+		}))
+	}
+	ensureEnded(events, layout.ScratchOf(run), backends.RemoveLeftover(run.ID))
 	workspace, err := worktree.Open(run.WorkspaceDir())
 	// A harness starts a moment before that is recorded, so any checkout may hold work.
 	return Remains{scratch: layout.ScratchOf(run), workspace: workspace, used: true}, err
@@ -52,10 +62,9 @@ const (
 )
 
 // ensureEnded stops a container that its engine may have failed to remove. Docker's outlive the daemon, and would work on until the lease ends.
-func ensureEnded(events *recorder.Recorder, removal error) {
+func ensureEnded(events *recorder.Recorder, scratch layout.Scratch, removal error) {
 	ctx, cancel := context.WithTimeout(context.Background(), deathWait)
 	defer cancel()
-	scratch := layout.ScratchOf(events.Journal.Run)
 	if errors.Is(removal, backend.ErrNoteDamaged) { // so the container may be another state directory's
 		events.Warn("%v", removal)
 	} else if removal != nil {

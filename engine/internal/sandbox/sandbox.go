@@ -111,10 +111,10 @@ func (s *Sandbox) connect(ctx context.Context, box container.Container, network 
 		defer cancel()
 		err := box.Remove(ctx)
 		if err == nil || site.plan.OnHost {
-			site.backends.Store.ForgetContainer(site.events.Journal.ID)
+			site.backends.Store.ForgetContainer(site.id)
 			return err
 		}
-		ensureEnded(site.events, err)
+		ensureEnded(site.events, site.remains.scratch, err)
 		return nil
 	})
 }

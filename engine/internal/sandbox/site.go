@@ -28,6 +28,7 @@ const PrepareTimeout = time.Hour
 
 // Site is what a sandbox is made from: an engine, an image, a checkout and a scratch directory.
 type Site struct {
+	id       string // its container's
 	plan     *plan.Sandbox
 	events   *recorder.Recorder
 	backends *backend.Pool
@@ -43,17 +44,12 @@ type Site struct {
 // Prepare gets the image and makes the checkout, neither waiting for the other. ctx must last until
 // [Site.Warnings] has returned. The caller closes the site, after an error too.
 func Prepare(ctx context.Context, p *plan.Sandbox, backends *backend.Pool, events *recorder.Recorder) (*Site, error) {
-	s := &Site{plan: p, events: events, backends: backends, user: chooseUser(p)}
+	s := &Site{id: events.Journal.ID, plan: p, events: events, backends: backends, user: chooseUser(p)}
 	s.remains = Remains{scratch: layout.ScratchOf(events.Journal.Run), used: p.Reopens}
 	ctx, cancel := context.WithCancel(ctx)
 	s.undo.Add(func() error {
 		cancel()
-		if s.engine != nil && s.doubtful {
-			backends.Doubt(s.engine)
-		} else if s.engine != nil {
-			backends.Release(s.engine, false)
-		}
-		return nil
+		return s.releaseEngine()
 	})
 	group, groupCtx := errgroup.WithContext(ctx)
 	if !p.OnHost {
@@ -67,6 +63,15 @@ func Prepare(ctx context.Context, p *plan.Sandbox, backends *backend.Pool, event
 	err := group.Wait()
 	s.suspect(err)
 	return s, err
+}
+
+func (s *Site) releaseEngine() error {
+	if s.engine != nil && s.doubtful {
+		s.backends.Doubt(s.engine)
+	} else if s.engine != nil {
+		s.backends.Release(s.engine, false)
+	}
+	return nil
 }
 
 func (s *Site) prepareImage(ctx context.Context) (err error) {

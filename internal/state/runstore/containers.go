@@ -14,6 +14,7 @@ import (
 
 // containers/ID says that a run may have a container, and in which engine. It is written
 // before the engine is asked for one, and outlasts the run until that is known to be gone.
+// A container's id is its run's, or that and a dash and more if the run has several.
 
 // pendingSuffix marks a container that the engine has not yet been seen to make.
 const pendingSuffix = ".pending"
@@ -30,23 +31,23 @@ type ContainerNote struct {
 }
 
 // NoteContainer comes before the request to make one.
-func (j *Journal) NoteContainer(engine container.Endpoint) error {
-	return WriteJSON(j.store.Path("containers", j.ID+pendingSuffix), ContainerNote{Engine: engine, State: j.store.dir, Asked: time.Now().UTC()})
+func (s *Store) NoteContainer(id string, engine container.Endpoint) error {
+	return WriteJSON(s.Path("containers", id+pendingSuffix), ContainerNote{Engine: engine, State: s.dir, Asked: time.Now().UTC()})
 }
 
 // ConfirmContainer follows that request. If it fails, the note is only kept for longer.
-func (j *Journal) ConfirmContainer() {
-	name := j.store.Path("containers", j.ID)
+func (s *Store) ConfirmContainer(id string) {
+	name := s.Path("containers", id)
 	_ = os.Rename(name+pendingSuffix, name)
 }
 
-// ForgetContainer drops a run's note.
+// ForgetContainer drops a container's note.
 func (s *Store) ForgetContainer(id string) {
 	_ = os.Remove(s.Path("containers", id+pendingSuffix))
 	_ = os.Remove(s.Path("containers", id))
 }
 
-// Container returns a run's note, or nil if it has none. With an error, the run may have a container in any engine.
+// Container returns a container's note, or nil if it has none. With an error, the container may be in any engine.
 func (s *Store) Container(id string) (*ContainerNote, error) {
 	var note ContainerNote
 	name := s.Path("containers", id)
@@ -69,14 +70,31 @@ func (s *Store) Container(id string) (*ContainerNote, error) {
 	return &note, nil
 }
 
-// PostponeContainer keeps a run's note out of [Store.LeftContainers] for a while, by dating it ahead.
+// PostponeContainer keeps a note out of [Store.LeftContainers] for a while, by dating it ahead.
 func (s *Store) PostponeContainer(id string, delay time.Duration) {
 	for _, name := range []string{id, id + pendingSuffix} {
 		_ = os.Chtimes(s.Path("containers", name), time.Time{}, time.Now().Add(delay))
 	}
 }
 
-// LeftContainers returns the ids of the runs that have ended and still have a note that is due.
+// OtherContainers returns the ids of a run's noted containers, but for the one that has the run's own id.
+func (s *Store) OtherContainers(runID string) (ids []string) {
+	names, _ := s.names("containers")
+	for _, name := range names {
+		if strings.HasPrefix(name, runID+"-") && isContainerNote(name) {
+			ids = append(ids, strings.TrimSuffix(name, pendingSuffix))
+		}
+	}
+	return ids
+}
+
+// isContainerNote passes over what other programs leave in the directory, and over a note that is still being written.
+func isContainerNote(name string) bool {
+	runID, rest, _ := strings.Cut(strings.TrimSuffix(name, pendingSuffix), "-")
+	return isID(runID) && strings.Trim(rest, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+}
+
+// LeftContainers returns the ids of the containers whose runs have ended, and whose notes are due.
 func (s *Store) LeftContainers() (ids []string) {
 	names, _ := s.names("containers")
 	for _, name := range names {
@@ -84,7 +102,7 @@ func (s *Store) LeftContainers() (ids []string) {
 			continue
 		}
 		id := strings.TrimSuffix(name, pendingSuffix)
-		if isID(id) && !s.stub(id).Active() {
+		if runID, _, _ := strings.Cut(id, "-"); isContainerNote(name) && !s.stub(runID).Active() {
 			ids = append(ids, id)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 func TestAContainerIsOursOnlyIfItsStateDirectoryIsGone(t *testing.T) {
 	j := create(t)
-	must(t, j.NoteContainer(container.Endpoint{Runtime: "docker"}))
+	must(t, j.store.NoteContainer(j.ID, container.Endpoint{Runtime: "docker"}))
 	original, moved := j.store.dir, filepath.Join(t.TempDir(), "moved")
 	must(t, os.Rename(original, moved))
 	store := get(Open(moved))
