@@ -78,7 +78,7 @@ func (e *Engine) store(p *plan.Plan, k kind) (job.Job, error) {
 	})
 	events := recorder.New(journal, secrets, trace, e.config.Logger)
 	e.config.Logger.Info("run started", "run", journal.ID, "adapter", adapter)
-	if err := p.SavePending(journal.Run, k.hasTask); err != nil {
+	if err := errors.Join(p.SaveRequest(journal.Run, k.hasTask), p.SavePending(journal.Run, k.hasTask)); err != nil {
 		events.Stop.Stop(verdict.Failed(event.ReasonDisk, fmt.Errorf("the task could not be stored: %w", err)))
 	}
 	return job.Job{Plan: p, Events: events, History: e.history}, nil

@@ -25,6 +25,12 @@ import (
 
 // fill completes a request from this process's directory and environment.
 func (c *Client) fill(ctx context.Context, req *Request) error {
+	if req.Inherit && req.Resume != "" {
+		// A repeat needs no parent, and the plugin refuses any other request alike.
+		if err := c.fillInherited(ctx, req); err != nil && req.IdempotencyKey == "" {
+			return err
+		}
+	}
 	if err := cmp.Or(checkAndResolve(req), fillMCP(req)); err != nil {
 		return errclass.Mark(ErrInvalid, err)
 	}
@@ -97,7 +103,7 @@ func (c *Client) fillVariables(ctx context.Context, req *Request) error {
 
 func checkAndResolve(req *Request) (err error) {
 	switch {
-	case req.Adapter == "":
+	case req.Adapter == "" && !req.Inherit:
 		return errors.New("no adapter was named: `paddock adapters list` shows them")
 	case !utf8.ValidString(req.Task):
 		return errors.New("the task is not UTF-8: save it in that encoding")

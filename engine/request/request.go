@@ -30,7 +30,7 @@ var (
 // ones against the caller's directory. The plugin refuses a request that has an unknown field or is over 64 MiB.
 // With a project, inputs, context or conventions, the task is set in a longer prompt.
 type Request struct {
-	Adapter string            `json:"adapter"`          // Adapter is an adapter's id, or the path of its file. It is required.
+	Adapter string            `json:"adapter"`          // Adapter is an adapter's id, or the path of its file. It is required, unless it is inherited.
 	Task    string            `json:"task"`             // Task is what the harness is asked to do, in at most 8 MiB of UTF-8. It is required.
 	Config  map[string]string `json:"config,omitempty"` // Config sets the adapter's knobs, such as "model", by name.
 	Labels  map[string]string `json:"labels,omitempty"` // Labels are stored with the run, so that a listing can find it again.
@@ -64,8 +64,11 @@ type Request struct {
 	Workdir string `json:"workdir,omitempty"`  // Workdir is a directory to edit in place, instead of a checkout.
 	// Resume names a run whose files and conversation this one goes on with, instead of a new checkout or workdir.
 	Resume string `json:"resume,omitempty"`
-	// Inherit makes a resume take from its parent's request whatever this one leaves unset, the adapter included.
-	Inherit bool     `json:"inherit,omitempty"`
+	// Inherit makes a resume take its parent's options, the adapter included. What this request sets replaces one, or adds to a list.
+	// A secret is not stored, and has to be given again, as do the host runtime and [Request.AllowUnsafeMounts].
+	Inherit bool `json:"inherit,omitempty"`
+	// Without names options of the parent that are not to be inherited, as this JSON does: "setup", "max_cost_usd" or "env.TOKEN", say.
+	Without []string `json:"without,omitempty"`
 	Refs    []string `json:"refs,omitempty"`  // Refs are further branches and tags for the checkout to have.
 	Dirty   bool     `json:"dirty,omitempty"` // Dirty starts the checkout from the repository's uncommitted and untracked work.
 	Copy    []string `json:"copy,omitempty"`  // Copy holds ignored files or directories of the repository to put in the checkout.
@@ -165,6 +168,9 @@ type Caller struct {
 	EngineError    string             `json:"engine_error,omitempty"`    // EngineError says why no engine was found.
 	RegistryLogins []string           `json:"registry_logins,omitempty"` // RegistryLogins are files that hold registry logins, the preferred one first.
 	Proxy          *Proxy             `json:"proxy,omitempty"`           // Proxy is the company's proxy.
+	// Sources says of values such as "env.TOKEN" that they came from the caller's "environment" or "settings". A secret is not stored, so a
+	// resume that inherits takes it from there again. The command line sets this, and the client does not.
+	Sources map[string]string `json:"sources,omitempty"`
 }
 
 // Duration is a [time.Duration] whose JSON form is a string such as "90s" or "1h30m".

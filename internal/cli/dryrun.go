@@ -33,6 +33,13 @@ func printDryRun(ctx context.Context, client *plugin.Client, req plugin.Request,
 
 // withOptions adds the values that req has to the plugin's description of it, with its secrets masked.
 func withOptions(ctx context.Context, req plugin.Request, d plugin.DryRun) (render.DryRun, error) {
+	if req.Inherit { // one from --request has not been given its parent's options here
+		_, stored, err := findRequest(req.Resume)
+		if err != nil {
+			return render.DryRun{}, err
+		}
+		req = stored.Apply(req)
+	}
 	secrets, err := secretsOf(ctx, req, d)
 	given := map[string][]string{}
 	for _, o := range options.All(&req) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-run/paddock/internal/cli/options"
 	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -36,7 +37,7 @@ The image is built or pulled if it is absent. The exit status is 125 if a check 
 			})
 		},
 	}
-	addRequestFlags(cmd, &req)
+	addRequestFlags(cmd, &req, options.Every)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one check a line")
 	return cmd
 }

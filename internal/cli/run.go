@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -55,31 +56,42 @@ Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sand
 			} else if err = checkRequestAlone(cmd.Flags(), args); err == nil {
 				req, c.answers, err = options.ReadRequest(requestFile)
 			}
-			if err == nil && !dryRun && (req.Ask || req.OnUnanswerable == "relay") {
-				err = c.checkSomeoneCanAnswer()
-			}
 			if err != nil {
 				return invalid(err)
 			}
-			addDefaults := func() (err error) {
-				if requestFile == "" {
-					_, err = applySettings(cmd, &req)
-				}
-				return err
-			}
-			return withClientAfter(addDefaults, func(client *plugin.Client) error {
-				if dryRun {
-					return printDryRun(cmd.Context(), client, req, asJSON)
-				}
-				return runTask(client, req, c)
-			})
+			return startTask(cmd, &req, c, dryRun, requestFile == "")
 		},
 	}
-	addRequestFlags(cmd, &req)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print only events, one JSON object a line, and read answers from stdin")
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print what the run would get, with secrets masked, and start nothing")
+	addRequestFlags(cmd, &req, options.Every)
+	addOutputFlags(cmd, &asJSON, &dryRun)
 	cmd.Flags().StringVar(&requestFile, "request", "", "take the whole request from the JSON in `FILE`, or - for stdin")
 	return cmd
+}
+
+func addOutputFlags(cmd *cobra.Command, asJSON, dryRun *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print only events, one JSON object a line, and read answers from stdin")
+	cmd.Flags().BoolVar(dryRun, "dry-run", false, "print what the run would get, with secrets masked, and start nothing")
+}
+
+// startTask runs req to its result, or describes it. withDefaults is false for a request that says everything itself.
+func startTask(cmd *cobra.Command, req *plugin.Request, c *console, dryRun, withDefaults bool) error {
+	if !dryRun && (req.Ask || req.OnUnanswerable == "relay") {
+		if err := c.checkSomeoneCanAnswer(); err != nil {
+			return invalid(err)
+		}
+	}
+	addDefaults := func() (err error) {
+		if withDefaults {
+			_, err = applySettings(cmd, req)
+		}
+		return err
+	}
+	return withClientAfter(addDefaults, func(client *plugin.Client) error {
+		if dryRun {
+			return printDryRun(cmd.Context(), client, *req, c.asJSON)
+		}
+		return runTask(client, *req, c)
+	})
 }
 
 // checkRequestAlone keeps a flag from being ignored, or from overruling the request's file unnoticed.
@@ -101,8 +113,13 @@ func readArguments(req *plugin.Request, args []string) (answers io.Reader, err e
 		return nil, errors.New("name an adapter: `paddock adapters list` shows them, and `paddock run --help` the flags")
 	}
 	req.Adapter = args[0]
-	if len(args) == 2 && args[1] != "-" {
-		req.Task = args[1]
+	return readTask(req, args[1:])
+}
+
+// readTask takes the task from the one argument that is left, if there is one, or from stdin.
+func readTask(req *plugin.Request, args []string) (answers io.Reader, err error) {
+	if len(args) == 1 && args[0] != "-" {
+		req.Task = args[0]
 		return os.Stdin, nil
 	}
 	if term.IsTerminal(int(os.Stdin.Fd())) {
@@ -159,9 +176,9 @@ func runTask(client *plugin.Client, req plugin.Request, c *console) error {
 	return exitStatus(exitFailed)
 }
 
-// addRequestFlags gives cmd a flag for every option, and a help that lists them in groups.
-func addRequestFlags(cmd *cobra.Command, req *plugin.Request) {
-	options.AddFlags(cmd.Flags(), req, options.Every)
+// addRequestFlags gives cmd a flag for each option that is wanted, and a help that lists them in groups.
+func addRequestFlags(cmd *cobra.Command, req *plugin.Request, wanted func(options.Option) bool) {
+	options.AddFlags(cmd.Flags(), req, wanted)
 	addNoSettingsFlag(cmd.Flags())
 	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
 		text := fmt.Sprintf("Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
@@ -184,5 +201,5 @@ func flagGroups(cmd *cobra.Command) (groups []*pflag.FlagSet) {
 		}
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { groups[groupOf[flag.Name]].AddFlag(flag) })
-	return groups
+	return slices.DeleteFunc(groups, func(group *pflag.FlagSet) bool { return !group.HasFlags() })
 }

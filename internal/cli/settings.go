@@ -29,7 +29,7 @@ func addNoSettingsFlag(flags *pflag.FlagSet) {
 
 // applySettings fills in what cmd's flags left open in req, whose Adapter is set. Only a default that cmd has a flag for applies.
 func applySettings(cmd *cobra.Command, req *plugin.Request) (settings.Outcome, error) {
-	outcome, err := applyFiles(cmd, req)
+	outcome, err := applyDefaults(cmd, req)
 	return outcome, cmp.Or(err, invalid(options.CheckFlags(cmd.Flags(), req.Runtime)), checkModel(cmd, req))
 }
 
@@ -54,7 +54,15 @@ func takesDefault(cmd *cobra.Command, name string) bool {
 	return flag != nil && (!flag.Changed || flag.Value.Type() != "bool") && (name != "ask" || cmd.Name() != "shell")
 }
 
-func applyFiles(cmd *cobra.Command, req *plugin.Request) (outcome settings.Outcome, err error) {
+func applyFiles(cmd *cobra.Command, req *plugin.Request) (settings.Outcome, error) {
+	outcome, err := applyFilesQuietly(cmd, req)
+	for _, note := range outcome.Notes {
+		render.Complain(note)
+	}
+	return outcome, err
+}
+
+func applyFilesQuietly(cmd *cobra.Command, req *plugin.Request) (outcome settings.Outcome, err error) {
 	if skip, _ := cmd.Flags().GetBool(noSettingsFlag); skip {
 		return outcome, nil
 	}
@@ -91,9 +99,6 @@ func applyFiles(cmd *cobra.Command, req *plugin.Request) (outcome settings.Outco
 		}
 	}
 	outcome, err = settings.Apply(req, files.user, files.repo, target)
-	for _, note := range outcome.Notes {
-		render.Complain(note)
-	}
 	return outcome, invalid(err)
 }
 

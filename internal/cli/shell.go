@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/internal/cli/options"
 	"github.com/paddock-run/paddock/internal/cli/render"
 	"github.com/paddock-run/paddock/plugin"
 )
@@ -28,7 +29,7 @@ The sandbox's output reaches your terminal unfiltered, as with ssh.
 Exit status: the shell's, or 2 bad usage or adapter, 125 the sandbox could not be made.`,
 		Example: `  paddock shell claude-code
   paddock shell claude-code --allow example.com -- git ls-remote https://example.com/project.git
-  paddock shell claude-code --resume last
+  paddock shell claude-code --resume last --inherit
   paddock shell claude-code < check.sh`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch dash := cmd.ArgsLenAtDash(); {
@@ -50,7 +51,7 @@ Exit status: the shell's, or 2 bad usage or adapter, 125 the sandbox could not b
 			return withClient(func(client *plugin.Client) error { return runShell(client, req, args[1:]) })
 		},
 	}
-	addRequestFlags(cmd, &req)
+	addRequestFlags(cmd, &req, options.Every)
 	return cmd
 }
 

@@ -21,11 +21,21 @@ import (
 	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
+// refRequest is what a run passes on to a resume that inherits. No result lists it.
+const refRequest = "request"
+
 // Artifact writes one of the files that a run's result lists. Of a damaged one it writes nothing.
 func (h *History) Artifact(ctx context.Context, name, ref string, w io.Writer) error {
 	stored, err := h.findEnded(name)
 	if err != nil {
 		return err
+	}
+	if ref == refRequest {
+		passedOn, err := stored.Request()
+		if err != nil {
+			return errclass.Mark(request.ErrInvalid, err)
+		}
+		return json.NewEncoder(w).Encode(passedOn)
 	}
 	missing := errclass.Mark(request.ErrNotFound, fmt.Errorf("run %s has no %s: `paddock show %[1]s` says how it ended", stored.ID, ref))
 	base, known := collect.Files[ref]

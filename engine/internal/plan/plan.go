@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/secret"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/state/inherit"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
@@ -37,7 +38,8 @@ type Plan struct {
 	Record   runstore.Record
 	Warnings []string // for the run to start with
 
-	secrets *secret.Set
+	secrets  *secret.Set
+	passedOn inherit.Stored
 }
 
 // Secrets returns a new set of the request's secrets, to which a run adds those that it learns.
@@ -68,8 +70,12 @@ func newDraft(req request.Request) *draft {
 
 // Make returns the plan of a request, or an error that says how to mend the request.
 func Make(ctx context.Context, req request.Request, state State) (*Plan, error) {
+	req, from, err := withInherited(req, state)
+	if err != nil {
+		return nil, refuse(err, new(secret.Set))
+	}
 	d := newDraft(withDefaults(req))
-	err := d.check(
+	err = d.check(
 		d.checkTask,
 		d.checkValues,
 		d.checkSetup,
@@ -89,6 +95,7 @@ func Make(ctx context.Context, req request.Request, state State) (*Plan, error) 
 		d.planLimits,
 		d.planDemands,
 		d.planVersion,
+		func() error { return d.planHeritage(req, from) },
 	)
 	if err != nil {
 		return nil, err

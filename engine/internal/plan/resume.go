@@ -39,7 +39,7 @@ func (p *Plan) CheckParentIsUnchanged() error {
 }
 
 // planResume takes the files from the parent, and the settings that the request does not give.
-// Nothing that widens the sandbox is inherited.
+// Nothing that widens the sandbox is taken here.
 func (d *draft) planResume(ctx context.Context, state State) (err error) {
 	if d.req.Repo != "" || d.req.BaseRef != "" || d.req.Workdir != "" || d.req.Depth != 0 {
 		return errors.New("--resume works on the files of the run that it resumes: leave out --repo, --base-ref, --depth and --workdir")
@@ -60,7 +60,9 @@ func (d *draft) planResume(ctx context.Context, state State) (err error) {
 		}
 	}
 	inherited := d.Resume.Parent.Settings
-	d.req.BaseRef = inherited.BaseRef
+	if d.req.BaseRef = inherited.BaseRef; d.req.Inherit {
+		return nil // it has the rest already, apart from what it leaves out
+	}
 	if d.req.Image == "" && d.req.BaseImage == "" {
 		d.req.Image, d.req.BaseImage = inherited.Image, inherited.BaseImage
 	}
@@ -82,7 +84,9 @@ func (d *draft) checkParentsWorkspace() error {
 	if err != nil {
 		return fmt.Errorf("run %s has no files to go on with (%w): start a new run", d.Resume.Parent.ID, err)
 	}
-	if workspace.OnHost != d.Sandbox.OnHost {
+	if workspace.OnHost && !d.Sandbox.OnHost && d.req.Inherit {
+		return fmt.Errorf("run %s had no sandbox, which is never inherited: add --runtime host", d.Resume.Parent.ID)
+	} else if workspace.OnHost != d.Sandbox.OnHost {
 		return fmt.Errorf("run %s and its resume must both have --runtime host, or neither", d.Resume.Parent.ID)
 	}
 	if err := CheckDotGits(workspace); err != nil {

@@ -22,6 +22,8 @@ func Groups(r *request.Request) []Group {
 		{"max-cost", "limits.max_cost", one(&r.MaxCostUSD, amount), Repo | Limit, "stop after spending `USD`"},
 		{"timeout", "limits.timeout", one(&r.Timeout, duration), Repo | Limit, "stop `DURATION` after launch (default 1h)"},
 		{"resume", "", one(&r.Resume, anyText), 0, "continue the conversation and the files of `RUN`"},
+		{"inherit", "", toggle(&r.Inherit), 0, "with --resume, take that run's options too, as paddock continue does"},
+		{"without", "", words(&r.Without, anyText), 0, "do not inherit the option `NAME`, such as setup, max_cost_usd or env.TOKEN"},
 	}}, {"Repository", []Option{
 		{"repo", "", one(&r.Repo, anyText), 0, "work on the repository around `DIR` (default: the current directory)"},
 		{"base-ref", "base_ref", one(&r.BaseRef, anyText), Checkout, "check out `REF` (default HEAD)"},

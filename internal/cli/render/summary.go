@@ -211,8 +211,10 @@ func (t *Transcript) nextCommands(run string, result *event.Result) (commands []
 		}
 	}
 	if result.SessionID != "" && (!succeeded || changes.Files == 0 && len(t.wanted) > 0) && t.mayResume() {
-		adapter := termtext.Block(adapters.ShellQuote(cmp.Or(t.Adapter, "ADAPTER")))
-		commands = append(commands, fmt.Sprintf(`paddock run --resume %s %s "Carry on"`, run, adapter))
+		if t.onHost { // which is never inherited
+			run += " --runtime host"
+		}
+		commands = append(commands, fmt.Sprintf(`paddock continue %s "Carry on"`, run))
 	}
 	return commands
 }

@@ -28,6 +28,7 @@ type Transcript struct {
 	Dir      string // where the adapter is looked for; empty for the current directory
 	Launched bool   // the harness has started
 
+	onHost  bool
 	calls   openCalls
 	decided map[string]bool // the egress entries shown
 	wanted  allowFlags
@@ -45,7 +46,7 @@ func (t *Transcript) Print(e event.Event) error {
 	case *event.Progress:
 		t.Entry(body.Phase, describeProgress(body))
 	case *event.Started:
-		t.Launched, t.Adapter = true, cmp.Or(t.Adapter, body.Kind)
+		t.Launched, t.Adapter, t.onHost = true, cmp.Or(t.Adapter, body.Kind), body.Runtime == "host"
 		t.Entry("started", fmt.Sprintf("%s%s on %s, run %s", body.Kind, Aside(body.Ref), body.Runtime, e.RunID))
 	case *event.Message:
 		t.message(body)

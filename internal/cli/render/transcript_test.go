@@ -126,7 +126,7 @@ func TestTheSummarySaysHowRecentALostSandboxsDiffIs(t *testing.T) {
 }
 
 func TestTheNextCommandFitsTheOutcome(t *testing.T) {
-	const resume = `paddock run --resume r1 'my agent.yaml' "Carry on"`
+	const resume = `paddock continue r1 "Carry on"`
 	for want, result := range map[string]*event.Result{
 		"":                           {Status: event.Failure, SessionID: "s"},
 		"paddock diff r1":            {Status: event.Success, Changes: &event.Changes{Files: 1, InPlace: true}},

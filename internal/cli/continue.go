@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/paddock-run/paddock/internal/cli/options"
+	"github.com/paddock-run/paddock/plugin"
+)
+
+func continueCommand() *cobra.Command {
+	req := plugin.Request{Inherit: true}
+	var asJSON, dryRun bool
+	cmd := &cobra.Command{
+		Use:   "continue [flags] [RUN] TASK",
+		Short: "Give a run another task, with the same files, conversation and options",
+		Long: `Give a run another task. It goes on with that run's files and conversation, and with its adapter, environment,
+rules, limits, caps, labels and other options. A flag replaces one of those or adds to a list, and --without drops one.
+
+` + aboutOptionalRun + `
+With no TASK, or "-", the task is read from stdin.
+
+No secret is stored. One that came from your environment or your settings is taken from there again, and any other
+has to be given again. So do --runtime host and --allow-unsafe-mounts.
+
+Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sandbox could not be made.`,
+		Example: `  paddock continue "Now add a test for it"
+  paddock continue 379a31 --allow docs.example.com --max-cost 5 "Carry on"
+  paddock continue --without setup --dry-run "Carry on"
+  paddock continue last < task.md`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 2 {
+				return errors.New("the task is one argument: put quotes around it")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			c := &console{asJSON: asJSON}
+			if len(args) == 1 && !namesARun(args[0]) {
+				args = []string{"", args[0]}
+				if args[0], err = runName(nil); err != nil {
+					return err
+				}
+			}
+			if req.Resume, err = runName(args); err != nil {
+				return err
+			}
+			parent, err := findRun(req.Resume) // before a task is typed for it
+			if err != nil {
+				return fmt.Errorf("%w\n(a task is one argument, in quotes, and comes after any RUN)", err)
+			}
+			req.Resume = parent.ID
+			if len(args) == 1 && term.IsTerminal(int(os.Stdin.Fd())) {
+				fmt.Fprintf(os.Stderr, "%s names run %s.\n", args[0], parent.ID)
+			}
+			if c.answers, err = readTask(&req, args[min(1, len(args)):]); err != nil {
+				return invalid(err)
+			}
+			return startTask(cmd, &req, c, dryRun, true)
+		},
+	}
+	addRequestFlags(cmd, &req, func(o options.Option) bool {
+		return !o.Is(options.Checkout) && !slices.Contains([]string{"resume", "inherit", "repo", "workdir"}, o.Flag)
+	})
+	cmd.Flags().StringVar(&req.Adapter, "adapter", "", "find the run's adapter at `ADAPTER`, if its file has moved")
+	addOutputFlags(cmd, &asJSON, &dryRun)
+	return cmd
+}
+
+var likeAnID = regexp.MustCompile(`^[0-9a-f]{1,16}$`)
+
+// namesARun tells a RUN whose task is on stdin, or was forgotten, from a task. A mistyped id is no task either.
+func namesARun(word string) bool {
+	const longestWord = len("defaced")
+	if !likeAnID.MatchString(word) || len(word) > longestWord {
+		return word == "last" || likeAnID.MatchString(word)
+	}
+	_, err := findRun(word)
+	return err == nil
+}
