@@ -6,6 +6,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,13 +115,14 @@ func (s *scratch) path(names ...string) string {
 }
 
 func (s *scratch) load(ctx context.Context, workspace *worktree.Workspace, borrowed ...string) {
+	borrowed = append(borrowed, workspace.StartObjects()...)
 	for _, repo := range workspace.Repos {
 		borrowed, s.history[repo.Path] = append(borrowed, repo.Objects), repo.Objects
 	}
 	s.Fail(gitcmd.Init(s.path(), workspace.Source.SHA256, "\tbare = true\n", borrowed...))
 	s.Fail(gitcmd.WriteFile(s.path(), "shallow", workspace.Repos[0].Shallow))
 	for _, repo := range workspace.Repos {
-		for name, v := range s.treeFiles(ctx, repo.Commit) {
+		for name, v := range s.treeFiles(ctx, cmp.Or(repo.Start.Tree, repo.Commit)) {
 			if name = path.Join(repo.Path, name); v.Mode == gitcmd.ModeGitlink {
 				s.gitlinks[name] = v
 			} else {

@@ -21,7 +21,8 @@ import (
 
 // Branch is what [ToBranch] made.
 type Branch struct {
-	Commits int // beyond the base. With none, no branch was made
+	Base    string // the user's commit that it starts from
+	Commits int    // beyond the base. With none, no branch was made
 	Notes   []string
 }
 
@@ -41,7 +42,8 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 	err = withScratch(ctx, work, nil, func(s *scratch) error {
 		b := &brancher{scratch: s, user: s.borrow(into.Repo), baseCommit: base, cleaned: map[[2]string]string{}}
 		tip := b.build(ctx, work, paths, fmt.Sprintf("%s\n\nWhat paddock run %s left uncommitted.\n", title, work.ID))
-		branch.Notes = b.notes
+		base = b.baseCommit
+		branch.Base, branch.Notes = base, b.notes
 		branch.Commits, _ = strconv.Atoi(s.Line(ctx, "rev-list", "--count", tip, "^"+base))
 		if s.Err() != nil || tip == base {
 			return s.Err()
@@ -72,7 +74,7 @@ func (b *brancher) note(format string, args ...any) {
 
 // build returns the branch's last commit.
 func (b *brancher) build(ctx context.Context, work Work, paths Paths, message string) string {
-	tip := b.baseCommit
+	tip, base := b.baseCommit, b.baseCommit
 	if len(paths) == 0 {
 		err := work.BundleErr
 		if err == nil {
@@ -83,6 +85,10 @@ func (b *brancher) build(ctx context.Context, work Work, paths Paths, message st
 			b.note("the harness's commits are left out, and one commit has the whole diff: %v", err)
 		}
 	}
+	copied, err := work.Workspace.Copied()
+	b.Fail(err)
+	start := b.startCommit(ctx, work)
+	tip = b.replant(ctx, base, start, tip, copied)
 	changed, committed := b.changes(ctx, work.Patch), b.treeFiles(ctx, tip)
 	b.dropUnselected(ctx, changed, paths, b.keepCommitted(changed, committed, omissionsOf(work.Changes)))
 	b.carried = recordOf(changed, work.Run)
@@ -91,6 +97,11 @@ func (b *brancher) build(ctx context.Context, work Work, paths Paths, message st
 	b.placeSubmodules(final, committed)
 	// Before the filters, or one that never gives the same output twice would make the trees differ.
 	tip = b.commit(ctx, tip, b.writeTree(ctx, final), message)
+	if tip == start {
+		return b.baseCommit
+	} else if start != b.baseCommit {
+		b.note("the first commit, %.12s, is the uncommitted work that the run started from: if you still have that work, set it aside with git stash -u before you merge", start)
+	}
 	if slices.ContainsFunc(sortedNames(changed), func(name string) bool { return path.Base(name) == ".gitattributes" }) {
 		b.note("the run changed a .gitattributes, which was not obeyed: a file that only its version gives a filter is committed as the harness wrote it")
 	}

@@ -215,7 +215,7 @@ func (a *application) toBranch(ctx context.Context, title string) error {
 		a.Entry("branch", "none was made: it would hold no change")
 		return nil
 	}
-	a.Entry("branch", fmt.Sprintf("%s in %s, %s after %.12s", a.branch, a.into.Repo, render.Count(branch.Commits, "commit"), a.work.Workspace.Source.Commit))
+	a.Entry("branch", fmt.Sprintf("%s in %s, %s after %.12s", a.branch, a.into.Repo, render.Count(branch.Commits, "commit"), branch.Base))
 	a.Rows("next", []string{"git merge " + shellWord(a.branch)})
 	return nil
 }

@@ -45,7 +45,7 @@ func (w *Workspace) Collect(ctx context.Context, opts CollectOptions) (sum Summa
 	}
 	sum.Warnings = slices.Concat(sum.Warnings, work.warnings, w.stashWarnings())
 
-	var borrowed []string
+	borrowed := w.StartObjects()
 	if w.inPlace() {
 		borrowed = []string{w.path(snapshotDir, "objects")}
 	}

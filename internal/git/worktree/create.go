@@ -86,6 +86,9 @@ type builder struct {
 func (b *builder) checkOut(ctx context.Context) error {
 	err := b.addTop(ctx)
 	if err == nil {
+		err = b.addCopies(ctx)
+	}
+	if err == nil {
 		err = b.chown(ctx, b.Root())
 	}
 	if err == nil {
@@ -120,14 +123,11 @@ func (b *builder) pack(ctx context.Context, src Source) (*pack, error) {
 
 // addRepo sets up the repository at dir, a path from the root, and then its submodules.
 func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) error {
-	if src.AtHead && !b.inPlace() {
+	if src.AtHead && !b.inPlace() && !b.opts.Dirty {
 		b.dirtyCheck.start(ctx, src, dir, p.Files)
 	}
 	exclude, _ := os.ReadFile(filepath.Join(src.CommonDir, "info", "exclude")) // it is optional
 	b.Rules.Excludes[dir] = string(exclude)
-	for name, content := range p.Ignores {
-		b.Rules.Files[join(dir, name)] = content
-	}
 
 	r := repo{Path: dir, Commit: src.Commit, Shallow: p.Shallow, CommonDir: src.CommonDir}
 	if src.Commit != "" {
@@ -136,6 +136,14 @@ func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) 
 	b.Repos = append(b.Repos, r)
 	if err := b.writeRepo(ctx, len(b.Repos)-1, src, p); err != nil {
 		return err
+	}
+	if src.AtHead && b.opts.Dirty {
+		if err := b.addUncommitted(ctx, len(b.Repos)-1, src, p); err != nil {
+			return fmt.Errorf("--dirty cannot use the uncommitted work in %q: %w", src.Repo, err)
+		}
+	}
+	for name, content := range p.Ignores {
+		b.Rules.Files[join(dir, name)] = content
 	}
 	b.Files = slices.Grow(b.Files, len(p.Files))
 	for _, e := range p.Files {

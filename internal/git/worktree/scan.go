@@ -250,7 +250,7 @@ func (s *scanner) deleted(files []entry) []entry {
 		case s.seen[e.Path] || fsutil.WithinSet(e.Path, s.skipped):
 		case e.Unsaved != "":
 			s.leaveOut(e.Path, e.Unsaved)
-			if e.Unsaved != reasonSpecial {
+			if e.Unsaved != reasonSpecial && e.Unsaved != reasonCopied {
 				s.lost = append(s.lost, e.Path)
 			}
 		default:

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -159,45 +158,23 @@ type dirtyCheck struct {
 func (p *dirtyCheck) start(ctx context.Context, src Source, dir string, files []entry) {
 	found := new([]string)
 	p.found = append(p.found, found)
-	p.Go(panics.Guard(func() (err error) {
-		*found, err = uncommitted(ctx, src, dir, files)
-		return err
+	p.Go(panics.Guard(func() error {
+		s := readStatus(ctx, src, files, "normal")
+		for _, c := range s.changes {
+			*found = append(*found, join(dir, c.path))
+		}
+		return s.git.Err()
 	}))
 }
 
 func (p *dirtyCheck) warnings() (warnings notes) {
 	if err := p.Wait(); err != nil {
-		warnings.add("could not check the repository for uncommitted changes, which are never in the workspace: %v", err)
+		warnings.add("could not check the repository for uncommitted changes, which only --dirty brings in: %v", err)
 	}
 	var names []string
 	for _, found := range p.found {
 		names = append(names, *found...)
 	}
-	warnings.about(names, "uncommitted changes are not in the workspace (%s): commit them, or use --workdir")
+	warnings.about(names, "uncommitted changes are not in the workspace (%s): add --dirty to start from them")
 	return warnings
-}
-
-// uncommitted lists what git status shows in the source, below dir. Tracked
-// attributes choose among the user's filters, so each one is switched off, and
-// git enters no submodule. files are those of the base, sorted.
-func uncommitted(ctx context.Context, src Source, dir string, files []entry) ([]string, error) {
-	g, count := userGitAt(src.GitDir, src.Repo).Series(), 0
-	for _, key := range gitcmd.Records(g.Run(ctx, "config", "-z", "--name-only", "--list")) {
-		if strings.HasPrefix(key, "filter.") { // an empty value means no command, and not required
-			g = g.With(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", count))
-			count++
-		}
-	}
-	g = g.With(fmt.Sprintf("GIT_CONFIG_COUNT=%d", count))
-	out := g.Run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
-	var names []string
-	for _, record := range gitcmd.Records(out) {
-		name := record[3:]
-		i, known := slices.BinarySearchFunc(files, name, func(e entry, name string) int { return strings.Compare(e.Path, name) })
-		// With its filter off, git takes an LFS file's content for a change to its pointer.
-		if record[:2] != " M" || !known || files[i].LFS.ID == "" || !files[i].LFS.isAt(filepath.Join(src.Repo, name)) {
-			names = append(names, join(dir, name))
-		}
-	}
-	return names, g.Err()
 }

@@ -59,6 +59,7 @@ type repo struct {
 	Commit  string
 	Objects string // the cached pack, as Open finds it; "" before the first commit
 	Shallow string
+	Start   Start
 
 	CommonDir string // the source's, from which the pack can be made again
 }
@@ -230,6 +231,9 @@ type Options struct {
 	Depth    int    // commits of history; 0 means 50
 	Owner    *Owner // when root calls: the owner of the writable directories
 	OnHost   bool   // the harness runs in Root, with no mounts
+
+	Dirty  bool   // start from the uncommitted work of a source that is AtHead
+	Copies []Copy // ignored files to put in the checkout
 }
 
 // Mount is a host path that the sandbox must see.
