@@ -38,6 +38,8 @@ type Config struct {
 	Scratch layout.Scratch
 	Dirs    []string // on this machine, the checkout first
 	Limit   int64    // how much they may grow; zero for no limit
+	// WithCaches brings back all of a mirrored home and of the image's directories.
+	WithCaches bool
 }
 
 // minJournalBytes keeps a small --disk from ending an ordinary conversation.

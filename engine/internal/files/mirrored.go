@@ -146,6 +146,9 @@ func (m *mirrored) pushAll(mounts []container.Mount, owner *mirror.Owner) error 
 		case layout.Tmp:
 			t.only = []string{layout.BlockedName}
 		}
+		if m.WithCaches && mount.Target != layout.Tmp {
+			t.only = nil
+		}
 		m.trees = append(m.trees, t)
 		pushes.Go(panics.Guard(func() error { return m.push(t, skip) }))
 	}

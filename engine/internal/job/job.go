@@ -86,12 +86,16 @@ func (j Job) open(left *closed) (sb *sandbox.Sandbox, t *task.Task, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	installed, reach, err := j.install(site)
+	if err != nil {
+		return nil, nil, err
+	}
 	err = j.Events.Phase("sandbox", func() error {
 		statement, err := task.Brief(ctx, j.Plan, site, j.History.Dir, j.Events)
 		if err != nil {
 			return verdict.Failed(event.ReasonWorkspace, err)
 		}
-		network, err := perimeter.Open(ctx, &j.Plan.Network, j.Events)
+		network, err := perimeter.Open(ctx, &reach, j.Events)
 		j.undo.Add(func() error { left.spend, left.tools = network.Close(), network.Tools; return nil })
 		if err != nil {
 			return err
@@ -99,10 +103,14 @@ func (j Job) open(left *closed) (sb *sandbox.Sandbox, t *task.Task, err error) {
 		if t, err = task.Prepare(&j.Plan.Task, statement, site, network, j.History, j.Events); err != nil {
 			return verdict.Failed(event.ReasonWorkspace, err)
 		}
+		if err := installed.Restore(ctx); err != nil {
+			return verdict.Failed(event.ReasonInstall, fmt.Errorf("the install could not be restored: %w", err))
+		}
 		if sb, err = sandbox.Open(ctx, site, network); err != nil {
 			return err
 		}
 		j.undo.Add(func() error { sb.Close(); return nil })
+		installed.CheckImage(sb)
 		return nil
 	})
 	if err == nil {

@@ -17,6 +17,8 @@ func Preflight(j Job) (checks []request.Check, result *event.Result) {
 	if checks = append(checks, passed("credential", found)); err != nil {
 		checks[0] = request.Check{Name: "credential", Detail: err.Error()}
 	}
+	withoutInstall := *j.Plan // which, like the setup commands, says nothing about the harness
+	withoutInstall.Install, j.Plan = nil, &withoutInstall
 	var probed []request.Check
 	result = j.inSandbox(func(sb *sandbox.Sandbox, t *task.Task) (err error) {
 		probed, err = probe(sb, t)

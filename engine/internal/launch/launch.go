@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/paddock-run/paddock/adapters"
 	"github.com/paddock-run/paddock/engine/internal/layout"
@@ -79,12 +78,7 @@ func (l Launch) Probe(base map[string]string, argv []string) link.Exec {
 // Command starts another program, with the request's variables but for any that holds the credential.
 func (l Launch) Command(base map[string]string, argv []string) link.Exec {
 	env := merge(base, l.task.Options.Env)
-	if credential := l.task.Credential.Value; credential != "" {
-		isSecret := l.secrets.In(credential) // a placeholder such as "local" is part of PATH
-		maps.DeleteFunc(env, func(_, value string) bool {
-			return value == credential || isSecret && strings.Contains(value, credential)
-		})
-	}
+	maps.DeleteFunc(env, func(_, value string) bool { return l.task.Credential.IsIn(value, l.secrets) })
 	return link.Exec{Argv: argv, Env: entries(env), Dir: l.view.Root}
 }
 

@@ -38,6 +38,7 @@ type Perimeter struct {
 	names    *names.Table
 	services map[string]func(context.Context, net.Conn) // by address
 	meter    *broker.Meter                              // nil without a key broker
+	annotate func(*event.Egress)                        // may be nil
 	refusals atomic.Int64
 	undo     stop.Undo
 }
@@ -102,6 +103,9 @@ func (p *Perimeter) reportVerdict(v netpolicy.Verdict) {
 }
 
 func (p *Perimeter) reportEgress(egress event.Egress) {
+	if p.annotate != nil {
+		p.annotate(&egress)
+	}
 	if egress.Allowed || p.countRefusal("allow what it needs, or turn that traffic off") {
 		p.events.Observed(event.FromPaddock, &egress)
 	}

@@ -41,6 +41,11 @@ func (c Credential) KeepKeyOut(text string) string {
 	return strings.ReplaceAll(text, c.keptOut, c.Value)
 }
 
+// IsIn says whether a variable's value holds the credential. A placeholder such as "local" counts only alone, since it is part of PATH.
+func (c Credential) IsIn(value string, secrets *secret.Set) bool {
+	return c.Value != "" && (value == c.Value || strings.Contains(value, c.Value) && secrets.In(c.Value))
+}
+
 // noteSecrets runs first, so that no error about the request can hold one.
 func (d *draft) noteSecrets() {
 	d.secrets.Hide(d.req.Credential)

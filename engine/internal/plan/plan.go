@@ -34,6 +34,7 @@ type Plan struct {
 	Sandbox  Sandbox
 	Network  Network
 	Task     Task
+	Install  *Install // nil if there is none
 	Resume   Resume
 	Record   runstore.Record
 	Warnings []string // for the run to start with
@@ -93,6 +94,7 @@ func Make(ctx context.Context, req request.Request, state State) (*Plan, error) 
 		d.planMounts,
 		func() error { return d.checkExposure(state.Dir) },
 		d.planLimits,
+		d.planInstall,
 		d.planDemands,
 		d.planVersion,
 		func() error { return d.planHeritage(req, from) },

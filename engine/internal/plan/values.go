@@ -71,11 +71,13 @@ func (d *draft) checkValues() error {
 	return nil
 }
 
-func (d *draft) checkSetup() error {
+func (d *draft) checkSetup() error { return checkScripts("a --setup", d.req.Setup) }
+
+func checkScripts(what string, commands []string) error {
 	const maxBytes = 100 << 10 // below Linux's limit for one argument
-	for _, command := range d.req.Setup {
+	for _, command := range commands {
 		if strings.TrimSpace(command) == "" || strings.Contains(command, "\x00") || len(command) > maxBytes {
-			return errors.New("a --setup command is empty, holds a NUL or is over 100 KiB: put a long one in a script")
+			return fmt.Errorf("%s command is empty, holds a NUL or is over 100 KiB: put a long one in a script", what)
 		}
 	}
 	return nil

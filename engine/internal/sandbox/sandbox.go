@@ -150,7 +150,7 @@ func (s *Sandbox) greet(ctx context.Context, prepare link.Prepare) (ready link.R
 }
 
 func (s *Sandbox) filesConfig(dirs ...string) files.Config {
-	return files.Config{Events: s.site.events, Scratch: s.site.remains.scratch, Dirs: dirs, Limit: s.site.plan.Options.DiskBytes}
+	return files.Config{Events: s.site.events, Scratch: s.site.remains.scratch, Dirs: dirs, Limit: s.site.plan.Options.DiskBytes, WithCaches: s.site.borrowed}
 }
 
 // keep takes over the files, unless they come with an error.

@@ -36,6 +36,7 @@ type Site struct {
 	undo     stop.Undo
 
 	engine   *backend.Connection // nil on the host
+	borrowed bool                // by a step whose home is what it leaves
 	doubtful bool                // the engine, or what was known of it, may be at fault
 	image    store.Image
 	remains  Remains
@@ -95,12 +96,16 @@ func (s *Site) prepareWorkspace(ctx context.Context) (err error) {
 		s.remains.workspace, err = worktree.Reopen(ctx, dir)
 		return err
 	}
+	s.remains.workspace, err = worktree.Create(ctx, s.plan.Source, s.checkoutOptions(dir))
+	return err
+}
+
+func (s *Site) checkoutOptions(dir string) worktree.Options {
 	options := worktree.Options{Dir: dir, CacheDir: s.backends.Store.Path("cache"), Depth: s.plan.Options.Depth, OnHost: s.plan.OnHost}
 	if s.user.foreign {
 		options.Owner = &worktree.Owner{UID: s.user.uid, GID: s.user.gid}
 	}
-	s.remains.workspace, err = worktree.Create(ctx, s.plan.Source, options)
-	return err
+	return options
 }
 
 // OnHost says where the site's directories are on this machine.

@@ -1,0 +1,177 @@
+// Package install fetches a project's dependencies once, and gives each run a copy.
+//
+// A cached install runs on a checkout of its own, made from the commit that the caller named, so nothing that a
+// harness wrote can reach the cache. The run that made it gets its copy as any later one does. Start with [Ensure].
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/recorder"
+	"github.com/paddock-run/paddock/engine/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/git/worktree"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+	"github.com/paddock-run/paddock/internal/state/treecache"
+)
+
+// hostsFile is kept with a workspace. It lists the hosts that an install reached before any harness had touched its files.
+const hostsFile = "install-hosts.json"
+
+// installer is one run's install.
+type installer struct {
+	plan   *plan.Install
+	site   *sandbox.Site
+	events *recorder.Recorder
+	isKey  func(path string) bool
+}
+
+// Ensure finds the install in the cache, or runs it. The site has had no sandbox yet, and its home is empty.
+func Ensure(ctx context.Context, p *plan.Install, site *sandbox.Site, cache treecache.Cache, events *recorder.Recorder) (*Result, error) {
+	in := &installer{plan: p, site: site, events: events, isKey: keyMatcher(p.Key)}
+	result, err := in.cached(ctx, cache)
+	if why, differs := errors.AsType[notCacheable](err); differs {
+		return in.uncached(ctx, why)
+	} else if err != nil {
+		return nil, err
+	}
+	in.rememberHosts(result)
+	return result, nil
+}
+
+// notCacheable says why a run's files cannot use the install of a commit.
+type notCacheable string
+
+func (n notCacheable) Error() string { return string(n) }
+
+func differing(names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return notCacheable("key files differ from the commit's (" + listFew(names) + ")")
+}
+
+func (in *installer) cached(ctx context.Context, cache treecache.Cache) (*Result, error) {
+	if in.plan.Sandbox.Source.Commit == "" {
+		return nil, notCacheable("--workdir is not the top of a repository with a commit")
+	}
+	files, err := readKeyFiles(in.site.Workspace(), in.isKey)
+	if err == nil && in.plan.Sandbox.Reopens {
+		err = in.checkHarnessLeftKeyFiles(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	in.warnOfIdlePatterns(files)
+	key := cacheKey(in.plan, in.site.ImageID(), files)
+	waiting := func() { in.report("waiting for another run's install") }
+	entry, err := cache.Get(ctx, key, waiting, func(dir string) error {
+		clean, err := in.site.BorrowAtCommit(ctx, &in.plan.Sandbox)
+		defer clean.Close()
+		if err != nil {
+			return err
+		}
+		committed, err := readKeyFiles(clean.Workspace(), in.isKey)
+		if err = errors.Join(err, differing(files.differences(committed))); err != nil {
+			return err
+		}
+		if err := in.run(ctx, clean, in.plan.Network, dir); err != nil {
+			return err
+		}
+		return in.keepIgnored(ctx, clean.Workspace(), filepath.Join(dir, workspaceDir))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return in.load(entry.Dir, entry.Close, func() error { return cache.Remove(key) })
+}
+
+func (in *installer) checkHarnessLeftKeyFiles(ctx context.Context) error {
+	changes, err := in.site.Workspace().Collect(ctx, worktree.CollectOptions{Exclude: in.events.Journal.Exclude})
+	if err != nil {
+		return err
+	}
+	return differing(slices.DeleteFunc(changedPaths(changes), func(name string) bool { return !in.isKey(name) }))
+}
+
+func changedPaths(changes worktree.Summary) []string {
+	names := slices.Collect(maps.Values(changes.RenamedFrom))
+	for _, file := range changes.Files {
+		names = append(names, file.Path)
+	}
+	return names
+}
+
+func (in *installer) warnOfIdlePatterns(files keyFiles) {
+	names := slices.Collect(maps.Keys(files))
+	for _, pattern := range in.plan.Key {
+		if !strings.HasPrefix(pattern, "!") && !slices.ContainsFunc(names, keyMatcher([]string{pattern})) {
+			in.events.Warn("--install-key %q matches no file. A pattern starts at the top of the repository, and **/ stands for any directory", pattern)
+		}
+	}
+}
+
+// uncached runs the install on the run's own files, for this run alone.
+func (in *installer) uncached(ctx context.Context, why notCacheable) (_ *Result, err error) {
+	in.report("not cached, since " + string(why))
+	network, afterHarness := in.plan.Network, in.plan.Sandbox.Reopens
+	if afterHarness && network.Rules.Public {
+		// Or a harness could get the whole network by adding a script to a manifest.
+		var earlier []string
+		_ = runstore.ReadJSON(in.hostsPath(), &earlier) // without it, only the named rules are left
+		network.Rules.Public = false
+		if network, err = network.Allowing(in.stillAllowed(earlier)); err != nil {
+			return nil, err
+		}
+		in.events.Warn("the install runs on files that the harness could change, so the rule public covers only the hosts that the first install reached")
+	}
+	dir := in.site.Scratch().Path("installed")
+	own := in.site.Borrow(&in.plan.Sandbox)
+	defer own.Close()
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := in.run(ctx, own, network, dir); err != nil {
+		return nil, err
+	}
+	if _, err := treecache.Measure(ctx, dir); err != nil {
+		return nil, err
+	}
+	result, err := in.load(dir, func() {}, nil)
+	if err == nil && !afterHarness {
+		in.rememberHosts(result)
+	}
+	return result, err
+}
+
+func (in *installer) hostsPath() string {
+	return filepath.Join(in.events.Journal.WorkspaceDir(), hostsFile)
+}
+
+func (in *installer) rememberHosts(result *Result) {
+	if err := runstore.WriteJSON(in.hostsPath(), result.Hosts); err != nil {
+		in.events.Warn("the hosts that the install reached are not kept for a resume: %v", err)
+	}
+}
+
+func (in *installer) report(detail string) {
+	in.events.Emit(event.FromPaddock, &event.Progress{Phase: string(event.ReasonInstall), Detail: detail})
+}
+
+// listFew names the first few.
+func listFew(names []string) string {
+	const shown = 5
+	list := strings.Join(names[:min(shown, len(names))], ", ")
+	if len(names) > shown {
+		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return list
+}

@@ -1,0 +1,107 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-run/paddock/engine/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/fsutil/treecopy"
+	"github.com/paddock-run/paddock/internal/state/runstore"
+)
+
+// What a finished install's directory holds.
+const (
+	homeDir      = "home"
+	imageDir     = "image"
+	workspaceDir = "workspace"
+	recordFile   = "install.json"
+	pathsFile    = "paths.json" // the ignored paths below workspaceDir
+)
+
+type record struct {
+	Hosts []string `json:"hosts"`
+	Image string   `json:"image"` // as the sandbox reported it
+}
+
+// Result is a finished install. The methods of a nil one do nothing.
+type Result struct {
+	// Hosts are egress rules for the hosts that it reached.
+	Hosts []string
+	// Close lets the cache be pruned. A second call is harmless.
+	Close func()
+
+	in      *installer
+	dir     string
+	image   string
+	discard func() error // nil unless it is in the cache
+}
+
+func (in *installer) load(dir string, release func(), discard func() error) (*Result, error) {
+	var saved record
+	if err := runstore.ReadJSON(filepath.Join(dir, recordFile), &saved); err != nil {
+		release()
+		return nil, fmt.Errorf("%w: remove it with `paddock prune --max-size 0`", err)
+	}
+	return &Result{Hosts: in.stillAllowed(saved.Hosts), Close: release, in: in, dir: dir, image: saved.Image, discard: discard}, nil
+}
+
+// Restore copies the install to the run's site, and closes the result. What the site has already stays, so it comes
+// after the home has been filled: the install can then neither replace a login nor have one written through a link.
+func (r *Result) Restore(ctx context.Context) error {
+	if r == nil {
+		return nil
+	}
+	defer r.Close()
+	site := r.in.site
+	if r.discard != nil {
+		r.in.report("restoring from the cache")
+	}
+	present, err := r.alreadyInWorkspace()
+	if err != nil {
+		return err
+	}
+	copies, ctx := errgroup.WithContext(ctx)
+	for part, target := range map[string]string{homeDir: site.OnHost().Home, imageDir: site.Scratch().ImageDirs(), workspaceDir: site.OnHost().Root} {
+		source, options := filepath.Join(r.dir, part), treecopy.Options{Owner: site.Owner()}
+		if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if part == workspaceDir {
+			options.Skip = func(name string) bool { return present[name] }
+		}
+		copies.Go(panics.Guard(func() error {
+			return errors.Join(os.MkdirAll(target, 0o700), treecopy.Copy(ctx, source, target, options))
+		}))
+	}
+	return copies.Wait()
+}
+
+// alreadyInWorkspace finds the ignored paths that a resume or a workdir has, since a mix of two node_modules is neither.
+func (r *Result) alreadyInWorkspace() (map[string]bool, error) {
+	var paths []string
+	if err := runstore.ReadJSON(filepath.Join(r.dir, pathsFile), &paths); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	present := map[string]bool{}
+	for _, name := range paths {
+		_, err := os.Lstat(filepath.Join(r.in.site.OnHost().Root, name))
+		present[name] = err == nil
+	}
+	return present, nil
+}
+
+// CheckImage drops a cached install that was made in another image than sb has. Only a cluster lets that
+// happen, since it tells which image a tag stands for once the pod runs.
+func (r *Result) CheckImage(sb *sandbox.Sandbox) {
+	if r != nil && r.discard != nil && r.image != sb.Info.Image {
+		r.in.events.Warn("the image has changed since the install that this run got, so the next run installs again")
+		_ = r.discard() // if another run has it, that one will find the same
+	}
+}

@@ -1,0 +1,21 @@
+package perimeter
+
+import (
+	"context"
+	"net"
+
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/recorder"
+)
+
+// OpenForStep is [Open] for a sandbox with no harness, which gets egress alone. Its events name the phase, and observe is told of each.
+func OpenForStep(phase string, network *plan.Network, events *recorder.Recorder, observe func(event.Egress)) *Perimeter {
+	p := &Perimeter{plan: network, events: events, services: map[string]func(context.Context, net.Conn){}}
+	p.annotate = func(egress *event.Egress) {
+		egress.Phase = phase
+		observe(*egress)
+	}
+	p.offerEgress()
+	return p
+}
