@@ -23,6 +23,9 @@ var ErrUnavailable = errclass.ErrEngineUnavailable
 // ErrNotShared marks a mount whose source is here and that the engine cannot see. [Spec.Copy] gets around it.
 var ErrNotShared = errors.New("the engine does not see this machine's files")
 
+// ErrVolume marks a pod that was refused for a VOLUME of its image. A mount at that very path gets around it.
+var ErrVolume = errors.New("the image's VOLUME")
+
 // Runtime is a connection to one engine. It is safe for concurrent use.
 type Runtime interface {
 	// Info describes the engine, as read when connecting.
@@ -64,6 +67,9 @@ type Spec struct {
 	// Copy gives the engine no path of this machine. A read-only mount is then a copy of its source, and a
 	// writable one is an empty directory on the engine's disk, owned by UID. Both go with the container.
 	Copy bool
+	// ShowVolumes leaves what the image has in its VOLUMEs in view. They may then be writable, and outside
+	// every limit, so it is only for a container in which nothing of the image's or a harness's runs.
+	ShowVolumes bool
 
 	// The rest is for Kubernetes.
 	Pod      Pod

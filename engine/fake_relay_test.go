@@ -19,7 +19,7 @@ func (c *fakeContainer) translate(text string) string {
 	blocked := layout.InContainer.BlockedFile()
 	pairs := []string{blocked, filepath.Join(c.paths[layout.Tmp], layout.BlockedName), "127.0.0.1:1864", c.ip + ":1864"}
 	for _, target := range slices.Backward(slices.Sorted(maps.Keys(c.paths))) { // the longer of two first
-		if target != layout.Tmp {
+		if target != layout.Tmp && target != layout.VarTmp {
 			pairs = append(pairs, target, c.paths[target])
 		}
 	}
@@ -91,6 +91,7 @@ func (c *fakeContainer) prepare(outer, inner *link.Stream) {
 		mapInPlace(prepare.Writable, func(target string) string { return c.paths[target] })
 		mapInPlace(prepare.Listen, func(address string) string { return strings.Replace(address, "127.0.0.1", c.ip, 1) })
 		lane, prepare.Lane, prepare.Resolver, prepare.Join = prepare.Lane, "", "", nil
+		prepare.Glance, prepare.Resolve = nil, nil // this machine is no image
 	})
 	rewrite(inner, outer, func(ready *link.Ready) {
 		limits := c.Spec.Limits
@@ -109,6 +110,7 @@ func (c *fakeContainer) exec(outer, inner *link.Stream) {
 	rewrite(outer, inner, func(exec *link.Exec) {
 		mapInPlace(exec.Argv, c.translate)
 		mapInPlace(exec.Env, c.translate)
+		mapInPlace(exec.SearchLast, c.translate)
 		exec.Dir = c.translate(exec.Dir)
 	})
 	rewrite(inner, outer, func(*link.Launched) {})

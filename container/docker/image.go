@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +43,7 @@ func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, er
 	if config := found.Config; config != nil {
 		result.Env, result.Labels, result.OnBuild = config.Env, config.Labels, config.OnBuild
 		result.Entrypoint, result.Cmd, result.WorkingDir = config.Entrypoint, config.Cmd, config.WorkingDir
+		result.Volumes, result.User = slices.Sorted(maps.Keys(config.Volumes)), config.User
 	}
 	return result, nil
 }

@@ -60,7 +60,9 @@ func (r *Runtime) createRequest(spec container.Spec, volumes map[string]struct{}
 		return api.CreateRequest{}, err
 	}
 	var err error
-	host.Tmpfs, err = coverVolumes(volumes, spec.Mounts)
+	if !spec.ShowVolumes { // or the daemon fills a volume for each, which goes with the container
+		host.Tmpfs, err = coverVolumes(volumes, spec.Mounts)
+	}
 	return api.CreateRequest{Config: config, HostConfig: host}, err
 }
 

@@ -75,7 +75,7 @@ func (e engine) Create(ctx context.Context, spec container.Spec, volume launch.V
 }
 
 func (e engine) Hold(ctx context.Context, spec container.Spec, target string) (id string, err error) {
-	spec.Mounts = nil
+	spec.Mounts, spec.ShowVolumes = nil, false
 	request, err := e.createRequest(spec, e.imageVolumes)
 	if err != nil {
 		return "", err

@@ -183,6 +183,9 @@ func (r *Runtime) sandbox(spec container.Spec, storage int64) core.Container {
 	for _, m := range c.VolumeMounts {
 		targets = append(targets, m.MountPath)
 	}
+	if spec.ShowVolumes {
+		targets = nil
+	}
 	for _, word := range pod.Shim(r.waits.role, targets, spec.Command) {
 		c.Command = append(c.Command, strings.ReplaceAll(word, "$", "$$")) // or the kubelet would expand $(NAME)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/container/internal/stage"
+	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/guest/pod"
 )
@@ -73,7 +74,11 @@ func (c *running) start(ctx context.Context, spec container.Spec) error {
 	id := status(p, sandboxName).ImageID
 	c.imageID = id[strings.LastIndex(id, "@")+1:]
 	c.stream = r.exec(p, linkName, pod.Relay(r.waits.role/4))
-	return r.explainBreak(ctx, w, verdict(ctx, w, c.stream))
+	err = r.explainBreak(ctx, w, verdict(ctx, w, c.stream))
+	if err != nil && strings.Contains(err.Error(), container.ErrVolume.Error()) { // the shim's refusal arrives as text
+		return errclass.Mark(container.ErrVolume, err)
+	}
+	return err
 }
 
 func report(spec container.Spec, detail string) {

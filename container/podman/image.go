@@ -8,10 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -48,6 +50,8 @@ func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, er
 		Env:     found.Config.Env,
 		Labels:  found.Config.Labels,
 		OnBuild: pendingTriggers(found.History),
+		Volumes: slices.Sorted(maps.Keys(found.Config.Volumes)),
+		User:    found.Config.User,
 
 		Entrypoint: found.Config.Entrypoint, Cmd: found.Config.Cmd, WorkingDir: found.Config.WorkingDir,
 	}, nil

@@ -47,6 +47,8 @@ type Image struct {
 	Env     []string
 	Labels  map[string]string
 	OnBuild []string // instructions that run when the image is used as a base
+	Volumes []string
+	User    string
 
 	// What the image starts, and where. Only a service goes by them.
 	Entrypoint, Cmd []string

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/link"
 	"github.com/paddock-run/paddock/internal/streams"
 )
@@ -166,13 +167,21 @@ func lookPath(exec link.Exec) (string, error) {
 			path = value
 		}
 	}
+	var fallback string
 	for _, dir := range filepath.SplitList(path) {
 		candidate := filepath.Join(dir, name)
-		if info, err := os.Stat(candidate); err == nil && filepath.IsAbs(dir) && info.Mode().IsRegular() && unix.Access(candidate, unix.X_OK) == nil {
+		if info, err := os.Stat(candidate); err != nil || !filepath.IsAbs(dir) || !info.Mode().IsRegular() || unix.Access(candidate, unix.X_OK) != nil {
+			continue
+		}
+		if resolved, _ := filepath.EvalSymlinks(dir); !fsutil.Within(dir, exec.SearchLast...) && !fsutil.Within(resolved, exec.SearchLast...) {
 			return candidate, nil
 		}
+		fallback = cmp.Or(fallback, candidate)
 	}
-	return "", fmt.Errorf("%s is not on the PATH (%s)", name, path)
+	if fallback == "" {
+		return "", fmt.Errorf("%s is not on the PATH (%s)", name, path)
+	}
+	return fallback, nil
 }
 
 // pump forwards a pipe until it ends or its deadline says that the process has.

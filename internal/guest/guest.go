@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock-run/paddock/internal/guest/survey"
 	"github.com/paddock-run/paddock/internal/link"
 )
 
@@ -106,6 +107,10 @@ func (g *guest) handle(header link.Header, s *link.Stream) {
 		withRequest(s, func(pull link.Pull) { g.answerPull(pull, s) })
 	case link.KindWatch:
 		withRequest(s, func(watch link.Watch) { watchDisk(watch, s) })
+	case link.KindSurvey:
+		withRequest(s, func(order link.Survey) { answerSurvey(order, s) })
+	case link.KindFetch:
+		withRequest(s, func(order link.Fetch) { answerFetch(order, s) })
 	case link.KindChanges:
 		g.changes.wait(g.link.Done())
 	case link.KindEnviron:
@@ -129,6 +134,7 @@ func withRequest[T any](s *link.Stream, serve func(T)) {
 
 func (g *guest) prepare(prepare link.Prepare) link.Ready {
 	ready := link.Ready{Version: link.Version, UID: os.Getuid(), Limits: g.cgroup.limits()}
+	ready.NeedsSurvey, ready.Resolved = prepare.Glance != nil && !survey.IsPlain("/", *prepare.Glance), survey.Resolve("/", prepare.Resolve)
 	interfaces, err := net.Interfaces()
 	problems := []error{err}
 	for _, each := range interfaces {

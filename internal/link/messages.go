@@ -46,6 +46,10 @@ type Prepare struct {
 	Resolver string   `json:"resolver,omitempty"` // where to take DNS queries, if anywhere
 	Join     *Join    `json:"join,omitempty"`
 	Lane     string   `json:"lane,omitempty"` // a unix socket to try for [Link.AddLane]
+	// Glance asks whether that survey could find anything.
+	Glance *Survey `json:"glance,omitempty"`
+	// Resolve asks where these paths lead.
+	Resolve []string `json:"resolve,omitempty"`
 }
 
 // Join asks for a new file that holds those of Sources that exist.
@@ -77,6 +81,10 @@ type Ready struct {
 	Interfaces []string `json:"interfaces"` // those that are up, loopback aside
 	Problem    string   `json:"problem,omitempty"`
 	Lane       bool     `json:"lane,omitempty"` // init has connected to it
+	// NeedsSurvey answers a Glance.
+	NeedsSurvey bool `json:"needs_survey,omitempty"`
+	// Resolved has each path of Resolve that has a link in it.
+	Resolved map[string]string `json:"resolved,omitempty"`
 }
 
 // Limits are the values in init's own cgroup, with zero for none.
@@ -103,6 +111,8 @@ type Exec struct {
 	KeepChildren bool `json:"keep_children"`
 	// Beside runs it whether or not another process is running. Of the signals it gets only a kill, and its exit ends only its own group.
 	Beside bool `json:"beside,omitempty"`
+	// SearchLast are directories in which the program is looked for only if the rest of the PATH lacks it.
+	SearchLast []string `json:"search_last,omitempty"`
 	// FindOnly answers whether the program is there, and starts nothing.
 	FindOnly bool `json:"find_only"`
 	// Terminal gives it a controlling terminal of this size in place of pipes. All its output is then Stdout.

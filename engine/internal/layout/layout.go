@@ -17,6 +17,8 @@ const (
 	Workspace = "/workspace"
 	Home      = "/home/agent"
 	Tmp       = "/tmp"
+	VarTmp    = "/var/tmp"
+	Profile   = "/etc/profile.d/zz-paddock.sh"
 	Inputs    = "/inputs"
 	Init      = "/paddock/init"
 	CACerts   = "/paddock/ca.pem"
@@ -85,6 +87,9 @@ func (s Scratch) Home() string { return s.Path("home") }
 
 // Tmp is the sandbox's /tmp.
 func (s Scratch) Tmp() string { return s.Path("tmp") }
+
+// VarTmp is the sandbox's /var/tmp.
+func (s Scratch) VarTmp() string { return s.Path("var-tmp") }
 
 // ImageDirs holds the run's copies of the directories that its image makes writable, each at its path inside.
 func (s Scratch) ImageDirs() string { return s.Path("image-dirs") }

@@ -19,6 +19,9 @@ var unescapeMount = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n",
 // checkMounts looks for what a node makes of an image's VOLUMEs: directories on its own disk, outside every
 // limit. A pod cannot turn them off, so one that the command could fill, or that hides its files, is refused.
 func checkMounts(asked []string) error {
+	if len(asked) == 0 {
+		return nil
+	}
 	table, err := os.ReadFile("/proc/self/mounts")
 	if err != nil {
 		return err

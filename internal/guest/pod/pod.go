@@ -56,7 +56,7 @@ func Unpack(timeout time.Duration) []string { return command(Program, "unpack", 
 // Relay is the command that joins its own stdio to that of the sandbox's command.
 func Relay(timeout time.Duration) []string { return command(Program, "relay", timeout) }
 
-// Shim is the command that waits for the relay and then becomes argv. The sandbox should have only these mounts.
+// Shim is the command that waits for the relay and then becomes argv. The sandbox should have only these mounts, if any are named.
 func Shim(timeout time.Duration, mounts, argv []string) []string {
 	return command(OwnDir+"/"+shimFile, "shim", timeout, slices.Concat(mounts, []string{"--"}, argv)...)
 }
