@@ -113,6 +113,11 @@ func TestTheStateOfTheReleaseOpensWhole(t *testing.T) {
 		}
 	}
 
+	// The release stored no request, so a continue has the record and today's settings to go by.
+	continued := w.Must("continue", "--adapter", adapter, first.ID, recall)
+	assert.Contains(t, continued, "resume mine ours large one two", "limits and caps are not known")
+	assert.Lacks(t, w.Must("continue", recall), "not known")
+
 	w.Must("apply", first.ID)
 	w.Must("apply", second.ID)
 	w.Must("apply", crashed)

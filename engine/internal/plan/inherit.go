@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/engine/internal/secret"
 	"github.com/paddock-run/paddock/engine/request"
+	"github.com/paddock-run/paddock/internal/mcpgate"
 	"github.com/paddock-run/paddock/internal/state/inherit"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 )
@@ -105,6 +106,7 @@ func (p *Plan) SaveRequest(run *runstore.Run, hasTask bool) error {
 
 var (
 	urlPassword = regexp.MustCompile(`://[^/\s:@"]*:[^/\s"]+@`)
+	secretFlag  = regexp.MustCompile(`(?i)(^|\s)--?[\w-]*(pass|secret|token|key)`)
 	tokenCount  = regexp.MustCompile(`(?i)tokens=\d+$`) // as in MAX_THINKING_TOKENS=8000
 )
 
@@ -113,9 +115,13 @@ func (d *draft) holdsSecret(path []string, value any) bool {
 	switch value := value.(type) {
 	case request.MCPServer:
 		filledIn := append(request.HostVariables(), "HOME", "LOGNAME", "TMPDIR")
-		if len(value.Headers) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(value.Env)), func(name string) bool {
+		if len(value.Headers)+len(mcpgate.Secrets(value)) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(value.Env)), func(name string) bool {
 			return !slices.Contains(filledIn, name) || secret.PasswordsIn(name, value.Env[name]) != nil
 		}) {
+			return true
+		}
+	case []string: // a service's command, as in redis-server --requirepass WORD
+		if path[len(path)-1] == "command" && slices.ContainsFunc(value, secretFlag.MatchString) {
 			return true
 		}
 	case string:
