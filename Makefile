@@ -67,7 +67,7 @@ test-vm:
 lint: $(filter $(LINT_DIR)/%,$(GOLANGCI_LINT))
 	go vet ./...
 	$(GOLANGCI_LINT) run --allow-parallel-runners ./...
-	shellcheck -x scripts/* .ci/run
+	shellcheck -x $(shell find scripts -type f) .ci/run
 
 # The tests that fail when docs/reference is stale also rewrite it.
 docs:
