@@ -5,13 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 
 	"github.com/paddock-run/paddock/engine/internal/secret"
 	"github.com/paddock-run/paddock/engine/request"
-	"github.com/paddock-run/paddock/internal/mcpgate"
 	"github.com/paddock-run/paddock/internal/state/inherit"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 )
@@ -113,13 +111,8 @@ var (
 // holdsSecret goes further than the run's masking, which has to pass over short passwords.
 func (d *draft) holdsSecret(path []string, value any) bool {
 	switch value := value.(type) {
-	case request.MCPServer:
-		filledIn := append(request.HostVariables(), "HOME", "LOGNAME", "TMPDIR")
-		if len(value.Headers)+len(mcpgate.Secrets(value)) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(value.Env)), func(name string) bool {
-			return !slices.Contains(filledIn, name) || secret.PasswordsIn(name, value.Env[name]) != nil
-		}) {
-			return true
-		}
+	case request.MCPServer: // even its command or its address can be one
+		return true
 	case []string: // a service's command, as in redis-server --requirepass WORD
 		if path[len(path)-1] == "command" && slices.ContainsFunc(value, secretFlag.MatchString) {
 			return true
