@@ -203,6 +203,15 @@ func TestAHarnessGainsNoHostByChangingAKeyFile(t *testing.T) {
 	s.browse(`finish $(cat deps/pages)`, fetching, public, resuming(first.id)).wantOutput("page refused").wantWarning("only the hosts that the first install reached")
 }
 
+func TestADryRunShowsTheInstallWithItsSecretsMasked(t *testing.T) {
+	u := newRig(t, "")
+	given := with(`"env": {"MIRROR_TOKEN": %q}, "allow": ["public"], "install": {"run": ["fetch %[1]s"], "allow": ["public"]}`, key)
+	described, err := u.engine.DryRun(t.Context(), u.request("finish ok", given))
+	assert.NoError(t, err)
+	assert.Equal(t, fmt.Sprint(*described.Install), "{[fetch [redacted]] [] [public]}")
+	assert.Contains(t, fmt.Sprint(described.Warnings), "--allow public names a host")
+}
+
 func TestBadInstallsAreRefused(t *testing.T) {
 	u := newRig(t, "")
 	for fields, text := range map[string]string{

@@ -13,6 +13,8 @@ type DryRun struct {
 	Source     string  `json:"source"`                // Source is the repository or the workdir.
 	Commit     string  `json:"commit,omitempty"`      // Commit is the commit that the run would start from.
 
+	Install *Install `json:"install,omitempty"` // Install is the step that would run first, unless it is cached.
+
 	Setup  []string   `json:"setup,omitempty"`  // Setup holds the commands that would run before the harness.
 	Argv   []string   `json:"argv"`             // Argv is the harness's command line.
 	Dir    string     `json:"dir"`              // Dir is the harness's working directory.

@@ -22,8 +22,10 @@ var usualKeyFiles = strings.Fields(`
 	.npmrc .yarnrc .yarnrc.yml .nvmrc
 	pyproject.toml setup.py setup.cfg uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock .python-version
 	Cargo.toml Cargo.lock rust-toolchain rust-toolchain.toml
-	pom.xml maven-wrapper.properties gradle.properties gradle.lockfile gradle-wrapper.properties libs.versions.toml
+	pom.xml maven-wrapper.properties gradle.properties gradle.lockfile gradle-wrapper.properties
 	Gemfile Gemfile.lock composer.json composer.lock mix.exs mix.lock packages.lock.json`)
+
+var usualEndings = []string{".gradle", ".gradle.kts", ".versions.toml", ".csproj"}
 
 // keyMatcher returns the test of whether a path is a key file.
 func keyMatcher(patterns []string) func(name string) bool {
@@ -36,7 +38,7 @@ func keyMatcher(patterns []string) func(name string) bool {
 	}
 	return func(name string) bool {
 		base := path.Base(name)
-		return slices.Contains(usualKeyFiles, base) || strings.HasSuffix(base, ".gradle") || strings.HasSuffix(base, ".gradle.kts") ||
+		return slices.Contains(usualKeyFiles, base) || slices.ContainsFunc(usualEndings, func(ending string) bool { return strings.HasSuffix(base, ending) }) ||
 			strings.HasSuffix(base, ".txt") && (strings.Contains(name, "requirements") || strings.HasPrefix(base, "constraints"))
 	}
 }

@@ -86,6 +86,9 @@ func (d *dryRun) describeTask(exec link.Exec) {
 	p, req := d.plan, d.plan.Task.Options
 	d.Adapter, d.Runtime, d.Source, d.Commit = p.Task.Adapter.ID, plan.Host, p.Record.Dir, p.Sandbox.Source.Commit
 	d.Setup, d.Argv, d.Dir, d.Stdin, d.Env = slices.Clone(req.Setup), exec.Argv, exec.Dir, string(exec.Stdin), maskEnv(&p.Task, exec.Env)
+	if step := p.Install; step != nil { // copies, since secrets are masked in place
+		d.Install = &request.Install{Run: slices.Clone(step.Run), Key: slices.Clone(step.Key), Allow: slices.Clone(step.Allow)}
+	}
 	d.Limits.DiskBytes, d.Forwards, d.MCPGrants = req.DiskBytes, req.Forwards, req.MCPGrants
 	d.Budget = request.Budget{
 		MaxTurns: req.MaxTurns, MaxCostUSD: req.MaxCostUSD, MaxTokens: req.MaxTokens,

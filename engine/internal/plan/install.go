@@ -26,6 +26,9 @@ type Install struct {
 }
 
 func (d *draft) planInstall() error {
+	if slices.Contains(d.req.Allow, netpolicy.RulePublic) {
+		d.warn("--allow public names a host that is called public. Only --install-allow takes it for any public host")
+	}
 	step := d.req.Install
 	if len(step.Run) == 0 {
 		return nil

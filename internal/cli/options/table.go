@@ -34,9 +34,9 @@ func Groups(r *request.Request) []Group {
 		{"workdir", "", one(&r.Workdir, anyText), 0, "edit `DIR` in place, instead of a private checkout"},
 	}}, {"Dependencies", []Option{
 		{"package", "packages", words(&r.Packages, packageName), Repo | Container, "add the distribution's package `NAME` when the image is built"},
-		{"install", "install.run", list(&r.Install.Run, anyText, nil).inFiles(parseCommand), Repo | Container, "run the shell command `CMD` once, in a sandbox of its own, and cache what it leaves"},
-		{"install-key", "install.key", words(&r.Install.Key, anyText).inFiles(parseGlob), Repo | Container, "install again when a file that matches `GLOB` changes (default: lock files and manifests)"},
-		{"install-allow", "install.allow", words(&r.Install.Allow, anyText).inFiles(parseRule), Repo | Container, "let the install reach `RULE`, or any public host with the rule public"},
+		{"install", "install.run", list(&r.Install.Run, anyText, nil).inFiles(parseCommand), Repo | Container | Planned, "run the shell command `CMD` once, in a sandbox of its own, and cache what it leaves"},
+		{"install-key", "install.key", words(&r.Install.Key, anyText).inFiles(parseGlob), Repo | Container | Planned, "install again when a file that matches `GLOB` changes (default: lock files and manifests)"},
+		{"install-allow", "install.allow", words(&r.Install.Allow, anyText).inFiles(parseRule), Repo | Container | Planned, "let the install reach `RULE`, or any public host with the rule public"},
 		{"allow-install-hosts", "allow_install_hosts", toggle(&r.AllowInstallHosts), Repo | Container, "let the harness reach the hosts that the install reached"},
 	}}, {"Prompt and tools", []Option{
 		{"project", "project", one(&r.Project, anyText), Repo | Planned, "describe the project in the prompt, as `TEXT`"},

@@ -78,6 +78,11 @@ func (s *dryRunSheet) place(d plugin.DryRun) {
 }
 
 func (s *dryRunSheet) launch(d plugin.DryRun) {
+	if step := d.Install; step != nil {
+		s.add("install", step.Run...)
+		s.add("key", cmp.Or(asWords(step.Key...), "the usual lock files and manifests"))
+		s.add("fetches", ifSet(asWords(step.Allow...), "%s, for the install alone"))
+	}
 	s.add("setup", d.Setup...)
 	s.add("argv", asWords(d.Argv...))
 	s.add("dir", d.Dir)
