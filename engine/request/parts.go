@@ -55,6 +55,8 @@ type Service struct {
 	Port  int               `json:"port"`            // Port is where it listens, and its port in the sandbox. It is required.
 	Env   map[string]string `json:"env,omitempty"`   // Env sets its environment variables.
 	Ready string            `json:"ready,omitempty"` // Ready is a shell command that succeeds in its container once it serves.
+	// ReadyTimeout is how long it has to become ready, once it has been started. The default is 2 minutes.
+	ReadyTimeout Duration `json:"ready_timeout,omitempty"`
 	// Command replaces the image's CMD. Its ENTRYPOINT stays.
 	Command []string `json:"command,omitempty"`
 }

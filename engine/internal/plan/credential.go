@@ -49,6 +49,7 @@ func (c Credential) IsIn(value string, secrets *secret.Set) bool {
 // noteSecrets runs first, so that no error about the request can hold one.
 func (d *draft) noteSecrets() {
 	d.secrets.Hide(d.req.Credential)
+	d.noteServiceSecrets()
 	for name, value := range d.req.Caller.Variables {
 		// The rest are there because the adapter or the request takes a credential from them.
 		if name == d.req.CredentialEnv || !slices.Contains(request.HostVariables(), name) {

@@ -34,7 +34,8 @@ type Plan struct {
 	Sandbox  Sandbox
 	Network  Network
 	Task     Task
-	Install  *Install // nil if there is none
+	Services []Service // by name
+	Install  *Install  // nil if there is none
 	Resume   Resume
 	Record   runstore.Record
 	Warnings []string // for the run to start with
@@ -94,6 +95,7 @@ func Make(ctx context.Context, req request.Request, state State) (*Plan, error) 
 		d.planMounts,
 		func() error { return d.checkExposure(state.Dir) },
 		d.planLimits,
+		d.planServices,
 		d.planInstall,
 		d.planDemands,
 		d.planVersion,

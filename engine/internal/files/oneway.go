@@ -1,0 +1,43 @@
+package files
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/engine/event"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
+	"github.com/paddock-run/paddock/internal/link"
+)
+
+// oneWay files are copied to a sandbox, and go with it.
+type oneWay struct{ *mirrored }
+
+// Send is [Mirror] for a sandbox from which nothing comes back. If its files pass their limit, the run is stopped in owner's name.
+func Send(ctx context.Context, config Config, to Link, mounts []container.Mount, owner string) (Files, error) {
+	defer context.AfterFunc(ctx, func() { to.Abort(link.ErrClosed) })()
+	m := &mirrored{Config: config, link: to}
+	if err := m.pushAll(mounts, nil); err != nil && to.Err() != nil {
+		return nil, to.Explain(err)
+	} else if err != nil {
+		return nil, verdict.Failed(event.ReasonWorkspace, err)
+	}
+	if err := m.startRemoteWatch(); err != nil {
+		return nil, err
+	}
+	m.watcher.Go(config.Events.Stop.Guard(func() {
+		if answer := (link.Verdict{}); m.watch.Receive(&answer) == nil && answer.Problem != "" {
+			m.Events.Stop.Kill(verdict.Failed(event.ReasonDisk, fmt.Errorf("%s: %s", owner, answer.Problem)))
+		}
+	}))
+	return oneWay{m}, nil
+}
+
+func (oneWay) RefreshLogins() bool { return true }
+
+func (f oneWay) Flush(bool) {
+	_ = f.watch.Close()
+	f.watcher.Wait()
+}
+
+func (oneWay) Close() Report { return Report{} }
