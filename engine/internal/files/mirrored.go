@@ -19,6 +19,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/verdict"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/errs/panics"
+	"github.com/paddock-run/paddock/internal/fsutil"
 	"github.com/paddock-run/paddock/internal/link"
 	"github.com/paddock-run/paddock/internal/link/mirror"
 )
@@ -131,7 +132,7 @@ func (m *mirrored) Close() Report {
 func (m *mirrored) pushAll(mounts []container.Mount, owner *mirror.Owner) error {
 	run := m.Events.Journal
 	var pushes errgroup.Group
-	pushes.SetLimit(4)
+	pushes.SetLimit(8)
 	for _, mount := range mounts {
 		if mount.ReadOnly {
 			continue
@@ -146,7 +147,10 @@ func (m *mirrored) pushAll(mounts []container.Mount, owner *mirror.Owner) error 
 		case layout.Tmp:
 			t.only = []string{layout.BlockedName}
 		}
-		if m.WithCaches && mount.Target != layout.Tmp {
+		if mount.Source == m.Scratch.VarTmp() || fsutil.Below(mount.Source, m.Scratch.ImageDirs()) {
+			t.only = []string{partName(run.ID)}
+		}
+		if m.WithCaches && mount.Target != layout.Tmp && mount.Source != m.Scratch.VarTmp() {
 			t.only = nil
 		}
 		m.trees = append(m.trees, t)

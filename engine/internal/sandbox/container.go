@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,26 +19,25 @@ import (
 	"github.com/paddock-run/paddock/internal/link/mirror"
 )
 
-// maxShmBytes is the engines' own default. /dev/shm is memory that no OOM kill frees.
-const maxShmBytes = 64 << 20
-
 // openContainer starts init in a container, and checks what it finds there.
 func (s *Sandbox) openContainer(ctx context.Context, network Network) error {
 	site := s.site
 	s.Info.Engine = site.engine.Info()
-	spec, err := s.containerSpec()
+	spec, err := s.containerSpec(ctx)
 	if err != nil {
 		return err
 	}
 	box, err := site.start(ctx, &spec)
-	if err != nil {
+	if site.volumeRefused(err) {
+		return errRemount
+	} else if err != nil {
 		return err
 	}
 	s.connect(ctx, box, network)
 	prepare := link.Prepare{Writable: []string{layout.Workspace, layout.Home, layout.Tmp}, Listen: network.Addresses(), Resolver: layout.DNSAddress}
+	prepare.Glance, prepare.Resolve = site.glance(), targets(site.plan.Mounts)
 	var lane *laneOffer
 	if !spec.Copy {
-		site.warnOfUnwritable()
 		if lane = offerLane(site.remains.scratch.Tmp()); lane != nil {
 			defer lane.withdraw()
 			prepare.Lane = path.Join(layout.Tmp, laneName)
@@ -49,6 +49,9 @@ func (s *Sandbox) openContainer(ctx context.Context, network Network) error {
 			return errors.New("init claims a socket that it was not offered")
 		}
 		err = lane.accept(s.link.Link)
+	}
+	if err == nil {
+		err = site.checkImageDirs(spec, ready)
 	}
 	if err == nil {
 		err = s.checkInterfaces(ready.Interfaces)
@@ -66,6 +69,7 @@ func (s *Sandbox) openContainer(ctx context.Context, network Network) error {
 		}
 	}
 	if !spec.Copy {
+		site.warnOfUnwritable()
 		return s.keep(files.Bind(config))
 	}
 	var owner *mirror.Owner
@@ -77,12 +81,9 @@ func (s *Sandbox) openContainer(ctx context.Context, network Network) error {
 }
 
 // containerSpec also makes the files that the container needs of this machine.
-func (s *Sandbox) containerSpec() (spec container.Spec, err error) {
-	site, p, arch := s.site, s.site.plan, s.Info.Engine.Arch
-	if p.OnCluster {
-		arch = p.NodeArch()
-	}
-	initFile, err := site.backends.Helpers.Init(arch)
+func (s *Sandbox) containerSpec(ctx context.Context) (spec container.Spec, err error) {
+	site, p := s.site, s.site.plan
+	initFile, err := site.backends.Helpers.Init(site.arch())
 	if err != nil {
 		return spec, err
 	}
@@ -90,19 +91,19 @@ func (s *Sandbox) containerSpec() (spec container.Spec, err error) {
 	if err := copyProgram(site.remains.scratch.Init(), initFile); err != nil {
 		return spec, err
 	}
+	if err := site.renewTemporaries(); err != nil {
+		return spec, verdict.Failed(event.ReasonWorkspace, err)
+	}
 	limits := p.Limits()
 	spec = container.Spec{
 		Name:       backend.ContainerName(site.id),
 		Labels:     map[string]string{"run.paddock.id": site.events.Journal.ID},
-		Image:      site.image.ID,
+		Image:      cmp.Or(site.podRef, site.image.ID),
 		Command:    []string{layout.Init},
 		Mounts:     Mounts(p, site.remains.scratch, site.remains.workspace),
 		Limits:     limits,
-		ShmBytes:   min(maxShmBytes, limits.MemoryBytes/8),
+		ShmBytes:   cmp.Or(p.Options.ShmBytes, limits.MemoryBytes/8),
 		OCIRuntime: p.Options.OCIRuntime,
-	}
-	if err := s.makeMountPoints(spec.Mounts); err != nil {
-		return spec, err
 	}
 	if spec.Copy, err = site.wantsCopies(); err != nil {
 		return spec, verdict.Failed(event.ReasonWorkspace, err)
@@ -110,7 +111,20 @@ func (s *Sandbox) containerSpec() (spec container.Spec, err error) {
 	if p.OnCluster {
 		err = site.addPod(&spec)
 	}
+	if err == nil {
+		err = site.addImageDirs(ctx, &spec)
+	}
+	if err == nil {
+		err = s.makeMountPoints(spec.Mounts)
+	}
 	return spec, err
+}
+
+func (s *Site) arch() string {
+	if s.plan.OnCluster {
+		return s.plan.NodeArch()
+	}
+	return s.engine.Info().Arch
 }
 
 // start sets spec.Copy if the engine turns out not to see this machine's files.
@@ -124,10 +138,26 @@ func (s *Site) start(ctx context.Context, spec *container.Spec) (container.Conta
 		}
 	}
 	spec.UID, spec.GID = inside.uid, inside.gid
-	if err := errors.Join(s.writeOwnFiles(inside), s.noteContainer()); err != nil {
+	if err := s.writeOwnFiles(inside); err != nil {
 		return nil, err
 	}
-	box, err := s.engine.Start(ctx, *spec)
+	box, err := s.create(ctx, *spec)
+	switch {
+	case !errors.Is(err, container.ErrNotShared) || spec.Copy:
+		return box, err
+	case s.plan.Options.Files == plan.FilesShared:
+		return nil, fmt.Errorf("%w. Leave out --files shared, and they are copied", err)
+	}
+	spec.Copy = true
+	return s.start(ctx, spec)
+}
+
+// create starts a container, with a note by which a later plugin can find it.
+func (s *Site) create(ctx context.Context, spec container.Spec) (container.Container, error) {
+	if err := s.noteContainer(); err != nil {
+		return nil, err
+	}
+	box, err := s.engine.Start(ctx, spec)
 	if err == nil {
 		s.backends.Store.ConfirmContainer(s.id)
 		return box, nil
@@ -136,14 +166,7 @@ func (s *Site) start(ctx context.Context, spec *container.Spec) (container.Conta
 	if !errors.Is(err, container.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		s.backends.Store.ForgetContainer(s.id)
 	}
-	switch {
-	case !errors.Is(err, container.ErrNotShared) || spec.Copy:
-		return nil, blameCluster(err)
-	case s.plan.Options.Files == plan.FilesShared:
-		return nil, fmt.Errorf("%w. Leave out --files shared, and they are copied", err)
-	}
-	spec.Copy = true
-	return s.start(ctx, spec)
+	return nil, blameCluster(err)
 }
 
 // checkInterfaces refuses a sandbox that has more than loopback, but for a pod behind a policy that was seen to hold.

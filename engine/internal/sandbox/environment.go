@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -17,6 +18,15 @@ const (
 	// bundlePath is where init joins the operator's certificates to the image's, which only it can read.
 	bundlePath = layout.Tmp + "/.paddock-ca-bundle.pem"
 )
+
+// homeBins are where pip, npm, go and cargo install a user's programs.
+var homeBins = []string{layout.Home + "/.local/bin", layout.Home + "/go/bin", layout.Home + "/.cargo/bin"}
+
+// profile gives a login shell its PATH back, after /etc/profile has reset it.
+const profile = `export PATH="${PADDOCK_PATH:-$HOME/.local/bin}:$PATH"` + "\n"
+
+// direct are the names at which a server in the sandbox answers. paddock is its hostname.
+const direct = "localhost,127.0.0.1,::1,0.0.0.0,::,paddock"
 
 // trustVariables each name a file of roots. Most replace a tool's own, so that file must hold the image's too.
 var trustVariables = []string{
@@ -47,9 +57,15 @@ func Environment(p *plan.Sandbox, view layout.View, imageEnv []string) map[strin
 	}
 	maps.Copy(env, byName(imageEnv))
 	env["HOME"], env["USER"], env["PWD"] = view.Home, "agent", view.Root
+	env["PATH"] = strings.Join(homeBins, ":") + ":" + env["PATH"]
+	env["PADDOCK_PATH"] = env["PATH"]
+	// npm's own prefix is root's. nvm keeps one of its own, and refuses to work if the variable is set.
+	if cmp.Or(env["NPM_CONFIG_PREFIX"], env["npm_config_prefix"], env["NVM_DIR"]) == "" {
+		env["NPM_CONFIG_PREFIX"] = path.Dir(homeBins[0])
+	}
 	// Under deny too, since a refusal that names the host says more than a resolver's error.
 	for name, value := range map[string]string{
-		"HTTP_PROXY": "http://" + layout.ProxyAddress, "HTTPS_PROXY": "http://" + layout.ProxyAddress, "NO_PROXY": "localhost,127.0.0.1,::1",
+		"HTTP_PROXY": "http://" + layout.ProxyAddress, "HTTPS_PROXY": "http://" + layout.ProxyAddress, "NO_PROXY": direct,
 	} {
 		env[name], env[strings.ToLower(name)] = value, value
 	}
@@ -59,6 +75,18 @@ func Environment(p *plan.Sandbox, view layout.View, imageEnv []string) map[strin
 		}
 	}
 	return env
+}
+
+// searchLast are the directories of the PATH that a run can write. What it installs there does not stand in for a program of the image's.
+func (s *Site) searchLast() []string {
+	if s.plan.OnHost {
+		return nil
+	}
+	dirs := slices.Clone(homeBins)
+	for _, dir := range s.dirs.Dirs {
+		dirs = append(dirs, dir.Path)
+	}
+	return dirs
 }
 
 func byName(entries []string) map[string]string {

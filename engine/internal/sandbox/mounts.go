@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/paddock-run/paddock/container"
+	"github.com/paddock-run/paddock/engine/internal/imagedirs"
 	"github.com/paddock-run/paddock/engine/internal/layout"
 	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/internal/fsutil"
@@ -29,10 +30,13 @@ func Mounts(p *plan.Sandbox, scratch layout.Scratch, workspace *worktree.Workspa
 		{Source: dirs.Home, Target: layout.Home, Relabel: true},
 		{Source: dirs.Tmp, Target: layout.Tmp, Relabel: true},
 	}
+	if !fsutil.Within(layout.VarTmp, targets(p.Mounts)...) {
+		mounts = append(mounts, container.Mount{Source: scratch.VarTmp(), Target: layout.VarTmp, Relabel: true})
+	}
 	if len(p.Options.Inputs) > 0 {
 		mounts = append(mounts, container.Mount{Source: dirs.Inputs, Target: layout.Inputs, ReadOnly: true, Relabel: true})
 	}
-	for _, target := range slices.Sorted(maps.Keys(ownFiles(p, user{}))) {
+	for _, target := range slices.Sorted(maps.Keys(ownFiles(p, imagedirs.Image{}, user{}))) {
 		mounts = append(mounts, container.Mount{Source: scratch.Path(path.Base(target)), Target: target, ReadOnly: true, Relabel: true})
 	}
 	for _, mount := range workspace.Mounts() {
@@ -41,24 +45,25 @@ func Mounts(p *plan.Sandbox, scratch layout.Scratch, workspace *worktree.Workspa
 	return append(mounts, p.Mounts...)
 }
 
-// makeMountPoints makes those of the plan's mounts that lie in another mount. The engine would make
-// them as root, and the user could then not remove them.
+// makeMountPoints makes those of the plan's mounts that lie in another mount, and those that lie in a directory
+// of the image's. The engine would make them as root, and the user could then not remove them.
 func (s *Sandbox) makeMountPoints(all []container.Mount) error {
-	for _, mount := range s.site.plan.Mounts {
-		info, err := os.Stat(mount.Source)
-		if err != nil {
-			return err
-		}
+	for _, mount := range all {
 		var parent container.Mount
 		for _, other := range all {
 			if fsutil.Below(mount.Target, other.Target) && len(other.Target) > len(parent.Target) {
 				parent = other
 			}
 		}
-		if parent.Target == "" {
+		if parent.Target == "" || !slices.Contains(s.site.plan.Mounts, mount) && !fsutil.Below(parent.Source, s.site.remains.scratch.ImageDirs()) {
 			continue
 		}
-		if err := s.makeMountPoint(parent, mount.Target[len(parent.Target)+1:], info.IsDir()); err != nil {
+		// Only paddock's own files are not there yet.
+		info, err := os.Stat(mount.Source)
+		if err != nil && slices.Contains(s.site.plan.Mounts, mount) {
+			return err
+		}
+		if err := s.makeMountPoint(parent, mount.Target[len(parent.Target)+1:], err == nil && info.IsDir()); err != nil {
 			return fmt.Errorf("nothing can be mounted at %s: %w", mount.Target, err)
 		}
 	}
@@ -120,9 +125,23 @@ func (s *Site) makeScratch() error {
 	return errors.Join(s.handOver(dirs.Home), s.handOver(dirs.Tmp))
 }
 
+// renewTemporaries makes /var/tmp, and removes what an earlier container on the site left there or init made in /tmp.
+func (s *Site) renewTemporaries() error {
+	scratch := s.remains.scratch
+	dir := scratch.VarTmp()
+	err := errors.Join(safefs.RemoveAll(filepath.Join(scratch.Tmp(), path.Base(bundlePath))), safefs.RemoveAll(dir), os.Mkdir(dir, 0o700), os.Chmod(dir, 0o777|fs.ModeSticky))
+	if err != nil || !s.user.foreign {
+		return err
+	}
+	return s.handOver(dir)
+}
+
 // ownFiles are those that paddock writes for a container, by their paths inside.
-func ownFiles(p *plan.Sandbox, inside user) map[string]string {
-	contents := layout.EtcFiles(inside.uid, inside.gid)
+func ownFiles(p *plan.Sandbox, image imagedirs.Image, inside user) map[string]string {
+	contents := image.EtcFiles(inside.uid, inside.gid)
+	if !fsutil.Within(layout.Profile, targets(p.Mounts)...) {
+		contents[layout.Profile] = profile
+	}
 	if p.Options.CACerts != "" {
 		contents[layout.CACerts] = p.Options.CACerts
 	}
@@ -130,7 +149,7 @@ func ownFiles(p *plan.Sandbox, inside user) map[string]string {
 }
 
 func (s *Site) writeOwnFiles(inside user) error {
-	for target, content := range ownFiles(s.plan, inside) {
+	for target, content := range ownFiles(s.plan, s.dirs.Image, inside) {
 		source := s.remains.scratch.Path(path.Base(target))
 		// Chmod, since the umask could keep the harness's uid out.
 		if err := errors.Join(os.WriteFile(source, []byte(content), 0o600), os.Chmod(source, 0o644)); err != nil {

@@ -53,6 +53,7 @@ func (s *Sandbox) Exec(command Command) (*Process, error) {
 	if why := command.Stop.Why(); why != nil {
 		return nil, why
 	}
+	command.SearchLast = s.site.searchLast()
 	p := &Process{sandbox: s, command: command, launched: make(chan struct{}), ended: make(chan struct{}), dismissed: make(chan struct{})}
 	p.release = sync.OnceFunc(func() {
 		close(p.ended)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -64,7 +65,9 @@ func Open(ctx context.Context, site *Site, network Network) (*Sandbox, error) {
 	} else if site.plan.OnHost {
 		err = s.openOnHost(ctx)
 	} else {
-		err = s.openContainer(ctx, network)
+		for err = s.openContainer(ctx, network); errors.Is(err, errRemount); err = s.openContainer(ctx, network) {
+			s.Close()
+		}
 	}
 	if err != nil {
 		site.suspect(err)
@@ -72,6 +75,9 @@ func Open(ctx context.Context, site *Site, network Network) (*Sandbox, error) {
 		return nil, verdict.Failed(event.ReasonSandbox, err)
 	}
 	s.Info.Image, s.env = site.image.ID, Environment(site.plan, site.View(), site.image.Env)
+	if s.Info.UID == 0 && !site.plan.OnHost {
+		s.env["TAR_OPTIONS"] = strings.TrimSpace(s.env["TAR_OPTIONS"] + " --no-same-owner") // as root, GNU tar fails where it cannot chown
+	}
 	return s, nil
 }
 
@@ -123,11 +129,13 @@ func (s *Sandbox) connect(ctx context.Context, box container.Container, network 
 func (s *Sandbox) greet(ctx context.Context, prepare link.Prepare) (ready link.Ready, err error) {
 	defer context.AfterFunc(ctx, func() { s.link.Abort(link.ErrClosed) })()
 	if pod, isPod := s.link.box.(container.Placed); isPod {
-		s.site.image.ID = pod.ImageID()
+		s.site.podRef, s.site.image.ID = cmp.Or(s.site.podRef, s.site.image.ID), pod.ImageID()
 		s.site.image.Env, err = s.link.imageEnvironment()
 	}
-	if err == nil {
+	if err == nil && len(prepare.Writable) > 0 {
 		prepare.Join = trustBundle(s.site.plan, s.site.image.Env)
+	}
+	if err == nil {
 		err = s.link.ask(link.KindPrepare, prepare, &ready)
 	}
 	if why, known := errors.AsType[*verdict.Outcome](err); known {

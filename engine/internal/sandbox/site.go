@@ -39,6 +39,8 @@ type Site struct {
 	borrowed bool                // by a step whose home is what it leaves
 	doubtful bool                // the engine, or what was known of it, may be at fault
 	image    store.Image
+	podRef   string // the name by which a pod asked for the image, once its id is the node's
+	dirs     imageDirs
 	remains  Remains
 }
 

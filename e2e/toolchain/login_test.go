@@ -1,0 +1,37 @@
+package toolchain
+
+import (
+	"testing"
+
+	"github.com/paddock-run/paddock/internal/testrig/assert"
+	"github.com/paddock-run/paddock/internal/testrig/world"
+)
+
+func TestAProgramThatTheUserInstallsRuns(t *testing.T) {
+	w := world.Parallel(t)
+	_, out := w.Script(`
+		n=0
+		for dir in "$NPM_CONFIG_PREFIX/bin" ~/go/bin ~/.cargo/bin /go/bin; do
+			n=$((n + 1)); mkdir -p $dir; printf '#!/bin/sh\necho %s\n' $dir >$dir/tool$n; chmod +x $dir/tool$n
+			tool$n; sh -lc tool$n
+		done | uniq -c | tr -s ' '`, image(t, w, stock)...)
+	assert.Equal(t, out, " 2 /home/agent/.local/bin\n 2 /home/agent/go/bin\n 2 /home/agent/.cargo/bin\n 2 /go/bin\n")
+}
+
+func TestAServerAnswersAtEachOfItsNames(t *testing.T) {
+	w := world.Parallel(t)
+	// Busybox's wget knows nothing of no_proxy, so the script looks there as other clients do.
+	_, out := w.Script(`
+		echo served >/tmp/index.html; httpd -p 0.0.0.0:8080 -h /tmp
+		for host in 0.0.0.0 $(hostname); do echo ",$no_proxy," | grep -qF ",$host,"; wget -Y off -qO- http://$host:8080/; done`)
+	assert.Equal(t, out, "served\nserved\n")
+}
+
+func TestSharedMemory(t *testing.T) {
+	w := world.Parallel(t)
+	const size = `df -k /dev/shm | awk 'END { print $2 / 1024 }'`
+	_, out := w.Script(size)
+	assert.Equal(t, out, "512\n")
+	_, out = w.Script(size, "--shm-size", "1g")
+	assert.Equal(t, out, "1024\n")
+}
