@@ -91,7 +91,7 @@ func applyFilesQuietly(cmd *cobra.Command, req *plugin.Request) (outcome setting
 		return outcome, fmt.Errorf("%w\n(--%s goes without both settings files)", err, noSettingsFlag)
 	}
 	if !files.user.Exists && !files.repo.Exists {
-		return outcome, nil
+		return settings.Outcome{Notes: files.suggestInit(cmd, req)}, nil
 	}
 	if req.Adapter != "" {
 		if err := files.aimAt(ctx, e, req.Adapter, &target); err != nil && !mayRepeat {
@@ -99,6 +99,7 @@ func applyFilesQuietly(cmd *cobra.Command, req *plugin.Request) (outcome setting
 		}
 	}
 	outcome, err = settings.Apply(req, files.user, files.repo, target)
+	outcome.Notes = append(outcome.Notes, files.suggestInit(cmd, req)...)
 	return outcome, invalid(err)
 }
 
@@ -108,15 +109,21 @@ type settingsFiles struct {
 	gate       adapters.Gate
 }
 
-func loadSettings(ctx context.Context, e *engine.Engine, dir string) (_ *settingsFiles, err error) {
+// settingsDir returns where the repository's file for dir is.
+func settingsDir(ctx context.Context, dir string) (_ string, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
-		return nil, err
+		return "", err
 	}
 	// Resolving it as a workdir finds the top of a repository even before its first commit.
 	if source, err := worktree.Resolve(ctx, "", "", dir); err == nil {
-		dir = cmp.Or(source.Repo, source.Workdir)
-	} else {
-		dir = worktree.Around(ctx, dir)
+		return cmp.Or(source.Repo, source.Workdir), nil
+	}
+	return worktree.Around(ctx, dir), nil
+}
+
+func loadSettings(ctx context.Context, e *engine.Engine, dir string) (_ *settingsFiles, err error) {
+	if dir, err = settingsDir(ctx, dir); err != nil {
+		return nil, err
 	}
 	files := &settingsFiles{gate: e.Gate()}
 	if files.user, err = settings.LoadUser(); err == nil {

@@ -21,6 +21,9 @@ import (
 
 const maxFileBytes = 64 << 10
 
+// RepoFile is the name of a repository's file.
+const RepoFile = "paddock.yaml"
+
 // A File is a settings file as it was at one moment, so that what is approved is what is used.
 type File struct {
 	Path     string // empty for a user with no home
@@ -115,7 +118,7 @@ func LoadUser() (*File, error) {
 
 // LoadRepo reads paddock.yaml in top. The caller checks that it is approved before using it.
 func LoadRepo(top string) (*File, error) {
-	return load(&File{Path: filepath.Join(top, "paddock.yaml"), InRepo: true})
+	return load(&File{Path: filepath.Join(top, RepoFile), InRepo: true})
 }
 
 func load(f *File) (*File, error) {
