@@ -20,6 +20,7 @@ func (d *document) check(s *Spec) {
 	d.checkBrokers(s)
 	d.checkSandbox(s.Sandbox)
 	d.cleanHomePaths(at("spec.resume.paths"), s.Resume.Paths)
+	d.cleanHomePaths(at("spec.user_files"), s.UserFiles)
 }
 
 func (d *document) checkVariables(s *Spec) {

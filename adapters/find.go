@@ -38,7 +38,9 @@ func bundledSource(id string) []byte {
 var formerlyBundled = []string{
 	"9f0e696ed1cb2d6d3a94a1b1ec29ee820a2dae9bf281d8ed657a3a35370787f4", // claude-code
 	"1a3dea0d6320742848c2667abf4d54bdc233430eaaea7ac6af129f080983ffeb", // codex
+	"bc0cbf9aa4c674d74a1e43a4356c5add60de421804802469d7c2821e681d5c21", // copilot
 	"e80a184e2ad15effae6bb1d1482b9afa859ab3618056e6fa4ed1f5f5639aa169", // gemini-cli
+	"200fc2c786d0161e79a07a50de08d84b8eb96180608402da27d8a1a84cb4fb8d", // opencode
 }
 
 func isBundled(source []byte) bool {

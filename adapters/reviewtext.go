@@ -241,6 +241,7 @@ func (p *page) settings(s *Spec) {
 	for _, mode := range sortedKeys(s.Auth.Modes) {
 		p.words("providers with "+mode+", in order", s.Auth.Modes[mode].Providers.names()...)
 	}
+	p.words("copied from your home with --user-files", s.UserFiles...)
 	p.words("kept from its home for a resume", s.Resume.Paths...)
 	p.words("prompt after an approval", s.Resume.Prompt)
 	if s.Grant.Separator != " " {

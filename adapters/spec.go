@@ -22,6 +22,7 @@ type Spec struct {
 	EventMap       []interpret.Rule `yaml:"event_map"`
 	Report         *Report          `yaml:"report"` // nil if there is none
 	Resume         Resume           `yaml:"resume"`
+	UserFiles      []string         `yaml:"user_files"`
 	Grant          Grant            `yaml:"grant"`
 	SuccessWhen    SuccessWhen      `yaml:"success_when"`
 	OnUnanswerable string           `yaml:"on_unanswerable"` // abort, deny or relay

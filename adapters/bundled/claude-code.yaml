@@ -65,6 +65,8 @@ spec:
         # The second host refreshes an expired login.
         allow: [api.anthropic.com, platform.claude.com]
 
+  user_files: [~/.claude/CLAUDE.md, ~/.claude/rules, ~/.claude/skills, ~/.claude/commands, ~/.claude/agents]
+
   resume:
     new_arg: [--session-id, "{session.id}"]
     arg: [--resume, "{resume.token}"]

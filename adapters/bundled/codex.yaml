@@ -88,6 +88,8 @@ spec:
         # The second host refreshes the login.
         allow: [chatgpt.com, auth.openai.com]
 
+  user_files: [~/.codex/AGENTS.md, ~/.codex/AGENTS.override.md, ~/.codex/skills, ~/.agents/skills, ~/.codex/agents]
+
   resume:
     arg: [resume, "{resume.token}"]
     paths: [~/.codex/sessions]

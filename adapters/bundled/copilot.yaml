@@ -86,6 +86,8 @@ spec:
           - api.business.githubcopilot.com
           - api.enterprise.githubcopilot.com
 
+  user_files: [~/.copilot/copilot-instructions.md, ~/.copilot/instructions, ~/.copilot/skills, ~/.agents/skills, ~/.copilot/agents]
+
   resume:
     new_arg: [--session-id, "{session.id}"]
     # Unlike --session-id, this fails if the session is gone.

@@ -87,6 +87,8 @@ spec:
         # The second host checks and refreshes the login.
         allow: [cloudcode-pa.googleapis.com, oauth2.googleapis.com]
 
+  user_files: [~/.gemini/GEMINI.md, ~/.gemini/skills, ~/.agents/skills, ~/.gemini/commands, ~/.gemini/agents]
+
   resume:
     new_arg: [--session-id, "{session.id}"]
     arg: [--resume, "{resume.token}"]

@@ -90,6 +90,11 @@ spec:
             allow: [api.anthropic.com]
             defaults: *anthropic
 
+  user_files:
+    [~/.config/opencode/AGENTS.md, ~/.claude/CLAUDE.md,
+     ~/.config/opencode/skills, ~/.config/opencode/skill, ~/.claude/skills, ~/.agents/skills,
+     ~/.config/opencode/commands, ~/.config/opencode/command, ~/.config/opencode/agents, ~/.config/opencode/agent]
+
   resume:
     arg: [--session, "{resume.token}"]
     # After a signal, the end of the conversation is still in the second file.

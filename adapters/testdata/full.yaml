@@ -76,6 +76,7 @@ spec:
     new_arg: [--session, "{session.id}"]
     prompt: Carry on.
     paths: [~/.quill/sessions]
+  user_files: [~/.quill/NOTES.md]
   grant:
     arg: [--tools, "{grant.capabilities}"]
     separator: ","

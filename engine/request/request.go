@@ -71,7 +71,11 @@ type Request struct {
 	Without []string `json:"without,omitempty"`
 	Refs    []string `json:"refs,omitempty"`  // Refs are further branches and tags for the checkout to have.
 	Dirty   bool     `json:"dirty,omitempty"` // Dirty starts the checkout from the repository's uncommitted and untracked work.
-	Copy    []string `json:"copy,omitempty"`  // Copy holds ignored files or directories of the repository to put in the checkout.
+	// Copy holds ignored files or directories of the repository to put in the checkout, and never in the diff. A relative
+	// path starts at the repository's top, and is passed over with a warning if there is no ignored file there.
+	Copy []string `json:"copy,omitempty"`
+	// UserFiles gives the harness copies of the caller's own instructions, skills, commands and subagents, and their git identity.
+	UserFiles bool `json:"user_files,omitempty"`
 
 	Runtime      string            `json:"runtime,omitempty"`       // Runtime is "docker", "podman", "kubernetes" or "host". The default is the engine that is found.
 	Image        string            `json:"image,omitempty"`         // Image is an image to run, in place of the adapter's image or build.

@@ -81,7 +81,9 @@ func Make(ctx context.Context, req request.Request, state State) (*Plan, error) 
 		d.checkTask,
 		d.checkValues,
 		d.checkSetup,
+		d.checkNewCheckout,
 		func() error { return d.planSource(ctx, state) },
+		func() error { return d.planUncommitted(ctx) },
 		func() error {
 			return d.chooseAdapter(state.Catalog, cmp.Or(d.Sandbox.Source.Repo, d.Sandbox.Source.Workdir))
 		},
@@ -93,6 +95,8 @@ func Make(ctx context.Context, req request.Request, state State) (*Plan, error) 
 		d.planBudget,
 		d.planEgress,
 		d.planMounts,
+		d.warnOfHomeMounts,
+		func() error { return d.planUserFiles(ctx) },
 		func() error { return d.checkExposure(state.Dir) },
 		d.planLimits,
 		d.planServices,

@@ -171,11 +171,13 @@ type pending struct {
 	// Source is nil if the run was to use its parent's workspace.
 	Source *worktree.Source `json:"source,omitempty"`
 	Depth  int              `json:"depth,omitempty"`
+	Dirty  bool             `json:"dirty,omitempty"`
+	Copy   []string         `json:"copy,omitempty"`
 }
 
 // SavePending lets a resume make up for a run that never comes to its launch. A run with no harness has no task to save.
 func (p *Plan) SavePending(run *runstore.Run, withTask bool) error {
-	saved := pending{Depth: p.Sandbox.Options.Depth}
+	saved := pending{Dirty: p.Sandbox.Options.Dirty, Copy: p.Sandbox.Options.Copy, Depth: p.Sandbox.Options.Depth}
 	if withTask {
 		saved.Task = p.secrets.Text(p.Task.Options.Task)
 	}
@@ -223,6 +225,9 @@ func (d *draft) planPending(ctx context.Context) error {
 		}
 		if d.Sandbox.Source, err = worktree.Resolve(ctx, repo, commit, saved.Source.Workdir); err != nil {
 			return fmt.Errorf("run %s has no checkout yet, and none can be made (%w): start a new run", d.Resume.Parent.ID, err)
+		}
+		if d.req.Dirty, d.req.Copy = saved.Dirty, saved.Copy; saved.Dirty && !d.Sandbox.Source.AtHead {
+			return fmt.Errorf("run %s was to start from uncommitted work, and HEAD has moved since: start a new run", d.Resume.Parent.ID)
 		}
 		d.Sandbox.Reopens, d.req.Depth = false, saved.Depth
 	}

@@ -27,6 +27,7 @@ type Sandbox struct {
 	Image             Image
 
 	Source worktree.Source
+	Copies []worktree.Copy // ignored files for a new checkout
 	// Reopens says that it works in the workspace that a resumed run left.
 	Reopens bool
 	// Mounts are the adapter's and the request's, with links resolved.

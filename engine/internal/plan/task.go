@@ -24,6 +24,7 @@ import (
 
 // Task is the harness, and what it is given.
 type Task struct {
+	Identity   Identity // the user's, if they asked for that
 	Options    *request.Request
 	Adapter    *adapters.Adapter
 	Credential Credential

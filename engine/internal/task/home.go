@@ -19,6 +19,9 @@ func (t *Task) fillHome(runs *history.History) error {
 	if err != nil {
 		return err
 	}
+	if err := t.copyUserFiles(private); err != nil {
+		return err
+	}
 	if t.launch.Inputs.ResumeToken != "" {
 		if _, err := private.CopyIn(t.events.Journal.SessionFiles(), t.plan.Adapter.Spec.Resume.Paths); err != nil {
 			return err

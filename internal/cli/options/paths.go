@@ -30,6 +30,22 @@ func path(field *string) Value {
 	return v
 }
 
+// repositoryPaths takes a flag's path from the current directory, and leaves a setting's to start at the repository's top.
+func repositoryPaths(field *[]string) Value {
+	v := words(field, anyText)
+	add := v.set
+	v.set = func(text string, isDefault bool) (err error) {
+		if text == "" {
+			return errors.New("give a path")
+		}
+		if !isDefault {
+			text, err = filepath.Abs(text)
+		}
+		return cmp.Or(err, add(text, isDefault))
+	}
+	return v
+}
+
 func mounts(field *[]request.Mount) Value {
 	v := list(field, syntax[request.Mount]{parseMount, formatMount}, func(text string) string {
 		mount, _ := parseMount(text)

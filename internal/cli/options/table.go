@@ -30,7 +30,7 @@ func Groups(r *request.Request) []Group {
 		{"depth", "depth", one(&r.Depth, count[int]()), Repo | Limit | Checkout, "show the harness `N` commits of history (default 50)"},
 		{"ref", "refs", words(&r.Refs, anyText), Checkout, "also give the checkout the branch or tag `NAME`"},
 		{"dirty", "dirty", toggle(&r.Dirty), Checkout, "start from your uncommitted and untracked work, and not from HEAD alone"},
-		{"copy", "copy", words(&r.Copy, anyText), Checkout, "copy the ignored file or directory `PATH` into the checkout"},
+		{"copy", "copy", repositoryPaths(&r.Copy), Checkout, "copy the ignored file or directory `PATH` into the checkout"},
 		{"workdir", "", one(&r.Workdir, anyText), 0, "edit `DIR` in place, instead of a private checkout"},
 	}}, {"Dependencies", []Option{
 		{"package", "packages", words(&r.Packages, packageName), Repo | Container, "add the distribution's package `NAME` when the image is built"},
@@ -42,6 +42,7 @@ func Groups(r *request.Request) []Group {
 		{"project", "project", one(&r.Project, anyText), Repo | Planned, "describe the project in the prompt, as `TEXT`"},
 		{"input", "input", inputs(&r.Inputs), 0, "show a file or directory read-only at /inputs/KEY/, as `KEY=PATH`"},
 		{"conventions", "conventions", path(&r.Conventions), 0, "end the prompt with the conventions in `FILE`"},
+		{"user-files", "user_files", toggle(&r.UserFiles), 0, "give the harness copies of your own instructions, skills, commands and subagents, and your git identity"},
 		{"context", "", contextFiles(&r.Context), 0, "add background items to the prompt, from the JSON list in `FILE`"},
 		{"context-item-chars", "context_item_chars", one(&r.ContextItemChars, count[int]()), Repo, "cut each --context item to `N` characters (default 600)"},
 		{"context-chars", "context_chars", one(&r.ContextChars, count[int]()), Repo, "give the --context items `N` characters in all (default 12000)"},
