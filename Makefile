@@ -18,7 +18,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 export GOFLAGS     := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: bench build docs install uninstall dist demo test test-all test-release print-apidiff test-harnesses test-remote test-cluster test-install test-vm lint proto clean
+.PHONY: bench build docs install uninstall dist demo test test-all test-release print-apidiff test-harnesses test-projects test-remote test-cluster test-install test-vm lint proto clean
 
 # paddock-init and paddock-echo run inside containers: static, and for Linux on any host.
 build:
@@ -40,7 +40,7 @@ test:
 
 test-all: lint
 	GOOS=darwin go vet ./...
-	PADDOCK_TEST_SLOW=1 scripts/test unit matrix release harnesses remote cluster
+	PADDOCK_TEST_SLOW=1 scripts/test unit matrix release harnesses projects remote cluster
 	$(MAKE) test-install
 
 test-release:
@@ -48,6 +48,9 @@ test-release:
 
 test-harnesses:
 	scripts/test harnesses
+
+test-projects:
+	scripts/test projects
 
 test-remote:
 	scripts/test remote
