@@ -227,7 +227,7 @@ func (s *scratch) treeFiles(ctx context.Context, commit string) files {
 // writeTree returns the id of a tree of these files.
 func (s *scratch) writeTree(ctx context.Context, all files) string {
 	s.SetIndex(ctx, all)
-	return s.Line(ctx, "write-tree")
+	return s.Line(ctx, "write-tree", "--missing-ok") // a partial clone lacks some of the base
 }
 
 // attribute returns its value for each path that has one. A binary attribute is "set" or "unset".

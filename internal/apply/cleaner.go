@@ -88,7 +88,7 @@ func (b *brancher) cleanOnce(ctx context.Context, name, filter string, v version
 func (b *brancher) recommit(ctx context.Context, commit string, cleaned files, replaced map[string]string) string {
 	b.Run(ctx, "read-tree", commit)
 	b.UpdateIndex(ctx, cleaned)
-	tree, object := b.Line(ctx, "write-tree"), b.Run(ctx, "cat-file", "commit", commit)
+	tree, object := b.Line(ctx, "write-tree", "--missing-ok"), b.Run(ctx, "cat-file", "commit", commit)
 	var links, kept strings.Builder
 	header, message, _ := strings.Cut(object, "\n\n")
 	for line := range strings.SplitSeq(header, "\n") {

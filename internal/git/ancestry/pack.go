@@ -32,7 +32,6 @@ const (
 type Packed struct {
 	View
 	Commits Graph    // with the parents that are held too
-	Roots   []string // commits from which all of them descend, in the source
 	Tags    []string // annotated ones, by id
 	Partial bool     // the source lacked some trees or files, as a partial clone does
 
@@ -98,7 +97,7 @@ func linkPacks(from, to string) bool {
 func (p *Packed) addCommits(ctx context.Context, g gitcmd.Series) (commits, trees []string) {
 	treeOf, shown := map[string]string{}, Graph{}
 	// A resume may come after a ref was deleted and its objects were collected.
-	for line := range strings.Lines(g.Feed(ctx, lines(p.Tips()), "rev-list", "--ignore-missing", "--stdin", "--format=%T %H %P")) {
+	for line := range strings.Lines(g.Feed(ctx, lines(p.Roots()), "rev-list", "--ignore-missing", "--stdin", "--format=%T %H %P")) {
 		if ids := strings.Fields(line); ids[0] != "commit" {
 			treeOf[ids[1]], shown[ids[1]] = ids[0], ids[2:]
 			if _, held := p.Commits[ids[1]]; !held {
@@ -114,8 +113,6 @@ func (p *Packed) addCommits(ctx context.Context, g gitcmd.Series) (commits, tree
 		}
 	}
 	maps.Copy(p.Commits, shown)
-	ancestors := shown.reach(p.Base)
-	p.Roots = append(slices.DeleteFunc(p.Tips(), func(tip string) bool { return ancestors[tip] }), p.Base)
 	return commits, trees
 }
 
@@ -161,9 +158,9 @@ func (p *Packed) listTrees(ctx context.Context, g gitcmd.Series, trees []string)
 func packParts(ctx context.Context, g gitcmd.Git, list []string, dir string, progress func(percent int)) error {
 	parts := make([][]string, min(len(list)/partSize+1, maxParts))
 	for _, object := range list {
-		_, name, _ := strings.Cut(object, " ")
+		id, name, _ := strings.Cut(object, " ")
 		i := int(crc32.ChecksumIEEE([]byte(path.Base(name)))>>1) % len(parts)
-		parts[i] = append(parts[i], object)
+		parts[i] = append(parts[i], id)
 	}
 	if len(parts) == 1 {
 		progress = func(int) {}

@@ -1,7 +1,7 @@
 // Package ancestry chooses what a sandbox sees of a repository's history, and packs it.
 //
 // [ReadRefs] asks the source for the refs that may come, [Choose] turns them and the base into a [View], and
-// [Pack] writes the view's objects. Only ReadRefs runs git with the source's configuration.
+// [Pack] writes the view's objects. Only ReadRefs and [Named] run git with the source's configuration.
 package ancestry
 
 import (
@@ -35,11 +35,8 @@ type Refs struct {
 	Named   []Ref // those that the caller asked for
 }
 
-// ReadRefs reads the source's tags, its default branch and the refs that names give.
-func ReadRefs(ctx context.Context, source gitcmd.Git, names []string) (refs Refs, err error) {
-	if refs.Named, err = Named(ctx, source, names); err != nil {
-		return Refs{}, err
-	}
+// ReadRefs reads the source's tags and its default branch.
+func ReadRefs(ctx context.Context, source gitcmd.Git) (refs Refs, err error) {
 	if refs.Default, err = defaultBranch(ctx, source); err != nil {
 		return Refs{}, err
 	}

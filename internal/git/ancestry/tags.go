@@ -43,7 +43,7 @@ func (c *chooser) reachTags(ctx context.Context) {
 		} else {
 			*nearest = c.describe(ctx, tagged)
 		}
-		if *nearest != "" && !slices.Contains(c.view.Nearest[:kind], *nearest) && !c.openSince(ctx, c.Base, *nearest, max(maxDistance, c.Depth)) {
+		if *nearest != "" && !slices.Contains(c.view.Nearest[:kind], *nearest) && !c.openSince(ctx, c.Base, *nearest, max(MaxDistance, c.Depth)) {
 			c.view.TooFar = append(c.view.TooFar, tagged[*nearest].Name)
 		}
 	}

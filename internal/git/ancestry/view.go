@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxDistance bounds the commits that come unasked, for the sake of one tag or of the default branch.
-	maxDistance = 10_000
+	// MaxDistance bounds the commits that come unasked, for the sake of one tag or of the default branch.
+	MaxDistance = 10_000
 	// maxDetour bounds the steps from a tag back to where a branch forked that was merged after it.
 	maxDetour = 1000
 )
@@ -23,7 +23,8 @@ const (
 // A View is the history that a sandbox sees.
 type View struct {
 	Base    string
-	Shallow string // the content of git's shallow file
+	Named   []string // the commits of the refs that the caller asked for
+	Shallow string   // the content of git's shallow file
 	Refs    []Ref
 	Default string // the name of the default branch below origin, if it is among Refs
 
@@ -34,13 +35,9 @@ type View struct {
 	TagsSum [sha256.Size]byte
 }
 
-// Tips returns the commits from which all of the view is reached.
-func (v View) Tips() []string {
-	tips := []string{v.Base}
-	for _, ref := range v.Refs {
-		tips = append(tips, ref.Commit)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(tips)))
+// Roots returns the commits from which all of the view is reached. The zero view has none.
+func (v View) Roots() []string {
+	return slices.DeleteFunc(append([]string{v.Base}, v.Named...), func(id string) bool { return id == "" })
 }
 
 // A Query says what view is wanted.
@@ -64,17 +61,22 @@ type chooser struct {
 	view    View
 }
 
-// Choose makes a view. g is a scratch repository that borrows the source's objects, and objects is its cat-file --batch.
+// Choose makes a view, which is the same whatever q.Earlier finds.
+// g is a scratch repository that borrows the source's objects, and objects is its cat-file --batch.
 // The second result is the pack on which that of the view may be built, or nil. A failure is left in g.
 func Choose(ctx context.Context, g gitcmd.Series, objects *gitcmd.Batch, q Query) (View, *Packed) {
 	c := &chooser{Series: g, Query: q, objects: objects, open: Graph{}, known: Graph{}, view: View{Base: q.Base}}
 	g.Fail(gitcmd.WriteFile(g.Git.GitDir(), "shallow", lines(q.Cut)))
-	recent := strings.Fields(g.Run(ctx, "rev-list", "--first-parent", "--max-count="+strconv.Itoa(q.Depth), q.Base))
+	recent := []string{q.Base}
+	if q.Depth > 1 { // git would read the parents, which a damaged source may lack
+		recent = strings.Fields(g.Run(ctx, "rev-list", "--first-parent", "--max-count="+strconv.Itoa(q.Depth), q.Base))
+	}
 	if earlier := q.Earlier(recent); earlier != nil {
 		c.earlier = *earlier
 	}
 	c.openNewest(ctx, q.Base)
 	for _, ref := range q.Refs.Named {
+		c.view.Named = append(c.view.Named, ref.Commit)
 		c.openNewest(ctx, ref.Commit)
 		if fork := c.mergeBase(ctx, ref.Commit); fork != "" {
 			c.openSince(ctx, ref.Commit, fork, math.MaxInt32)
@@ -141,7 +143,6 @@ func (c *chooser) openSince(ctx context.Context, tip, ancestor string, limit int
 	delete(forks, ancestor)
 	s := search{child: map[string]string{ancestor: ""}, wanted: maps.Clone(forks)}
 	s.spread(math.MaxInt, func([]string) Graph { return c.open })
-	s.spread(math.MaxInt, func([]string) Graph { return c.earlier.Commits })
 	s.spread(maxDetour, c.read)
 	var way []string
 	for fork := range forks {
@@ -195,7 +196,7 @@ func (c *chooser) mergeBase(ctx context.Context, commit string) string {
 		return commit
 	}
 	fork, err := c.Git.Line(ctx, "merge-base", c.Base, commit)
-	if !foundNone(err) {
+	if !foundNone(err) && c.Depth > 1 {
 		c.Fail(err)
 	}
 	return fork
@@ -208,7 +209,7 @@ func (c *chooser) placeDefault(ctx context.Context) (placed []Ref) {
 		fork, done := forks[ref.Commit]
 		if !done {
 			fork = c.mergeBase(ctx, ref.Commit)
-			if fork != "" && !c.openSince(ctx, c.Base, fork, max(maxDistance, c.Depth)) {
+			if fork != "" && !c.openSince(ctx, c.Base, fork, max(MaxDistance, c.Depth)) {
 				fork, c.view.TooFar = "", append(c.view.TooFar, ref.Name)
 			}
 			forks[ref.Commit] = fork
@@ -222,7 +223,7 @@ func (c *chooser) placeDefault(ctx context.Context) (placed []Ref) {
 
 // cut ends the history at each commit that has a parent which is not shown, and returns what git will see.
 func (c *chooser) cut() Graph {
-	commits := c.open.reach(View{Base: c.Base, Refs: c.Refs.Named}.Tips()...)
+	commits := c.open.reach(c.view.Roots()...)
 	sorted, shown := slices.Sorted(maps.Keys(commits)), Graph{}
 	c.read(sorted)
 	var shallow []string
@@ -254,7 +255,7 @@ func (c *chooser) mayBuildOnEarlier(shown Graph) bool {
 	}
 	return c.earlier.Base != "" && spare >= 0 &&
 		!slices.ContainsFunc(c.earlier.Tags, func(id string) bool { return !tagged[id] }) &&
-		!slices.ContainsFunc(c.earlier.Roots, func(commit string) bool { _, ok := shown[commit]; return !ok })
+		!slices.ContainsFunc(c.earlier.Roots(), func(commit string) bool { _, ok := shown[commit]; return !ok })
 }
 
 // DefaultDepth is the depth for a caller who gives none.

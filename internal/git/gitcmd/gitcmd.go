@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -62,8 +63,20 @@ func ReadOnly(dir string) Git {
 			g = g.With(name + "=" + value)
 		}
 	}
+	// CI systems give this setting in the environment, and `git -c` passes it on so.
+	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT")) // git refuses what is no number
+	for i := range min(count, len(os.Environ())) {
+		if strings.EqualFold(os.Getenv("GIT_CONFIG_KEY_"+strconv.Itoa(i)), "safe.directory") {
+			g = g.Set("safe.directory=" + os.Getenv("GIT_CONFIG_VALUE_"+strconv.Itoa(i)))
+		}
+	}
+	for _, match := range safeParameter.FindAllStringSubmatch(os.Getenv("GIT_CONFIG_PARAMETERS"), -1) {
+		g = g.Set("safe.directory=" + match[1])
+	}
 	return g
 }
+
+var safeParameter = regexp.MustCompile(`(?i)(?:^| )'safe\.directory(?:'='|=)([^']*)'`)
 
 // WithFilters has the user's configuration and environment, which their filters need, less what names another repository.
 func WithFilters(dir string) Git {

@@ -32,7 +32,7 @@ type commits struct {
 	warnings notes    // what of them the caller does not get
 }
 
-// collectCommits bundles what HEAD and the branches have beyond the base. Git
+// collectCommits bundles what HEAD and the branches have beyond the base and the refs that came with it. Git
 // never runs in the harness's git directory, only on a copy of the objects in tmp.
 func (w *Workspace) collectCommits(ctx context.Context, tmp string, opts CollectOptions) (work commits, err error) {
 	if len(w.Repos) == 0 {
@@ -48,10 +48,11 @@ func (w *Workspace) collectCommits(ctx context.Context, tmp string, opts Collect
 		return commits{}, err
 	}
 	defer gitDir.Close()
-	base := w.Repos[0].Commit
+	given := w.Repos[0].view()
 	tips, err := readTips(ctx, gitDir)
-	former := formerHeads(gitDir, base)
-	if err != nil || !tips.moved(base) && len(former) == 0 {
+	tips.forget(given.Refs)
+	former := formerHeads(gitDir, given.Base)
+	if err != nil || !tips.moved(given.Roots()) && len(former) == 0 {
 		return commits{}, err
 	}
 	raw := w.commitRepo(filepath.Join(tmp, "raw"), tips)
@@ -59,17 +60,14 @@ func (w *Workspace) collectCommits(ctx context.Context, tmp string, opts Collect
 		return commits{}, raw.Err()
 	}
 	work, err = w.bundleCommits(ctx, raw, tips, tmp, opts)
-	work.warnings.about(abandoned(ctx, raw.Git, former, base),
+	work.warnings.about(abandoned(ctx, raw.Git, former, given.Roots()),
 		"the harness abandoned commits on a detached HEAD (%s), which are in neither the diff nor the bundle: resume the run and have it merge them")
 	return work, err
 }
 
 // bundleCommits takes the commits from raw, whose objects are not checked yet.
 func (w *Workspace) bundleCommits(ctx context.Context, raw gitcmd.Series, tips tips, tmp string, opts CollectOptions) (commits, error) {
-	base, all := w.Repos[0].Commit, []string{"--all"}
-	if base != "" {
-		all = append(all, "^"+base)
-	}
+	base, all := w.Repos[0].Commit, append([]string{"--all"}, beyond(w.Repos[0].view().Roots())...)
 	if countCommits(ctx, raw, all) == 0 {
 		return commits{}, raw.Err()
 	}

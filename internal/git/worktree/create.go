@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/ancestry"
 	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
@@ -24,10 +25,13 @@ func Create(ctx context.Context, src Source, opts Options) (_ *Workspace, err er
 	if opts.Depth < 0 {
 		return nil, fmt.Errorf("--depth is %d: give 1 or more", opts.Depth)
 	}
-	if !isObjectID(src.Commit) && (src.Workdir == "" || src.Commit != "") {
+	if !gitcmd.IsObjectID(src.Commit) && (src.Workdir == "" || src.Commit != "") {
 		return nil, fmt.Errorf("the base %q is not a commit id", src.Commit)
 	}
-	opts.Depth = cmp.Or(opts.Depth, defaultDepth)
+	opts.Depth = cmp.Or(opts.Depth, ancestry.DefaultDepth)
+	if opts.Progress == nil {
+		opts.Progress = func(string) {}
+	}
 	if err := keepOutOf(src.Workdir, opts.Dir, opts.CacheDir); err != nil {
 		return nil, err
 	}
@@ -52,9 +56,9 @@ func Create(ctx context.Context, src Source, opts Options) (_ *Workspace, err er
 	if w.Cache, err = filepath.Rel(opts.Dir, opts.CacheDir); err != nil {
 		return nil, err
 	}
-	b := &builder{Workspace: w, opts: opts}
+	b := &builder{Workspace: w, opts: opts, skipped: map[string]bool{}}
 	b.Rules = rules{Files: map[string]string{}, Excludes: map[string]string{}}
-	if b.Rules.Global, err = globalIgnores(ctx, src); err != nil {
+	if b.Rules.Global, err = globalFile(ctx, src, "core.excludesFile", "ignore"); err != nil {
 		b.Notes.add("your global ignore file does not apply, so the diff may hold files that it names: %v", err)
 	}
 	if w.inPlace() {
@@ -81,6 +85,7 @@ type builder struct {
 
 	missingLFS  []string
 	missingSubs []string
+	skipped     map[string]bool // the paths that a sparse checkout leaves out
 }
 
 func (b *builder) checkOut(ctx context.Context) error {
@@ -94,6 +99,7 @@ func (b *builder) checkOut(ctx context.Context) error {
 	if err == nil {
 		err = b.stampFiles()
 	}
+	b.Files = slices.DeleteFunc(b.Files, func(e entry) bool { return b.skipped[e.Path] && e.Stamp == stamp{} })
 	b.Notes.about(b.missingSubs, "submodules that the host lacks are empty (%s): run git submodule update --init --recursive")
 	b.Notes.about(b.missingLFS, "LFS files that the host lacks are pointers (%s): run git lfs fetch")
 	return cmp.Or(err, context.Cause(ctx))
@@ -103,22 +109,11 @@ func (b *builder) addTop(ctx context.Context) error {
 	if b.Source.Commit == "" {
 		return b.addRepo(ctx, "", b.Source, &pack{})
 	}
-	p, err := b.pack(ctx, b.Source)
+	p, err := b.pack(ctx, b.Source, b.opts.Refs)
 	if err != nil {
 		return fmt.Errorf("cannot use commit %.12s of %q: %w", b.Source.Commit, b.Source.Repo, err)
 	}
 	return b.addRepo(ctx, "", b.Source, p)
-}
-
-// pack settles for no history when the host lacks some of it.
-func (b *builder) pack(ctx context.Context, src Source) (*pack, error) {
-	p, err := loadPack(ctx, b.opts.CacheDir, src, b.opts.Depth)
-	if errors.Is(err, errIncomplete) && b.opts.Depth > 1 {
-		if p, err = loadPack(ctx, b.opts.CacheDir, src, 1); err == nil {
-			b.Notes.add("%q lacks objects of earlier commits, as a partial clone does, so git log shows only the base", src.Repo)
-		}
-	}
-	return p, err
 }
 
 // addRepo sets up the repository at dir, a path from the root, and then its submodules.
@@ -129,7 +124,7 @@ func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) 
 	exclude, _ := os.ReadFile(filepath.Join(src.CommonDir, "info", "exclude")) // it is optional
 	b.Rules.Excludes[dir] = string(exclude)
 
-	r := repo{Path: dir, Commit: src.Commit, Shallow: p.Shallow, CommonDir: src.CommonDir}
+	r := repo{Path: dir, Commit: src.Commit, Shallow: p.History.Shallow, View: p.History.View, CommonDir: src.CommonDir}
 	if src.Commit != "" {
 		r.Objects = p.objects()
 	}
@@ -158,48 +153,6 @@ func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) 
 	return nil
 }
 
-// The index is written on the host, under another owner, so inside git may
-// compare only size and mtime, or its first status would read every file.
-const sandboxConfig = `	checkStat = minimal
-	trustctime = false
-[user]
-	name = paddock
-	email = agent@paddock.invalid
-[gc]
-	auto = 0
-`
-
-// writeRepo writes the i'th repository's git directory and, unless they are there, its files.
-func (b *builder) writeRepo(ctx context.Context, i int, src Source, p *pack) error {
-	r, gitDir := b.Repos[i], b.path(b.gitDir(i))
-	if r.Commit == "" {
-		return errors.Join(gitcmd.Init(gitDir, src.SHA256, sandboxConfig), gitcmd.WriteFile(gitDir, "info/exclude", b.Rules.exclude(r.Path)))
-	}
-	objects := sandboxObjects(i)
-	if b.OnHost {
-		objects = r.Objects
-	}
-	if err := gitcmd.Init(gitDir, src.SHA256, sandboxConfig, objects); err != nil {
-		return err
-	}
-	if err := errors.Join(p.writeShallow(gitDir),
-		gitcmd.WriteFile(gitDir, gitcmd.Branch, r.Commit+"\n"),
-		gitcmd.WriteFile(gitDir, "info/exclude", b.Rules.exclude(r.Path))); err != nil {
-		return err
-	}
-
-	g := gitcmd.Isolated(gitDir, filepath.Dir(gitDir)).With("GIT_OBJECT_DIRECTORY=" + r.Objects)
-	args := []string{"read-tree", r.Commit}
-	if !b.inPlace() {
-		// One command for the files and the index. After checkout-index, git reads back each file that is as new as the index.
-		args = []string{"read-tree", "--reset", "-u", r.Commit}
-	}
-	if _, err := g.Set("checkout.workers=0").Run(ctx, args...); err != nil { // a worker for each core
-		return fmt.Errorf("check out %.12s: %w", r.Commit, err)
-	}
-	return b.addLFS(ctx, g, r.Path, src, p.Files)
-}
-
 // addLFS fills in LFS content, and tells the sandbox's git, which has no filter
 // to turn it back into pointers, not to look at it.
 func (b *builder) addLFS(ctx context.Context, g gitcmd.Git, dir string, src Source, files []entry) error {
@@ -213,11 +166,9 @@ func (b *builder) addLFS(ctx context.Context, g gitcmd.Git, dir string, src Sour
 		if e.LFS.ID == "" {
 			continue
 		}
-		filled := b.inPlace()
-		if !filled {
-			if filled, err = fillLFS(src, tree, e); err != nil || ctx.Err() != nil {
-				return cmp.Or(err, context.Cause(ctx))
-			}
+		filled, err := fillLFS(src, tree, e)
+		if err != nil || ctx.Err() != nil {
+			return cmp.Or(err, context.Cause(ctx))
 		}
 		if filled {
 			hidden = append(hidden, e.Path)

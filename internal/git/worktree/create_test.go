@@ -46,7 +46,7 @@ func TestKindsOfSource(t *testing.T) {
 		"shallow":         {"git clone -q --depth 2 file://$PWD ../o", "o", "", "2"},
 		"bare":            {"git clone -q --bare . ../o", "o", "main", "5"},
 		"odd path":        {`git clone -q . '../o: "x\'`, `o: "x\`, "", "5"},
-		"partial":         {"git config uploadpack.allowFilter true; git clone -q --filter=blob:none file://$PWD ../o", "o", "", "1"},
+		"partial":         {"git config uploadpack.allowFilter true; git clone -q --filter=blob:none file://$PWD ../o", "o", "", "5"},
 		"sha256":          {"git init -q --object-format=sha256 ../o; cp -r a d ../o; cd ../o; git add .; git commit -qm c", "o", "", "1"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -55,7 +55,7 @@ func TestKindsOfSource(t *testing.T) {
 			dir := filepath.Join(r.top, c.dir)
 			before := r.files(dir, true)
 			w := r.create(dir, c.ref, "")
-			r.equal(r.harness(w, "git status -sb; git log -p >/dev/null; git fsck; git rev-list --count HEAD"), "## paddock\n"+c.commits+"\n")
+			r.equal(r.harness(w, "git status -sb; git log -p -- d >/dev/null; git fsck; git rev-list --count HEAD"), "## paddock\n"+c.commits+"\n")
 			r.harness(w, "echo x >> a; touch d/b; git commit -qam work")
 			sum := r.collect(w)
 			r.equal(sum, Summary{Files: []FileChange{{"a", Modified, 1, 0}}, Commits: 1})

@@ -240,7 +240,7 @@ func (o *overlay) writeTree(ctx context.Context) Start {
 		o.work[name] = gitcmd.Version{Mode: o.work[name].Mode, ID: strings.TrimSpace(o.stage.Feed(ctx, text, "hash-object", "-w", "--stdin"))}
 	}
 	o.stage.UpdateIndex(ctx, o.work)
-	start.Tree = o.stage.Line(ctx, "write-tree")
+	start.Tree = o.stage.Line(ctx, "write-tree", "--missing-ok")
 	return start
 }
 

@@ -22,6 +22,11 @@ type entry struct {
 	Unsaved    string // why a --workdir's file has no blob
 }
 
+// missingSize is that of a blob which the source lacks.
+const missingSize = -1
+
+func (e entry) isMissing() bool { return e.Size == missingSize }
+
 func (e *entry) version() gitcmd.Version { return gitcmd.Version{Mode: e.Mode, ID: e.ID} }
 
 func (e *entry) isAttributes() bool {
@@ -50,11 +55,14 @@ func stampOf(info fs.FileInfo) stamp {
 	return stamp{Inode: st.Ino, Ctime: fsutil.Ctime(st), Mtime: info.ModTime().UnixNano(), Size: st.Size}
 }
 
+// clockTick is how far a file's time may lag: Linux stamps files by a clock as slow as 100 Hz.
+const clockTick = 25 * time.Millisecond
+
 // forgetFreshStamps drops the stamps so recent that a write could still get the same ctime.
 func forgetFreshStamps(files []entry, now time.Time) {
 	for i := range files {
 		e := &files[i]
-		tick := 25 * time.Millisecond // Linux stamps files by a clock as slow as 100 Hz
+		tick := clockTick
 		if e.Stamp.Ctime%int64(10*time.Millisecond) == 0 {
 			tick = 3 * time.Second // the file system keeps less
 		}

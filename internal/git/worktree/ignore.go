@@ -152,23 +152,28 @@ func (ig *ignorer) close() {
 	}
 }
 
-// globalIgnores returns the rules in the user's global ignore file. The sandbox gets to read them,
+// globalFile returns the rules in the user's global ignore or attributes file. The sandbox gets to read them,
 // so the file is never one that a repository's own configuration names, nor one relative to a repository.
-func globalIgnores(ctx context.Context, src Source) (string, error) {
+func globalFile(ctx context.Context, src Source, key, usualName string) (string, error) {
 	g := gitcmd.ReadOnly("/")
 	if src.GitDir != "" { // for includeIf
 		g = g.With("GIT_DIR=" + src.GitDir)
 	}
-	out, err := g.Run(ctx, "config", "-z", "--show-scope", "--type=path", "--get-all", "core.excludesFile")
+	out, err := g.Run(ctx, "config", "-z", "--show-scope", "--type=path", "--get-all", key)
 	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) { // 1 means that it is not set
 		return "", err
 	}
-	name := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(os.Getenv("HOME"), ".config")), "git", "ignore")
+	name := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(os.Getenv("HOME"), ".config")), "git", usualName)
 	for setting := range slices.Chunk(gitcmd.Records(out), 2) {
 		if scope := setting[0]; scope == "system" || scope == "global" {
 			name = setting[1]
 		}
 	}
+	return readOptional(name)
+}
+
+// readOptional returns "" for a file of the user's that is not there.
+func readOptional(name string) (string, error) {
 	info, err := os.Stat(name)
 	switch {
 	case !filepath.IsAbs(name), errors.Is(err, fs.ErrNotExist), err == nil && !info.Mode().IsRegular(): // as /dev/null is not

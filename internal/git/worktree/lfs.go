@@ -28,11 +28,11 @@ func (p *pack) findLFS(objects *gitcmd.Batch, filtered map[string]bool) error {
 	var candidates []*entry
 	var ids []string
 	for i, e := range p.Files {
-		if filtered[e.Path] && e.Size < maxPointerSize && e.Mode != gitcmd.ModeSymlink {
+		if filtered[e.Path] && e.Size < maxPointerSize && !e.isMissing() && e.Mode != gitcmd.ModeSymlink {
 			candidates, ids = append(candidates, &p.Files[i]), append(ids, e.ID)
 		}
 	}
-	return readObjects(objects, ids, func(i int, content string) {
+	return objects.Objects(ids, func(i int, content string) {
 		if m := pointerSyntax.FindStringSubmatch(content); m != nil {
 			size, _ := strconv.ParseInt(m[2], 10, 64) // 18 digits fit
 			candidates[i].LFS = lfsPointer{m[1], size}

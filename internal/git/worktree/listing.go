@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -43,11 +44,11 @@ func (p *pack) list(ctx context.Context, g gitcmd.Series, objects *gitcmd.Batch,
 		}
 		size, err := strconv.ParseInt(fields[3], 10, 64)
 		if err != nil {
-			return errIncomplete
+			size = missingSize
 		}
 		e := entry{Path: name, Mode: fields[0], ID: fields[2], Size: size}
 		p.Files = append(p.Files, e)
-		if path.Base(name) == ".gitignore" && e.Mode != gitcmd.ModeSymlink {
+		if path.Base(name) == ".gitignore" && e.Mode != gitcmd.ModeSymlink && !e.isMissing() {
 			ignores, ids = append(ignores, name), append(ids, e.ID)
 		}
 	}
@@ -59,7 +60,7 @@ func (p *pack) list(ctx context.Context, g gitcmd.Series, objects *gitcmd.Batch,
 		}
 	}
 	p.Ignores = map[string]string{}
-	g.Fail(readObjects(objects, ids, func(i int, rules string) { p.Ignores[ignores[i]] = rules }))
+	g.Fail(objects.Objects(ids, func(i int, rules string) { p.Ignores[ignores[i]] = rules }))
 	if len(p.Submodules) > 0 {
 		p.nameSubmodules(ctx, g.Git, commit)
 	}
@@ -94,7 +95,7 @@ const maxRepos = 1000
 
 func (b *builder) addSubmodule(ctx context.Context, parentDir string, parent Source, link gitlink) error {
 	dir := join(parentDir, link.Path)
-	if b.inPlace() && !b.hasDotGit(dir) {
+	if b.inPlace() && !b.hasDotGit(dir) || b.skipped[dir] {
 		return nil
 	}
 	if len(b.Repos) > maxRepos {
@@ -105,18 +106,24 @@ func (b *builder) addSubmodule(ctx context.Context, parentDir string, parent Sou
 		if err != nil || src.SHA256 != parent.SHA256 {
 			continue
 		}
+		if b.inPlace() { // it may be at another commit than its parent has
+			link.Commit = cmp.Or(src.Commit, link.Commit)
+		}
 		src.AtHead = parent.AtHead && src.Commit == link.Commit && g.Dir == filepath.Join(parent.Repo, link.Path)
 		src.Commit = link.Commit
 		// The cache may hold the commit from another repository, which this one has no right to.
 		if commit, _ := commitOf(ctx, g, link.Commit); commit != link.Commit {
 			continue
 		}
-		p, err := b.pack(ctx, src)
+		p, err := b.pack(ctx, src, nil)
 		if err != nil {
 			return fmt.Errorf("cannot use submodule %q: %w", dir, err)
 		}
 		if !b.inPlace() && !isRealDir(b.Root(), dir) {
 			return unsafePath(dir)
+		}
+		if err := b.activate(parentDir, link); err != nil {
+			return err
 		}
 		return b.addRepo(ctx, dir, src, p)
 	}

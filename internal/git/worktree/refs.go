@@ -8,9 +8,11 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/ancestry"
 	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
@@ -27,7 +29,7 @@ var branchRef = regexp.MustCompile(`^refs/heads/[^\pC ~^:?*\[\\]+$`)
 func readTips(ctx context.Context, gitDir *os.Root) (tips, error) {
 	t := tips{branches: map[string]string{}}
 	add := func(name, id string) {
-		if id = strings.TrimSpace(id); isObjectID(id) && branchRef.MatchString(name) && safePath(name) && !strings.HasSuffix(name, ".lock") {
+		if id = strings.TrimSpace(id); gitcmd.IsObjectID(id) && branchRef.MatchString(name) && safePath(name) && !strings.HasSuffix(name, ".lock") {
 			t.branches[name] = id
 		}
 	}
@@ -55,19 +57,37 @@ func readTips(ctx context.Context, gitDir *os.Root) (tips, error) {
 	t.head = strings.TrimSpace(string(data))
 	if name, ok := strings.CutPrefix(t.head, "ref: "); ok && branchRef.MatchString(name) && safePath(name) {
 		t.head = t.branches[name]
-	} else if !isObjectID(t.head) {
+	} else if !gitcmd.IsObjectID(t.head) {
 		return tips{}, errors.New("HEAD names no commit")
 	}
 	return t, nil
 }
 
-func (t tips) moved(base string) bool {
+// forget drops the branches that are where the repository was given them.
+func (t tips) forget(given []ancestry.Ref) {
+	for _, ref := range given {
+		if t.branches[ref.Name] == ref.ID {
+			delete(t.branches, ref.Name)
+		}
+	}
+}
+
+// moved reports whether any tip is none of the given commits.
+func (t tips) moved(given []string) bool {
 	for _, id := range t.branches {
-		if id != base {
+		if !slices.Contains(given, id) {
 			return true
 		}
 	}
-	return t.head != "" && t.head != base
+	return t.head != "" && !slices.Contains(given, t.head)
+}
+
+// beyond returns the arguments of git rev-list that leave out all that the given commits reach.
+func beyond(given []string) (span []string) {
+	for _, id := range given {
+		span = append(span, "^"+id)
+	}
+	return span
 }
 
 // write puts the tips in a repository of the host's, where no name becomes a path.
@@ -114,14 +134,11 @@ func formerHeads(gitDir *os.Root, base string) (ids []string) {
 }
 
 // abandoned returns the commits that only the former HEADs reach, newest first. g has the harness's refs.
-func abandoned(ctx context.Context, g gitcmd.Git, former []string, base string) []string {
+func abandoned(ctx context.Context, g gitcmd.Git, former, given []string) []string {
 	if len(former) == 0 {
 		return nil
 	}
-	span := strings.Join(former, "\n") + "\n"
-	if base != "" {
-		span += "^" + base + "\n"
-	}
+	span := strings.Join(slices.Concat(former, beyond(given)), "\n") + "\n"
 	// What git cannot read here, the harness could not get back either.
 	out, _ := g.Feed(ctx, span, "rev-list", "--ignore-missing", "--stdin", "--topo-order", "--abbrev-commit", "--abbrev=12", "--not", "--all")
 	return strings.Fields(out)

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/ancestry"
 	"github.com/paddock-run/paddock/internal/git/gitcmd"
 )
 
@@ -64,8 +65,9 @@ func (w *Workspace) Repair(ctx context.Context) {
 		} else if w.inPlace() {
 			return // a harness can put a directory of its own at a submodule's path
 		}
-		if dir := filepath.Dir(r.Objects); r.Objects != "" && src.CommonDir != "" && !isIntact(dir) {
-			_ = buildPack(ctx, dir, src, anyDepth, strings.Fields(r.Shallow))
+		if r.Objects != "" && src.CommonDir != "" {
+			k := packer{cacheDir: w.path(w.Cache), src: src, progress: func(string) {}}
+			_ = k.ensure(ctx, filepath.Dir(r.Objects), func(gitcmd.Series, *gitcmd.Batch) (ancestry.View, *ancestry.Packed) { return r.view(), nil })
 		}
 	}
 }

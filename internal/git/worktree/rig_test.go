@@ -51,11 +51,16 @@ func (r *rig) must(err error) {
 	}
 }
 
+const agent = "GIT_AUTHOR_NAME=agent GIT_COMMITTER_NAME=agent EMAIL=agent@example.com"
+
 func (r *rig) shell(home, dir, script string) string {
 	r.Helper()
 	cmd := exec.CommandContext(r.Context(), "sh", "-ec", script)
 	cmd.Dir = dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GIT_CONFIG_NOSYSTEM=1", "TOP=" + r.top, "TRAP=" + r.top + "/trap"}
+	if home == os.DevNull { // a sandbox's home gives an identity
+		cmd.Env = append(cmd.Env, strings.Fields(agent)...)
+	}
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -87,7 +92,7 @@ for d in /usr /bin /lib /lib64 /dev; do [ ! -d $d ] || { mkdir $root$d; mount --
 		mode := map[bool]string{true: "ro", false: "rw"}[m.ReadOnly]
 		setup += fmt.Sprintf("[ -e $root%[2]s ] || mkdir -p $root%[2]s; mount --bind -o %[3]s %[1]s $root%[2]s\n", m.Source, m.Target, mode)
 	}
-	setup += fmt.Sprintf(`HOME=/none exec chroot --userspec=%s $root sh -ec "cd /workspace; $(cat $TOP/inside)"`, user)
+	setup += fmt.Sprintf(`HOME=/none %s exec chroot --userspec=%s $root sh -ec "cd /workspace; $(cat $TOP/inside)"`, agent, user)
 	r.must(gitcmd.WriteFile(r.top, "inside", script))
 	r.must(gitcmd.WriteFile(r.top, "outside", setup))
 	return r.sh(r.top, "unshare -m --propagation private sh -e outside")

@@ -133,16 +133,12 @@ func describe(ctx context.Context, g gitcmd.Git) (Source, error) {
 func commitOf(ctx context.Context, g gitcmd.Git, ref string) (string, error) {
 	for _, suffix := range []string{"", "^{commit}"} {
 		out, err := g.Run(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+suffix)
-		if ref = strings.TrimSpace(out); err != nil || !isObjectID(ref) {
+		if ref = strings.TrimSpace(out); err != nil || !gitcmd.IsObjectID(ref) {
 			return "", context.Cause(ctx)
 		}
 	}
 	return ref, nil
 }
-
-func isObjectID(s string) bool { return (len(s) == 40 || len(s) == 64) && isHex(s) }
-
-func isHex(s string) bool { return strings.Trim(s, "0123456789abcdef") == "" }
 
 func exists(name string) bool {
 	_, err := os.Lstat(name)

@@ -31,12 +31,9 @@ type change struct {
 // readStatus writes nothing. Tracked attributes choose among the user's filters, so each one is
 // switched off, and git enters no submodule. base is the commit's files, sorted.
 func readStatus(ctx context.Context, src Source, base []entry, untracked string) status {
-	s, count := status{git: userGitAt(src.GitDir, src.Repo).Series(), config: map[string]string{}}, 0
-	for _, setting := range gitcmd.Records(s.git.Run(ctx, "config", "-z", "--list")) {
-		key, value, hasValue := strings.Cut(setting, "\n")
-		if s.config[key] = value; !hasValue {
-			s.config[key] = "true"
-		}
+	s, count := status{git: userGitAt(src.GitDir, src.Repo).Series()}, 0
+	s.config = readSettings(ctx, s.git)
+	for key := range s.config {
 		if strings.HasPrefix(key, "filter.") { // an empty value means no command, and not required
 			s.git = s.git.With(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", count))
 			count++
@@ -52,6 +49,18 @@ func readStatus(ctx context.Context, src Source, base []entry, untracked string)
 		}
 	}
 	return s
+}
+
+// readSettings returns the last value of each of the user's settings.
+func readSettings(ctx context.Context, user gitcmd.Series) map[string]string {
+	settings := map[string]string{}
+	for _, setting := range gitcmd.Records(user.Run(ctx, "config", "-z", "--list")) {
+		key, value, hasValue := strings.Cut(setting, "\n")
+		if settings[key] = value; !hasValue {
+			settings[key] = "true"
+		}
+	}
+	return settings
 }
 
 // parseChange reads a record of git's porcelain format, version 2.

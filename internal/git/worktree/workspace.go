@@ -23,12 +23,15 @@ import (
 
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"github.com/paddock-run/paddock/internal/git/ancestry"
 )
 
 const (
 	formatVersion = 1
-	defaultDepth  = 50
 	defaultCache  = "../../cache" // for a workspace whose state names none
+
+	// maxMetadata bounds an ignore file or a list of refs held in memory.
+	maxMetadata = 16 << 20
 
 	sandboxRoot = "/workspace"
 	sandboxGit  = "/paddock/git"
@@ -59,9 +62,17 @@ type repo struct {
 	Commit  string
 	Objects string // the cached pack, as Open finds it; "" before the first commit
 	Shallow string
+	View    ancestry.View // zero in a workspace of the first release, which has no refs
 	Start   Start
 
 	CommonDir string // the source's, from which the pack can be made again
+}
+
+// view is the history that the repository was given.
+func (r repo) view() ancestry.View {
+	view := r.View
+	view.Base, view.Shallow = r.Commit, r.Shallow
+	return view
 }
 
 func (r repo) packName() string { return filepath.Base(filepath.Dir(r.Objects)) }
@@ -231,6 +242,9 @@ type Options struct {
 	Depth    int    // commits of history; 0 means 50
 	Owner    *Owner // when root calls: the owner of the writable directories
 	OnHost   bool   // the harness runs in Root, with no mounts
+
+	Refs     []string            // further branches and tags, which CheckRefs accepts
+	Progress func(detail string) // hears of slow work, unless it is nil
 
 	Dirty  bool   // start from the uncommitted work of a source that is AtHead
 	Copies []Copy // ignored files to put in the checkout
