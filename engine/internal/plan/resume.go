@@ -41,8 +41,8 @@ func (p *Plan) CheckParentIsUnchanged() error {
 // planResume takes the files from the parent, and the settings that the request does not give.
 // Nothing that widens the sandbox is taken here.
 func (d *draft) planResume(ctx context.Context, state State) (err error) {
-	if d.req.Repo != "" || d.req.BaseRef != "" || d.req.Workdir != "" || d.req.Depth != 0 {
-		return errors.New("--resume works on the files of the run that it resumes: leave out --repo, --base-ref, --depth and --workdir")
+	if d.req.Repo != "" || d.req.BaseRef != "" || d.req.Workdir != "" || d.req.Depth != 0 || len(d.req.Refs) > 0 {
+		return errors.New("--resume works on the files of the run that it resumes: leave out --repo, --base-ref, --depth, --ref and --workdir")
 	}
 	if d.Resume.Parent, err = state.Resumable(d.req.Resume); err != nil {
 		return err
@@ -171,13 +171,14 @@ type pending struct {
 	// Source is nil if the run was to use its parent's workspace.
 	Source *worktree.Source `json:"source,omitempty"`
 	Depth  int              `json:"depth,omitempty"`
+	Refs   []string         `json:"refs,omitempty"`
 	Dirty  bool             `json:"dirty,omitempty"`
 	Copy   []string         `json:"copy,omitempty"`
 }
 
 // SavePending lets a resume make up for a run that never comes to its launch. A run with no harness has no task to save.
 func (p *Plan) SavePending(run *runstore.Run, withTask bool) error {
-	saved := pending{Dirty: p.Sandbox.Options.Dirty, Copy: p.Sandbox.Options.Copy, Depth: p.Sandbox.Options.Depth}
+	saved := pending{Dirty: p.Sandbox.Options.Dirty, Copy: p.Sandbox.Options.Copy, Depth: p.Sandbox.Options.Depth, Refs: p.Sandbox.Options.Refs}
 	if withTask {
 		saved.Task = p.secrets.Text(p.Task.Options.Task)
 	}
@@ -229,7 +230,7 @@ func (d *draft) planPending(ctx context.Context) error {
 		if d.req.Dirty, d.req.Copy = saved.Dirty, saved.Copy; saved.Dirty && !d.Sandbox.Source.AtHead {
 			return fmt.Errorf("run %s was to start from uncommitted work, and HEAD has moved since: start a new run", d.Resume.Parent.ID)
 		}
-		d.Sandbox.Reopens, d.req.Depth = false, saved.Depth
+		d.Sandbox.Reopens, d.req.Depth, d.req.Refs = false, saved.Depth, saved.Refs
 	}
 	// With files to go on with, a task that was cancelled or refused may be one that the caller has thought better of.
 	if saved.Task == "" || d.Sandbox.Reopens && !wasRetryable(d.Resume.Parent) {

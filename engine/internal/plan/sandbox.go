@@ -45,8 +45,10 @@ func (d *draft) planSource(ctx context.Context, state State) (err error) {
 	if d.req.Resume != "" {
 		return d.planResume(ctx, state)
 	}
-	d.Sandbox.Source, err = worktree.Resolve(ctx, d.req.Repo, d.req.BaseRef, d.req.Workdir)
-	return err
+	if d.Sandbox.Source, err = worktree.Resolve(ctx, d.req.Repo, d.req.BaseRef, d.req.Workdir); err != nil {
+		return err
+	}
+	return worktree.CheckRefs(ctx, d.Sandbox.Source, d.req.Refs)
 }
 
 // checkHost refuses what only a container could honour.

@@ -115,7 +115,7 @@ func (s *Sandbox) makeMountPoint(parent container.Mount, name string, isDir bool
 // makeScratch makes /tmp and the home, which may have been filled already, and gives both to the sandbox's user.
 func (s *Site) makeScratch() error {
 	dirs := s.OnHost()
-	if err := errors.Join(os.MkdirAll(dirs.Home, 0o700), os.MkdirAll(dirs.Tmp, 0o700)); err != nil {
+	if err := errors.Join(os.MkdirAll(dirs.Home, 0o700), os.MkdirAll(dirs.Tmp, 0o700), s.writeGitConfig()); err != nil {
 		return err
 	}
 	// Programs check for the sticky bit. The state directory keeps other users out.

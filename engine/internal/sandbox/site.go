@@ -105,6 +105,10 @@ func (s *Site) prepareWorkspace(ctx context.Context) (err error) {
 func (s *Site) checkoutOptions(dir string) worktree.Options {
 	options := worktree.Options{Dir: dir, CacheDir: s.backends.Store.Path("cache"), Depth: s.plan.Options.Depth, OnHost: s.plan.OnHost}
 	options.Dirty, options.Copies = s.plan.Options.Dirty, s.plan.Copies
+	options.Refs = s.plan.Options.Refs
+	options.Progress = func(detail string) {
+		s.events.Emit(event.FromPaddock, &event.Progress{Phase: "workspace", Detail: detail})
+	}
 	if s.user.foreign {
 		options.Owner = &worktree.Owner{UID: s.user.uid, GID: s.user.gid}
 	}
