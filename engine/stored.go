@@ -58,15 +58,20 @@ type PruneOptions struct {
 	// FindEngine is called only if an image is old enough.
 	FindEngine func() (container.Endpoint, error)
 	Report     func(Pruned)
+	// MaxCacheBytes, if it is set, makes newer entries of the caches go too, until the rest fit. It never removes a run or an image.
+	MaxCacheBytes *int64
+	// Cached, if it is set, is told how much the caches hold afterwards.
+	Cached func(bytes int64)
 }
 
 // Pruned is one thing that was removed or, in a dry run, would be.
 type Pruned history.Pruned
 
-// Prune removes ended runs, the packs that no other run needs, and the images built from this state directory.
+// Prune removes ended runs, the cached packs and trees that no other run needs, and the images built from this state directory.
 func (e *Engine) Prune(ctx context.Context, opts PruneOptions) error {
 	return e.history.Prune(ctx, history.PruneOptions{
 		Cutoff: opts.Cutoff, DryRun: opts.DryRun, FindEngine: opts.FindEngine, Report: func(pruned history.Pruned) { opts.Report(Pruned(pruned)) },
+		MaxCacheBytes: opts.MaxCacheBytes, Cached: opts.Cached,
 	})
 }
 

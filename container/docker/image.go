@@ -39,7 +39,7 @@ func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, er
 	} else if err != nil {
 		return store.Image{}, fmt.Errorf("inspecting image %s: %w", ref, classify(err))
 	}
-	result := store.Image{ID: found.ID, Arch: found.Architecture}
+	result := store.Image{ID: found.ID, Arch: found.Architecture, Bytes: found.Size}
 	if config := found.Config; config != nil {
 		result.Env, result.Labels, result.OnBuild = config.Env, config.Labels, config.OnBuild
 		result.Entrypoint, result.Cmd, result.WorkingDir = config.Entrypoint, config.Cmd, config.WorkingDir

@@ -35,6 +35,7 @@ var (
 func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, error) {
 	var found struct {
 		ID, Architecture string
+		Size             int64
 		Config           ocispec.ImageConfig
 		History          []ocispec.History
 	}
@@ -47,6 +48,7 @@ func (r *Runtime) InspectImage(ctx context.Context, ref string) (store.Image, er
 	return store.Image{
 		ID:      "sha256:" + strings.TrimPrefix(found.ID, "sha256:"),
 		Arch:    found.Architecture,
+		Bytes:   found.Size,
 		Env:     found.Config.Env,
 		Labels:  found.Config.Labels,
 		OnBuild: pendingTriggers(found.History),

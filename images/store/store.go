@@ -44,6 +44,7 @@ type Pusher interface {
 type Image struct {
 	ID      string // "sha256:..."
 	Arch    string
+	Bytes   int64 // with the layers of its base
 	Env     []string
 	Labels  map[string]string
 	OnBuild []string // instructions that run when the image is used as a base

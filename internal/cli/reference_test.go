@@ -69,6 +69,9 @@ func commandsParts() map[string]string {
 		if takesAll {
 			commands += "It takes all the [flags of a run](#flags-of-a-run), and these:\n\n"
 		}
+		if cmd.Name() == "continue" {
+			commands, takesAll = commands+"It takes the [flags of a run](#flags-of-a-run), apart from those that choose or make a checkout, and these:\n\n", true
+		}
 		cmd.InheritedFlags() // which adds them to the command's own
 		commands += flagTable(cmd.Flags(), func(flag *pflag.Flag) bool { return !takesAll || optionOf(flag) == nil })
 	})

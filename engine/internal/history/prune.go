@@ -14,7 +14,6 @@ import (
 	"github.com/paddock-run/paddock/images/store"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
 	"github.com/paddock-run/paddock/internal/errs/panics"
-	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 )
 
@@ -25,18 +24,24 @@ type PruneOptions struct {
 	// FindEngine is called only if an image is old enough.
 	FindEngine func() (container.Endpoint, error)
 	Report     func(Pruned)
+	// MaxCacheBytes, if it is set, makes newer entries of the caches go too, until the rest fit. It never removes a run or an image.
+	MaxCacheBytes *int64
+	// Cached, if it is set, is told how much the caches hold afterwards.
+	Cached func(bytes int64)
 }
 
 // Pruned is one thing that was removed or, in a dry run, would be.
 type Pruned struct {
-	Kind     string    `json:"kind"` // run, checkout, container, pack or image
+	Kind     string    `json:"kind"` // run, checkout, container, pack, install, image-dirs or image
 	Name     string    `json:"name"`
 	LastUsed time.Time `json:"last_used"`
 	Kept     string    `json:"kept,omitempty"` // why it stays after all
+	// Bytes is the length of its files. An image's includes the layers that it shares with others.
+	Bytes int64 `json:"bytes,omitempty"`
 }
 
-// Prune removes ended runs, the packs that no other run needs, and the images built from this state
-// directory. A failure with one kind does not keep the others.
+// Prune removes ended runs, the cached packs and trees that no other run needs, and the images built from this
+// state directory. A failure with one kind does not keep the others.
 func (h *History) Prune(ctx context.Context, opts PruneOptions) error {
 	// A recovery makes a diff, which takes long. It is safe to end the process meanwhile.
 	swept := make(chan struct{})
@@ -54,16 +59,7 @@ func (h *History) Prune(ctx context.Context, opts PruneOptions) error {
 		return context.Cause(ctx)
 	}
 	strays, leftoversErr := h.pruneLeftovers(ctx, opts)
-	gone = append(gone, strays...)
-	packsErr := worktree.PruneCache(ctx,
-		worktree.PruneOptions{CacheDir: h.Store.Path("cache"), WorkDir: h.Store.Path("work"), Cutoff: opts.Cutoff, Gone: gone, DryRun: opts.DryRun},
-		func(name string, lastUsed time.Time) {
-			opts.Report(Pruned{Kind: "pack", Name: name, LastUsed: lastUsed.UTC()})
-		})
-	if packsErr != nil {
-		packsErr = fmt.Errorf("pruning packs: %w", packsErr)
-	}
-	return errors.Join(runsErr, leftoversErr, packsErr, h.pruneImages(ctx, opts))
+	return errors.Join(runsErr, leftoversErr, h.pruneCaches(ctx, opts, append(gone, strays...)), h.pruneImages(ctx, opts))
 }
 
 // pruneRuns takes a run together with its resumes, and returns the workspaces that a dry run would remove.
@@ -123,11 +119,18 @@ func (h *History) pruneLeftovers(ctx context.Context, opts PruneOptions) (gone [
 }
 
 func (h *History) pruneStored(ctx context.Context, opts PruneOptions, kind string, runs []*runstore.Run, lastUsed func(*runstore.Run) time.Time) (gone []string, err error) {
+	sizes, counted := map[string]int64{}, map[string]bool{}
+	for _, run := range runs {
+		if sizes[run.ID] = sizeOf(ctx, run.Path()); !counted[run.Workspace] { // a chain's go with its newest run
+			sizes[run.ID] += sizeOf(ctx, run.SharedDirs()...)
+		}
+		counted[run.Workspace] = true
+	}
 	if !opts.DryRun {
 		runs, err = h.Store.Remove(ctx, runs...)
 	}
 	for _, run := range runs {
-		opts.Report(Pruned{Kind: kind, Name: run.ID, LastUsed: lastUsed(run)})
+		opts.Report(Pruned{Kind: kind, Name: run.ID, LastUsed: lastUsed(run), Bytes: sizes[run.ID]})
 		if opts.DryRun { // otherwise the disk says, since a resume may have kept it
 			gone = append(gone, run.Workspace)
 		}
@@ -177,6 +180,9 @@ func pruneImage(ctx context.Context, engine store.Store, built images.Built, opt
 		return err
 	}
 	pruned := Pruned{Kind: "image", Name: built.Tag, LastUsed: built.LastUsed.UTC()}
+	if image, err := engine.InspectImage(ctx, built.Tag); err == nil {
+		pruned.Bytes = image.Bytes
+	}
 	if !opts.DryRun {
 		if err := built.Remove(ctx, engine); errors.Is(err, store.ErrInUse) {
 			pruned.Kept = "in use"

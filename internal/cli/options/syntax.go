@@ -33,7 +33,7 @@ var (
 	amount      = syntax[float64]{parseAmount, func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }}
 	duration    = syntax[request.Duration]{parseDuration, func(d request.Duration) string { return time.Duration(d).String() }}
 	roundedSize = syntax[int64]{parseSize, func(n int64) string { return units.BytesSize(float64(n)) }}
-	exactSize   = syntax[int64]{parseSizeWithUnit, formatExactSize}
+	exactSize   = syntax[int64]{ParseSizeWithUnit, formatExactSize}
 )
 
 func asIs(text string) string { return text }
@@ -99,7 +99,8 @@ func parseSize(text string) (int64, error) {
 	return n, nil
 }
 
-func parseSizeWithUnit(text string) (int64, error) {
+// ParseSizeWithUnit refuses a size below 1 MiB, which is a number whose unit was forgotten.
+func ParseSizeWithUnit(text string) (int64, error) {
 	n, err := parseSize(text)
 	if err == nil && n < units.MiB {
 		return 0, fmt.Errorf("that is %d bytes: %w", n, errSize)

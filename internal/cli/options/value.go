@@ -87,7 +87,7 @@ func strictChoice(field *string, choices ...string) Value {
 // size wants a unit in a file, so that `memory: 512` does not mean bytes.
 func size(field *int64) Value {
 	v := one(field, roundedSize)
-	v.canonical = one(field, syntax[int64]{parseSizeWithUnit, roundedSize.format}).canonical
+	v.canonical = one(field, syntax[int64]{ParseSizeWithUnit, roundedSize.format}).canonical
 	return v
 }
 

@@ -47,7 +47,7 @@ func (s *Store) Remove(ctx context.Context, runs ...*Run) (gone []*Run, err erro
 		}
 		names := []string{run.Path() + removedSuffix}
 		if !used(run.Workspace) {
-			names = append(names, run.WorkspaceDir(), run.sessionDir())
+			names = append(names, run.SharedDirs()...)
 		}
 		if failed := removeAll(names...); failed != nil {
 			err = errors.Join(err, fmt.Errorf("deleting the files of run %s: %w; `paddock prune` tries again", run.ID, failed))
@@ -55,6 +55,9 @@ func (s *Store) Remove(ctx context.Context, runs ...*Run) (gone []*Run, err erro
 	}
 	return gone, err
 }
+
+// SharedDirs are the checkout and the conversation, which go with the last run that has them.
+func (r *Run) SharedDirs() []string { return []string{r.WorkspaceDir(), r.sessionDir()} }
 
 // markRemoved takes a run out of the store in one step.
 func (r *Run) markRemoved() error {

@@ -99,7 +99,7 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
-var subdirs = []string{"runs", "active", "containers", "work", "cache", "locks", "tmp"}
+var subdirs = []string{"runs", "active", "containers", "work", "cache", "installs", "image-dirs", "locks", "tmp"}
 
 func (s *Store) makeDirs() error {
 	for _, name := range subdirs {
