@@ -55,14 +55,12 @@ func (d *draft) planUncommitted(ctx context.Context) error {
 	}
 	d.Sandbox.Copies = copies.Files
 	for _, c := range copies.Files {
-		if secret.IsEnvFile(c.Path) {
-			d.secrets.HideEnvFile(src.Repo, c.From)
-		}
+		d.hideSecretsOf(c.Path)
 	}
 	return nil
 }
 
-// hideCopiedSecrets is for a resume. It reads the user's files too, since the harness may have moved its copies.
+// hideCopiedSecrets is for a resume.
 func (d *draft) hideCopiedSecrets() error {
 	workspace, err := worktree.Open(d.Resume.Parent.WorkspaceDir())
 	if err != nil {
@@ -70,10 +68,16 @@ func (d *draft) hideCopiedSecrets() error {
 	}
 	copied, err := workspace.Copied()
 	for _, name := range copied {
-		if secret.IsEnvFile(name) {
-			d.secrets.HideEnvFile(workspace.Root(), name)
-			d.secrets.HideEnvFile(workspace.Source.Repo, name)
-		}
+		d.hideSecretsOf(name)
 	}
 	return err
+}
+
+// hideSecretsOf reads the user's file and never the copy, since a harness must not choose what is hidden from the caller.
+func (d *draft) hideSecretsOf(copied string) {
+	for _, value := range secret.InEnvFile(d.Sandbox.Source.Repo, copied) {
+		if d.secrets.Hide(value); value == d.Task.Credential.Value {
+			d.warn("%q holds this run's key for the model, so the harness can read that key and use it past the budget: take it out of the file, or leave out --copy", copied)
+		}
+	}
 }

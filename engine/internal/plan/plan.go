@@ -83,7 +83,6 @@ func Make(ctx context.Context, req request.Request, state State) (*Plan, error) 
 		d.checkSetup,
 		d.checkNewCheckout,
 		func() error { return d.planSource(ctx, state) },
-		func() error { return d.planUncommitted(ctx) },
 		func() error {
 			return d.chooseAdapter(state.Catalog, cmp.Or(d.Sandbox.Source.Repo, d.Sandbox.Source.Workdir))
 		},
@@ -92,6 +91,7 @@ func Make(ctx context.Context, req request.Request, state State) (*Plan, error) 
 		d.checkCluster,
 		d.checkMCP,
 		d.planLaunch,
+		func() error { return d.planUncommitted(ctx) },
 		d.planBudget,
 		d.planEgress,
 		d.planMounts,

@@ -4,10 +4,11 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-
-	"github.com/paddock-run/paddock/internal/fsutil/safefs"
+	"syscall"
 )
 
 const (
@@ -15,34 +16,33 @@ const (
 	maxEnvVariables = 1000
 )
 
-// assignment matches a variable with a value that is in quotes, perhaps over several lines, or ends at a comment.
-var assignment = regexp.MustCompile(`(?m)^[ \t\x{feff}]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*?)(?:[ \t]#.*)?$)`)
+var (
+	// assignment matches a variable with a value that is in quotes, perhaps over several lines, or ends at a comment.
+	assignment = regexp.MustCompile(`(?m)^[ \t\x{feff}]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*?)(?:[ \t]#.*)?$)`)
+	// plainWord matches a development password such as "postgres", whose masking would garble all that mentions the word.
+	plainWord = regexp.MustCompile(`^[a-z_-]{0,15}$`)
+)
 
-// IsEnvFile guesses by its name whether a file sets environment variables, as .env, .env.local, .envrc and prod.env do.
-func IsEnvFile(name string) bool {
-	return strings.HasPrefix(path.Base(name), ".env") || path.Ext(name) == ".env"
-}
-
-// HideEnvFile hides the likely secrets of the file at name, below dir. One that cannot be read has none to leak.
-func (s *Set) HideEnvFile(dir, name string) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return
+// InEnvFile returns the likely secrets of the file at name below dir, if its name says that it sets environment
+// variables, as .env, .env.local, .envrc and prod.env do. One that cannot be read has none to leak.
+func InEnvFile(dir, name string) (secrets []string) {
+	if !strings.HasPrefix(path.Base(name), ".env") && path.Ext(name) != ".env" {
+		return nil
 	}
-	defer root.Close()
-	file, _, err := safefs.OpenAsIs(root, name)
+	file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return
+		return nil
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
 	text, _ := io.ReadAll(io.LimitReader(file, maxEnvFileBytes))
 	for _, match := range assignment.FindAllStringSubmatch(string(text), maxEnvVariables) {
 		variable, value := match[1], strings.TrimSpace(match[2]+match[3]+match[4])
-		if Likely(variable, value) {
-			s.Hide(value)
-		}
-		for _, password := range PasswordsIn(variable, value) {
-			s.Hide(password)
+		if secrets = append(secrets, PasswordsIn(variable, value)...); Likely(variable, value) {
+			secrets = append(secrets, value)
 		}
 	}
+	return slices.DeleteFunc(secrets, plainWord.MatchString)
 }
