@@ -22,7 +22,7 @@ func TestVersionConstraint(t *testing.T) {
 func TestPlaceholderKeyLeavesSetupItsEnvironment(t *testing.T) {
 	u := newRigFor(t, agent+auth)
 	u.variables["AGENT_KEY"] = "local" // as in /usr/local/bin and localhost
-	u.run(`finish $(cat seen)`, with(`"setup": ["echo $NO_PROXY > seen"]`)).wantOutput("localhost,127.0.0.1,::1")
+	u.run(`finish $(cat seen)`, with(`"setup": ["echo $NO_PROXY > seen"]`)).wantOutput("localhost,127.0.0.1,::1,0.0.0.0,::,paddock")
 }
 
 func TestSetupGetsNoKeyAndStopsAtItsFirstFailure(t *testing.T) {

@@ -39,11 +39,12 @@ func TestEnvironmentIsTheImagesAndNothingOfTheHosts(t *testing.T) {
 	w := world.Parallel(t)
 	w.Env["HOST_ONLY"], w.Env["PASSED"], w.Env["ALL_PROXY"] = "host", "on", "http://host.invalid"
 	_, out := w.Script(`tr '\0' '\n' </proc/$$/environ`, "--env", "GIVEN=a=b,c", "--env", "PASSED")
-	const proxy, direct = "http://127.0.0.1:18642", "localhost,127.0.0.1,::1"
+	const proxy, direct = "http://127.0.0.1:18642", "localhost,127.0.0.1,::1,0.0.0.0,::,paddock"
+	const path = "/home/agent/.local/bin:/home/agent/go/bin:/home/agent/.cargo/bin:/usr/local/bin:/usr/bin:/bin"
 	assert.Equal(t, out, strings.Join([]string{
 		"GIVEN=a=b,c", "HOME=/home/agent", "HTTPS_PROXY=" + proxy, "HTTP_PROXY=" + proxy, "NO_PROXY=" + direct,
-		"PADDOCK_BLOCKED_FILE=/tmp/paddock-blocked", "PASSED=on",
-		"PATH=/usr/local/bin:/usr/bin:/bin", "PWD=/workspace", "USER=agent", "http_proxy=" + proxy, "https_proxy=" + proxy, "no_proxy=" + direct, "",
+		"NPM_CONFIG_PREFIX=/home/agent/.local", "PADDOCK_BLOCKED_FILE=/tmp/paddock-blocked", "PADDOCK_PATH=" + path, "PASSED=on",
+		"PATH=" + path, "PWD=/workspace", "USER=agent", "http_proxy=" + proxy, "https_proxy=" + proxy, "no_proxy=" + direct, "",
 	}, "\n"))
 }
 

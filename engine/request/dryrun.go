@@ -52,6 +52,7 @@ type PlannedLimits struct {
 	MemoryBytes int64   `json:"memory_bytes,omitempty"` // MemoryBytes is the memory limit.
 	Pids        int64   `json:"pids,omitempty"`         // Pids is the limit on processes and threads.
 	DiskBytes   int64   `json:"disk_bytes,omitempty"`   // DiskBytes is how much the run's files may grow.
+	ShmBytes    int64   `json:"shm_bytes,omitempty"`    // ShmBytes is the size of /dev/shm.
 }
 
 // Budget is what would stop a harness, with zero for no cap.

@@ -114,7 +114,7 @@ type Request struct {
 	MemoryBytes           int64   `json:"memory_bytes,omitempty"`            // MemoryBytes is the memory limit, from 32 MiB. The default is the adapter's, or 4 GiB.
 	Pids                  int64   `json:"pids,omitempty"`                    // Pids limits processes and threads, from 32. The default is the adapter's, or 4,096.
 	DiskBytes             int64   `json:"disk_bytes,omitempty"`              // DiskBytes is how much the run's files may grow. The default is no limit.
-	ShmBytes              int64   `json:"shm_bytes,omitempty"`               // ShmBytes is the size of /dev/shm. The default is an eighth of the memory limit.
+	ShmBytes              int64   `json:"shm_bytes,omitempty"`               // ShmBytes is the size of /dev/shm, up to half of the memory limit. The default is an eighth.
 	AllowUnenforcedLimits bool    `json:"allow_unenforced_limits,omitempty"` // AllowUnenforcedLimits makes a limit that the kernel does not apply a warning, not a failure.
 
 	MaxTurns    int      `json:"max_turns,omitempty"`    // MaxTurns is the budget in replies of the model. The default is no limit.

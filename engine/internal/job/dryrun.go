@@ -135,6 +135,7 @@ func (d *dryRun) describeContainer(mounts []container.Mount) {
 		d.Mounts = append(d.Mounts, request.Mount{Source: mount.Source, Target: mount.Target, Writable: !mount.ReadOnly})
 	}
 	limits := sb.Limits()
+	d.Limits.ShmBytes = sb.ShmBytes()
 	d.Limits.CPUs, d.Limits.MemoryBytes, d.Limits.Pids = limits.CPUs, limits.MemoryBytes, limits.Pids
 }
 

@@ -36,6 +36,7 @@ func (d *draft) planEgress() error {
 	if err := errors.Join(d.checkForwards(), d.checkTrust()); err != nil {
 		return err
 	}
+	d.noteLoopbackRules()
 	return d.planPolicy(d.Task.Launch.Allow)
 }
 

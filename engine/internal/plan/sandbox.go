@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker/go-units"
+
 	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/git/worktree"
@@ -60,6 +62,7 @@ func (d *draft) checkHost() error {
 		{"--image", d.req.Image != ""},
 		{"--base-image", d.req.BaseImage != ""},
 		{"--oci-runtime", d.req.OCIRuntime != ""},
+		{"--shm-size", d.req.ShmBytes != 0},
 		{"--mount", len(d.req.Mounts) > 0},
 		{"--allow", len(d.req.Allow) > 0},
 		{"--add-host", len(d.req.AddHosts) > 0},
@@ -123,6 +126,7 @@ const (
 	minMemoryBytes = 32 << 20
 	minPids        = 32
 	minCPUs        = 0.01
+	minShmBytes    = 64 << 10
 )
 
 func (d *draft) planLimits() error {
@@ -139,11 +143,19 @@ func (d *draft) planLimits() error {
 		return fmt.Errorf("a pids limit of %d is below the least, %d: it counts threads, init's among them", l.Pids, minPids)
 	case l.CPUs != 0 && l.CPUs < minCPUs:
 		return fmt.Errorf("a cpu limit of %v is below the least, %v", l.CPUs, minCPUs)
+	case d.req.ShmBytes != 0 && d.req.ShmBytes < minShmBytes:
+		return fmt.Errorf("a --shm-size of %d bytes is below the least, 64k: give it a unit, as in 512m or 1g", d.req.ShmBytes)
+	case d.req.ShmBytes > d.Sandbox.Limits().MemoryBytes/2:
+		return fmt.Errorf("--shm-size is more than half of the memory limit, %s, towards which /dev/shm counts: lower it, or raise --memory",
+			units.BytesSize(float64(d.Sandbox.Limits().MemoryBytes)))
 	case d.Sandbox.OnHost && l != (container.Limits{}) && !d.req.AllowUnenforcedLimits:
 		return errors.New("cpu, memory and pids limits need a container: leave out --runtime host, or add --allow-unenforced-limits")
 	}
 	return nil
 }
+
+// ShmBytes is the size of /dev/shm. That is memory which no OOM kill frees, so it stays well below the limit.
+func (s *Sandbox) ShmBytes() int64 { return cmp.Or(s.Options.ShmBytes, s.Limits().MemoryBytes/8) }
 
 // Limits are the declared ones, and paddock's defaults for the rest.
 func (s *Sandbox) Limits() container.Limits {

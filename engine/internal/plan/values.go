@@ -51,7 +51,7 @@ func (d *draft) checkValues() error {
 	for flag, value := range map[string]float64{
 		"depth": float64(req.Depth), "max-turns": float64(req.MaxTurns), "max-cost": req.MaxCostUSD,
 		"timeout": float64(req.Timeout), "idle-timeout": float64(req.IdleTimeout), "grace": float64(req.Grace), "exit-grace": float64(req.ExitGrace),
-		"cpus": req.CPUs, "memory": float64(req.MemoryBytes), "pids": float64(req.Pids),
+		"cpus": req.CPUs, "memory": float64(req.MemoryBytes), "pids": float64(req.Pids), "shm-size": float64(req.ShmBytes),
 		"disk": float64(req.DiskBytes), "max-tokens": float64(req.MaxTokens), "ask-timeout": float64(req.AskTimeout),
 	} {
 		if value < 0 {

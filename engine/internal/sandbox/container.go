@@ -102,7 +102,7 @@ func (s *Sandbox) containerSpec(ctx context.Context) (spec container.Spec, err e
 		Command:    []string{layout.Init},
 		Mounts:     Mounts(p, site.remains.scratch, site.remains.workspace),
 		Limits:     limits,
-		ShmBytes:   cmp.Or(p.Options.ShmBytes, limits.MemoryBytes/8),
+		ShmBytes:   p.ShmBytes(),
 		OCIRuntime: p.Options.OCIRuntime,
 	}
 	if spec.Copy, err = site.wantsCopies(); err != nil {

@@ -103,6 +103,7 @@ func (s *dryRunSheet) bounds(d plugin.DryRun) {
 	s.add("limits", cmp.Or(joinSet(
 		ifSet(limits.CPUs, "cpus %v"), ifTrue(limits.MemoryBytes > 0, "memory "+units.BytesSize(float64(limits.MemoryBytes))),
 		ifSet(limits.Pids, "pids %d"), ifTrue(limits.DiskBytes > 0, "disk "+units.BytesSize(float64(limits.DiskBytes))),
+		ifTrue(limits.ShmBytes > 0, "shm-size "+units.BytesSize(float64(limits.ShmBytes))),
 	), "none"))
 	s.add("budget", joinSet(
 		ifSet(budget.MaxTurns, "max-turns %d"), ifSet(budget.MaxCostUSD, "max-cost $%v"), ifSet(budget.MaxTokens, "max-tokens %d"),
