@@ -38,6 +38,7 @@ func Groups(r *request.Request) []Group {
 		{"install-key", "install.key", words(&r.Install.Key, anyText).inFiles(parseGlob), Repo | Container | Planned, "install again when a file that matches `GLOB` changes (default: lock files and manifests)"},
 		{"install-allow", "install.allow", words(&r.Install.Allow, anyText).inFiles(parseRule), Repo | Container | Planned, "let the install reach `RULE`, or any public host with the rule public"},
 		{"allow-install-hosts", "allow_install_hosts", toggle(&r.AllowInstallHosts), Repo | Container, "let the harness reach the hosts that the install reached"},
+		{"service", "services", services(&r.Services), Repo | Container | Planned, "run a server on the sandbox's localhost, with one `NAME.KEY=VALUE` for each of image, port, env.VARIABLE, ready, ready_timeout and command"},
 	}}, {"Prompt and tools", []Option{
 		{"project", "project", one(&r.Project, anyText), Repo | Planned, "describe the project in the prompt, as `TEXT`"},
 		{"input", "input", inputs(&r.Inputs), 0, "show a file or directory read-only at /inputs/KEY/, as `KEY=PATH`"},

@@ -57,7 +57,7 @@ func fileWith(o options.Option, inRepo bool) (*File, error) {
 func TestEveryKeyIsRefusedOrReviewedInARepository(t *testing.T) {
 	empty := (&File{Path: "/f"}).Review(&File{})
 	for _, o := range table {
-		if o.Key == "" {
+		if o.Key == "" || o.Flag == "service" { // which has keys of its own, and tests of its own
 			continue
 		}
 		if f, err := fileWith(o, false); err != nil || len(f.Settings) != 1 {

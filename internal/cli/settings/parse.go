@@ -140,6 +140,8 @@ func whyNotInRepo(s Setting) string {
 // values reads what an option is set to. A key with nothing below it is an empty list or mapping.
 func (p *parser) values(n *yaml.Node, s Setting) {
 	switch shape := s.option().Shape; {
+	case s.is("service"):
+		p.services(n, s)
 	case shape == options.Mapping:
 		for name, value := range p.mapping(n, s.Label()) {
 			p.add(s, name.Value, value)

@@ -18,6 +18,7 @@ import (
 // These are the sections of a review. The gravest is last, so that nothing above can push it off the screen.
 const (
 	installs = iota
+	serves
 	runs
 	sets
 	knobs
@@ -28,6 +29,7 @@ const (
 
 var headings = [...]string{
 	installs: "Runs once, in a sandbox with no harness and no key for a model, and is cached",
+	serves:   "Runs beside the harness, each in a container with no network and none of your files",
 	runs:     "Runs in the sandbox, before the harness", sets: "Sets in the sandbox's environment", knobs: "Sets knobs",
 	limits: "Sets limits", others: "Sets other defaults", reaches: "Reaches outside the sandbox",
 }
@@ -62,7 +64,7 @@ func (f *File) Review(user *File) adapters.Review {
 	var text strings.Builder
 	text.WriteString(termtext.Visible("Settings of a repository ("+f.Path+")") + "\n")
 	for section, heading := range headings {
-		if (section == installs || section == others) && len(lines[section]) == 0 {
+		if (section == installs || section == serves || section == others) && len(lines[section]) == 0 {
 			continue
 		}
 		text.WriteString("\n" + heading + "\n")
@@ -84,6 +86,8 @@ func describe(s Setting, user *File) (section int, line string) {
 		return installs, command(s.Value)
 	case s.is("install-key"):
 		return installs, fmt.Sprintf("and again when %q changes", s.Value)
+	case s.is("service"):
+		return serves, describeService(s)
 	case s.is("setup"):
 		return runs, command(s.Value)
 	case s.is("env"):
@@ -112,6 +116,8 @@ func outside(s Setting) string {
 		return "chooses your engine: " + s.Value
 	case s.is("base-image"):
 		return "pulls " + s.Value + " with your registry login, and BUILDS on it with the engine's network and no allowlist"
+	case s.is("service") && s.Name == s.service()+".image":
+		return "pulls " + s.Value + " with your registry login, and runs it as the service " + s.service()
 	case s.is("forward"):
 		port, service, _ := strings.Cut(s.Value, ":")
 		return fmt.Sprintf("CONNECTS port %s in the sandbox to %s, as YOUR MACHINE reaches it, with nothing inspected", port, service)
