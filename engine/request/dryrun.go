@@ -23,6 +23,8 @@ type DryRun struct {
 	Files  []HomeFile `json:"files,omitempty"`  // Files are the files that would be written into the private home.
 	Mounts []Mount    `json:"mounts,omitempty"` // Mounts are the request's, the adapter's and paddock's own.
 
+	Services map[string]Service `json:"services,omitempty"` // Services are the servers that would start beside the harness, by name.
+
 	Limits     PlannedLimits   `json:"limits"`                // Limits are the limits that would be asked for.
 	Budget     Budget          `json:"budget"`                // Budget is what would stop the harness.
 	Egress     *PlannedEgress  `json:"egress,omitempty"`      // Egress is what the harness could reach. It is missing under the host runtime, where nothing is refused.

@@ -145,6 +145,8 @@ func settingValue(o options.Option) string {
 	switch {
 	case !hasValue:
 		return "`true` or `false`"
+	case o.Flag == "service":
+		return "`{NAME: {KEY: VALUE}}`"
 	case o.Shape == options.Mapping:
 		return "`{" + strings.Replace(placeholder, o.Separator, ": ", 1) + "}`"
 	case o.Shape == options.List:

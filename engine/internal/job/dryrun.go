@@ -77,6 +77,7 @@ func DryRun(ctx context.Context, p *plan.Plan, runs *history.History) (_ *reques
 	if !p.Sandbox.OnHost {
 		d.describeContainer(sandbox.Mounts(&p.Sandbox, scratch, workspace))
 		d.describeEgress()
+		d.describeServices()
 	}
 	secrets.Value(&d.DryRun)
 	return &d.DryRun, nil
@@ -149,6 +150,20 @@ func (d *dryRun) describeEgress() {
 		if address, err := url.Parse(secret.ProxyURL(proxy)); err == nil && address.Host != "" && !slices.Contains(d.Egress.Proxies, address.Host) {
 			d.Egress.Proxies = append(d.Egress.Proxies, address.Host)
 		}
+	}
+}
+
+func (d *dryRun) describeServices() {
+	d.Services = map[string]request.Service{}
+	for _, planned := range d.plan.Services {
+		shown := planned.Service
+		shown.Env, shown.Command = maps.Clone(shown.Env), slices.Clone(shown.Command)
+		for name, value := range shown.Env {
+			if value != "" && (secret.Likely(name, value) || secret.PasswordsIn(name, value) != nil) { // even one that is too short to be searched for
+				shown.Env[name] = redact.Mask
+			}
+		}
+		d.Services[planned.Name] = shown
 	}
 }
 

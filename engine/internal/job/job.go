@@ -18,6 +18,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/engine/internal/recorder"
 	"github.com/paddock-run/paddock/engine/internal/sandbox"
+	"github.com/paddock-run/paddock/engine/internal/service"
 	"github.com/paddock-run/paddock/engine/internal/stop"
 	"github.com/paddock-run/paddock/engine/internal/task"
 	"github.com/paddock-run/paddock/engine/internal/verdict"
@@ -77,10 +78,12 @@ func (j Job) inSandbox(use func(*sandbox.Sandbox, *task.Task) error, conclude fu
 	})
 }
 
-// open makes the site, the perimeter and the sandbox. Closing them stores what they return in left.
+// open makes the services, the site, the perimeter and the sandbox. Closing them stores what they return in left.
 func (j Job) open(left *closed) (sb *sandbox.Sandbox, t *task.Task, err error) {
 	ctx, cancel := context.WithTimeoutCause(j.Events.Stop.Context(), sandbox.PrepareTimeout, fmt.Errorf("no sandbox after %v", sandbox.PrepareTimeout))
 	defer cancel()
+	services := service.Start(j.Plan.Services, j.History.Backends, j.Events)
+	j.undo.Add(func() error { services.Close(); return nil })
 	site, err := sandbox.Prepare(ctx, &j.Plan.Sandbox, j.History.Backends, j.Events)
 	j.undo.Add(func() error { left.remains = site.Close(); return nil })
 	if err != nil {
@@ -105,6 +108,9 @@ func (j Job) open(left *closed) (sb *sandbox.Sandbox, t *task.Task, err error) {
 		}
 		if err := installed.Restore(ctx); err != nil {
 			return verdict.Failed(event.ReasonInstall, fmt.Errorf("the install could not be restored: %w", err))
+		}
+		if err := services.Await(ctx, network.Offer); err != nil {
+			return err
 		}
 		if sb, err = sandbox.Open(ctx, site, network); err != nil {
 			return err

@@ -36,6 +36,9 @@ func (s *Sandbox) openContainer(ctx context.Context, network Network) error {
 	s.connect(ctx, box, network)
 	prepare := link.Prepare{Writable: []string{layout.Workspace, layout.Home, layout.Tmp}, Listen: network.Addresses(), Resolver: layout.DNSAddress}
 	prepare.Glance, prepare.Resolve = site.glance(), targets(site.plan.Mounts)
+	if site.service != "" {
+		prepare.Writable, prepare.Resolver = []string{layout.Home, layout.Tmp}, ""
+	}
 	var lane *laneOffer
 	if !spec.Copy {
 		if lane = offerLane(site.remains.scratch.Tmp()); lane != nil {
@@ -61,6 +64,9 @@ func (s *Sandbox) openContainer(ctx context.Context, network Network) error {
 	}
 	if err != nil {
 		return err
+	}
+	if site.service != "" {
+		return s.keep(files.Send(ctx, s.filesConfig(), s.link, spec.Mounts, "the service "+site.service))
 	}
 	config := s.filesConfig(site.OnHost().Root)
 	for _, mount := range spec.Mounts {
@@ -191,7 +197,7 @@ func (s *Sandbox) checkLimits(read link.Limits) error {
 	if (warning != "" || err != nil) && !site.plan.OnCluster && s.Info.Engine.CgroupVersion != 1 {
 		site.doubtful = true
 	}
-	if warning != "" {
+	if warning != "" && site.service == "" { // the run's own sandbox lacks the same
 		site.events.Warn("%s", warning)
 	}
 	return verdict.Blame(event.ReasonLimits, err)

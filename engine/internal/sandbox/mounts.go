@@ -22,9 +22,9 @@ import (
 	"github.com/paddock-run/paddock/internal/git/worktree"
 )
 
-// Mounts are all that a container sees of this machine: the run's own files, and then the plan's mounts.
+// Mounts are all that a container sees of this machine: the run's own files, and then the plan's mounts. A service has no workspace.
 func Mounts(p *plan.Sandbox, scratch layout.Scratch, workspace *worktree.Workspace) []container.Mount {
-	dirs := scratch.OnHost(workspace.Root())
+	dirs := scratch.OnHost("")
 	mounts := []container.Mount{
 		{Source: scratch.Init(), Target: layout.Init, ReadOnly: true, Relabel: true},
 		{Source: dirs.Home, Target: layout.Home, Relabel: true},
@@ -38,6 +38,9 @@ func Mounts(p *plan.Sandbox, scratch layout.Scratch, workspace *worktree.Workspa
 	}
 	for _, target := range slices.Sorted(maps.Keys(ownFiles(p, imagedirs.Image{}, user{}))) {
 		mounts = append(mounts, container.Mount{Source: scratch.Path(path.Base(target)), Target: target, ReadOnly: true, Relabel: true})
+	}
+	if workspace == nil {
+		return mounts
 	}
 	for _, mount := range workspace.Mounts() {
 		mounts = append(mounts, container.Mount{Source: mount.Source, Target: mount.Target, ReadOnly: mount.ReadOnly, Relabel: mount.Private})

@@ -29,6 +29,7 @@ const PrepareTimeout = time.Hour
 // Site is what a sandbox is made from: an engine, an image, a checkout and a scratch directory.
 type Site struct {
 	id       string // its container's
+	service  string // the name of the service that it is for, if any. Such a site has no checkout.
 	plan     *plan.Sandbox
 	events   *recorder.Recorder
 	backends *backend.Pool
@@ -116,7 +117,12 @@ func (s *Site) checkoutOptions(dir string) worktree.Options {
 }
 
 // OnHost says where the site's directories are on this machine.
-func (s *Site) OnHost() layout.View { return s.remains.scratch.OnHost(s.remains.workspace.Root()) }
+func (s *Site) OnHost() layout.View {
+	if s.service != "" {
+		return s.remains.scratch.OnHost("")
+	}
+	return s.remains.scratch.OnHost(s.remains.workspace.Root())
+}
 
 // View says where they are for a program in the sandbox.
 func (s *Site) View() layout.View {

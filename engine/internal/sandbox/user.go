@@ -77,6 +77,9 @@ func (s *Site) warnOfUnwritable() {
 
 // wantsCopies decides between mounts and copies, before the engine has been tried.
 func (s *Site) wantsCopies() (bool, error) {
+	if s.plan.Options.Files == plan.FilesCopied {
+		return true, nil
+	}
 	leaks := !s.remains.workspace.CanMask()
 	if leaks && s.plan.Options.Files == plan.FilesShared {
 		const risk = "--workdir ignores case, so with --files shared the harness can write your .git as .GIT"
@@ -85,7 +88,7 @@ func (s *Site) wantsCopies() (bool, error) {
 		}
 		s.events.Warn("--allow-unsafe-mounts: %s", risk)
 	}
-	return s.plan.Options.Files == plan.FilesCopied || s.plan.Options.Files == "" && (s.engine.Info().Remote || leaks), nil
+	return s.plan.Options.Files == "" && (s.engine.Info().Remote || leaks), nil
 }
 
 // checkCopiable refuses what of the caller's cannot be copied with the meaning that a mount has.

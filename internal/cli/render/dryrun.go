@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net"
 	"regexp"
 	"slices"
@@ -123,6 +124,14 @@ func (s *dryRunSheet) reach(d plugin.DryRun) {
 	}
 	for _, forward := range d.Forwards {
 		s.add("forward", fmt.Sprintf("localhost:%d to %s", forward.Port, net.JoinHostPort(forward.Host, strconv.Itoa(forward.HostPort))))
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Services)) {
+		service := d.Services[name]
+		s.add("service", fmt.Sprintf("%s: %s at localhost:%d, ready within %v", name, service.Image, service.Port, time.Duration(service.ReadyTimeout)),
+			ifSet(asWords(service.Command...), "  command: %s"), ifSet(service.Ready, "  ready: %s"))
+		for _, variable := range slices.Sorted(maps.Keys(service.Env)) {
+			s.add("", "  "+asWords(variable)+"="+asWords(service.Env[variable]))
+		}
 	}
 	for _, server := range d.MCPServers {
 		s.add("mcp", server.Name+": "+cmp.Or(server.URL, asWords(server.Argv...))+ifSet(server.Dir, ", in %s"),
