@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,8 +50,12 @@ func Build(ctx context.Context, engine store.Store, name string, recipe *Recipe,
 			report := opts.reporter()
 			report(store.Progress{Phase: "build", Detail: "building the " + name + " image"})
 			build := store.Build{Dockerfile: []byte(recipe.plan.qualified), ContextDir: dir, Tag: tag, Labels: recipe.labels(name), Offline: opts.Offline}
+			if err := opts.Network.addTo(&build); err != nil {
+				return err
+			}
 			if err := engine.BuildImage(ctx, build, report); err != nil {
-				return keepClass(err, fmt.Errorf("building the %s image failed: %s", name, termtext.Strip(err.Error())))
+				why := strings.TrimSpace(opts.Network.passwords().Text(termtext.Strip(err.Error())) + "\n" + opts.Network.Hint)
+				return keepClass(err, fmt.Errorf("building the %s image failed: %s", name, why))
 			}
 			return nil
 		})
@@ -114,39 +119,37 @@ func (r *Recipe) OnBase(ref string) (*Recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	var text string
+	text, found := "", true
 	if r.generated {
 		_, steps, _ := strings.Cut(r.dockerfile, "\n")
 		text = "FROM " + image + "\n" + steps
-	} else if text, err = withBaseArg(r.dockerfile, image); err != nil {
-		return nil, err
+	} else if text, found, err = withArg(r.dockerfile, baseArg, image); !found {
+		return nil, cmp.Or(err, errNoBaseArg)
 	}
-	plan, err := newPlan(text)
+	rebased, err := r.withText(text)
 	if err != nil {
 		return nil, fmt.Errorf("with %s as the base: %w", image, err)
 	}
-	if !slices.Contains(plan.images, image) {
+	if !slices.Contains(rebased.plan.images, image) {
 		return nil, errNoBaseArg
 	}
-	rebased := *r
-	rebased.dockerfile, rebased.plan, rebased.userBase = text, plan, image
-	return &rebased, nil
+	rebased.userBase = image
+	return rebased, nil
 }
 
 var errNoBaseArg = errors.New("the adapter's Dockerfile has no base to replace: " +
 	"put `ARG BASE_IMAGE=its-present-base` before its first FROM, and start its last stage with `FROM ${BASE_IMAGE}`")
 
-// withBaseArg rewrites each global ARG that declares baseArg.
-func withBaseArg(dockerfile, image string) (string, error) {
+// withArg makes image the default in each global ARG that declares name.
+func withArg(dockerfile, name, image string) (_ string, found bool, _ error) {
 	p, err := newPlanner(dockerfile)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	found := false
 	for _, command := range p.globals {
 		words, declares := []string{"ARG"}, false
 		for _, arg := range command.Args {
-			if arg.Key == baseArg {
+			if arg.Key == name {
 				arg.Value, declares = &image, true
 			}
 			if arg.Value != nil {
@@ -159,10 +162,7 @@ func withBaseArg(dockerfile, image string) (string, error) {
 			found = true
 		}
 	}
-	if !found {
-		return "", errNoBaseArg
-	}
-	return strings.Join(p.lines, "\n"), nil
+	return strings.Join(p.lines, "\n"), found, nil
 }
 
 // version is the image's tag. People rebuild their own base under one name, so its id is part of it.

@@ -45,6 +45,8 @@ type Options struct {
 	AuthFiles []string
 	// Offline gives build steps no network. Base images are still pulled.
 	Offline bool
+	// Network is for the steps of a build.
+	Network Network
 	// Report, if set, is called with one event at a time, and not at all for an image that is present.
 	Report func(store.Progress)
 }
@@ -52,6 +54,7 @@ type Options struct {
 // reporter returns a function that passes on every major event and a few minor ones a second.
 func (o Options) reporter() func(store.Progress) {
 	var lastMinor time.Time
+	passwords := o.Network.passwords()
 	return func(progress store.Progress) {
 		if o.Report == nil {
 			return
@@ -62,7 +65,7 @@ func (o Options) reporter() func(store.Progress) {
 			}
 			lastMinor = time.Now()
 		}
-		progress.Detail = strings.Join(strings.Fields(termtext.Strip(progress.Detail)), " ")
+		progress.Detail = strings.Join(strings.Fields(passwords.Text(termtext.Strip(progress.Detail))), " ")
 		o.Report(progress)
 	}
 }

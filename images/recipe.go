@@ -49,7 +49,8 @@ type Recipe struct {
 	contextDir string            // set for a Dockerfile on disk
 	programs   map[string]string // the paths of paddock's own, by their names in files
 	generated  bool              // from a base and its install commands
-	userBase   string            // set by OnBase
+	bundled    bool
+	userBase   string // set by OnBase
 	ignore     []string
 	files      map[string]entry
 }
@@ -203,6 +204,7 @@ func fromBundle(name, helperDir string) (*Recipe, error) {
 	if err != nil {
 		return nil, err
 	}
+	recipe.bundled = true
 	for _, program := range recipe.plan.sources {
 		err := fs.ErrNotExist
 		if helperDir != "" {

@@ -15,6 +15,8 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/image"
 	buildkit "github.com/moby/buildkit/client"
+	"github.com/moby/buildkit/session"
+	"github.com/moby/buildkit/session/secrets/secretsprovider"
 	"github.com/opencontainers/go-digest"
 	"github.com/tonistiigi/fsutil"
 
@@ -98,7 +100,7 @@ func (r *Runtime) RemoveImage(ctx context.Context, ref string) error {
 }
 
 // BuildImage implements [store.Store] with the daemon's BuildKit. The session serves the context
-// and nothing else: no logins, secrets or SSH agent.
+// and the build's own secrets, and no logins or SSH agent.
 func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func(store.Progress)) (err error) {
 	defer func() { err = reach.ClassifyTransfer(ctx, err, r.ping) }()
 	// The Dockerfile is kept out of the context, where COPY would find it.
@@ -155,6 +157,9 @@ func solveOptions(build store.Build, recipeDir string) (buildkit.SolveOpt, error
 	for name, value := range build.Labels {
 		attributes["label:"+name] = value
 	}
+	for name, value := range build.Args {
+		attributes["build-arg:"+name] = value
+	}
 	if build.Offline {
 		attributes["force-network-mode"] = "none"
 	}
@@ -162,6 +167,7 @@ func solveOptions(build store.Build, recipeDir string) (buildkit.SolveOpt, error
 		Frontend:      "dockerfile.v0",
 		FrontendAttrs: attributes,
 		LocalMounts:   mounts,
+		Session:       []session.Attachable{secretsprovider.FromMap(build.Secrets)},
 		Exports:       []buildkit.ExportEntry{{Type: "moby", Attrs: map[string]string{"name": build.Tag}}},
 	}, nil
 }

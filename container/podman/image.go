@@ -144,18 +144,21 @@ func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func
 	for name, value := range build.Labels {
 		pairs = append(pairs, name+"="+value)
 	}
-	labels, err := json.Marshal(pairs)
-	if err != nil {
-		return err
+	// So do the secrets, which the service moves out of it before the build.
+	extra, secrets := map[string][]byte{dockerfile: build.Dockerfile}, []string{}
+	for id, content := range build.Secrets {
+		extra[dockerfile+id], secrets = content, append(secrets, "id="+id+",src="+dockerfile+id)
 	}
 	query := url.Values{
 		"t":          {build.Tag},
-		"labels":     {string(labels)},
+		"labels":     {asJSON(pairs)},
+		"buildargs":  {asJSON(build.Args)},
+		"secrets":    {asJSON(secrets)},
 		"dockerfile": {`["` + dockerfile + `"]`},
 		// This hides it from COPY, and takes the place of any ignore file among the staged ones.
 		"excludes":   {`["` + dockerfile + `"]`},
 		"pullpolicy": {"never"},
-		// The service's proxy variables may hold a password.
+		// The service's proxy variables are not the caller's.
 		"httpproxy": {"false"},
 		// Older Podman reuses a cached step although a file that it bind-mounts has changed.
 		"layers":           {"false"},
@@ -172,7 +175,7 @@ func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func
 	archive, writer := io.Pipe()
 	var writing sync.WaitGroup
 	writing.Go(func() {
-		writer.CloseWithError(panics.Catch(func() error { return writeBuildContext(ctx, writer, build, dockerfile) }))
+		writer.CloseWithError(panics.Catch(func() error { return writeBuildContext(ctx, writer, build.ContextDir, extra) }))
 	})
 	defer writing.Wait()
 	defer archive.Close()
@@ -185,16 +188,23 @@ func (r *Runtime) BuildImage(ctx context.Context, build store.Build, report func
 	return followBuild(response.Body, report)
 }
 
-func writeBuildContext(ctx context.Context, to io.Writer, build store.Build, dockerfile string) error {
+func asJSON[T []string | map[string]string](value T) string {
+	text, _ := json.Marshal(value) // strings always can be
+	return string(text)
+}
+
+func writeBuildContext(ctx context.Context, to io.Writer, dir string, extra map[string][]byte) error {
 	archive := tar.NewWriter(to)
-	if err := archive.WriteHeader(&tar.Header{Name: dockerfile, Mode: 0o600, Size: int64(len(build.Dockerfile))}); err != nil {
-		return err
-	}
-	if _, err := archive.Write(build.Dockerfile); err != nil {
-		return err
+	for name, content := range extra {
+		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))}); err != nil {
+			return err
+		}
+		if _, err := archive.Write(content); err != nil {
+			return err
+		}
 	}
 	// A rootless Podman may have no such owner, and the staged files' SELinux labels are not for the image.
-	files, err := fsutil.NewFS(build.ContextDir)
+	files, err := fsutil.NewFS(dir)
 	if err == nil {
 		files, err = fsutil.NewFilterFS(files, &fsutil.FilterOpt{Map: func(_ string, file *types.Stat) fsutil.MapResult {
 			file.Uid, file.Gid, file.Xattrs = 0, 0, nil

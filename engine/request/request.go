@@ -77,15 +77,19 @@ type Request struct {
 	// UserFiles gives the harness copies of the caller's own instructions, skills, commands and subagents, and their git identity.
 	UserFiles bool `json:"user_files,omitempty"`
 
-	Runtime      string            `json:"runtime,omitempty"`       // Runtime is "docker", "podman", "kubernetes" or "host". The default is the engine that is found.
-	Image        string            `json:"image,omitempty"`         // Image is an image to run, in place of the adapter's image or build.
-	BaseImage    string            `json:"base_image,omitempty"`    // BaseImage is an image on top of which the harness is built.
-	Packages     []string          `json:"packages,omitempty"`      // Packages are packages of the image's distribution, to add when it is built.
-	Setup        []string          `json:"setup,omitempty"`         // Setup holds shell commands that run in the sandbox before the harness.
-	OfflineBuild bool              `json:"offline_build,omitempty"` // OfflineBuild gives the steps of a build no network.
-	OCIRuntime   string            `json:"oci_runtime,omitempty"`   // OCIRuntime is the engine's name for a runtime such as gVisor or Kata.
-	Mounts       []Mount           `json:"mounts,omitempty"`        // Mounts are paths of the host to show in the sandbox.
-	Env          map[string]string `json:"env,omitempty"`           // Env sets environment variables for the harness and the setup commands.
+	Runtime      string   `json:"runtime,omitempty"`       // Runtime is "docker", "podman", "kubernetes" or "host". The default is the engine that is found.
+	Image        string   `json:"image,omitempty"`         // Image is an image to run, in place of the adapter's image or build.
+	BaseImage    string   `json:"base_image,omitempty"`    // BaseImage is an image on top of which the harness is built.
+	Packages     []string `json:"packages,omitempty"`      // Packages are packages of the image's distribution, to add when it is built.
+	Setup        []string `json:"setup,omitempty"`         // Setup holds shell commands that run in the sandbox before the harness.
+	OfflineBuild bool     `json:"offline_build,omitempty"` // OfflineBuild gives the steps of a build no network.
+	NodeImage    string   `json:"node_image,omitempty"`    // NodeImage is the image in which a bundled recipe runs npm to fetch its harness.
+	NPMMirror    string   `json:"npm_mirror,omitempty"`    // NPMMirror is the URL of the registry that npm uses in a build.
+	// BuildProxy is the URL at which a build's steps reach the company's proxy, or "none". The default is that of [Caller.Proxy], which also gives the login.
+	BuildProxy string            `json:"build_proxy,omitempty"`
+	OCIRuntime string            `json:"oci_runtime,omitempty"` // OCIRuntime is the engine's name for a runtime such as gVisor or Kata.
+	Mounts     []Mount           `json:"mounts,omitempty"`      // Mounts are paths of the host to show in the sandbox.
+	Env        map[string]string `json:"env,omitempty"`         // Env sets environment variables for the harness and the setup commands.
 	// AllowUnsafeMounts lets a mount or an input expose the engine's socket, the root, the user's home or paddock's state.
 	AllowUnsafeMounts bool `json:"allow_unsafe_mounts,omitempty"`
 	// Files is "shared" to bind this machine's files, or "copied" to send them to the engine. The default is what paddock detects.

@@ -70,6 +70,8 @@ type Build struct {
 	ContextDir string
 	Tag        string
 	Labels     map[string]string
+	Args       map[string]string // the values of ARGs
+	Secrets    map[string][]byte // what a step may mount, by id
 }
 
 // Progress is one step of a pull, a build or a push.

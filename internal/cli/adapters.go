@@ -181,7 +181,7 @@ func buildCommand(req *plugin.Request) *cobra.Command {
 		Long: `Build or pull an adapter's image ahead of a run, with Docker or Podman.
 
 A cluster builds nothing. --push puts the image, and paddock-init's, in the registry where a run with the same
---registry and --base-image looks for them.`,
+--registry, --base-image, --package and --node-image looks for them.`,
 		Example: `  paddock adapters build claude-code --base-image golang:1.26
   paddock adapters build claude-code --push --registry registry.example.com/team`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -209,7 +209,7 @@ A cluster builds nothing. --push puts the image, and paddock-init's, in the regi
 		},
 	}
 	flags := cmd.Flags()
-	options.AddFlags(flags, req, options.Named("runtime", "image", "base-image", "offline-build", "registry"))
+	options.AddFlags(flags, req, options.Named("runtime", "image", "base-image", "package", "offline-build", "ca-file", "build-proxy", "npm-mirror", "node-image", "registry"))
 	cmd.Flag("runtime").Usage = "build with `NAME`: docker or podman (default: the engine that is found)"
 	cmd.Flag("registry").Usage = "push to `HOST[/PATH]`, with your docker or podman login"
 	flags.BoolVar(&req.Push, "push", false, "put the image, and paddock-init's, in the registry")

@@ -46,7 +46,7 @@ func (p *Pool) PrepareImage(ctx context.Context, image plan.Image, report func(*
 func (p *Pool) imageOptions(image plan.Image, report func(*event.Progress)) images.Options {
 	return images.Options{
 		LockDir: p.Store.Path("locks"), TempDir: p.Store.Path("tmp"), Ledger: p.Ledger(),
-		AuthFiles: image.Options.Caller.RegistryLogins, Offline: image.Options.OfflineBuild,
+		AuthFiles: image.Options.Caller.RegistryLogins, Offline: image.Options.OfflineBuild, Network: image.Network,
 		Report: func(step store.Progress) {
 			report(&event.Progress{Phase: step.Phase, Detail: step.Detail, Current: step.Current, Total: step.Total})
 		},

@@ -18,6 +18,7 @@ type Image struct {
 	Name    string         // the adapter's id
 	Ref     string         // empty if it is built
 	Recipe  *images.Recipe // how it is built
+	Network images.Network // for the steps of its build
 }
 
 // MakeImage is [Make] for only the image, which needs no task or repository.
@@ -29,6 +30,7 @@ func MakeImage(ctx context.Context, req request.Request, adapters catalog.Catalo
 		d.checkBuilder,
 		func() error { return d.chooseAdapter(adapters, worktree.Around(ctx, cmp.Or(req.Workdir, req.Repo))) },
 		d.planImage,
+		d.planBuild,
 	)
 	return d.Sandbox.Image, err
 }

@@ -87,6 +87,7 @@ func Make(ctx context.Context, req request.Request, state State) (*Plan, error) 
 			return d.chooseAdapter(state.Catalog, cmp.Or(d.Sandbox.Source.Repo, d.Sandbox.Source.Workdir))
 		},
 		d.planImage,
+		d.planBuild,
 		d.checkFiles,
 		d.checkCluster,
 		d.checkMCP,
@@ -164,7 +165,7 @@ func (d *draft) record() runstore.Record {
 
 // settings are what a resume inherits. A value that holds a secret is not stored.
 func (d *draft) settings() runstore.Settings {
-	settings := runstore.Settings{BaseRef: d.req.BaseRef, Image: d.req.Image, BaseImage: d.req.BaseImage, Config: maps.Clone(d.req.Config)}
+	settings := runstore.Settings{BaseRef: d.req.BaseRef, Image: d.req.Image, BaseImage: d.req.BaseImage, Packages: d.req.Packages, NodeImage: d.req.NodeImage, Config: maps.Clone(d.req.Config)}
 	for _, key := range slices.Sorted(maps.Keys(d.req.Config)) {
 		if value := d.req.Config[key]; d.secrets.In(value) {
 			delete(settings.Config, key)

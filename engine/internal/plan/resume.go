@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -65,6 +67,7 @@ func (d *draft) planResume(ctx context.Context, state State) (err error) {
 	}
 	if d.req.Image == "" && d.req.BaseImage == "" {
 		d.req.Image, d.req.BaseImage = inherited.Image, inherited.BaseImage
+		d.req.Packages, d.req.NodeImage = slices.Concat(inherited.Packages, d.req.Packages), cmp.Or(d.req.NodeImage, inherited.NodeImage)
 	}
 	for _, key := range inherited.Withheld {
 		// With its default instead, a key meant for a gateway could go to the provider.

@@ -61,6 +61,10 @@ func (d *draft) checkHost() error {
 	}{
 		{"--image", d.req.Image != ""},
 		{"--base-image", d.req.BaseImage != ""},
+		{"--package", len(d.req.Packages) > 0},
+		{"--node-image", d.req.NodeImage != ""},
+		{"--npm-mirror", d.req.NPMMirror != ""},
+		{"--build-proxy", d.req.BuildProxy != ""},
 		{"--oci-runtime", d.req.OCIRuntime != ""},
 		{"--shm-size", d.req.ShmBytes != 0},
 		{"--mount", len(d.req.Mounts) > 0},

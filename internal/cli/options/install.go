@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/images/pkgname"
+	"github.com/paddock-run/paddock/internal/netutil"
 )
 
 // Public is the rule that lets an install reach any public host.
@@ -21,6 +22,15 @@ func parseHarnessRule(text string) (string, error) {
 		return "", errors.New("the rule public is only for install.allow: list the hosts that the harness needs, or set allow_install_hosts")
 	}
 	return rule, err
+}
+
+func parseURL(text string) (string, error) { return text, netutil.CheckPlainURL(text) }
+
+func parseBuildProxy(text string) (string, error) {
+	if text == "none" {
+		return text, nil
+	}
+	return parseURL(text)
 }
 
 // parseGlob reads a pattern of paths in a repository.

@@ -64,7 +64,7 @@ func Groups(r *request.Request) []Group {
 		{"forward", "forward", list(&r.Forwards, forward, before(":")).inFiles(checkForward), Repo | Container, "offer a service on the sandbox's localhost, as `PORT:HOST:PORT`"},
 		{"add-host", "add_host", pairs(&r.AddHosts, ":").inFiles(checkHostAddress), Container, "resolve a name as `NAME:IP` says, and trust that address"},
 		{"allow-private", "allow_private", toggle(&r.AllowPrivate), 0, "let allowed names resolve to private and loopback addresses"},
-		{"ca-file", "ca_file", certificateFiles(&r.CACerts), Container, "also trust the PEM certificates in `FILE`, at the key broker and in the sandbox"},
+		{"ca-file", "ca_file", certificateFiles(&r.CACerts), Container, "also trust the PEM certificates in `FILE`, at the key broker, in the sandbox and in a build"},
 		{"ask", "ask", toggle(&r.Ask), Container, "ask you about a host that is not allowed, while its connection waits"},
 		{"ask-timeout", "ask_timeout", one(&r.AskTimeout, duration), 0, "refuse a host after `DURATION` with no answer (default 2m)"},
 	}}, {"Limits", []Option{
@@ -83,6 +83,9 @@ func Groups(r *request.Request) []Group {
 	}}, {"Image and engine", []Option{
 		{"image", "adapters.ID.image", one(&r.Image, anyText).inFiles(parseImage), Container, "use the image `REF` instead of the adapter's"},
 		{"offline-build", "offline_build", toggle(&r.OfflineBuild), 0, "give the image's build steps no network"},
+		{"build-proxy", "build_proxy", one(&r.BuildProxy, anyText).inFiles(parseBuildProxy), Container, "have build steps reach your proxy at `URL`, or go direct with none (default: HTTPS_PROXY and HTTP_PROXY)"},
+		{"npm-mirror", "npm_mirror", one(&r.NPMMirror, anyText).inFiles(parseURL), Container, "have npm fetch the harness from the registry at `URL` when the image is built"},
+		{"node-image", "node_image", one(&r.NodeImage, anyText).inFiles(parseImage), Container, "run that npm in the image `REF` (default: Docker Hub's node)"},
 		{"oci-runtime", "oci_runtime", one(&r.OCIRuntime, anyText), Container, "use the engine's OCI runtime `NAME`, such as runsc or kata"},
 		{"files", "files", strictChoice(&r.Files, "shared", "copied"), Container, "say `HOW` the engine gets this machine's files: shared or copied (default: paddock finds out)"},
 		{"allow-unsafe-mounts", "", toggle(&r.AllowUnsafeMounts), 0, "let a mount expose the engine's socket, the root, your home or paddock's state"},

@@ -36,7 +36,7 @@ adapters: {quill: {model: big, config: {base_url: "https://g.example", mode: ""}
 // fileWith returns a file that sets only o, for the adapter quill, or nil if the file is refused.
 func fileWith(o options.Option, inRepo bool) (*File, error) {
 	var err error
-	for _, text := range append(slices.Clone(o.Choices), "77", "7g", "7m", "true", "a.example", "a.example/b", "7:a:7", "a:/b", "10.0.0.7") {
+	for _, text := range append(slices.Clone(o.Choices), "77", "7g", "7m", "true", "a.example", "a.example/b", "7:a:7", "a:/b", "10.0.0.7", "http://a.example") {
 		switch text = fmt.Sprintf("%q", text); o.Shape {
 		case options.Mapping:
 			text = "{model: " + text + "}"

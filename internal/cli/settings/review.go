@@ -130,7 +130,7 @@ func outside(s Setting) string {
 	case s.is("install-allow"):
 		return "lets the install reach " + s.Value
 	case s.is("allow-install-hosts") && s.Value == "true":
-		return "lets the HARNESS reach EVERY HOST that the install reached, which the repository's own code can choose (allow_install_hosts)"
+		return "lets the HARNESS reach EVERY HOST that the install reached, which the repository's own code can choose (allow_install_hosts: true)"
 	case s.is("allow") && isAddress(s.Value):
 		return "allows the ADDRESS " + s.Value + ", even if it is your own machine or on your network"
 	case s.is("allow"):

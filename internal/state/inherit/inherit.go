@@ -72,7 +72,7 @@ func passesOn(name string, req request.Request) bool {
 	switch {
 	case within(name, notInherited), within(name, req.Without):
 		return false
-	case name == "image", name == "base_image":
+	case name == "image", name == "base_image", name == "packages":
 		return req.Image == "" && req.BaseImage == ""
 	case name == "credential", name == "credential_env":
 		return req.Credential == "" && req.CredentialEnv == ""

@@ -69,6 +69,8 @@ type Settings struct {
 	BaseRef   string            `json:"base_ref,omitempty"`
 	Image     string            `json:"image,omitempty"`
 	BaseImage string            `json:"base_image,omitempty"`
+	Packages  []string          `json:"packages,omitempty"`
+	NodeImage string            `json:"node_image,omitempty"`
 	Config    map[string]string `json:"config,omitempty"`
 	// Withheld are the keys of Config whose values held a secret.
 	Withheld []string `json:"withheld,omitempty"`
