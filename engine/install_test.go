@@ -162,6 +162,20 @@ func TestAWorkdirGetsTheInstallAndKeepsItsOwn(t *testing.T) {
 	p.wantInstalls(3, 1)
 }
 
+func TestUncommittedFilesAreNeverCached(t *testing.T) {
+	p := newProject(newRig(t, ""))
+	p.commit(".gitignore", "deps/\n.env\n.npmrc\n")
+	for _, name := range []string{"notes", ".env", ".npmrc"} {
+		p.Write(p.Repo, name, name+"\n")
+	}
+	script := p.installing("cat notes .env .npmrc >>~/.cache/lock || true")
+	copying := func(name string) edit { return with(`"dirty": true, "copy": [%q]`, filepath.Join(p.Repo, name)) }
+	p.run(showInstalled, script, copying(".env")).wantOutput("one one")
+	p.wantInstalls(1, 1)
+	p.run(showInstalled, script, copying(".npmrc")).wantOutput("one one notes .npmrc")
+	p.wantInstalls(2, 1)
+}
+
 func TestWhatAHarnessWroteIsNeverCached(t *testing.T) {
 	p := newProject(newRigFor(t, agent+auth))
 	p.variables["AGENT_KEY"] = key

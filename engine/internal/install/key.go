@@ -58,7 +58,8 @@ func (k keyFiles) differences(other keyFiles) (names []string) {
 	both := maps.Clone(k)
 	maps.Copy(both, other)
 	for _, name := range slices.Sorted(maps.Keys(both)) {
-		if k[name] != other[name] {
+		ours, weHave := k[name]
+		if theirs, theyHave := other[name]; ours != theirs || weHave != theyHave { // a file from --copy has no blob
 			names = append(names, name)
 		}
 	}
