@@ -11,7 +11,7 @@ func (t *Task) copyUserFiles(private *home.Home) error {
 	if len(skipped) > 0 {
 		t.events.Warn("--user-files passes over %q: each is a link that leads nowhere, in a circle or to your whole home", skipped[:min(len(skipped), 5)])
 	}
-	if err != nil {
+	if err != nil || t.plan.Identity.Name+t.plan.Identity.Email == "" {
 		return err
 	}
 	return private.WriteIdentity(t.plan.Identity.Name, t.plan.Identity.Email)

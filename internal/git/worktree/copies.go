@@ -101,12 +101,14 @@ func listIgnoredFiles(ctx context.Context, src Source, name string) ([]string, e
 			g, dir = userGitAt(filepath.Join(top, ".git"), top), above
 		}
 	}
-	out, err := g.Run(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", ":(literal)"+strings.TrimPrefix(name, dir+"/"))
+	reader, done := indexReader(ctx, g)
+	defer done()
+	out := reader.Run(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", ":(literal)"+strings.TrimPrefix(name, dir+"/"))
 	names := gitcmd.Records(out)
 	for i := range names {
 		names[i] = join(dir, names[i])
 	}
-	return names, err
+	return names, reader.Err()
 }
 
 // addCopies puts the files in the manifest with no blob, as a --workdir's ignored files are, so that no diff holds them.

@@ -58,6 +58,7 @@ type overlay struct {
 // addUncommitted brings the work into the i'th repository, and makes p list the result.
 func (b *builder) addUncommitted(ctx context.Context, i int, src Source, p *pack) error {
 	o := overlay{status: readStatus(ctx, src, p.Files, "all"), src: src, work: gitcmd.Files{}, pointers: map[string]lfsPointer{}, leftOut: map[string][]string{}}
+	defer o.close()
 	switch {
 	case o.git.Err() != nil:
 		return o.git.Err()
@@ -111,7 +112,7 @@ func (o *overlay) packStaged(ctx context.Context, gitDirs ...string) {
 		}
 	}
 	// Git writes a pack's temporary file among the objects, so it only borrows the user's.
-	reader := o.stage.With("GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strings.TrimSpace(gitcmd.Alternates(filepath.Join(o.src.CommonDir, "objects"))))
+	reader := o.stage.With(borrowing(filepath.Join(o.src.CommonDir, "objects")))
 	for _, dir := range gitDirs {
 		if ids.Len() > 0 {
 			reader.Feed(ctx, ids.String(), "pack-objects", "--quiet", "--window=0", filepath.Join(dir, "objects", "pack", "pack"))

@@ -15,7 +15,8 @@ const showStatus = "git status --porcelain -uall; git diff --cached --raw; git d
 // dirtyCheckout also checks that the user's repository was not written, and that a run which does nothing has no diff.
 func (r *rig) dirtyCheckout() *Workspace {
 	r.Helper()
-	const state = "find . -printf '%p %m %s %T@ %C@\n' | sort"
+	// Git renews the date of an object that it would have written for a sparse index.
+	const state = "find . -path './.git/objects/*' -print -o -printf '%p %m %s %T@ %C@\n' | sort"
 	before := r.sh(r.src, state)
 	w := r.create(r.src, "", "", dirty)
 	r.equal(r.sh(r.src, state), before)
@@ -55,6 +56,38 @@ echo forced >forced.log; git add -f forced.log; echo secret >secret.log; echo '*
 	r.equal(sum.Commits, 1)
 	r.sh(r.src, "rm secret.log a.tmp")
 	r.applies(r.src, w, sum)
+}
+
+func TestDirtyWorksInEveryKindOfCheckout(t *testing.T) {
+	for name, script := range map[string]string{
+		"linked":  "git -C src worktree add -q ../user",
+		"sha256":  "git init -q --object-format=sha256 user; cp -r src/* user; cd user; git add .; git commit -qm base",
+		"partial": "git -C src config uploadpack.allowFilter true; git clone -q --filter=blob:none --sparse file://$TOP/src user; git -C user sparse-checkout set --sparse-index in",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "mkdir in out; echo a >in/a; echo b >out/b; echo c >c")
+			r.sh(r.top, script)
+			r.src = filepath.Join(r.top, "user")
+			r.sh(r.src, `echo 2 >>in/a; echo 2 >>c; echo gone >gone; git add c gone; rm gone; echo n >"$(printf 'in/line\nbreak\377')"`)
+			w := r.dirtyCheckout()
+			r.equal(r.harness(w, showStatus), r.sh(r.src, showStatus))
+			r.harness(w, "echo 3 >>in/a")
+			r.equal(changed(r.collect(w)), "m:in/a")
+			r.sh(r.src, "git apply $TOP/patch")
+		})
+	}
+}
+
+func TestASparseIndexGainsNoObjects(t *testing.T) {
+	r := newRig(t, "mkdir in out; echo a >in/a; echo b >out/b; echo .env >.gitignore")
+	r.sh(r.src, "git sparse-checkout set --sparse-index in; echo 2 >>in/a; git add in; mkdir out; echo n >out/new; touch .env")
+	before := r.sh(r.src, "find .git | sort")
+	r.mentions(r.checkout().Warnings(), "out/")
+	_, err := r.copies(".env")
+	r.must(err)
+	r.dirtyCheckout()
+	r.create("", "", r.src)
+	r.equal(r.sh(r.src, "find .git | sort"), before)
 }
 
 func TestDirtyShowsNoOtherObjectOfTheUsers(t *testing.T) {

@@ -22,7 +22,9 @@ var statusSettings = []string{
 
 // mirrorIndex makes git status in the i'th private repository of a --workdir show what the user's shows.
 func (b *builder) mirrorIndex(ctx context.Context, i int, src Source, p *pack) error {
-	gitDir, user := b.path(b.gitDir(i)), userGitAt(src.GitDir, src.Repo).Series()
+	gitDir := b.path(b.gitDir(i))
+	user, done := indexReader(ctx, userGitAt(src.GitDir, src.Repo))
+	defer done()
 	settings := readSettings(ctx, user)
 	user.Fail(errors.Join(copySettings(settings, gitDir, statusSettings...), copySparseCheckout(ctx, src, gitDir), b.copyAttributes(ctx, i, src)))
 
@@ -47,7 +49,7 @@ func (b *builder) mirrorIndex(ctx context.Context, i int, src Source, p *pack) e
 	}
 	if len(staged) > 0 {
 		// Git writes a pack's temporary file among the objects, so it only borrows the user's.
-		private := gitcmd.Isolated(gitDir, gitDir).With("GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strings.TrimSpace(gitcmd.Alternates(filepath.Join(src.CommonDir, "objects"))))
+		private := gitcmd.Isolated(gitDir, gitDir).With(borrowing(filepath.Join(src.CommonDir, "objects")))
 		user.On(private).Feed(ctx, strings.Join(staged, ""), "pack-objects", "--quiet", "--window=0", "--missing=allow-any", filepath.Join(gitDir, "objects", "pack", "pack"))
 	}
 	if user.Err() != nil {

@@ -156,6 +156,7 @@ func (p *dirtyCheck) start(ctx context.Context, src Source, dir string, files []
 	p.found = append(p.found, found)
 	p.Go(panics.Guard(func() error {
 		s := readStatus(ctx, src, files, "normal")
+		defer s.close()
 		for _, c := range s.changes {
 			*found = append(*found, join(dir, c.path))
 		}

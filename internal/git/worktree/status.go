@@ -3,6 +3,7 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ type status struct {
 	config  map[string]string // the user's settings
 	head    string
 	changes []change
+	close   func()
 }
 
 // A change is one path of a status.
@@ -28,10 +30,11 @@ type change struct {
 	intended          bool // by git add --intent-to-add
 }
 
-// readStatus writes nothing. Tracked attributes choose among the user's filters, so each one is
-// switched off, and git enters no submodule. base is the commit's files, sorted.
+// readStatus writes nothing, and its caller closes the status. Tracked attributes choose among the user's
+// filters, so each one is switched off, and git enters no submodule. base is the commit's files, sorted.
 func readStatus(ctx context.Context, src Source, base []entry, untracked string) status {
-	s, count := status{git: userGitAt(src.GitDir, src.Repo).Series()}, 0
+	s, count := status{}, 0
+	s.git, s.close = indexReader(ctx, userGitAt(src.GitDir, src.Repo))
 	s.config = readSettings(ctx, s.git)
 	for key := range s.config {
 		if strings.HasPrefix(key, "filter.") { // an empty value means no command, and not required
@@ -61,6 +64,24 @@ func readSettings(ctx context.Context, user gitcmd.Series) map[string]string {
 		}
 	}
 	return settings
+}
+
+// indexReader makes the user's git safe for commands that read the index. To expand a sparse
+// index, even these write trees, so they get a directory of objects that lasts until done is called.
+func indexReader(ctx context.Context, user gitcmd.Git) (g gitcmd.Series, done func()) {
+	g = user.Series()
+	if g.Line(ctx, "config", "--type=bool", "--default=false", "index.sparse") != "true" {
+		return g, func() {}
+	}
+	objects := g.Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+	dir, err := os.MkdirTemp("", "paddock-objects-")
+	g.Fail(err)
+	return g.With("GIT_OBJECT_DIRECTORY="+dir, borrowing(objects)), func() { _ = os.RemoveAll(dir) }
+}
+
+// borrowing is the environment variable that lets git read the objects in dir too.
+func borrowing(dir string) string {
+	return "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strings.TrimSpace(gitcmd.Alternates(dir))
 }
 
 // parseChange reads a record of git's porcelain format, version 2.
