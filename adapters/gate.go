@@ -20,6 +20,7 @@ import (
 )
 
 // Gate remembers, for each untrusted file, the review that was last approved.
+// An approval holds for the same file in every worktree of its repository.
 type Gate struct {
 	// Dir is an absolute path in the user's state, never in a repository.
 	Dir string
@@ -47,6 +48,7 @@ type approval struct {
 	Format      int    `json:"format"`
 	Path        string `json:"path"`
 	Fingerprint string `json:"fingerprint"`
+	Portable    string `json:"portable,omitempty"`
 	Text        string `json:"text"`
 }
 
@@ -57,18 +59,26 @@ func (g Gate) Check(f Gated, r Review) error {
 	if s.Trusted {
 		return nil
 	}
-	last, err := g.read(f)
+	path := realPath(s.Path)
+	last, err := g.read(path)
+	approvedElsewhere := func(key string) bool {
+		other, _ := g.read(key)
+		return other != nil && (other.covers(f, r) || r.portable != "" && other.Portable == r.portable)
+	}
 	var why string
 	switch {
 	case err != nil:
 		why = " (" + err.Error() + ")"
-	case last == nil:
-	case last.Fingerprint != r.Fingerprint && !last.coversButForRecipe(f):
-		why = " (it has changed since you approved it)"
-	default:
+	case last != nil && last.covers(f, r), slices.ContainsFunc(sharedKeys(path), approvedElsewhere):
 		return nil
+	case last != nil:
+		why = " (it has changed since you approved it)"
 	}
 	return fmt.Errorf("%s is %w%s: review it with: %s", Visible(s.Name), ErrNotApproved, why, Visible(s.Command))
+}
+
+func (last *approval) covers(f Gated, r Review) bool {
+	return last.Fingerprint == r.Fingerprint || last.coversButForRecipe(f)
 }
 
 // coversButForRecipe reports whether f is what was approved, with another text of the same bundled recipe.
@@ -82,7 +92,7 @@ func (last *approval) coversButForRecipe(f Gated) bool {
 // Changes returns a line diff from the review last approved for f to r.
 // It is empty if none was approved, or nothing has changed.
 func (g Gate) Changes(f Gated, r Review) (string, error) {
-	last, err := g.read(f)
+	last, err := g.read(realPath(f.Subject().Path))
 	if errors.Is(err, errDamaged) {
 		return "", nil // approving again is the repair, so do not stand in its way
 	}
@@ -106,15 +116,19 @@ func (g Gate) Approve(f Gated, r Review) error {
 	if r.Fingerprint == "" {
 		return fmt.Errorf("approve %s: the review is empty", s.Name)
 	}
-	if _, err := g.read(f); err != nil && !errors.Is(err, errDamaged) {
+	path := realPath(s.Path)
+	if _, err := g.read(path); err != nil && !errors.Is(err, errDamaged) {
 		return fmt.Errorf("approve %s: %w", s.Name, err)
 	}
-	data, err := json.MarshalIndent(approval{approvalFormat, realPath(s.Path), r.Fingerprint, r.Text}, "", "  ")
+	data, err := json.MarshalIndent(approval{approvalFormat, path, r.Fingerprint, r.portable, r.Text}, "", "  ")
 	if err == nil {
 		err = os.MkdirAll(g.Dir, 0o700)
 	}
 	if err == nil {
-		err = safefs.WriteAtomic(g.file(f), append(data, '\n'), 0o600)
+		err = safefs.WriteAtomic(g.file(path), append(data, '\n'), 0o600)
+	}
+	if own := worktreeAround(path); err == nil && own.isLinked() {
+		err = safefs.WriteAtomic(g.file(own.repositoryKey(path)), append(data, '\n'), 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("approve %s: %w", s.Name, err)
@@ -122,19 +136,19 @@ func (g Gate) Approve(f Gated, r Review) error {
 	return nil
 }
 
-func (g Gate) file(f Gated) string {
-	return filepath.Join(g.Dir, fmt.Sprintf("%x.json", sha256.Sum256([]byte(realPath(f.Subject().Path)))))
+func (g Gate) file(key string) string {
+	return filepath.Join(g.Dir, fmt.Sprintf("%x.json", sha256.Sum256([]byte(key))))
 }
 
 var errDamaged = errors.New("its stored approval is damaged")
 
-// read returns nil if f was never approved.
-func (g Gate) read(f Gated) (*approval, error) {
+// read returns nil if nothing was approved under the key, which is mostly a file's real path.
+func (g Gate) read(key string) (*approval, error) {
 	// A relative directory could lie in a repository, which could then approve itself.
 	if !filepath.IsAbs(g.Dir) {
 		return nil, fmt.Errorf("the directory for approvals, %q, is not an absolute path", g.Dir)
 	}
-	data, err := os.ReadFile(g.file(f))
+	data, err := os.ReadFile(g.file(key))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -143,7 +157,7 @@ func (g Gate) read(f Gated) (*approval, error) {
 	var last approval
 	err = json.Unmarshal(data, &last)
 	if last.Format > approvalFormat {
-		return nil, fmt.Errorf("a newer paddock wrote its approval: upgrade, or remove %s", g.file(f))
+		return nil, fmt.Errorf("a newer paddock wrote its approval: upgrade, or remove %s", g.file(key))
 	}
 	if err != nil || last.Format != approvalFormat || last.Fingerprint == "" {
 		return nil, errDamaged
@@ -186,6 +200,8 @@ type Review struct {
 	Fingerprint string
 	// Text shows all that Fingerprint covers, and is safe to print on a terminal.
 	Text string
+
+	portable string // an adapter's Fingerprint, made the same in every worktree
 }
 
 // Review describes what running the adapter would do.
@@ -195,11 +211,14 @@ func (a *Adapter) Review(build BuildInputs) Review {
 	if spec.Report != nil {
 		spec.Report = &Report{Format: spec.Report.Format}
 	}
-	hash := sha256.New()
-	writeCanonical(hash, "spec", reflect.ValueOf(spec))
-	writeCanonical(hash, "mounts", reflect.ValueOf(a.Mounts()))
-	writeCanonical(hash, "build", reflect.ValueOf(build))
-	return Review{Fingerprint: fmt.Sprintf("sha256:%x", hash.Sum(nil)), Text: a.reviewText(build)}
+	fingerprint := func(mounts []Mount) string {
+		hash := sha256.New()
+		writeCanonical(hash, "spec", reflect.ValueOf(spec))
+		writeCanonical(hash, "mounts", reflect.ValueOf(mounts))
+		writeCanonical(hash, "build", reflect.ValueOf(build))
+		return fmt.Sprintf("sha256:%x", hash.Sum(nil))
+	}
+	return Review{Fingerprint: fingerprint(a.Mounts()), Text: a.reviewText(build), portable: fingerprint(a.portableMounts())}
 }
 
 // writeCanonical writes a line for each value in v. Walking the types means

@@ -151,7 +151,7 @@ func TestGate(t *testing.T) {
 
 	check(t, gate.Approve(a, r))
 	check(t, gate.Check(a, r))
-	info, err := os.Stat(gate.file(a))
+	info, err := os.Stat(gate.file(realPath(a.Path)))
 	check(t, err)
 	expect(t, "mode", info.Mode().Perm(), os.FileMode(0o600))
 	expectRefusal(t, gate.Check(a, a.Review(someBuild)), "changed since")
@@ -198,11 +198,11 @@ func TestGateFailsClosed(t *testing.T) {
 	expectError(t, Gate{}.Approve(a, r), "not an absolute path")
 	expectError(t, gate.Approve(a, Review{}), "empty")
 
-	put(t, gate.file(a), `{"format": 2, "fingerprint": "`+r.Fingerprint+`"}`)
+	put(t, gate.file(realPath(a.Path)), `{"format": 2, "fingerprint": "`+r.Fingerprint+`"}`)
 	expectRefusal(t, gate.Check(a, r), "newer paddock")
 	expectError(t, gate.Approve(a, r), "newer paddock")
 
-	put(t, gate.file(a), `{"format": 1, "finger`)
+	put(t, gate.file(realPath(a.Path)), `{"format": 1, "finger`)
 	expectRefusal(t, gate.Check(a, r), "damaged")
 	_, err := gate.Changes(a, r)
 	check(t, err)
