@@ -41,7 +41,7 @@ func TestADryRunDescribesTheContainerThatARunGetsAndWritesNothing(t *testing.T) 
 	var spec container.Spec
 	u.runtime.OnStart = func(started container.Spec) error { spec = started; return nil }
 	run := u.run("finish ok", edits...).wantOutput("ok")
-	assert.Equal(t, described.Limits, request.PlannedLimits{MemoryBytes: spec.Limits.MemoryBytes, Pids: spec.Limits.Pids})
+	assert.Equal(t, described.Limits, request.PlannedLimits{MemoryBytes: spec.Limits.MemoryBytes, Pids: spec.Limits.Pids, ShmBytes: spec.ShmBytes})
 	var mounts []request.Mount
 	for _, mount := range spec.Mounts {
 		if !strings.HasPrefix(mount.Source, filepath.Join(u.State, "cache")) { // the history's pack is not known before the checkout

@@ -29,7 +29,7 @@ const (
 	// unknownID stands for the id of a run that was not made.
 	unknownID = "RUN"
 	// imagesPath stands for the image's PATH, which only an engine can tell. No request can hold a NUL.
-	imagesPath = "PATH=\x00"
+	imagesPath = "\x00"
 )
 
 // dryRun is a description in the making.
@@ -69,7 +69,7 @@ func DryRun(ctx context.Context, p *plan.Plan, runs *history.History) (_ *reques
 	if err != nil {
 		return nil, err
 	}
-	env := sandbox.Environment(&p.Sandbox, view, []string{imagesPath})
+	env := sandbox.Environment(&p.Sandbox, view, []string{"PATH=" + imagesPath})
 	var untraced *tracing.Provider // which makes no spans, and still passes the host's context on
 	maps.Copy(env, untraced.Begin(tracing.Subject{Traceparent: req.Traceparent, Tracestate: req.Tracestate}).Variables())
 	d.describeTask(rendered.Harness(env))
@@ -176,7 +176,7 @@ func maskEnv(t *plan.Task, entries []string) (shown []string) {
 		} else if passwords := secret.PasswordsIn(name, value); passwords != nil {
 			entry = strings.Replace(entry, ":"+passwords[0]+"@", ":"+redact.Mask+"@", 1)
 		}
-		if entry != imagesPath {
+		if !strings.Contains(entry, imagesPath) {
 			shown = append(shown, entry)
 		}
 	}

@@ -58,7 +58,7 @@ func Environment(p *plan.Sandbox, view layout.View, imageEnv []string) map[strin
 	maps.Copy(env, byName(imageEnv))
 	env["HOME"], env["USER"], env["PWD"] = view.Home, "agent", view.Root
 	env["PATH"] = strings.Join(homeBins, ":") + ":" + env["PATH"]
-	env["PADDOCK_PATH"] = env["PATH"]
+	env["PADDOCK_PATH"] = cmp.Or(p.Options.Env["PATH"], env["PATH"])
 	// npm's own prefix is root's. nvm keeps one of its own, and refuses to work if the variable is set.
 	if cmp.Or(env["NPM_CONFIG_PREFIX"], env["npm_config_prefix"], env["NVM_DIR"]) == "" {
 		env["NPM_CONFIG_PREFIX"] = path.Dir(homeBins[0])
