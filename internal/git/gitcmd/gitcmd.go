@@ -246,7 +246,11 @@ func Init(gitDir string, sha256 bool, config string, borrowed ...string) error {
 func Alternates(dirs ...string) string {
 	var lines strings.Builder
 	for _, dir := range dirs {
-		lines.WriteString(`"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(dir) + "\"\n")
+		// Only where it must be: git clone takes a quoted line for a relative path.
+		if strings.ContainsAny(dir, "\\\"\n:#") {
+			dir = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(dir) + `"`
+		}
+		lines.WriteString(dir + "\n")
 	}
 	return lines.String()
 }
