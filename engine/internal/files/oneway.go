@@ -8,6 +8,7 @@ import (
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/internal/verdict"
 	"github.com/paddock-run/paddock/internal/link"
+	"github.com/paddock-run/paddock/internal/link/mirror"
 )
 
 // oneWay files are copied to a sandbox, and go with it.
@@ -17,10 +18,18 @@ type oneWay struct{ *mirrored }
 func Send(ctx context.Context, config Config, to Link, mounts []container.Mount, owner string) (Files, error) {
 	defer context.AfterFunc(ctx, func() { to.Abort(link.ErrClosed) })()
 	m := &mirrored{Config: config, link: to}
-	if err := m.pushAll(mounts, nil); err != nil && to.Err() != nil {
-		return nil, to.Explain(err)
-	} else if err != nil {
-		return nil, verdict.Failed(event.ReasonWorkspace, err)
+	for _, mount := range mounts {
+		if mount.ReadOnly {
+			continue
+		}
+		skip := mountedBelow(mount.Target, mounts)
+		t := &tree{target: mount.Target, mirror: mirror.Open(mount.Source, partName(config.Events.Journal.ID), skip)}
+		if err := m.push(t, skip); err != nil && to.Err() != nil {
+			return nil, to.Explain(err)
+		} else if err != nil {
+			return nil, verdict.Failed(event.ReasonWorkspace, err)
+		}
+		m.trees = append(m.trees, t)
 	}
 	if err := m.startRemoteWatch(); err != nil {
 		return nil, err
