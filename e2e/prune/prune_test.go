@@ -44,7 +44,9 @@ func TestPruneRemovesOnlyIdleImagesThatItBuilt(t *testing.T) {
 		got := ""
 		for line := range strings.Lines(w.Must(append([]string{"prune", "--older-than"}, args...)...)) {
 			if verb, _, ok := strings.Cut(line, " image "); ok {
-				got += verb
+				if got += verb; !strings.Contains(line, "iB with its base") {
+					t.Errorf("no size in %q", line)
+				}
 			}
 		}
 		if got != want {

@@ -103,7 +103,9 @@ func (s Stored) Replaced(req request.Request) (names []string) {
 // Retake returns req with the withheld values that came from source, as far as offer has them now.
 func (s Stored) Retake(req, offer request.Request, source string) request.Request {
 	own, offered, sources := split(req), split(offer), map[string]string{}
-	maps.DeleteFunc(offered, func(name string, _ value) bool { return s.Withheld[name] != source || !passesOn(name, req) })
+	maps.DeleteFunc(offered, func(name string, v value) bool {
+		return s.Withheld[name] != source || !passesOn(name, req) || v.IsZero() // a variable that has been emptied is gone
+	})
 	maps.Copy(sources, req.Caller.Sources)
 	for name := range offered {
 		if _, given := own[name]; !given {
