@@ -22,10 +22,12 @@ import (
 
 const (
 	// Git compresses a pack on one core, so a large one is made in parts of about this many objects.
-	partSize = 2000
+	partSize = 500
 	maxParts = 16
+	// With no more than this, the work is over before anyone would read of it.
+	fewCommits, fewObjects = 200, 2000
 	// maxPacks ends a chain of packs that are each built on the one before, since git looks through them all.
-	maxPacks = 48
+	maxPacks = 64
 )
 
 // Packed is a view and what its packs hold, which may be more.
@@ -56,7 +58,7 @@ func Pack(ctx context.Context, g gitcmd.Series, objects *gitcmd.Batch, view View
 	}
 	commits, trees := p.addCommits(ctx, g)
 	count := len(commits)
-	if count > DefaultDepth*4 {
+	if count > fewCommits {
 		progress(fmt.Sprintf("reading %d commits of history", count))
 	}
 	list := slices.Concat(commits, p.addTags(g, objects), p.listTrees(ctx, g, trees))
@@ -162,7 +164,7 @@ func packParts(ctx context.Context, g gitcmd.Git, list []string, dir string, pro
 		i := int(crc32.ChecksumIEEE([]byte(path.Base(name)))>>1) % len(parts)
 		parts[i] = append(parts[i], id)
 	}
-	if len(parts) == 1 {
+	if len(list) <= fewObjects {
 		progress = func(int) {}
 	}
 	progress(0)

@@ -33,7 +33,7 @@ func (c *chooser) reachTags(ctx context.Context) {
 		return
 	}
 	c.view.TagsSum = Sum(c.Refs.Tags)
-	unchanged := c.earlier.TagsSum == c.view.TagsSum && !c.gainedTags(ctx)
+	unchanged := c.earlier.TagsSum == c.view.TagsSum && !slices.ContainsFunc(c.Refs.Tags, func(tag Ref) bool { _, ok := c.gained[tag.Commit]; return ok })
 	for kind := range tagKinds {
 		tagged, nearest := c.tagged(kind), &c.view.Nearest[kind]
 		if _, alike := tagged[c.view.Nearest[0]]; alike || kind > 0 && c.view.Nearest[0] == "" {
@@ -47,12 +47,6 @@ func (c *chooser) reachTags(ctx context.Context) {
 			c.view.TooFar = append(c.view.TooFar, tagged[*nearest].Name)
 		}
 	}
-}
-
-// gainedTags reports whether a commit that the earlier base lacks has a tag.
-func (c *chooser) gainedTags(ctx context.Context) bool {
-	gained := revList(ctx, c.Series, []string{c.Base, "^" + c.earlier.Base})
-	return slices.ContainsFunc(c.Refs.Tags, func(tag Ref) bool { _, ok := gained[tag.Commit]; return ok })
 }
 
 // describe returns the commit among these that git finds nearest to the base, or "".

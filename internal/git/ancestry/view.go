@@ -18,6 +18,7 @@ const (
 	MaxDistance = 10_000
 	// maxDetour bounds the steps from a tag back to where a branch forked that was merged after it.
 	maxDetour = 1000
+	unlimited = math.MaxInt32 - 1 // git counts in 32 bits
 )
 
 // A View is the history that a sandbox sees.
@@ -56,6 +57,7 @@ type chooser struct {
 	Query
 	objects *gitcmd.Batch
 	earlier Packed
+	gained  Graph // what the base has beyond the earlier one
 	open    Graph
 	known   Graph // the true parents of every commit that was read
 	view    View
@@ -65,6 +67,7 @@ type chooser struct {
 // g is a scratch repository that borrows the source's objects, and objects is its cat-file --batch.
 // The second result is the pack on which that of the view may be built, or nil. A failure is left in g.
 func Choose(ctx context.Context, g gitcmd.Series, objects *gitcmd.Batch, q Query) (View, *Packed) {
+	q.Depth = min(q.Depth, unlimited)
 	c := &chooser{Series: g, Query: q, objects: objects, open: Graph{}, known: Graph{}, view: View{Base: q.Base}}
 	g.Fail(gitcmd.WriteFile(g.Git.GitDir(), "shallow", lines(q.Cut)))
 	recent := []string{q.Base}
@@ -72,15 +75,18 @@ func Choose(ctx context.Context, g gitcmd.Series, objects *gitcmd.Batch, q Query
 		recent = strings.Fields(g.Run(ctx, "rev-list", "--first-parent", "--max-count="+strconv.Itoa(q.Depth), q.Base))
 	}
 	if earlier := q.Earlier(recent); earlier != nil {
-		c.earlier = *earlier
+		c.earlier, c.gained = *earlier, Graph{}
+		if earlier.Base != q.Base {
+			c.gained = revList(ctx, g, []string{q.Base, "^" + earlier.Base})
+		}
 	}
 	c.openNewest(ctx, q.Base)
 	for _, ref := range q.Refs.Named {
 		c.view.Named = append(c.view.Named, ref.Commit)
 		c.openNewest(ctx, ref.Commit)
 		if fork := c.mergeBase(ctx, ref.Commit); fork != "" {
-			c.openSince(ctx, ref.Commit, fork, math.MaxInt32)
-			c.openSince(ctx, q.Base, fork, math.MaxInt32)
+			c.openSince(ctx, ref.Commit, fork, unlimited)
+			c.openSince(ctx, q.Base, fork, unlimited)
 		}
 	}
 	branches := c.placeDefault(ctx)
@@ -133,7 +139,10 @@ func (c *chooser) openSince(ctx context.Context, tip, ancestor string, limit int
 	if c.Depth == 1 || tip == ancestor {
 		return true
 	}
-	since := revList(ctx, c.Series, []string{tip, "^" + ancestor}, "--max-count="+strconv.Itoa(min(limit, math.MaxInt32-1)+1))
+	since := c.recall(tip, ancestor)
+	if since == nil {
+		since = revList(ctx, c.Series, []string{tip, "^" + ancestor}, "--max-count="+strconv.Itoa(limit+1))
+	}
 	if len(since) > limit {
 		return false
 	}
@@ -142,7 +151,7 @@ func (c *chooser) openSince(ctx context.Context, tip, ancestor string, limit int
 	forks := since.boundary()
 	delete(forks, ancestor)
 	s := search{child: map[string]string{ancestor: ""}, wanted: maps.Clone(forks)}
-	s.spread(math.MaxInt, func([]string) Graph { return c.open })
+	s.spread(unlimited, func([]string) Graph { return c.open })
 	s.spread(maxDetour, c.read)
 	var way []string
 	for fork := range forks {
@@ -161,6 +170,22 @@ func (c *chooser) openSince(ctx context.Context, tip, ancestor string, limit int
 		}
 	}
 	return true
+}
+
+// recall returns the range from a tag to the base if the earlier view had all of its own, which git would walk far to find again.
+func (c *chooser) recall(tip, ancestor string) Graph {
+	if tip != c.Base || !slices.Contains(c.earlier.Nearest[:], ancestor) {
+		return nil
+	}
+	since, behind := maps.Clone(c.gained), c.earlier.Commits.reach(ancestor)
+	for commit := range c.earlier.Commits.reach(c.earlier.Base) {
+		if parents := c.earlier.Commits[commit]; !behind[commit] {
+			if since[commit] = parents; len(parents) == 0 { // it may have been cut there
+				return nil
+			}
+		}
+	}
+	return since
 }
 
 // read makes the parents of these commits known.

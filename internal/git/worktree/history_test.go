@@ -42,7 +42,8 @@ func TestRangesAndDescribeAgreeWithTheSourceWhereMergesAreMany(t *testing.T) {
 }
 
 func TestAnOldReleasesFixDoesNotPassForTheNearestTag(t *testing.T) {
-	r := newRig(t, `c() { git commit -q --allow-empty -m $1; }; for i in 1 2 3; do c old$i; done; git branch maint; git branch far
+	r := newRig(t, `n=1700000000; tick() { n=$((n+1)); export GIT_COMMITTER_DATE="$n +0000"; } # git describe counts by date
+		c() { tick; git commit -q --allow-empty -m $1; tick; }; for i in 1 2 3; do c old$i; done; git branch maint; git branch far
 		git checkout -q far; for i in $(seq 12); do c far$i; done; git checkout -q main; c new; git merge -q far -m far; git tag -am 2 v2
 		git checkout -q maint; for i in $(seq 6); do c fix$i; done; git tag -am 1 v1.1; git checkout -q main; git merge -q maint -m maint`)
 	r.equal(r.harness(r.create(r.src, "", "", depth(2)), "git describe"), r.sh(r.src, "git describe"))
