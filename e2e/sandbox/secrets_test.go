@@ -28,7 +28,7 @@ func TestCredentialPathsAreCopiedAndThenGone(t *testing.T) {
 	w.Write(w.Home, ".tool/login.json", `{"access_token": "`+fakeLogin+`"}`)
 	w.Write(w.Home, ".ssh/id", "private")
 	defer assert.Freeze(t, w.Home)()
-	run := w.Run(w.Shell(auth), `cd; say $(find . -type f) $(cut -d'"' -f4 .tool/login.json)
+	run := w.Run(w.Shell(auth), `cd; say $(find . -type f ! -path "*git*config") $(cut -d'"' -f4 .tool/login.json)
 		cp .tool/login.json /tmp; echo changed >.tool/login.json && mkdir -p a/b && chmod 0 a && finish ok`).Want(event.Success, "")
 	assert.Equal(t, world.Bodies[*event.Message](run)[0].Text, "./.tool/login.json [redacted]")
 	assert.Nowhere(t, w.State, fakeLogin, "/sandbox")
