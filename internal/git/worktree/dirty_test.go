@@ -90,6 +90,12 @@ func TestASparseIndexGainsNoObjects(t *testing.T) {
 	r.equal(r.sh(r.src, "find .git | sort"), before)
 }
 
+func TestUncommittedSettingsAreNoCauseForAWarning(t *testing.T) {
+	r := newRig(t, "")
+	r.sh(r.src, "echo >paddock.yaml")
+	r.equal(r.checkout().Warnings(), []string{})
+}
+
 func TestDirtyShowsNoOtherObjectOfTheUsers(t *testing.T) {
 	r := newRig(t, "echo a >a")
 	r.sh(r.src, "echo stashed >a; git stash -q; echo staged >a; git add a; git gc -q")

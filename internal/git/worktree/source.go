@@ -158,7 +158,9 @@ func (p *dirtyCheck) start(ctx context.Context, src Source, dir string, files []
 		s := readStatus(ctx, src, files, "normal")
 		defer s.close()
 		for _, c := range s.changes {
-			*found = append(*found, join(dir, c.path))
+			if name := join(dir, c.path); name != "paddock.yaml" { // it is read from the user's own files, so its changes do apply
+				*found = append(*found, name)
+			}
 		}
 		return s.git.Err()
 	}))
