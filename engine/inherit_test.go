@@ -67,6 +67,7 @@ func TestNoSecretIsStoredAndNoneIsQuietlyLeftOut(t *testing.T) {
 		"env.DB_PASSWORD":            {`"env": {"DB_PASSWORD": "%s"}`, "sh0rt"},
 		"env.DB":                     {`"env": {"DB": "host postgres://me:%s@db.test"}`, "sh0rt"},
 		"env.https_proxy":            {`"env": {"https_proxy": "me:%s@proxy.test:3128"}`, "sh0rt"},
+		"env.REMOTE":                 {`"env": {"REMOTE": "https://%s@git.test"}`, key},
 		"config.model":               {`"config": {"model": "https://me:%s@gateway.test"}`, "sh0rt"},
 		"setup":                      {`"env": {"A_KEY": "%[1]s"}, "setup": ["echo %[1]s"]`, `long\"and<quoted>`},
 		"mcp_servers.header":         {`"mcp_servers": {"header": {"url": "http://127.0.0.1:1", "headers": {"X-Who": "%s"}}}`, "sh0rt"},

@@ -103,7 +103,7 @@ func (p *Plan) SaveRequest(run *runstore.Run, hasTask bool) error {
 }
 
 var (
-	urlPassword = regexp.MustCompile(`://[^/\s:@"]*:[^/\s"]+@`)
+	urlPassword = regexp.MustCompile(`://([^/\s:@"]*:[^/\s"]+|[\w-]{20,})@`) // or a token in the user's place
 	secretFlag  = regexp.MustCompile(`(?i)(^|\s)--?[\w-]*(pass|secret|token|key)`)
 	tokenCount  = regexp.MustCompile(`(?i)tokens=\d+$`) // as in MAX_THINKING_TOKENS=8000
 )

@@ -72,7 +72,9 @@ func passesOn(name string, req request.Request) bool {
 	switch {
 	case within(name, notInherited), within(name, req.Without):
 		return false
-	case name == "image", name == "base_image", name == "packages":
+	case name == "packages": // they go on another base too, but a ready image is not built
+		return req.Image == ""
+	case name == "image", name == "base_image":
 		return req.Image == "" && req.BaseImage == ""
 	case name == "credential", name == "credential_env":
 		return req.Credential == "" && req.CredentialEnv == ""
