@@ -3,6 +3,8 @@ package images
 import (
 	"context"
 	"fmt"
+	"net"
+	"net/http"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -45,11 +47,13 @@ func describe(ctx context.Context, named reference.Named, arch string, login sto
 	if err != nil {
 		return none, err
 	}
-	auth := authn.Anonymous
+	auth, transport := authn.Anonymous, remote.DefaultTransport
 	if login != (store.Login{}) {
 		auth = authn.FromConfig(authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken})
+		transport = encrypted{transport}
 	}
-	found, err := remote.Get(ref, remote.WithContext(ctx), remote.WithAuth(auth), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}))
+	found, err := remote.Get(ref, remote.WithContext(ctx), remote.WithAuth(auth), remote.WithTransport(transport),
+		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}))
 	if err != nil {
 		return none, err
 	}
@@ -71,4 +75,14 @@ func describe(ctx context.Context, named reference.Named, arch string, login sto
 		ID: named.Name() + "@" + found.Digest.String(), Arch: file.Architecture, Env: config.Env, Labels: config.Labels,
 		Entrypoint: config.Entrypoint, Cmd: config.Cmd, WorkingDir: config.WorkingDir,
 	}, nil
+}
+
+// encrypted keeps a login off the network in the clear. The library would try plain HTTP with any private address.
+type encrypted struct{ http.RoundTripper }
+
+func (t encrypted) RoundTrip(r *http.Request) (*http.Response, error) {
+	if host := r.URL.Hostname(); r.URL.Scheme != "https" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return nil, fmt.Errorf("your login is not sent to %s without TLS", r.URL.Host)
+	}
+	return t.RoundTripper.RoundTrip(r)
 }
