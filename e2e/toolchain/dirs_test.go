@@ -110,6 +110,16 @@ func TestTheImagesDirectoriesCountTowardsTheDiskLimit(t *testing.T) {
 	}
 }
 
+func TestAVolumeThatIsALinkCountsInACopyToo(t *testing.T) {
+	w := world.Parallel(t)
+	if w.Engine.Runtime == "kubernetes" {
+		t.Skip("a pod is refused such a volume")
+	}
+	flags := image(t, w, "RUN mkdir -p /srv/data && echo seed >/srv/data/seed && ln -s /srv/data /data\nVOLUME /data\n")
+	w.StartScript(`grep seed /data/seed; head -c 12000000 /dev/zero >/data/large; sleep 600`, append(flags, "--files", "copied", "--disk", "8m", "--timeout", "1m")...).
+		Wait().Want(event.Failure, event.ReasonDisk)
+}
+
 func TestADirectoryThatIsTooLargeStaysReadOnly(t *testing.T) {
 	w := world.Parallel(t)
 	// Each hard link would be a file of its own in a copy.

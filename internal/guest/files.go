@@ -1,12 +1,14 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"math"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -32,7 +34,7 @@ func (g *guest) receivePush(push link.Push, from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	t := &tree{Tree: mirror.Open(push.Dir, push.Part, skip), dir: dir}
+	t := &tree{Tree: mirror.Open(realPath(push.Dir), push.Part, skip), dir: dir}
 	var missed mirror.Missed
 	if err := t.Receive(from, math.MaxInt64, &missed); err != nil {
 		return err
@@ -75,6 +77,9 @@ func (g *guest) answerPull(pull link.Pull, s *link.Stream) {
 func watchDisk(watch link.Watch, s *link.Stream) {
 	ctx, end := context.WithCancel(context.Background())
 	defer end()
+	for i, dir := range watch.Dirs {
+		watch.Dirs[i] = realPath(dir)
+	}
 	watcher, err := diskuse.Start(ctx, diskuse.Config{Paths: watch.Dirs, Limit: watch.Limit, Marker: os.Args[0], MarkerInside: os.Args[0]})
 	if _ = s.Send(link.Judge(err)); err != nil {
 		return
@@ -88,6 +93,12 @@ func watchDisk(watch link.Watch, s *link.Stream) {
 		err = watcher.Check(context.Background())
 	}
 	_ = s.Send(link.Judge(err))
+}
+
+// realPath is where a mount is whose target the image has made a link. It is asked before any program has run.
+func realPath(target string) string {
+	resolved, _ := filepath.EvalSymlinks(target)
+	return cmp.Or(resolved, target)
 }
 
 func sendEnviron(s *link.Stream) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-run/paddock/internal/fsutil"
@@ -28,19 +29,23 @@ func checkMounts(asked []string) error {
 	}
 	var ours []string
 	for _, target := range asked {
-		resolved, err := filepath.EvalSymlinks(target)
+		resolved, err := securejoin.SecureJoin("/", target) // which may lie under another mount
 		if err != nil {
 			return fmt.Errorf("the node did not mount %s: %w", target, err)
 		}
 		ours = append(ours, resolved)
 	}
+	seen := map[string]bool{}
 	for line := range strings.Lines(string(table)) {
 		fields := strings.Fields(line)
 		if len(fields) < 3 {
 			continue
 		}
 		dir, kind := unescapeMount.Replace(fields[1]), fields[2]
-		if dir == "/" || slices.Contains(ours, dir) || fsutil.Within(dir, "/proc", "/sys") {
+		// The node leaves out a VOLUME where the pod has a mount, but not one that leads there by a link.
+		info, err := os.Stat(dir)
+		twice := seen[dir] && kind != "tmpfs" && err == nil && info.IsDir()
+		if seen[dir] = true; dir == "/" || slices.Contains(ours, dir) && !twice || fsutil.Within(dir, "/proc", "/sys") {
 			continue
 		}
 		if fsutil.Within(dir, ours...) && dir != SealedFile {

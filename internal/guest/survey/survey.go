@@ -157,7 +157,7 @@ func Run(root string, order link.Survey) link.Findings {
 		case stat == nil:
 			return nil
 		case volumes[name] != "":
-		case users.canWrite(stat) && m.canMount(name):
+		case users.canWrite(fs.FileMode(stat.Mode), stat.Uid, stat.Gid) && m.canMount(name):
 			writable = append(writable, name)
 		default:
 			return nil

@@ -1,12 +1,12 @@
 package survey
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 )
 
 // maxTableBytes is the largest /etc/passwd or /etc/group that is read.
@@ -47,7 +47,7 @@ func findUsers(passwd, group, declared string) users {
 	return u
 }
 
-func (u users) canWrite(dir *syscall.Stat_t) bool {
+func (u users) canWrite(mode fs.FileMode, uid, gid uint32) bool {
 	has := func(ids []string, id uint32) bool { return slices.Contains(ids, strconv.FormatUint(uint64(id), 10)) }
-	return dir.Mode&0o002 != 0 || dir.Mode&0o020 != 0 && has(u.gids, dir.Gid) || dir.Mode&0o200 != 0 && dir.Uid != 0 && has(u.uids, dir.Uid)
+	return mode&0o002 != 0 || mode&0o020 != 0 && has(u.gids, gid) || mode&0o200 != 0 && uid != 0 && has(u.uids, uid)
 }
