@@ -163,7 +163,11 @@ func TestStatusInAWorkdirIsTheUsers(t *testing.T) {
 	host(t, top, edited)
 	const status = "git status --porcelain=v2; git diff --cached"
 	want := host(t, top+"/src", "export GIT_OPTIONAL_LOCKS=0; "+status)
-	_, got := w.Script(status, withGit(t, w, "--workdir", top+"/src")...)
-	assert.Equal(t, got, want)
-	assert.Contains(t, got, "edited.rot")
+	assert.Contains(t, want, "edited.rot")
+	for _, files := range []string{"shared", "copied"} {
+		if files == "copied" || !w.Engine.Copied {
+			_, got := w.Script(status, withGit(t, w, "--workdir", top+"/src", "--files", files)...)
+			assert.Equal(t, got, want, files)
+		}
+	}
 }

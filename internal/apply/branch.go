@@ -40,7 +40,7 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 		return branch, errclass.Mark(ErrRefused, err)
 	}
 	err = withScratch(ctx, work, nil, func(s *scratch) error {
-		b := &brancher{scratch: s, user: s.borrow(into.Repo), baseCommit: base, cleaned: map[[2]string]string{}}
+		b := &brancher{scratch: s, user: s.borrow(into.Repo), baseCommit: base, named: work.Workspace.Repos[0].View.Named, cleaned: map[[2]string]string{}}
 		tip := b.build(ctx, work, paths, fmt.Sprintf("%s\n\nWhat paddock run %s left uncommitted.\n", title, work.ID))
 		base = b.baseCommit
 		branch.Base, branch.Notes = base, b.notes
@@ -63,6 +63,7 @@ type brancher struct {
 	*scratch
 	user       gitcmd.Series // reads the attributes of the user's work tree
 	baseCommit string
+	named      []string             // the commits that --ref brought, which are the user's own
 	cleaned    map[[2]string]string // blob ids, by path and the harness's id
 	notes      []string
 	carried    record // the run's changes that the branch has

@@ -16,7 +16,7 @@ import (
 
 // rewrite returns the commit that stands for tip. Commits before the first filtered file keep their ids.
 func (b *brancher) rewrite(ctx context.Context, tip string) string {
-	commits := strings.Fields(b.Run(ctx, "rev-list", "--reverse", "--topo-order", tip, "^"+b.baseCommit))
+	commits := strings.Fields(b.Run(ctx, append([]string{"rev-list", "--reverse", "--topo-order", tip, "--not", b.baseCommit}, b.named...)...))
 	filters := b.filters(ctx, commits)
 	if len(filters) == 0 {
 		return tip
@@ -61,7 +61,7 @@ func (b *brancher) storedBlobs(ctx context.Context, filters map[string]string) m
 	for name, filter := range filters {
 		stored[[2]string{filter, b.base[name].ID}] = true
 	}
-	for line := range strings.SplitSeq(b.Line(ctx, "rev-list", "--objects", b.baseCommit), "\n") {
+	for line := range strings.SplitSeq(b.Line(ctx, append([]string{"rev-list", "--objects", b.baseCommit}, b.named...)...), "\n") {
 		if id, name, _ := strings.Cut(line, " "); filters[name] != "" {
 			stored[[2]string{filters[name], id}] = true
 		}

@@ -9,8 +9,8 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/paddock-run/paddock/internal/git/gitcmd"
@@ -37,27 +37,37 @@ type Entry struct {
 // IsSkipped reports whether git leaves the file alone, as outside a sparse checkout.
 func (e Entry) IsSkipped() bool { return e.flags&skipWorktree != 0 }
 
-var listed = regexp.MustCompile(`^(\d{6}) ([0-9a-f]+) \d\t([^\x00]+)\x00 +ctime: (\d+):(\d+)\n +mtime: (\d+):(\d+)\n.*\n.*\n +size: (\d+)\tflags: ([0-9a-f]+)\n`)
-
 // Read lists g's index in order. Git expands one that is split or sparse.
 func Read(ctx context.Context, g gitcmd.Series) (entries []Entry) {
-	number := func(text string, base int) uint32 {
-		n, _ := strconv.ParseUint(text, base, 32) // git prints 32 bits
-		return uint32(n)
-	}
 	for rest := g.Run(ctx, "ls-files", "--stage", "--debug", "-z"); rest != ""; {
-		m := listed.FindStringSubmatch(rest)
-		if m == nil {
+		var e Entry
+		if e, rest = parse(rest); e.Path == "" {
 			g.Fail(errors.New("this version of git lists it in an unknown form"))
 			return nil
 		}
-		entries = append(entries, Entry{
-			Version: gitcmd.Version{Mode: m[1], ID: m[2]}, Path: m[3], Size: number(m[8], 10), flags: number(m[9], 16),
-			Ctime: time.Unix(int64(number(m[4], 10)), int64(number(m[5], 10))), Mtime: time.Unix(int64(number(m[6], 10)), int64(number(m[7], 10))),
-		})
-		rest = rest[len(m[0]):]
+		entries = append(entries, e)
 	}
 	return entries
+}
+
+// parse reads the first entry of a listing: a record, and five lines of names and numbers. It has no path if it is unclear.
+func parse(listing string) (e Entry, rest string) {
+	record, rest, _ := strings.Cut(listing, "\x00")
+	meta, name, _ := strings.Cut(record, "\t")
+	head, lines := strings.Fields(meta), strings.SplitN(rest, "\n", 6)
+	if len(head) != 3 || len(lines) != 6 {
+		return Entry{}, ""
+	}
+	words := strings.FieldsFunc(rest[:len(rest)-len(lines[5])], func(r rune) bool { return r == ':' || r <= ' ' })
+	if len(words) != 18 || words[0] != "ctime" || words[3] != "mtime" || words[14] != "size" || words[16] != "flags" {
+		return Entry{}, ""
+	}
+	number := func(i, base int) uint32 {
+		n, _ := strconv.ParseUint(words[i], base, 32) // git prints 32 bits
+		return uint32(n)
+	}
+	at := func(i int) time.Time { return time.Unix(int64(number(i, 10)), int64(number(i+1, 10))) }
+	return Entry{gitcmd.Version{Mode: head[0], ID: head[1]}, name, at(1), at(4), number(15, 10), number(17, 16)}, lines[5]
 }
 
 // Encode returns an index file as gitformat-index(5) describes it. It has no device, inode or owner, so it is for core.checkStat=minimal.
@@ -69,7 +79,7 @@ func Encode(entries []Entry, isSHA256 bool) []byte {
 	file := order.AppendUint32([]byte("DIRC\x00\x00\x00\x02"), uint32(len(entries)))
 	for _, e := range entries {
 		start := len(file)
-		mode, _ := strconv.ParseUint(e.Mode, 8, 32) // Read checked both
+		mode, _ := strconv.ParseUint(e.Mode, 8, 32) // both are as git printed them
 		id, _ := hex.DecodeString(e.ID)
 		for _, field := range []int64{e.Ctime.Unix(), int64(e.Ctime.Nanosecond()), e.Mtime.Unix(), int64(e.Mtime.Nanosecond()), 0, 0, int64(mode), 0, 0, int64(e.Size)} {
 			file = order.AppendUint32(file, uint32(field))

@@ -50,7 +50,7 @@ func (b *builder) mirrorIndex(ctx context.Context, i int, src Source, p *pack) e
 	if len(staged) > 0 {
 		// Git writes a pack's temporary file among the objects, so it only borrows the user's.
 		private := gitcmd.Isolated(gitDir, gitDir).With(borrowing(filepath.Join(src.CommonDir, "objects")))
-		user.On(private).Feed(ctx, strings.Join(staged, ""), "pack-objects", "--quiet", "--window=0", "--missing=allow-any", filepath.Join(gitDir, "objects", "pack", "pack"))
+		user.On(private).Feed(ctx, strings.Join(staged, ""), "pack-objects", "--quiet", "--window=0", filepath.Join(gitDir, "objects", "pack", "pack"))
 	}
 	if user.Err() != nil {
 		return fmt.Errorf("read the index of %q: %w", src.Repo, user.Err())
