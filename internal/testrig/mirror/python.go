@@ -12,21 +12,30 @@ import (
 	"strings"
 )
 
-// python serves a simple index at /simple/, of wheels that it makes from a site-packages directory.
+// python serves a simple index at /simple/, of the wheels in a site-packages directory and of the packages installed there.
 func python(files fs.FS) (http.Handler, error) {
 	site := pages{}
+	add := func(file string, wheel []byte) {
+		name, _, _ := strings.Cut(file, "-")
+		page := "/simple/" + strings.ToLower(regexp.MustCompile(`[_.]+`).ReplaceAllString(name, "-")) + "/"
+		site["/"+file] = wheel
+		site[page] = fmt.Appendf(site[page], "<!DOCTYPE html><a href=\"/%s\">%[1]s</a>\n", file)
+	}
+	wheels, _ := fs.Glob(files, "*.whl")
+	for _, file := range wheels {
+		wheel, err := fs.ReadFile(files, file)
+		if err != nil {
+			return nil, err
+		}
+		add(file, wheel)
+	}
 	records, _ := fs.Glob(files, "*.dist-info/RECORD")
 	for _, record := range records {
 		wheel, err := makeWheel(files, record)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", record, err)
 		}
-		release := strings.TrimSuffix(path.Dir(record), ".dist-info")
-		name, _, _ := strings.Cut(release, "-")
-		page := "/simple/" + strings.ToLower(regexp.MustCompile(`[_.]+`).ReplaceAllString(name, "-")) + "/"
-		file := release + "-py3-none-any.whl"
-		site["/"+file] = wheel
-		site[page] = fmt.Appendf(site[page], "<!DOCTYPE html><a href=\"/%s\">%[1]s</a>\n", file)
+		add(strings.TrimSuffix(path.Dir(record), ".dist-info")+"-py3-none-any.whl", wheel)
 	}
 	return site, nil
 }
