@@ -80,22 +80,39 @@ func TestAServicesSecretIsScrubbedAndAPlaceholderIsNot(t *testing.T) {
 
 func TestAServiceIsRefusedAsAnySandboxIs(t *testing.T) {
 	for name, c := range map[string]struct {
-		spoil  func(*fakeRuntime)
+		spoil  func(*link.Ready)
+		err    error
 		reason event.Reason
 		detail string
 	}{
-		"a network": {func(r *fakeRuntime) { r.OnReady = func(ready *link.Ready) { ready.Interfaces = []string{"eth0"} } }, event.ReasonService, "only loopback"},
-		"no limit":  {func(r *fakeRuntime) { r.OnReady = func(ready *link.Ready) { ready.Limits.Pids = 0 } }, event.ReasonLimits, "no pids limit"},
-		"a quota":   {func(r *fakeRuntime) { r.OnStart = func(container.Spec) error { return container.ErrQuota } }, event.ReasonClusterQuota, "quota"},
+		"a network": {spoil: func(ready *link.Ready) { ready.Interfaces = []string{"eth0"} }, reason: event.ReasonService, detail: "only loopback"},
+		"no limit":  {spoil: func(ready *link.Ready) { ready.Limits.Pids = 0 }, reason: event.ReasonLimits, detail: "no pids limit"},
+		"a quota":   {err: container.ErrQuota, reason: event.ReasonClusterQuota, detail: "quota"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newRig(t, "")
-			c.spoil(u.runtime)
+			u.runtime.OnStart = func(spec container.Spec) error {
+				if !spec.Copy { // only the service gets copies, and so no lane
+					return nil
+				}
+				return c.err
+			}
+			u.runtime.OnReady = func(ready *link.Ready) {
+				if !ready.Lane {
+					c.spoil(ready)
+				}
+			}
 			run := u.run("finish never", u.withService("exec sleep 600", nil), with(`"pids": 99`)).wantUnlaunched(c.reason)
 			assert.Contains(t, run.result.Detail, "the service db did not start", c.detail)
 			assert.Equal(t, u.serviceOf(run.id), nil)
 		})
 	}
+}
+
+func TestAPreflightStartsTheServices(t *testing.T) {
+	u := newRig(t, "")
+	assert.Contains(t, u.preflight(u.withService("exec sleep 600", nil)), "ok service: db is ready")
+	assert.Contains(t, u.preflight(neverReady, u.withService("exit 1", nil)), "failed service: the service db did not start")
 }
 
 func TestARunIsCancelledWhileItWaitsForAService(t *testing.T) {

@@ -1,7 +1,8 @@
 package services
 
 import (
-	"strings"
+	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/paddock-run/paddock/engine/event"
@@ -9,6 +10,12 @@ import (
 	"github.com/paddock-run/paddock/internal/testrig/assert"
 	"github.com/paddock-run/paddock/internal/testrig/world"
 )
+
+var isRunning = regexp.MustCompile(`"Status":"running"|"phase": "Running"`)
+
+func (u *user) running(run string) int {
+	return len(slices.DeleteFunc(u.containers(run), func(described string) bool { return !isRunning.MatchString(described) }))
+}
 
 func TestACrashLeavesNoService(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -23,9 +30,7 @@ func TestACrashLeavesNoService(t *testing.T) {
 		"plugin killed": {func(_ *user, run *world.Run) { run.KillPlugin().Wait() }, event.ReasonPluginLost},
 		"both killed": {func(u *user, run *world.Run) {
 			run.Crash()
-			testrig.Eventually(u.t, "the services have stopped, with no paddock to stop them", func() bool {
-				return !strings.Contains(strings.ToLower(strings.Join(u.containers(run.ID), "")), `"running"`)
-			})
+			testrig.Eventually(u.t, "the services have stopped, with no paddock to stop them", func() bool { return u.running(run.ID) == 0 })
 		}, event.ReasonPluginLost},
 	} {
 		for phase, ready := range map[string]string{"harness": "true", "starting": "false"} {
@@ -35,11 +40,8 @@ func TestACrashLeavesNoService(t *testing.T) {
 				run := u.Start(append(flags, u.Adapter, `say launched; exec sleep 600`)...)
 				if run.Await("one: ready"); phase == "harness" {
 					run.Await("launched")
-				} else {
-					testrig.Eventually(t, "both services have a container", func() bool {
-						return strings.Contains(strings.Join(u.containers(run.ID), ""), `-two-service"`)
-					})
 				}
+				testrig.Eventually(t, "the run has its three containers", func() bool { return u.running(run.ID) == 3 })
 				c.crash(u, run)
 				assert.Contains(t, u.Must("show", "--json", run.ID), string(c.reason))
 				assert.Equal(t, len(u.containers(run.ID)), 0, "containers left")

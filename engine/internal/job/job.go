@@ -109,9 +109,7 @@ func (j Job) open(left *closed) (sb *sandbox.Sandbox, t *task.Task, err error) {
 		if err := installed.Restore(ctx); err != nil {
 			return verdict.Failed(event.ReasonInstall, fmt.Errorf("the install could not be restored: %w", err))
 		}
-		if err := services.Await(ctx, network.Offer); err != nil {
-			return err
-		}
+		services.Offer(network.Offer)
 		if sb, err = sandbox.Open(ctx, site, network); err != nil {
 			return err
 		}
@@ -121,6 +119,7 @@ func (j Job) open(left *closed) (sb *sandbox.Sandbox, t *task.Task, err error) {
 	})
 	if err == nil {
 		j.warn(site.Warnings())
+		err = services.Await(ctx)
 	}
 	return sb, t, err
 }

@@ -22,6 +22,9 @@ func Preflight(j Job) (checks []request.Check, result *event.Result) {
 	var probed []request.Check
 	result = j.inSandbox(func(sb *sandbox.Sandbox, t *task.Task) (err error) {
 		probed, err = probe(sb, t)
+		for _, service := range j.Plan.Services {
+			probed = append(probed, passed("service", service.Name+" is ready"))
+		}
 		return err
 	}, func(left closed) *event.Result {
 		if left.tools.URL != "" {

@@ -34,8 +34,15 @@ func Start(plans []plan.Service, backends *backend.Pool, events *recorder.Record
 	return g
 }
 
-// Await returns when every service is ready, or one has failed. It then hands each one's address and handler to offer.
-func (g *Group) Await(ctx context.Context, offer func(address string, serve func(context.Context, net.Conn))) error {
+// Offer hands offer each service's address in the harness's sandbox, and what answers there once the service is ready.
+func (g *Group) Offer(offer func(address string, serve func(context.Context, net.Conn))) {
+	for _, s := range g.services {
+		offer(layout.Loopback(s.plan.Port), s.serve)
+	}
+}
+
+// Await returns when every service is ready, or one has failed.
+func (g *Group) Await(ctx context.Context) error {
 	for range g.services {
 		select {
 		case <-ctx.Done():
@@ -45,9 +52,6 @@ func (g *Group) Await(ctx context.Context, offer func(address string, serve func
 				return err
 			}
 		}
-	}
-	for _, s := range g.services {
-		offer(layout.Loopback(s.plan.Port), s.serve)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -39,7 +40,7 @@ type service struct {
 	started chan<- error
 
 	box   *sandbox.Sidecar // set before the service is ready
-	ready bool
+	ready atomic.Bool
 }
 
 // run is the service's whole life.
@@ -59,7 +60,7 @@ func (s *service) run(backends *backend.Pool) {
 	case why == verdict.Cancelled:
 	case why.Reason == event.ReasonPanic:
 		s.events.Stop.Kill(why)
-	case s.ready:
+	case s.ready.Load():
 		s.events.Warn("the service %s has ended, and is not started again: %s%s", s.plan.Name, why.Detail, quote(printed))
 	default:
 		s.started <- output.ScriptError{Outcome: s.blame(why), Output: printed}
@@ -129,7 +130,7 @@ func (s *service) awaitReady(ctx context.Context, server link.Exec) {
 	for inTime.Err() == nil {
 		err := s.check(inTime, server)
 		if err == nil {
-			s.ready = true
+			s.ready.Store(true)
 			s.report("%s: ready at localhost:%d after %.1f s", s.plan.Name, s.plan.Port, time.Since(began).Seconds())
 			s.started <- nil
 			return
@@ -174,6 +175,9 @@ func (s *service) check(ctx context.Context, server link.Exec) error {
 
 // serve carries one connection of the harness's sandbox to the service.
 func (s *service) serve(ctx context.Context, conn net.Conn) {
+	if !s.ready.Load() {
+		return
+	}
 	server, err := s.box.Dial(ctx, s.plan.Port)
 	if err != nil {
 		return

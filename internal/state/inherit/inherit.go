@@ -149,6 +149,8 @@ func (s Stored) howToGive(name string) string {
 	switch field {
 	case "env", "config":
 		ways = append(ways, fmt.Sprintf("give --%s %s=VALUE", field, key))
+	case "services":
+		ways = append(ways, fmt.Sprintf("give --service %s=VALUE", key))
 	case "mcp_servers":
 		ways = append(ways, "give its --mcp FILE again")
 	case "credential":
