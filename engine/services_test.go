@@ -65,7 +65,8 @@ func TestAServicesSecretIsScrubbedAndAPlaceholderIsNot(t *testing.T) {
 	service := u.withService(`echo $POSTGRES_PASSWORD $API_TOKEN $URL; exit 1`, map[string]string{
 		"POSTGRES_PASSWORD": "postgres", "API_TOKEN": key, "URL": "db://me:url-password@localhost",
 	})
-	run := u.run("finish never", neverReady, service).wantUnlaunched(event.ReasonService)
+	usual := with(`"env": {"DATABASE_URL": "postgresql://postgres:postgres@localhost"}`)
+	run := u.run("finish never", neverReady, service, usual).wantUnlaunched(event.ReasonService)
 	assert.Equal(t, run.result.StderrTail, "postgres [redacted] db://me:[redacted]@localhost\n")
 	assert.Lacks(t, assert.Read(t, u.State, "runs", run.id, "request.json"), key, "url-password")
 

@@ -70,7 +70,12 @@ func PasswordsIn(name, value string) []string {
 	if strings.HasSuffix(strings.ToLower(name), "_proxy") {
 		value = ProxyURL(value)
 	}
-	return redact.URLPasswords(value)
+	passwords := redact.URLPasswords(value)
+	// Postgres's usual password for tests is the URL's own scheme. Masking that would blank the word everywhere, and hide nothing.
+	if scheme, _, _ := strings.Cut(value, "://"); len(passwords) == 1 && passwords[0] == "postgres" && strings.HasPrefix(scheme, "postgres") {
+		return nil
+	}
+	return passwords
 }
 
 // ProxyURL makes a proxy's address fit for [url.Parse].
