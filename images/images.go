@@ -65,7 +65,7 @@ func (o Options) reporter() func(store.Progress) {
 			}
 			lastMinor = time.Now()
 		}
-		progress.Detail = strings.Join(strings.Fields(passwords.Text(termtext.Strip(progress.Detail))), " ")
+		progress.Detail = strings.Join(strings.Fields(passwords.Text(termtext.Strip(store.WithoutSecretMounts(progress.Detail)))), " ")
 		o.Report(progress)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 )
 
@@ -159,6 +160,7 @@ func (s *Step) Failed(cause string) error {
 
 // abridge keeps both ends of a long text.
 func abridge(text string) string {
+	text = WithoutSecretMounts(text)
 	const head, tail = 80, 160
 	if runes := []rune(text); len(runes) > head+tail {
 		return string(runes[:head]) + " ... " + string(runes[len(runes)-tail:])
@@ -170,3 +172,8 @@ func (s *Step) lastLines(n int) string {
 	lines := strings.Split(strings.TrimRight(string(s.tail), "\r\n"), "\n")
 	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
+
+var secretMount = regexp.MustCompile(`--mount=type=secret,id=paddock-\S+ +`)
+
+// WithoutSecretMounts drops from a step's text the mounts of [Build.Secrets], which its author did not write.
+func WithoutSecretMounts(step string) string { return secretMount.ReplaceAllString(step, "") }

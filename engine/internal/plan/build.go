@@ -61,7 +61,11 @@ func (d *draft) planBuildProxy(network *images.Network) error {
 	}
 	forSteps := func(address string) string {
 		own, err := url.Parse(secret.ProxyURL(strings.TrimSpace(address)))
-		switch usable := err == nil && own.Host != "" && !strings.Contains(own.Path+own.RawQuery+own.Fragment, "@"); {
+		usable := err == nil && own.Host != "" && !strings.Contains(own.Path+own.RawQuery+own.Fragment, "@")
+		if usable {
+			own.Scheme = cmp.Or(own.Scheme, "http")
+		}
+		switch {
 		case chosen != nil && usable:
 			return (&url.URL{Scheme: chosen.Scheme, User: own.User, Host: chosen.Host}).String()
 		case chosen != nil:

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -24,6 +25,11 @@ import (
 
 // maxFileBytes is how much of a file is read. Only the start of a lock file matters.
 const maxFileBytes = 1 << 20
+
+// These bound the nesting of TOML, whose parser takes memory by the square of the depth.
+const maxInlineTables = 1000
+
+var deepKey = regexp.MustCompile(`(\.[ \t]*([\w-]+|"([^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){12}`)
 
 // A repository is the files that the rules can see, each read once.
 type repository struct {
@@ -92,6 +98,9 @@ func toJSON(name, text string) ([]byte, error) {
 		return nil, errors.New("it is not UTF-8 text")
 	}
 	if path.Ext(name) == ".toml" {
+		if deepKey.MatchString(text) || strings.Count(text, "{") > maxInlineTables {
+			return nil, errors.New("its tables may be nested too deeply")
+		}
 		if _, err := toml.Decode(text, &value); err != nil {
 			return nil, err
 		}

@@ -177,14 +177,14 @@ toolchains:
       - first:
           - if: [{file: package.json, key: packageManager, match: '^pnpm@(\d[\w.-]*)'}]
             run: &pnpm
-              - npm install --global pnpm@{}
+              - npm install --global --prefix ~/.local pnpm@{}
               - pnpm config set store-dir ~/.pnpm-store # or pnpm makes one in the checkout, which is another mount
               - pnpm install
             steps: &frozen
               - if: [{file: pnpm-lock.yaml}, {file: yarn.lock}, {file: bun.lock*}]
                 append: " --frozen-lockfile"
           - if: [{file: package.json, key: packageManager, match: '^yarn@((?:[2-9]|\d\d)\.[\w.-]*)'}]
-            run: ["npm install --global @yarnpkg/cli-dist@{}", yarn install --immutable]
+            run: ["npm install --global --prefix ~/.local @yarnpkg/cli-dist@{}", yarn install --immutable]
           - if: [{file: package.json, key: packageManager, match: '^npm@'}]
             steps: &npm
               - first:
@@ -195,12 +195,12 @@ toolchains:
           - {if: [{file: pnpm-lock.yaml, match: 'lockfileVersion: .?6', value: "8"}], run: *pnpm, steps: *frozen}
           - {if: [{file: pnpm-lock.yaml, value: "10"}, {file: pnpm-workspace.yaml, value: "10"}], run: *pnpm, steps: *frozen}
           - if: [{file: yarn.lock, match: '(?m)^__metadata:', value: "4"}]
-            run: ["npm install --global @yarnpkg/cli-dist@{}", yarn install --immutable]
+            run: ["npm install --global --prefix ~/.local @yarnpkg/cli-dist@{}", yarn install --immutable]
           - if: [{file: yarn.lock}, {file: package.json, key: packageManager, match: '^yarn@'}]
-            run: [npm install --global yarn@1, yarn install]
+            run: [npm install --global --prefix ~/.local yarn@1, yarn install]
             steps: *frozen
           - if: [{file: package.json, key: packageManager, match: '^bun@(\d[\w.-]*)'}, {file: bun.lock*, value: "1"}]
-            run: ["npm install --global bun@{}", bun install]
+            run: ["npm install --global --prefix ~/.local bun@{}", bun install]
             steps: *frozen
           - steps: *npm
       - unless: [{file: .gitignore, match: node_modules}, {file: /.gitignore, match: node_modules}]
