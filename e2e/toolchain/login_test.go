@@ -1,6 +1,10 @@
 package toolchain
 
 import (
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/testrig/assert"
@@ -25,6 +29,23 @@ func TestAServerAnswersAtEachOfItsNames(t *testing.T) {
 		echo served >/tmp/index.html; httpd -p 0.0.0.0:8080 -h /tmp
 		for host in 0.0.0.0 $(hostname); do echo ",$no_proxy," | grep -qF ",$host,"; wget -Y off -qO- http://$host:8080/; done`)
 	assert.Equal(t, out, "served\nserved\n")
+}
+
+func TestTarUnpacksAsUIDZero(t *testing.T) {
+	w := world.Parallel(t)
+	program, err := exec.LookPath("tar")
+	version, _ := exec.Command(program, "--version").Output()
+	if err != nil || !strings.Contains(string(version), "GNU") || os.Getuid() != 0 || w.Engine.Copied || w.Engine.Runtime == "kubernetes" {
+		t.Skip("needs GNU tar, and a shared --workdir that root owns")
+	}
+	assert.NoError(t, exec.Command(program, "-C", w.Repo, "--owner=1234", "--group=1234", "-cf", w.Repo+"/a.tar", "README.md").Run())
+	flags := []string{"--workdir", w.Repo, "--mount", program + ":/opt/tar"}
+	libraries, _ := exec.Command("ldd", program).Output()
+	for _, match := range regexp.MustCompile(`(/\S+) \(0x`).FindAllStringSubmatch(string(libraries), -1) {
+		flags = append(flags, "--mount", match[1]+":"+match[1])
+	}
+	_, out := w.Script(`id -u; /opt/tar -C /tmp -xvf a.tar; not env -u TAR_OPTIONS /opt/tar -C /tmp -xf a.tar`, flags...)
+	assert.Equal(t, out, "0\nREADME.md\n")
 }
 
 func TestSharedMemory(t *testing.T) {
