@@ -181,8 +181,10 @@ toolchains:
               - pnpm config set store-dir ~/.pnpm-store # or pnpm makes one in the checkout, which is another mount
               - pnpm install
             steps: &frozen
-              - if: [{file: pnpm-lock.yaml}, {file: yarn.lock}, {file: bun.lock*}]
-                append: " --frozen-lockfile"
+              - first:
+                  - if: [{file: pnpm-lock.yaml}, {file: yarn.lock}]
+                    append: " --frozen-lockfile"
+                  - append: " --no-lockfile"
           - if: [{file: package.json, key: packageManager, match: '^yarn@((?:[2-9]|\d\d)\.[\w.-]*)'}]
             run: ["npm install --global --prefix ~/.local @yarnpkg/cli-dist@{}", yarn install --immutable]
           - if: [{file: package.json, key: packageManager, match: '^npm@'}]
@@ -201,7 +203,9 @@ toolchains:
             steps: *frozen
           - if: [{file: package.json, key: packageManager, match: '^bun@(\d[\w.-]*)'}, {file: bun.lock*, value: "1"}]
             run: ["npm install --global --prefix ~/.local bun@{}", bun install]
-            steps: *frozen
+            first:
+              - {if: [{file: bun.lock*}], append: " --frozen-lockfile"}
+              - append: " --no-save"
           - steps: *npm
       - unless: [{file: .gitignore, match: node_modules}, {file: /.gitignore, match: node_modules}]
         note: Only what git ignores is cached.
