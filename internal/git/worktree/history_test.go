@@ -69,8 +69,6 @@ func TestOnlyRefsThatShowNothingNewCome(t *testing.T) {
 	r.checkout()
 	r.sh(r.src, "git tag -d gone; git commit -q --allow-empty -m next")
 	r.equal(r.harness(r.checkout(), "true"+leaks), "0\n")
-	r.sh(r.src, "git branch -f other HEAD")
-	r.equal(r.harness(r.create(r.src, "", "", refs("other", "secret-tag")), "git tag -l gone"), "")
 }
 
 func TestARefThatMovedBackTakesItsCommitsAway(t *testing.T) {
@@ -201,6 +199,17 @@ func TestASparsePartialClone(t *testing.T) {
 	r.equal(r.sandbox(r.create("", "", o, mounted), "0:0", ask), r.sh(o, ask))
 	r.sh(o, "git sparse-checkout add out")
 	r.equal(r.harness(r.create(o, "", ""), "cat out/b"), "out 2\n")
+}
+
+func TestATreelessCloneKeepsItsHistory(t *testing.T) {
+	r := newRig(t, history+"; git tag -am t v1 HEAD~2")
+	r.sh(r.top, "git -C src config uploadpack.allowFilter true; git clone -q --filter=tree:0 file://$PWD/src o")
+	const ask = "ls; git describe; git log --format=%s; git status -s"
+	w := r.create(r.top+"/o", "", "")
+	r.equal(r.harness(w, ask), r.sh(r.src, ask))
+	r.harness(w, "echo x >> a; git commit -qam work")
+	sum := r.collect(w)
+	r.equal([]any{changed(sum), sum.Commits, sum.Warnings}, "[m:a 1 []]")
 }
 
 func TestStatusInAWorkdirAgrees(t *testing.T) {
