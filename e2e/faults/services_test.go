@@ -24,3 +24,16 @@ func TestAServiceThatWasCreatedAndNeverStartedIsRemoved(t *testing.T) {
 	u.check(u.onlyRun(), ending{status: event.Failure, reason: event.ReasonPluginLost})
 	assert.Equal(t, u.HasContainer(service), false, "it is left")
 }
+
+func TestAServiceGoesAfterItsEngineWasKilled(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	engine := u.useOwnEngine()
+	run := u.Start(u.args("say ready; "+pause+"finish never", "--service", "db.image="+u.Image(), "--service", "db.port=8080", "--service", "db.command=httpd -f -p 8080")...)
+	run.Await(`"ready"`)
+	engine.kill()
+	run.Wait()
+	engine.start()
+	u.check(run.ID, ending{status: event.Failure, reason: event.ReasonEngineLost})
+	assert.Equal(t, u.HasContainer(run.ID+"-db-service"), false, "the service is left")
+}
