@@ -28,6 +28,7 @@ func TestPackagesAreAPartOfTheImage(t *testing.T) {
 
 func TestAResumeKeepsItsParentsPackages(t *testing.T) {
 	u, engine := newBuilder(t)
+	u.Adapter = u.approve(u.ShellYAML(`  resume: {arg: ["{resume.token}"]}`, "image: unused.invalid/none", `build: {base: unused.invalid/base}`))
 	u.run("finish ok", with(`"packages": ["jq"]`)).wantOutput("ok")
 	u.run("finish ok", resuming("last")).wantOutput("ok")
 	assert.Equal(t, len(engine.calls), 1, "builds")

@@ -128,6 +128,8 @@ toolchains:
                 append: " --extras {}"
               - if: [{file: pyproject.toml, key: tool.poetry.group.@keys, match: *tests}]
                 append: " --with {}"
+              - unless: [{file: poetry.lock}]
+                append: " && rm -f poetry.lock"
           - steps:
               - each: true
                 if:

@@ -68,7 +68,7 @@ func TestProjects(t *testing.T) {
 			[]string{"=python:3.12\n", "-e '.[tests]'\n", "--group dev\n", "egg-info"}, nil,
 		},
 		"uv":     {files{"pyproject.toml": "[project]\nrequires-python = '==3.10.*'\n[dependency-groups]\ntest = []\n", "uv.lock": ""}, []string{"=python:3.10\n", "=uv sync --frozen --all-packages --group test\n"}, []string{" -e "}},
-		"Poetry": {files{"pyproject.toml": "[tool.poetry.dependencies]\npython = '~3.11'\n"}, []string{"=python:3.11\n", "=poetry install --no-interaction\n"}, nil},
+		"Poetry": {files{"pyproject.toml": "[tool.poetry.dependencies]\npython = '~3.11'\n"}, []string{"=python:3.11\n", "=poetry install --no-interaction && rm -f poetry.lock\n"}, nil},
 		"Rust":   {files{"Cargo.toml": "", "Cargo.lock": "", "rust-toolchain.toml": "[toolchain]\nchannel = \"1.85.0\"\n"}, []string{"=rust:1.85.0\n", "=cargo fetch --locked\n"}, nil},
 		"Maven":  {files{"pom.xml": "<maven.compiler.source>1.8</maven.compiler.source>", "build.gradle": ""}, []string{"=maven:3-eclipse-temurin-17\n", "=mvn -B"}, []string{"gradle"}},
 		"Gradle": {files{"build.gradle.kts": "kotlin { jvmToolchain(11) }", "gradlew": ""}, []string{"=gradle:jdk11\n", "=./gradlew "}, nil},
