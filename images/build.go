@@ -119,7 +119,8 @@ func (r *Recipe) OnBase(ref string) (*Recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, found := "", true
+	var text string
+	var found bool
 	if r.generated {
 		_, steps, _ := strings.Cut(r.dockerfile, "\n")
 		text = "FROM " + image + "\n" + steps

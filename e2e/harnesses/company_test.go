@@ -84,6 +84,12 @@ func tunnelTo(t *testing.T, w *world.World, site net.Addr, login string) (addres
 	return listener.Addr().String(), tunnels
 }
 
+func TestPackagesComeFromApt(t *testing.T) {
+	w := needImages(t)
+	t.Parallel()
+	assert.Contains(t, w.Must("shell", "--base-image", "debian:bookworm-slim", "--package", "ripgrep", "echo", "--", "rg", "--version"), "ripgrep")
+}
+
 func TestClaudeCodeIsBuiltBehindACompanyProxy(t *testing.T) {
 	w := needImages(t)
 	version := regexp.MustCompile(`claude-code@([\d.]+)`).FindStringSubmatch(w.Must("adapters", "show", "claude-code"))[1]
@@ -97,7 +103,7 @@ func TestClaudeCodeIsBuiltBehindACompanyProxy(t *testing.T) {
 	w.Engine.RemoveImagesLater(t, "localhost/paddock-test/node")
 	testrig.BuildImage(t, node, "FROM docker.io/library/node:22-bookworm-slim\nRUN echo fetch-retries=0 >/root/.npmrc", nil)
 
-	settings := fmt.Sprintf("node_image: %s\nnpm_mirror: https://example.com/npm/\npackages: [libstdc++6]\n", node)
+	settings := fmt.Sprintf("node_image: %s\nnpm_mirror: https://example.com/npm/\n", node)
 	if w.Env["HTTPS_PROXY"] = "http://" + login + "@" + proxy; w.Engine.Runtime != "docker" {
 		settings += "build_proxy: http://" + proxy + "\n"
 	}
@@ -113,7 +119,7 @@ func TestClaudeCodeIsBuiltBehindACompanyProxy(t *testing.T) {
 	}
 	image := built[len(built)-1]
 	t.Cleanup(func() { w.Engine.API(t, http.MethodDelete, "/images/"+image, nil) })
-	assert.Contains(t, w.Must("shell", "claude-code", "--", "sh", "-c", "claude; dpkg -s libstdc++6"), "from the mirror", "install ok installed")
+	assert.Contains(t, w.Must("shell", "claude-code", "--", "claude"), "from the mirror")
 	var history json.RawMessage
 	assert.Equal(t, w.Engine.API(t, http.MethodGet, "/images/"+image+"/history", &history), http.StatusOK)
 	assert.Lacks(t, string(history), login)

@@ -31,7 +31,9 @@ func initCommand() *cobra.Command {
 It reads the files of a Go, Node.js, Python, Rust or Java project, and a devcontainer.json. It runs none of them, and
 never replaces a file.`,
 		Example: "  paddock init\n  paddock init --yes --repo ../other",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return initRepository(cmd.Context(), cmp.Or(dir, "."), yes) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return initRepository(cmd.Context(), cmp.Or(dir, "."), yes)
+		},
 	}
 	cmd.Flags().BoolVar(&yes, "yes", false, "approve the file too, and do not ask")
 	cmd.Flags().StringVar(&dir, "repo", "", "look in the repository around `DIR` (default: the current directory)")

@@ -216,7 +216,9 @@ of the repository, which needs your approval. Flags win over the repository's fi
 
   runtime: podman
   base_image: golang:1.25
-  setup: [make deps]
+  packages: [jq]
+  install: {run: [go mod download], allow: [public]}
+  setup: [make generate]
   env: {CI: "true"}
   allow: [docs.example.com]
   forward: ["5432:localhost:5432"]
