@@ -51,13 +51,15 @@ func BenchmarkRestore(b *testing.B) {
 	}
 	untilStarted(50_000)()
 	cached, _ := filepath.Glob(filepath.Join(w.State, "installs", "*", "tree", "workspace", "node_modules"))
-	m := medians(5, untilStarted(0), untilStarted(50_000), untilStarted(5_000), func() time.Duration {
+	untilStarted(5_000)()
+	untilStarted(5_000)()
+	m := medians(5, untilStarted(0), untilStarted(50_000), func() time.Duration {
 		target := filepath.Join(testrig.TempDir(b), "copy")
 		syscall.Sync()
 		return timed(func() { output(b, exec.Command("cp", "-a", cached[0], target)) })()
 	})
-	ratio := (m[1] - m[0]).Seconds() / m[3].Seconds()
-	row("Restoring an install of 50,000 files", round(m[1]-m[0]), "cp -a: "+round(m[3]), fmt.Sprintf("%.2fx, target at most 1x", ratio), ratio <= 1)
+	ratio := (m[1] - m[0]).Seconds() / m[2].Seconds()
+	row("Restoring an install of 50,000 files", round(m[1]-m[0]), "cp -a: "+round(m[2]), fmt.Sprintf("%.2fx, target at most 1x", ratio), ratio <= 1)
 	growth := peaks[50_000] / peaks[5_000]
 	row("The plugin's peak memory for that", fmt.Sprintf("%.0f MB", peaks[50_000]), fmt.Sprintf("5,000 files: %.0f MB", peaks[5_000]),
 		fmt.Sprintf("%.2fx, target at most 1.25x", growth), growth <= 1.25)

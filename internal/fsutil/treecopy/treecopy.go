@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sys/unix"
 
 	"github.com/paddock-run/paddock/internal/errs/panics"
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
@@ -54,6 +55,12 @@ func (c copier) contents(ctx context.Context, from, to *os.Root, dir string) (er
 		return err
 	}
 	defer listing.Close()
+	made, err := to.Open(".")
+	if err != nil {
+		return err
+	}
+	defer made.Close()
+	source, target := openDir{from, int(listing.Fd())}, openDir{to, int(made.Fd())}
 	workers, ctx := errgroup.WithContext(ctx)
 	defer func() { err = cmp.Or(workers.Wait(), err) }()
 	for {
@@ -73,7 +80,7 @@ func (c copier) contents(ctx context.Context, from, to *os.Root, dir string) (er
 			case info.IsDir():
 				err = c.directory(ctx, from, to, name, info)
 			default:
-				err = c.leaf(from, to, info)
+				err = c.leaf(source, target, info)
 			}
 		}
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
@@ -108,38 +115,61 @@ func (c copier) directory(ctx context.Context, from, to *os.Root, name string, i
 }
 
 // leaf passes over sockets and FIFOs.
-func (c copier) leaf(from, to *os.Root, info fs.FileInfo) (err error) {
-	name := info.Name()
-	switch info.Mode().Type() {
+func (c copier) leaf(from, to openDir, info fs.FileInfo) (err error) {
+	switch name := info.Name(); info.Mode().Type() {
 	case 0:
-		err = file(from, to, info)
+		err = c.file(from, to, info)
 	case fs.ModeSymlink:
 		var link string
 		if link, err = from.Readlink(name); err == nil {
 			err = to.Symlink(link, name)
 		}
-	default:
-		return nil
+		if err == nil {
+			err = c.handOver(to.Root, name)
+		}
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return nil
-	} else if err != nil {
-		return err
 	}
-	return c.handOver(to, name)
+	return err
 }
 
-func file(from, to *os.Root, info fs.FileInfo) error {
-	name := info.Name()
-	content, _, err := safefs.Open(from, name)
+// file makes its own system calls, since those of [os.Root] are twice as many, and every run waits for this.
+func (c copier) file(from, to openDir, info fs.FileInfo) error {
+	name, mode := info.Name(), info.Mode().Perm()
+	if mode&0o400 == 0 {
+		_ = from.Chmod(name, mode|0o400) // if it mattered, the open says so
+	}
+	source, err := from.open(name, unix.O_RDONLY)
 	if err != nil {
 		return err
 	}
-	defer content.Close()
-	if err := safefs.Create(to, name, info.Mode()&keptMode, content); err != nil {
+	defer source.Close()
+	target, err := to.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	if err != nil {
 		return err
 	}
-	return to.Chtimes(name, time.Time{}, info.ModTime()) // compilers and Python's bytecode go by it
+	_, err = io.CopyN(target, source, info.Size())
+	if err == nil && c.Owner != nil {
+		err = target.Chown(c.Owner.UID, c.Owner.GID)
+	}
+	modified := unix.NsecToTimespec(info.ModTime().UnixNano()) // compilers and Python's bytecode go by it
+	return errors.Join(err, target.Chmod(mode), target.Close(),
+		unix.UtimesNanoAt(to.fd, name, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW))
+}
+
+// openDir is a directory with its descriptor.
+type openDir struct {
+	*os.Root
+	fd int
+}
+
+func (d openDir) open(name string, flags int) (*os.File, error) {
+	fd, err := unix.Openat(d.fd, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return os.NewFile(uintptr(fd), name), nil
 }
 
 func (c copier) handOver(dir *os.Root, name string) error {
