@@ -33,7 +33,7 @@ func printDryRun(ctx context.Context, client *plugin.Client, req plugin.Request,
 
 // withOptions adds the values that req has to the plugin's description of it, with its secrets masked.
 func withOptions(ctx context.Context, req plugin.Request, d plugin.DryRun) (render.DryRun, error) {
-	if req.Inherit { // one from --request has not been given its parent's options here
+	if req.Inherit && req.Resume != "" { // one from --request has not been given its parent's options here
 		_, stored, err := findRequest(req.Resume)
 		if err != nil {
 			return render.DryRun{}, err
