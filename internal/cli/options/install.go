@@ -15,15 +15,6 @@ const Public = "public"
 
 var packageName = checked(func(text string) (string, error) { return text, pkgname.Check(text) })
 
-// parseHarnessRule refuses [Public], which would otherwise pass for a host's name and allow nothing.
-func parseHarnessRule(text string) (string, error) {
-	rule, err := parseRule(text)
-	if rule == Public {
-		return "", errors.New("the rule public is only for install.allow: list the hosts that the harness needs, or set allow_install_hosts")
-	}
-	return rule, err
-}
-
 func parseURL(text string) (string, error) { return text, netutil.CheckPlainURL(text) }
 
 func parseBuildProxy(text string) (string, error) {

@@ -17,7 +17,7 @@ func Groups(r *request.Request) []Group {
 		{"setup", "setup", list(&r.Setup, anyText, nil).inFiles(parseCommand), Repo | Container | Planned, "run the shell command `CMD` in the sandbox before the harness"},
 		{"env", "env", variables(&r.Env), Repo | Planned, "set the environment variable `KEY=VALUE` for the harness; --env KEY passes your own"},
 		{"env", "pass_env", passed(&r.Env), Planned, "pass your own environment variable `KEY` to the harness, if it is set"},
-		{"allow", "allow", words(&r.Allow, anyText).inFiles(parseHarnessRule), Repo | Container, "let the harness reach `RULE`: example.com, *.example.com, example.com:8443"},
+		{"allow", "allow", words(&r.Allow, anyText).inFiles(parseRule), Repo | Container, "let the harness reach `RULE`: example.com, *.example.com, example.com:8443"},
 		{"mount", "mount", mounts(&r.Mounts), Container, "mount a path of this machine as `SRC:DST[:ro|rw]`, read-only unless it says rw"},
 		{"max-cost", "limits.max_cost", one(&r.MaxCostUSD, amount), Repo | Limit, "stop after spending `USD`"},
 		{"timeout", "limits.timeout", one(&r.Timeout, duration), Repo | Limit, "stop `DURATION` after launch (default 1h)"},
@@ -83,7 +83,7 @@ func Groups(r *request.Request) []Group {
 	}}, {"Image and engine", []Option{
 		{"image", "adapters.ID.image", one(&r.Image, anyText).inFiles(parseImage), Container, "use the image `REF` instead of the adapter's"},
 		{"offline-build", "offline_build", toggle(&r.OfflineBuild), 0, "give the image's build steps no network"},
-		{"build-proxy", "build_proxy", one(&r.BuildProxy, anyText).inFiles(parseBuildProxy), Container, "have build steps reach your proxy at `URL`, or go direct with none (default: HTTPS_PROXY and HTTP_PROXY)"},
+		{"build-proxy", "build_proxy", one(&r.BuildProxy, anyText).inFiles(parseBuildProxy), Container, "give build steps your proxy at `URL` and its login, or none (default: your proxy, if it has no login)"},
 		{"npm-mirror", "npm_mirror", one(&r.NPMMirror, anyText).inFiles(parseURL), Container, "have npm fetch the harness from the registry at `URL` when the image is built"},
 		{"node-image", "node_image", one(&r.NodeImage, anyText).inFiles(parseImage), Container, "run that npm in the image `REF` (default: Docker Hub's node)"},
 		{"oci-runtime", "oci_runtime", one(&r.OCIRuntime, anyText), Container, "use the engine's OCI runtime `NAME`, such as runsc or kata"},

@@ -23,8 +23,6 @@ setup: [three]
 
 func TestMistakesInDependenciesNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"\nallow: [public]":                     "f:2: allow: the rule public is only for install.allow",
-		"\nallow: [PUBLIC]":                     "only for install.allow",
 		"install:\n  allow: [https://a.test/x]": "f:2: install.allow: allow rule",
 		"install:\n  key: ['[a']":               "f:2: install.key: \"[a\" is not allowed: close each [",
 		"install:\n  key: [/go.sum]":            "below the top of the repository",
@@ -40,6 +38,12 @@ func TestMistakesInDependenciesNameTheirLine(t *testing.T) {
 	} {
 		holds(t, fmt.Sprint((&File{Path: "f", InRepo: true}).parse([]byte(text))), want)
 	}
+}
+
+func TestPublicIsAHostsNameOutsideTheInstall(t *testing.T) {
+	review := parsed(t, true, "allow: [public]").Review(&File{})
+	holds(t, review.Text, "  allows public\n")
+	assert.Equal(t, review.Fingerprint, "settings:sha256:b24d4aaf62f78fdf7673f7647926b9437e80a110ecaca82d21e4192e2bea492e", "as in the first release")
 }
 
 func TestTheFingerprintOfDependencies(t *testing.T) {
