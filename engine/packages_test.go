@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -34,6 +35,16 @@ func TestAResumeKeepsItsParentsPackages(t *testing.T) {
 	assert.Equal(t, len(engine.calls), 1, "builds")
 	u.run("finish ok").wantOutput("ok")
 	assert.Equal(t, len(engine.calls), 2, "builds")
+}
+
+func TestOnlyABundledRecipeGetsTheUsersNodeImage(t *testing.T) {
+	u, _ := newBuilder(t)
+	u.Adapter = u.approve(u.ShellYAML("", "image: unused.invalid/none", `build: {dockerfile_inline: "ARG NODE_IMAGE=unused.invalid/own\nFROM $NODE_IMAGE"}`))
+	described, err := u.engine.DryRun(t.Context(), u.request("x", with(`"node_image": "unused.invalid/private"`)))
+	assert.NoError(t, err)
+	text, err := json.Marshal(described)
+	assert.NoError(t, err)
+	assert.Contains(t, string(text), "unused.invalid/own")
 }
 
 func TestWhatABuildRefuses(t *testing.T) {

@@ -133,11 +133,11 @@ func (p *planner) withStepInputs(args, secrets []string) string {
 
 const nodeArg = "NODE_IMAGE"
 
-// WithNode returns the recipe with ref as the default of its ARG NODE_IMAGE. A recipe with no such ARG stays as it is.
+// WithNode returns a bundled recipe that runs npm in ref. Any other stays as it is, since ref may hold the user's login to a mirror.
 func (r *Recipe) WithNode(ref string) (*Recipe, error) {
 	image, err := Normalize(ref)
-	if err != nil {
-		return nil, err
+	if err != nil || !r.bundled {
+		return r, err
 	}
 	text, found, err := withArg(r.dockerfile, nodeArg, image)
 	if !found {

@@ -64,7 +64,7 @@ func TestABuildGetsTheProxyAndKeepsNothingOfIt(t *testing.T) {
 	site := httptest.NewTLSServer(nil)
 	site.Close()
 	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}))
-	flags := []string{"--ca-file", w.Write(testrig.TempDir(t), "ca.pem", ca), "--npm-mirror", "https://mirror.test/npm/"}
+	flags := []string{"--ca-file", w.Write(testrig.TempDir(t), "ca.pem", ca), "--npm-mirror", "https://mirror.test/npm/", "--build-proxy", "http://proxy.test:3128"}
 	w.Env["HTTPS_PROXY"], w.Env["NO_PROXY"] = "me:"+password+"@proxy.test:3128", "inside.test"
 
 	adapter, repository := building(t, w, "COPY . /context/\nUSER 1000\n"+
@@ -88,12 +88,13 @@ func TestABuildGetsTheProxyAndKeepsNothingOfIt(t *testing.T) {
 	assert.Equal(t, world.Bodies[*event.Started](w.Run(adapter, "finish again").Want(event.Success, ""))[0].Image, image)
 }
 
-func TestAFailedBuildShowsNoProxyPassword(t *testing.T) {
+func TestABuildGetsTheProxysLoginOnlyIfAskedAndNeverShowsIt(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
 	adapter, _ := building(t, w, `RUN echo "proxy=$https_proxy."; exit 1`)
 	for _, c := range [][3]string{
-		{"http://me:" + password + "@proxy.test:3128", "", `proxy=http://me:\[redacted\]@proxy.test:3128\.`},
+		{"http://me:" + password + "@proxy.test:3128", "", `proxy=\.\n(.|\n)*could keep your login.*--build-proxy http://proxy.test:3128`},
+		{"proxy.test:3128", "", `proxy=http://proxy.test:3128\.`},
 		{"http://me:" + password + "@127.0.0.1:3128", "", `proxy=\.\n(.|\n)*on this machine's loopback.*--build-proxy`},
 		{"http://me:" + password + "@127.0.0.1:3128", "http://outer.test:1", `proxy=http://me:\[redacted\]@outer.test:1\.`},
 		{"http://me:" + password + "@proxy.test:3128", "none", `proxy=\.`},

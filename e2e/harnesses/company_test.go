@@ -103,10 +103,8 @@ func TestClaudeCodeIsBuiltBehindACompanyProxy(t *testing.T) {
 	w.Engine.RemoveImagesLater(t, "localhost/paddock-test/node")
 	testrig.BuildImage(t, node, "FROM docker.io/library/node:22-bookworm-slim\nRUN echo fetch-retries=0 >/root/.npmrc", nil)
 
-	settings := fmt.Sprintf("node_image: %s\nnpm_mirror: https://example.com/npm/\n", node)
-	if w.Env["HTTPS_PROXY"] = "http://" + login + "@" + proxy; w.Engine.Runtime != "docker" {
-		settings += "build_proxy: http://" + proxy + "\n"
-	}
+	settings := fmt.Sprintf("node_image: %s\nnpm_mirror: https://example.com/npm/\nbuild_proxy: http://%s\n", node, proxy)
+	w.Env["HTTPS_PROXY"] = "http://" + login + "@" + proxy
 	w.Write(w.Home, ".config/paddock/settings.yaml", settings)
 	assert.Contains(t, w.Paddock("adapters", "build", "claude-code").Stderr, "SELF_SIGNED_CERT")
 

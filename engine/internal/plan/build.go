@@ -73,7 +73,10 @@ func (d *draft) planBuildProxy(network *images.Network) error {
 		case !usable || own.Scheme != "http" && own.Scheme != "https":
 			return ""
 		case onLoopback(own.Hostname()): // which is not the steps' loopback, so a build that needs no proxy would fail
-			network.Hint = "your proxy is on this machine's loopback, so the build went without it: if it needs one, give --build-proxy an address that containers reach"
+			network.Hint = "your proxy is on this machine's loopback, so the build went without it: if it needs one, give --build-proxy an address that containers reach, which gives them any login too"
+			return ""
+		case own.User != nil: // the base image and the Dockerfile may be hostile, and a step can reach any host
+			network.Hint = fmt.Sprintf("the build went without your proxy, since its steps could keep your login: if you trust them and the base image, add --build-proxy %s://%s", own.Scheme, own.Host)
 			return ""
 		}
 		return own.String()

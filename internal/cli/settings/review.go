@@ -115,7 +115,7 @@ func outside(s Setting) string {
 	case s.is("runtime"):
 		return "chooses your engine: " + s.Value
 	case s.is("base-image"):
-		return "pulls " + s.Value + " with your registry login, and BUILDS on it with the engine's network, your proxy login and no allowlist"
+		return "pulls " + s.Value + " with your registry login, and BUILDS on it with the engine's network and no allowlist"
 	case s.is("service") && s.Name == s.service()+".image":
 		return "pulls " + s.Value + " with your registry login, and runs it as the service " + s.service()
 	case s.is("forward"):
