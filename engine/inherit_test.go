@@ -66,6 +66,8 @@ func TestNoSecretIsStoredAndNoneIsQuietlyLeftOut(t *testing.T) {
 		"env.MY_TOKEN":               {`"env": {"MY_TOKEN": "%s"}`, key},
 		"env.DB_PASSWORD":            {`"env": {"DB_PASSWORD": "%s"}`, "sh0rt"},
 		"env.DB":                     {`"env": {"DB": "host postgres://me:%s@db.test"}`, "sh0rt"},
+		"env.GH_PAT":                 {`"env": {"GH_PAT": "%s"}`, "ghp_16C7e42F292c6912E7710c83"},
+		"env.OWN":                    {`"env": {"OWN": "%s"}, "caller": {"sources": {"env.OWN": "environment"}}`, "sh0rt"},
 		"env.https_proxy":            {`"env": {"https_proxy": "me:%s@proxy.test:3128"}`, "sh0rt"},
 		"env.REMOTE":                 {`"env": {"REMOTE": "https://%s@git.test"}`, key},
 		"config.model":               {`"config": {"model": "https://me:%s@gateway.test"}`, "sh0rt"},

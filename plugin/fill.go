@@ -20,11 +20,15 @@ import (
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/images/authfiles"
 	"github.com/paddock-run/paddock/internal/errs/errclass"
+	"github.com/paddock-run/paddock/internal/state/inherit"
 	paddockpb "github.com/paddock-run/paddock/plugin/proto"
 )
 
 // fill completes a request from this process's directory and environment.
 func (c *Client) fill(ctx context.Context, req *Request) error {
+	if req.Caller.Sources == nil && req.Caller.Variables == nil { // or the host acts for someone else
+		req.Caller.Sources = inherit.OwnVariables(req.Env)
+	}
 	if req.Inherit && req.Resume != "" {
 		// A repeat needs no parent, and the plugin refuses any other request alike.
 		if err := c.fillInherited(ctx, req); err != nil && req.IdempotencyKey == "" {

@@ -44,10 +44,11 @@ func TestTheHostReadsOnlyPlainFiles(t *testing.T) {
 			// Neither removing the links nor mending modes may reach these.
 			assert.NoError(t, os.Chmod(v.Write(outside, "sessions/log", bait), 0o444))
 			v.Write(outside, "login.json", bait)
+			v.Env["BAIT"] = bait // a value that is typed would be stored with the run's options
 			defer assert.Freeze(t, outside)()
 			run, _ := v.try(fmt.Sprintf(`put() { rm -f $1; %s; }
 				put $REPORT; cd; mkdir -p .agent/sessions; put .agent/login.json; put .agent/sessions/log`, put),
-				"--env", "OUTSIDE="+outside, "--env", "BAIT="+bait)
+				"--env", "OUTSIDE="+outside, "--env", "BAIT")
 
 			saved, err := os.ReadFile(login)
 			assert.NoError(t, err)

@@ -85,7 +85,8 @@ type Request struct {
 	OfflineBuild bool     `json:"offline_build,omitempty"` // OfflineBuild gives the steps of a build no network.
 	NodeImage    string   `json:"node_image,omitempty"`    // NodeImage is the image in which a bundled recipe runs npm to fetch its harness.
 	NPMMirror    string   `json:"npm_mirror,omitempty"`    // NPMMirror is the URL of the registry that npm uses in a build.
-	// BuildProxy is the URL at which a build's steps reach the company's proxy, or "none". The default is that of [Caller.Proxy], which also gives the login.
+	// BuildProxy is the URL at which a build's steps reach the company's proxy, or "none". Setting it gives them the login of [Caller.Proxy].
+	// The default is that proxy, if it has no login.
 	BuildProxy string            `json:"build_proxy,omitempty"`
 	OCIRuntime string            `json:"oci_runtime,omitempty"` // OCIRuntime is the engine's name for a runtime such as gVisor or Kata.
 	Mounts     []Mount           `json:"mounts,omitempty"`      // Mounts are paths of the host to show in the sandbox.
@@ -176,8 +177,8 @@ type Caller struct {
 	EngineError    string             `json:"engine_error,omitempty"`    // EngineError says why no engine was found.
 	RegistryLogins []string           `json:"registry_logins,omitempty"` // RegistryLogins are files that hold registry logins, the preferred one first.
 	Proxy          *Proxy             `json:"proxy,omitempty"`           // Proxy is the company's proxy.
-	// Sources says of values such as "env.TOKEN" that they came from the caller's "environment" or "settings". A secret is not stored, so a
-	// resume that inherits takes it from there again. The command line sets this, and the client does not.
+	// Sources says of values such as "env.TOKEN" that they came from the caller's "environment" or "settings". Neither a secret nor a
+	// value from the environment is stored, so a resume that inherits takes it from there again.
 	Sources map[string]string `json:"sources,omitempty"`
 }
 

@@ -26,8 +26,8 @@ rules, limits, caps, labels and other options. A flag replaces one of those or a
 ` + aboutOptionalRun + `
 With no TASK, or "-", the task is read from stdin.
 
-No secret is stored. One that came from your environment or your settings is taken from there again, and any other
-has to be given again. So do --runtime host and --allow-unsafe-mounts.
+A variable from your environment is not stored, and is taken from there again. Nor is a value that looks like a
+secret: it comes from your settings again, or has to be given again. So do --runtime host and --allow-unsafe-mounts.
 
 Exit status: 0 success, 1 any other result, 2 bad usage or adapter, 125 the sandbox could not be made.`,
 		Example: `  paddock continue "Now add a test for it"
@@ -77,9 +77,12 @@ var likeAnID = regexp.MustCompile(`^[0-9a-f]{1,16}$`)
 
 // namesARun tells a RUN whose task is on stdin, or was forgotten, from a task. A mistyped id is no task either.
 func namesARun(word string) bool {
-	const longestWord = len("defaced")
-	if !likeAnID.MatchString(word) || len(word) > longestWord {
-		return word == "last" || likeAnID.MatchString(word)
+	const longestWord = len("defaced") // that has only the letters of an id
+	switch {
+	case !likeAnID.MatchString(word):
+		return word == "last"
+	case len(word) > longestWord:
+		return true
 	}
 	_, err := findRun(word)
 	return err == nil

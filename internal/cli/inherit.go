@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -19,12 +18,7 @@ import (
 // applyDefaults fills in what the flags left open: from the settings files or, for a request that inherits, from its parent.
 // It notes where each value came from, so that a secret is later taken again from that place and no other.
 func applyDefaults(cmd *cobra.Command, req *plugin.Request) (outcome settings.Outcome, err error) {
-	req.Caller.Sources = map[string]string{}
-	for name, value := range req.Env {
-		if os.Getenv(name) == value {
-			req.Caller.Sources["env."+name] = inherit.FromEnvironment
-		}
-	}
+	req.Caller.Sources = inherit.OwnVariables(req.Env)
 	if req.Inherit && req.Resume != "" {
 		return applyInherited(cmd, req)
 	}
@@ -38,6 +32,9 @@ func applyFilesNoting(cmd *cobra.Command, req *plugin.Request) (settings.Outcome
 		if _, isTyped := slices.BinarySearch(typed, name); !isTyped {
 			req.Caller.Sources[name] = inherit.FromSettings
 		}
+	}
+	for _, name := range outcome.Passed {
+		req.Caller.Sources["env."+name] = inherit.FromEnvironment
 	}
 	return outcome, err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/paddock-run/paddock/engine/internal/secret"
 	"github.com/paddock-run/paddock/engine/request"
@@ -106,7 +107,13 @@ var (
 	urlPassword = regexp.MustCompile(`://([^/\s:@"]*:[^/\s"]+|[\w-]{20,})@`) // or a token in the user's place
 	secretFlag  = regexp.MustCompile(`(?i)(^|\s)--?[\w-]*(pass|secret|token|key)`)
 	tokenCount  = regexp.MustCompile(`(?i)tokens=\d+$`) // as in MAX_THINKING_TOKENS=8000
+	longWord    = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
 )
+
+// looksRandom reports whether text has a long run of letters and digits, as most tokens do.
+func looksRandom(text string) bool {
+	return slices.ContainsFunc(longWord.FindAllString(text, -1), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
+}
 
 // holdsSecret goes further than the run's masking, which has to pass over short passwords.
 func (d *draft) holdsSecret(path []string, value any) bool {
@@ -119,7 +126,8 @@ func (d *draft) holdsSecret(path []string, value any) bool {
 		}
 	case string:
 		name, isVariable := path[len(path)-1], len(path) > 1 && path[len(path)-2] == "env"
-		if secret.PasswordsIn(name, value) != nil || isVariable && value != "" && secret.Likely(name, value) && !tokenCount.MatchString(name+"="+value) {
+		namedAsOne := value != "" && secret.Likely(name, value) && !tokenCount.MatchString(name+"="+value)
+		if secret.PasswordsIn(name, value) != nil || isVariable && (namedAsOne || looksRandom(value)) {
 			return true
 		}
 	}

@@ -36,6 +36,8 @@ type Target struct {
 type Outcome struct {
 	// RuleSources has the file and line of each egress rule that was added.
 	RuleSources map[string]string
+	// Passed names the variables that pass_env took from the user's environment.
+	Passed []string
 	// Notes tell the user of a default that was left out, or that loosens a limit.
 	Notes []string
 }
@@ -70,6 +72,8 @@ func Apply(req *request.Request, user, repo *File, target Target) (Outcome, erro
 		a.noteRaised(s)
 		if s.is("allow") {
 			a.RuleSources[s.Value] = s.Source()
+		} else if s.Key == "pass_env" {
+			a.Passed = append(a.Passed, s.Name)
 		}
 	}
 	req.Setup, req.Install.Run = append(req.Setup, lastSetup...), append(req.Install.Run, lastInstall...)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -28,10 +29,21 @@ const (
 	FromSettings    = "settings"
 )
 
+// OwnVariables returns the [request.Caller.Sources] for those of env that this process has too, with the same value.
+func OwnVariables(env map[string]string) map[string]string {
+	sources := map[string]string{}
+	for name, value := range env {
+		if os.Getenv(name) == value {
+			sources["env."+name] = FromEnvironment
+		}
+	}
+	return sources
+}
+
 // Stored is what a run passes on. It holds no secret.
 type Stored struct {
 	Request request.Request `json:"request"`
-	// Withheld names the values that held a secret, each with where it came from, or "" if it was simply given.
+	// Withheld names the values that may have held a secret, each with where it came from, or "" if it was simply given.
 	Withheld map[string]string `json:"withheld,omitempty"`
 	// Login says how the harness logged in, if paddock found that out by itself.
 	Login string `json:"login,omitempty"`
@@ -40,6 +52,7 @@ type Stored struct {
 }
 
 // Keep returns what a run of req passes on. isSecret is asked about each value, with the parts of its name.
+// No value from the caller's environment is kept, since it can be taken from there again.
 func Keep(req request.Request, isSecret func(path []string, value any) bool) Stored {
 	if req.Runtime == "host" {
 		req.Runtime = ""
@@ -51,7 +64,7 @@ func Keep(req request.Request, isSecret func(path []string, value any) bool) Sto
 	for name, v := range kept {
 		if within(name, notInherited) {
 			delete(kept, name)
-		} else if name == "credential" || isSecret(v.path, v.Interface()) {
+		} else if name == "credential" || req.Caller.Sources[name] == FromEnvironment && !v.IsZero() || isSecret(v.path, v.Interface()) {
 			delete(kept, name)
 			withheld[name] = req.Caller.Sources[name]
 		}
@@ -142,9 +155,7 @@ func (s Stored) howToGive(name string) string {
 	case FromEnvironment:
 		ways = append(ways, "export "+key)
 	case FromSettings:
-		if ways = append(ways, "have your settings give it again"); field == "env" {
-			ways[0] += " (if by pass_env, export it)"
-		}
+		ways = append(ways, "have your settings give it again")
 	}
 	switch field {
 	case "env", "config":
