@@ -52,6 +52,25 @@ func TestPruneTakesTheLeastRecentlyUsedCachesUntilTheyFit(t *testing.T) {
 	assert.Equal(t, len(assert.Read(t, u.State, "installs", "newest", "tree", "file")), 1600)
 }
 
+func TestAFileWithSeveralNamesCountsOnceAndWithItsLastUser(t *testing.T) {
+	u := newRig(t, "")
+	cache := filepath.Join(u.State, "cache")
+	shared := u.Write(cache, "older/shared", strings.Repeat("x", 1000))
+	u.Write(cache, "older/own", strings.Repeat("x", 10))
+	u.Write(cache, "newer/own", strings.Repeat("x", 20))
+	assert.NoError(t, os.Link(shared, filepath.Join(cache, "newer/shared")), os.Chtimes(filepath.Join(cache, "older"), time.Time{}, time.Now().Add(-time.Hour)))
+	install, err := treecache.Cache(filepath.Join(u.State, "installs")).Get(t.Context(), "key", nil, func(dir string) error {
+		return os.Link(u.Write(dir, "file", strings.Repeat("x", 100)), filepath.Join(dir, "again"))
+	})
+	assert.NoError(t, err)
+	defer install.Close()
+
+	reported, cached := u.pruneTo(PruneOptions{MaxCacheBytes: new(int64(1130))})
+	assert.Equal(t, fmt.Sprint(len(reported), cached), "0 1130")
+	reported, cached = u.pruneTo(PruneOptions{MaxCacheBytes: new(int64(1129))})
+	assert.Equal(t, fmt.Sprintln(len(reported), reported[0].Name, reported[0].Bytes, cached), "1 older 10 1120\n")
+}
+
 func TestASizeLimitSparesRunsAndTheirPacks(t *testing.T) {
 	u := newRigFor(t, agent)
 	const size = 1 << 20

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/paddock-run/paddock/internal/fsutil/safefs"
@@ -65,16 +67,30 @@ func (h *History) listCaches(ctx context.Context, packs worktree.PruneOptions) (
 	err = prunePacks(ctx, packs, func(name string, lastUsed time.Time) {
 		entries = append(entries, Pruned{Kind: kindPack, Name: name, LastUsed: lastUsed})
 	})
-	for i, pack := range entries {
-		entries[i].Bytes = sizeOf(ctx, h.Store.Path("cache", pack.Name))
+	// A file that packs share is freed with the last of them to go. So those that stay come first, and then the newest.
+	slices.SortFunc(entries, func(a, b Pruned) int { return b.LastUsed.Compare(a.LastUsed) })
+	sizes, removable := tally{}, map[string]bool{}
+	for _, pack := range entries {
+		removable[pack.Name] = true
 	}
-	held = sizeOf(ctx, packs.CacheDir)
+	all, _ := os.ReadDir(packs.CacheDir) // pruning has reported a failure
+	for _, pack := range all {
+		if !removable[pack.Name()] {
+			held += sizes.add(ctx, filepath.Join(packs.CacheDir, pack.Name()))
+		}
+	}
+	for i, pack := range entries {
+		entries[i].Bytes = sizes.add(ctx, filepath.Join(packs.CacheDir, pack.Name))
+	}
 	for kind, dir := range treeCaches {
-		trees, failed := treecache.Cache(h.Store.Path(dir)).List(ctx)
+		trees, failed := treecache.Cache(h.Store.Path(dir)).List()
 		err = errors.Join(err, failed)
 		for _, tree := range trees {
-			entries, held = append(entries, Pruned{Kind: kind, Name: tree.Key, LastUsed: tree.LastUsed.UTC(), Bytes: tree.Bytes}), held+tree.Bytes
+			entries = append(entries, Pruned{Kind: kind, Name: tree.Key, LastUsed: tree.LastUsed.UTC(), Bytes: tally{}.add(ctx, tree.Dir)})
 		}
+	}
+	for _, entry := range entries {
+		held += entry.Bytes
 	}
 	return entries, held, err
 }
@@ -93,15 +109,22 @@ func (h *History) removeTree(entry Pruned, dryRun bool) error {
 	return treecache.Cache(h.Store.Path(treeCaches[entry.Kind])).Remove(entry.Name)
 }
 
-// sizeOf adds up the lengths of the files below dirs. It follows no link, and passes over what it cannot read.
-func sizeOf(ctx context.Context, dirs ...string) (bytes int64) {
+// tally holds the device and inode of each file with several names that it has counted.
+type tally map[[2]uint64]bool
+
+// add sums the lengths of the files below dirs that are not yet counted. It follows no link, and passes over what it cannot read.
+func (t tally) add(ctx context.Context, dirs ...string) (bytes int64) {
 	const largestFile = 1 << 40 // so that a harness's sparse files cannot make the sum wrap
 	for _, dir := range dirs {
 		walker := safefs.Walker{Entries: math.MaxInt64, Bytes: math.MaxInt64, Unreadable: func(string) {}}
 		_ = safefs.InRoot(dir, func(root *os.Root) error {
 			return walker.Walk(ctx, root, ".", func(found safefs.Entry) error {
-				if found.Mode().IsRegular() {
+				stat := found.Sys().(*syscall.Stat_t)
+				if id := [2]uint64{uint64(stat.Dev), stat.Ino}; found.Mode().IsRegular() && !t[id] { //nolint:unconvert // its type differs on macOS
 					bytes += min(found.Size(), largestFile)
+					if stat.Nlink > 1 {
+						t[id] = true
+					}
 				}
 				return nil
 			})

@@ -121,8 +121,8 @@ func (h *History) pruneLeftovers(ctx context.Context, opts PruneOptions) (gone [
 func (h *History) pruneStored(ctx context.Context, opts PruneOptions, kind string, runs []*runstore.Run, lastUsed func(*runstore.Run) time.Time) (gone []string, err error) {
 	sizes, counted := map[string]int64{}, map[string]bool{}
 	for _, run := range runs {
-		if sizes[run.ID] = sizeOf(ctx, run.Path()); !counted[run.Workspace] { // a chain's go with its newest run
-			sizes[run.ID] += sizeOf(ctx, run.SharedDirs()...)
+		if sizes[run.ID] = (tally{}).add(ctx, run.Path()); !counted[run.Workspace] { // a chain's go with its newest run
+			sizes[run.ID] += tally{}.add(ctx, run.SharedDirs()...)
 		}
 		counted[run.Workspace] = true
 	}

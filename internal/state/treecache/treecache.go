@@ -162,43 +162,30 @@ func Measure(ctx context.Context, dir string) (Size, error) {
 
 // isWhole notices what a power cut or a cleaner does: files that are gone or empty.
 func isWhole(ctx context.Context, dir string) bool {
-	want, err := recordedSize(dir)
-	if err != nil {
+	var want Size
+	if data, err := os.ReadFile(filepath.Join(dir, sizeName)); err != nil || json.Unmarshal(data, &want) != nil {
 		return false
 	}
 	got, err := Measure(ctx, filepath.Join(dir, treeName))
 	return err == nil && got == want
 }
 
-func recordedSize(dir string) (size Size, err error) {
-	data, err := os.ReadFile(filepath.Join(dir, sizeName))
-	if err != nil {
-		return size, err
-	}
-	return size, json.Unmarshal(data, &size)
-}
-
 // Info describes an entry.
 type Info struct {
 	Key      string
 	LastUsed time.Time
-	Bytes    int64
+	Dir      string // its tree, which may be changing
 }
 
 // List returns every entry, those that are being made or were left unfinished too.
-func (c Cache) List(ctx context.Context) (all []Info, err error) {
+func (c Cache) List() (all []Info, err error) {
 	keys, err := os.ReadDir(string(c))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	for _, key := range keys {
-		dir := filepath.Join(string(c), key.Name())
-		size, unfinished := recordedSize(dir)
-		if unfinished != nil {
-			size, _ = Measure(ctx, dir)
-		}
 		if info, err := key.Info(); err == nil && info.IsDir() {
-			all = append(all, Info{Key: key.Name(), LastUsed: info.ModTime(), Bytes: size.Bytes})
+			all = append(all, Info{Key: key.Name(), LastUsed: info.ModTime(), Dir: filepath.Join(string(c), key.Name(), treeName)})
 		}
 	}
 	return all, err

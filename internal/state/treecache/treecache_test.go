@@ -61,7 +61,7 @@ func TestThoseWhoAskTogetherShareOneFill(t *testing.T) {
 func TestAFailedFillLeavesNothing(t *testing.T) {
 	cache, broken := treecache.Cache(t.TempDir()), errors.New("broken")
 	_, err := cache.Get(t.Context(), "key", nil, func(dir string) error { return errors.Join(counting(new(atomic.Int32))(dir), broken) })
-	if left, _ := cache.List(t.Context()); !errors.Is(err, broken) || len(left) > 0 {
+	if left, _ := cache.List(); !errors.Is(err, broken) || len(left) > 0 {
 		t.Errorf("got %v, and left %v", err, left)
 	}
 }
@@ -102,12 +102,12 @@ func TestAnEntryInUseStays(t *testing.T) {
 	if err := cache.Remove("key"); !errors.Is(err, treecache.ErrInUse) {
 		t.Errorf("got %v", err)
 	}
-	if listed, _ := cache.List(t.Context()); len(listed) != 1 || listed[0].Bytes != int64(len("content")) {
+	if listed, _ := cache.List(); len(listed) != 1 || listed[0].Dir != entry.Dir {
 		t.Errorf("listed %v", listed)
 	}
 	entry.Close()
 	err := cache.Remove("key")
-	if left, _ := cache.List(t.Context()); err != nil || len(left) > 0 {
+	if left, _ := cache.List(); err != nil || len(left) > 0 {
 		t.Errorf("got %v, and left %v", err, left)
 	}
 }
