@@ -1,12 +1,17 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/paddock-run/paddock/container"
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/testrig"
@@ -136,6 +141,50 @@ func TestAnInstallHasNoCredentialAndNoWritableMount(t *testing.T) {
 	p.run(`finish $(cat deps/seen)`, given, p.installing(`echo "$AGENT_KEY$COPY$PLAIN" $(cat /shared/note) >deps/seen`)).wantOutput("plain")
 }
 
+func TestAnInstallHasNoMountOfTheAdapters(t *testing.T) {
+	login, given := testrig.TempDir(t), testrig.TempDir(t)
+	p := newProject(newRig(t, "", "  sandbox:\n", fmt.Sprintf("  sandbox:\n    mounts: [{source: %q, target: /login, mode: ro}]\n", login)))
+	var seen []string
+	p.runtime.OnStart = func(spec container.Spec) error {
+		has := func(target string) bool {
+			return slices.ContainsFunc(spec.Mounts, func(m container.Mount) bool { return m.Target == target })
+		}
+		seen = append(seen, fmt.Sprint(has("/login"), has("/given")))
+		return nil
+	}
+	p.run("finish ok", p.installing(), with(`"mounts": [{"source": %q, "target": "/given"}]`, given)).wantOutput("ok")
+	assert.Equal(t, strings.Join(seen, ", "), "false true, true true")
+}
+
+func TestTheDiskLimitHoldsForTheCopiesOfAnInstall(t *testing.T) {
+	p := newProject(newRig(t, ""))
+	limit := with(`"disk_bytes": 1000000`)
+	sparse, linked := p.installing("truncate -s 3000000 ~/big"), p.installing("head -c 300000 /dev/zero >deps/0; for i in 1 2 3 4; do ln deps/0 deps/$i; done")
+	for _, install := range []edit{sparse, linked} {
+		assert.Contains(t, p.run("touch ran", install, limit).wantUnlaunched(event.ReasonDisk).result.Detail, "a copy of the install")
+	}
+	p.Write(p.Repo, "go.sum", "uncommitted\n")
+	p.run("touch ran", sparse, limit, with(`"dirty": true`)).want(event.Failure, event.ReasonDisk)
+	p.wantInstalls(3, 0)
+}
+
+func TestNodesOfAnotherArchitectureInstallForThemselves(t *testing.T) {
+	p := newProject(newCluster(t, false))
+	p.run(showInstalled, p.installing(), onCluster).wantOutput("one one")
+	other := map[bool]string{true: "arm64", false: "amd64"}[runtime.GOARCH == "amd64"]
+	// There is no init for it here, so the run gets no further than to look for its install.
+	run := p.run(showInstalled, p.installing(), onCluster, with(`"kubernetes": {"node_selector": {"kubernetes.io/arch": %q}}`, other))
+	assert.Lacks(t, run.String(), "restoring from the cache")
+}
+
+func TestAPodMayLastThroughTheInstallAndTheRun(t *testing.T) {
+	p := newProject(newCluster(t, false))
+	var lifetime time.Duration
+	p.runtime.OnStart = func(spec container.Spec) error { lifetime = spec.Lifetime; return nil }
+	p.run("finish ok", p.installing(), onCluster, with(`"timeout": "10h"`)).wantOutput("ok")
+	assert.Equal(t, lifetime > 20*time.Hour, true, "a lifetime for both")
+}
+
 func TestAnInstallCannotRedirectTheHomesFiles(t *testing.T) {
 	p := newProject(newRigFor(t, strings.Replace(agent, "  launch:\n", "  launch:\n    files: {.agent/config: ours}\n", 1)+auth))
 	p.variables["AGENT_KEY"] = key
@@ -160,6 +209,27 @@ func TestAWorkdirGetsTheInstallAndKeepsItsOwn(t *testing.T) {
 	p.Write(plain, "go.sum", "plain\n")
 	p.run(showInstalled, p.installing(), inWorkdir(plain)).wantOutput("plain plain")
 	p.wantInstalls(3, 1)
+}
+
+func TestACancelLeavesNoHalfOfAnInstallInAWorkdir(t *testing.T) {
+	p := newProject(newRig(t, ""))
+	const files = 3000
+	many := p.installing(fmt.Sprintf("mkdir deps/many; cd deps/many; seq %d | xargs touch", files))
+	run := p.start(worksAndWaits, many, inWorkdir(p.Repo))
+	run.await("restoring from the cache")
+	run.cancel()
+	restored, _ := os.ReadDir(filepath.Join(p.Repo, "deps/many"))
+	assert.Equal(t, len(restored), files, "files")
+}
+
+func TestAGitDirectoryOfAnInstallLeavesAWorkdirThatGetsNoSandbox(t *testing.T) {
+	p := newProject(newRig(t, ""))
+	cloning := p.installing("mkdir -p deps/clone/.git")
+	p.run("finish ok", cloning).wantOutput("ok")
+	p.runtime.OnStart = func(container.Spec) error { return errors.New("no room") }
+	p.run("finish ok", cloning, inWorkdir(p.Repo)).want(event.Failure, event.ReasonSandbox)
+	assert.Equal(t, assert.Read(t, p.Repo, "deps/lock"), "one\n")
+	assert.Absent(t, p.Repo, "deps/clone/.git")
 }
 
 func TestUncommittedFilesAreNeverCached(t *testing.T) {

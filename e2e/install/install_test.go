@@ -88,6 +88,31 @@ func TestUncommittedKeyFilesAreInstalledUncached(t *testing.T) {
 	assert.Equal(t, p.requests.Load(), 3, "requests")
 }
 
+// onWorkdir has an install that is not cached, and so runs on the user's own files.
+func (p *project) onWorkdir(install string) []string {
+	p.Write(p.Repo, "go.sum", "uncommitted ")
+	return slices.Concat(p.flags, []string{"--workdir", p.Repo, "--install", install})
+}
+
+func TestAnInstallCannotMoveANestedRepositoryFromUnderItsMask(t *testing.T) {
+	p := newProject(t)
+	p.Write(p.Repo, "nested/.git/config", "the user's\n")
+	run, printed := p.Script(`cat moved/.git/config || true; (echo spoilt >moved/.git/config) || true`, p.onWorkdir("mv nested moved")...)
+	assert.Lacks(t, printed, "the user's")
+	assert.Equal(t, assert.Read(t, p.Repo, "moved/.git/config"), "the user's\n")
+	run.WantWarning("moved nested repositories")
+}
+
+func TestAnInstallCannotTurnAMountsSourceIntoALink(t *testing.T) {
+	p := newProject(t)
+	outside := testrig.TempDir(t)
+	assert.NoError(t, os.Chmod(outside, 0o755))
+	p.Write(p.Repo, "data/file", "meant")
+	flags := append(p.onWorkdir("rm -r data && ln -s "+outside+" data"), "--mount", filepath.Join(p.Repo, "data")+":/data:ro")
+	run := p.StartScript("true", flags...).Wait().Want(event.Failure, event.ReasonSandbox)
+	assert.Contains(t, run.Result.Detail, "now leads to "+outside)
+}
+
 func TestACrashDuringTheInstallLeavesNoContainerAndNoCache(t *testing.T) {
 	p := newProject(t)
 	flags := slices.Concat(p.flags, []string{"--install", "echo waiting; sleep 600"})

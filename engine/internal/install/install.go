@@ -14,10 +14,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker/go-units"
+
 	"github.com/paddock-run/paddock/engine/event"
 	"github.com/paddock-run/paddock/engine/internal/plan"
 	"github.com/paddock-run/paddock/engine/internal/recorder"
 	"github.com/paddock-run/paddock/engine/internal/sandbox"
+	"github.com/paddock-run/paddock/engine/internal/verdict"
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/state/runstore"
 	"github.com/paddock-run/paddock/internal/state/treecache"
@@ -32,6 +35,8 @@ type installer struct {
 	site   *sandbox.Site
 	events *recorder.Recorder
 	isKey  func(path string) bool
+	// imageBytes is what the image's directories held before the commands ran.
+	imageBytes int64
 }
 
 // Ensure finds the install in the cache, or runs it. The site has had no sandbox yet, and its home is empty.
@@ -71,7 +76,7 @@ func (in *installer) cached(ctx context.Context, cache treecache.Cache) (*Result
 		return nil, err
 	}
 	in.warnOfIdlePatterns(files)
-	key := cacheKey(in.plan, in.site.ImageID(), files)
+	key := cacheKey(in.plan, in.site.ImageKey(), files)
 	waiting := func() { in.report("waiting for another run's install") }
 	entry, err := cache.Get(ctx, key, waiting, func(dir string) error {
 		clean, err := in.site.BorrowAtCommit(ctx, &in.plan.Sandbox)
@@ -86,7 +91,10 @@ func (in *installer) cached(ctx context.Context, cache treecache.Cache) (*Result
 		if err := in.run(ctx, clean, in.plan.Network, dir); err != nil {
 			return err
 		}
-		return in.keepIgnored(ctx, clean.Workspace(), filepath.Join(dir, workspaceDir))
+		if err := in.keepIgnored(ctx, clean.Workspace(), filepath.Join(dir, workspaceDir)); err != nil {
+			return err
+		}
+		return in.checkSize(ctx, dir)
 	})
 	if err != nil {
 		return nil, err
@@ -142,7 +150,7 @@ func (in *installer) uncached(ctx context.Context, why notCacheable) (_ *Result,
 	if err := in.run(ctx, own, network, dir); err != nil {
 		return nil, err
 	}
-	if _, err := treecache.Measure(ctx, dir); err != nil {
+	if err := errors.Join(in.checkSize(ctx, dir), in.renewMasks(ctx)); err != nil {
 		return nil, err
 	}
 	result, err := in.load(dir, func() {}, nil)
@@ -150,6 +158,27 @@ func (in *installer) uncached(ctx context.Context, why notCacheable) (_ *Result,
 		in.rememberHosts(result)
 	}
 	return result, err
+}
+
+// renewMasks follows the nested repositories of a workdir to where the install has moved them, or the harness's sandbox would show their .git.
+func (in *installer) renewMasks(ctx context.Context) error {
+	if in.plan.Sandbox.Source.Workdir == "" {
+		return nil
+	}
+	found, err := in.site.Workspace().Collect(ctx, worktree.CollectOptions{Exclude: in.events.Journal.Exclude})
+	for _, warning := range found.Warnings {
+		in.events.Warn("after the install: %s", strings.ReplaceAll(warning, "the harness", "it"))
+	}
+	return err
+}
+
+// checkSize holds the copy that a run gets to --disk. It can be larger than what the install wrote, since it has no holes and no hard links.
+func (in *installer) checkSize(ctx context.Context, dir string) error {
+	size, err := treecache.Measure(ctx, dir)
+	if limit, grown := in.plan.Sandbox.Options.DiskBytes, size.Bytes-in.imageBytes; err == nil && limit > 0 && grown > limit {
+		return verdict.Failed(event.ReasonDisk, fmt.Errorf("a copy of the install takes %s, with each sparse or linked file in full; --disk sets the limit", units.BytesSize(float64(grown))))
+	}
+	return err
 }
 
 func (in *installer) hostsPath() string {

@@ -69,12 +69,15 @@ func (r *Result) Restore(ctx context.Context) error {
 	}
 	copies, ctx := errgroup.WithContext(ctx)
 	for part, target := range map[string]string{homeDir: site.OnHost().Home, imageDir: site.Scratch().ImageDirs(), workspaceDir: site.OnHost().Root} {
-		source, options := filepath.Join(r.dir, part), treecopy.Options{Owner: site.Owner()}
+		ctx, source, options := ctx, filepath.Join(r.dir, part), treecopy.Options{Owner: site.Owner()}
 		if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if part == workspaceDir {
 			options.Skip = func(name string) bool { return present[name] }
+			if site.ExposeWorkspace() {
+				ctx = context.WithoutCancel(ctx) // or the next run would take half a node_modules for a whole one
+			}
 		}
 		copies.Go(panics.Guard(func() error {
 			return errors.Join(os.MkdirAll(target, 0o700), treecopy.Copy(ctx, source, target, options))

@@ -22,6 +22,7 @@ import (
 	"github.com/paddock-run/paddock/internal/git/worktree"
 	"github.com/paddock-run/paddock/internal/link"
 	"github.com/paddock-run/paddock/internal/state/runstore"
+	"github.com/paddock-run/paddock/internal/state/treecache"
 )
 
 // run runs the commands in a sandbox on site, and then moves the home and the image's directories into dir.
@@ -33,6 +34,9 @@ func (in *installer) run(ctx context.Context, site sandbox.Borrowed, network pla
 	if err != nil {
 		return err
 	}
+	scratch := site.Scratch()
+	seeded, _ := treecache.Measure(ctx, scratch.ImageDirs()) // which need not exist
+	in.imageBytes = seeded.Bytes
 	err = in.runCommands(sb)
 	left, endErr := site.End(sb)
 	if failed, ok := errors.AsType[output.ScriptError](err); ok {
@@ -43,7 +47,6 @@ func (in *installer) run(ctx context.Context, site sandbox.Borrowed, network pla
 	} else if err = cmp.Or(err, endErr); err != nil {
 		return err
 	}
-	scratch := site.Scratch()
 	return errors.Join(
 		move(scratch.Home(), filepath.Join(dir, homeDir)), move(scratch.ImageDirs(), filepath.Join(dir, imageDir)), safefs.RemoveAll(scratch.Tmp()),
 		runstore.WriteJSON(filepath.Join(dir, recordFile), record{Hosts: hosts.reachedSoFar(), Image: sb.Info.Image}),

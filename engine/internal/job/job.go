@@ -80,7 +80,8 @@ func (j Job) inSandbox(use func(*sandbox.Sandbox, *task.Task) error, conclude fu
 
 // open makes the services, the site, the perimeter and the sandbox. Closing them stores what they return in left.
 func (j Job) open(left *closed) (sb *sandbox.Sandbox, t *task.Task, err error) {
-	ctx, cancel := context.WithTimeoutCause(j.Events.Stop.Context(), sandbox.PrepareTimeout, fmt.Errorf("no sandbox after %v", sandbox.PrepareTimeout))
+	limit := sandbox.PrepareTimeout(&j.Plan.Sandbox)
+	ctx, cancel := context.WithTimeoutCause(j.Events.Stop.Context(), limit, fmt.Errorf("no sandbox after %v", limit))
 	defer cancel()
 	services := service.Start(j.Plan.Services, j.History.Backends, j.Events)
 	j.undo.Add(func() error { services.Close(); return nil })

@@ -42,7 +42,8 @@ func (d *draft) planInstall() error {
 	options.Env, options.Inputs, options.MCPServers = d.envWithoutCredentials(), nil, nil
 	d.Install = &Install{Install: step, Sandbox: d.Sandbox, Network: Network{Options: &options, Rules: d.Network.Rules}}
 	sb, rules := &d.Install.Sandbox, &d.Install.Network.Rules
-	sb.Options, sb.Mounts = &options, slices.DeleteFunc(slices.Clone(sb.Mounts), func(m container.Mount) bool { return !m.ReadOnly })
+	requested := sb.Mounts[len(d.Task.Adapter.Spec.Sandbox.Mounts):] // the adapter's come first, and may hold its login
+	sb.Options, sb.Mounts = &options, slices.DeleteFunc(slices.Clone(requested), func(m container.Mount) bool { return !m.ReadOnly })
 
 	named := slices.DeleteFunc(slices.Clone(step.Allow), func(rule string) bool { return rule == netpolicy.RulePublic })
 	rules.Allow, rules.Public = slices.Concat(named, d.req.Allow), len(named) < len(step.Allow)

@@ -20,7 +20,7 @@ type Borrowed struct{ *Site }
 func (s *Site) Borrow(p *plan.Sandbox) Borrowed {
 	b := &Site{id: s.id, plan: p, events: s.events, backends: s.backends, user: s.user, engine: s.engine, image: s.image, remains: s.remains, borrowed: true}
 	b.undo.Add(func() error {
-		s.doubtful = s.doubtful || b.doubtful
+		s.doubtful, s.dirs.warned = s.doubtful || b.doubtful, b.dirs.warned
 		s.remains.used = s.remains.used || b.remains.used && b.remains.workspace == s.remains.workspace
 		return nil
 	})
@@ -49,11 +49,18 @@ func (b Borrowed) End(sb *Sandbox) (files.Report, error) {
 // Workspace is for reading while no sandbox is open on the site.
 func (s *Site) Workspace() *worktree.Workspace { return s.remains.workspace }
 
+// ExposeWorkspace comes before anything untrusted can write the workspace, since it could plant a .git in a workdir.
+// It reports whether the files are now sure to outlast the run.
+func (s *Site) ExposeWorkspace() (kept bool) {
+	s.remains.used = s.remains.used || s.plan.Source.Workdir != ""
+	return s.remains.used
+}
+
 // Scratch holds the home, /tmp and the image's directories.
 func (s *Site) Scratch() layout.Scratch { return s.remains.scratch }
 
-// ImageID is the image's id or, on a cluster, its name.
-func (s *Site) ImageID() string { return s.image.ID }
+// ImageKey stands for the image's id or, on a cluster, its name, and for its architecture.
+func (s *Site) ImageKey() string { return s.imageKey(s.image.ID) }
 
 // Owner is the user to whom the site's files must be given, or nil if that is the caller.
 func (s *Site) Owner() *treecopy.Owner {

@@ -89,6 +89,9 @@ func (s *Sandbox) openContainer(ctx context.Context, network Network) error {
 // containerSpec also makes the files that the container needs of this machine.
 func (s *Sandbox) containerSpec(ctx context.Context) (spec container.Spec, err error) {
 	site, p := s.site, s.site.plan
+	if err := checkSources(p.Mounts); err != nil {
+		return spec, err
+	}
 	initFile, err := site.backends.Helpers.Init(site.arch())
 	if err != nil {
 		return spec, err
@@ -197,7 +200,7 @@ func (s *Sandbox) checkLimits(read link.Limits) error {
 	if (warning != "" || err != nil) && !site.plan.OnCluster && s.Info.Engine.CgroupVersion != 1 {
 		site.doubtful = true
 	}
-	if warning != "" && site.service == "" { // the run's own sandbox lacks the same
+	if warning != "" && site.service == "" && !site.borrowed { // the run's own sandbox lacks the same
 		site.events.Warn("%s", warning)
 	}
 	return verdict.Blame(event.ReasonLimits, err)

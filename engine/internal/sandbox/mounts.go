@@ -48,6 +48,19 @@ func Mounts(p *plan.Sandbox, scratch layout.Scratch, workspace *worktree.Workspa
 	return append(mounts, p.Mounts...)
 }
 
+// checkSources refuses a mount whose source has gained a link since the plan checked it, as an install in a workdir could
+// make it. The engine would follow that on this machine.
+func checkSources(mounts []container.Mount) error {
+	for _, mount := range mounts {
+		if now, err := filepath.EvalSymlinks(mount.Source); err != nil {
+			return fmt.Errorf("the mount source cannot be read: %w", err)
+		} else if now != mount.Source {
+			return fmt.Errorf("the mount source %s has been replaced, and now leads to %s: see what made that link before you run again", mount.Source, now)
+		}
+	}
+	return nil
+}
+
 // makeMountPoints makes those of the plan's mounts that lie in another mount, and those that lie in a directory
 // of the image's. The engine would make them as root, and the user could then not remove them.
 func (s *Sandbox) makeMountPoints(all []container.Mount) error {

@@ -24,7 +24,7 @@ func (s *Site) addPod(spec *container.Spec) error {
 		return verdict.Failed(event.ReasonImage, err)
 	}
 	spec.OCIRuntime = cmp.Or(k.RuntimeClass, req.OCIRuntime)
-	spec.Lifetime = PrepareTimeout + min(time.Duration(req.Timeout), 365*24*time.Hour) + time.Duration(req.Grace) + files.FlushTimeout
+	spec.Lifetime = PrepareTimeout(s.plan) + wallClock(s.plan) + time.Duration(req.Grace) + files.FlushTimeout
 	spec.Report = func(detail string) {
 		s.events.Emit(event.FromPaddock, &event.Progress{Phase: "sandbox", Detail: detail})
 	}

@@ -99,8 +99,7 @@ func (s *Sandbox) openOnHost(ctx context.Context) error {
 // connect takes over the container. With no network, init's streams are hung up on.
 func (s *Sandbox) connect(ctx context.Context, box container.Container, network Network) {
 	site := s.site
-	// Even a version command could plant a .git in a workdir.
-	site.remains.used = site.remains.used || site.plan.Source.Workdir != ""
+	site.ExposeWorkspace() // even to a version command
 	// Connections outlive a stop, since a harness may need them during its grace period.
 	serving, endServing := context.WithCancel(context.WithoutCancel(ctx))
 	s.link = newInitLink(box, outOfMemory(site.plan), func(header link.Header, stream *link.Stream) {

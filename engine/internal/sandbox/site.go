@@ -23,8 +23,18 @@ import (
 	"github.com/paddock-run/paddock/internal/git/worktree"
 )
 
-// PrepareTimeout bounds a pull, build or checkout that hangs. A run's own clock starts when its sandbox is open.
-const PrepareTimeout = time.Hour
+// PrepareTimeout bounds a pull, build or checkout that hangs, and leaves an install its own time. A run's clock starts when its sandbox is open.
+func PrepareTimeout(p *plan.Sandbox) time.Duration {
+	if len(p.Options.Install.Run) == 0 {
+		return time.Hour
+	}
+	return time.Hour + wallClock(p)
+}
+
+// wallClock is --timeout, cut to what can be added up.
+func wallClock(p *plan.Sandbox) time.Duration {
+	return min(time.Duration(p.Options.Timeout), 365*24*time.Hour)
+}
 
 // Site is what a sandbox is made from: an engine, an image, a checkout and a scratch directory.
 type Site struct {
