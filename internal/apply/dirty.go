@@ -48,8 +48,16 @@ func (b *brancher) replant(ctx context.Context, base, start, tip string, copied 
 	users := maps.Clone(before)
 	maps.Copy(users, after)
 	maps.DeleteFunc(users, func(name string, _ version) bool { return before[name] == after[name] })
-	replaced, descendants := map[string]string{base: start}, strings.Fields(b.Run(ctx, "rev-list", "--ancestry-path", tip, "^"+base))
-	for _, commit := range strings.Fields(b.Run(ctx, "rev-list", "--reverse", "--topo-order", tip, "^"+base)) {
+	list := func(args ...string) []string {
+		return strings.Fields(b.Run(ctx, append([]string{"rev-list", tip, "^" + base}, args...)...))
+	}
+	replaced, descendants := map[string]string{base: start}, list("--ancestry-path")
+	// What the harness merged of a --ref stays the user's own. What it built on has to move.
+	moving := slices.Concat(list("--first-parent"), list(append([]string{"--not"}, b.named...)...))
+	for _, commit := range list("--reverse", "--topo-order") {
+		if !slices.Contains(moving, commit) {
+			continue
+		}
 		all, edits := b.treeFiles(ctx, commit), files{}
 		if slices.Contains(descendants, commit) {
 			for name := range users {
