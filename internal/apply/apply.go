@@ -89,6 +89,8 @@ func holdsAny(dir string, names []string) bool {
 type scratch struct {
 	gitcmd.Series
 	base files // with the files of submodules in place of their gitlinks
+	// skipped are the files that a sparse checkout left out. The diff knows nothing of them, so they are not in base.
+	skipped files
 	// submodules are the base's gitlinks, parents first.
 	submodules []string
 	gitlinks   files
@@ -103,7 +105,7 @@ func withScratch(ctx context.Context, work Work, borrowed []string, use func(*sc
 	}
 	defer removeDir() //nolint:errcheck // the next sweep tries again
 	g := gitcmd.Isolated(dir, dir).With("GIT_ALLOC_LIMIT=2g")
-	s := &scratch{Series: g.Series(), base: files{}, gitlinks: files{}, history: map[string]string{}}
+	s := &scratch{Series: g.Series(), base: files{}, skipped: files{}, gitlinks: files{}, history: map[string]string{}}
 	if s.load(ctx, work.Workspace, borrowed...); s.Err() != nil {
 		return fmt.Errorf("reading the run's base: %w", s.Err())
 	}
@@ -122,9 +124,17 @@ func (s *scratch) load(ctx context.Context, workspace *worktree.Workspace, borro
 	s.Fail(gitcmd.Init(s.path(), workspace.Source.SHA256, "\tbare = true\n", borrowed...))
 	s.Fail(gitcmd.WriteFile(s.path(), "shallow", workspace.Repos[0].Shallow))
 	for _, repo := range workspace.Repos {
+		var checkedOut map[string]string
+		if repo.Partial {
+			var err error
+			checkedOut, err = workspace.BaseFiles()
+			s.Fail(err)
+		}
 		for name, v := range s.treeFiles(ctx, cmp.Or(repo.Start.Tree, repo.Commit)) {
 			if name = path.Join(repo.Path, name); v.Mode == gitcmd.ModeGitlink {
 				s.gitlinks[name] = v
+			} else if repo.Partial && checkedOut[name] == "" {
+				s.skipped[name] = v
 			} else {
 				s.base[name] = v
 			}
@@ -224,9 +234,12 @@ func (s *scratch) treeFiles(ctx context.Context, commit string) files {
 	return s.Index(ctx)
 }
 
-// writeTree returns the id of a tree of these files.
-func (s *scratch) writeTree(ctx context.Context, all files) string {
-	s.SetIndex(ctx, all)
+// writeTree returns the id of a tree of these files. Those of a later layer replace any that are in their way.
+func (s *scratch) writeTree(ctx context.Context, layers ...files) string {
+	s.Run(ctx, "read-tree", "--empty")
+	for _, layer := range layers {
+		s.UpdateIndex(ctx, layer)
+	}
 	return s.Line(ctx, "write-tree", "--missing-ok") // a partial clone lacks some of the base
 }
 

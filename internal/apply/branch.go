@@ -40,7 +40,8 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 		return branch, errclass.Mark(ErrRefused, err)
 	}
 	err = withScratch(ctx, work, nil, func(s *scratch) error {
-		b := &brancher{scratch: s, user: s.borrow(into.Repo), baseCommit: base, named: work.Workspace.Repos[0].View.Named, cleaned: map[[2]string]string{}}
+		b := &brancher{scratch: s, user: s.borrow(into.Repo), baseCommit: base, named: work.Workspace.Repos[0].View.Named,
+			partial: work.Workspace.PartialCommits(), cleaned: map[[2]string]string{}}
 		tip := b.build(ctx, work, paths, fmt.Sprintf("%s\n\nWhat paddock run %s left uncommitted.\n", title, work.ID))
 		base = b.baseCommit
 		branch.Base, branch.Notes = base, b.notes
@@ -48,7 +49,7 @@ func ToBranch(ctx context.Context, work Work, into worktree.Source, name, title 
 		if s.Err() != nil || tip == base {
 			return s.Err()
 		}
-		if err := errors.Join(saveBranched(work, b.carried), s.send(ctx, user, tip, base)); err != nil {
+		if err := errors.Join(saveBranched(work, b.carried), b.send(ctx, user, tip)); err != nil {
 			return fmt.Errorf("no branch was made: %w", err)
 		}
 		// The empty old value refuses a branch that has appeared meanwhile.
@@ -64,6 +65,7 @@ type brancher struct {
 	user       gitcmd.Series // reads the attributes of the user's work tree
 	baseCommit string
 	named      []string             // the commits that --ref brought, which are the user's own
+	partial    []string             // nil unless the base's history lacks objects
 	cleaned    map[[2]string]string // blob ids, by path and the harness's id
 	notes      []string
 	carried    record // the run's changes that the branch has
@@ -79,7 +81,7 @@ func (b *brancher) build(ctx context.Context, work Work, paths Paths, message st
 	if len(paths) == 0 {
 		err := work.BundleErr
 		if err == nil {
-			tip, err = b.readBundle(ctx, work.Bundle, b.baseCommit)
+			tip, err = b.readBundle(ctx, work.Bundle, b.baseCommit, b.partial)
 		}
 		if err != nil {
 			tip = b.baseCommit
@@ -97,7 +99,7 @@ func (b *brancher) build(ctx context.Context, work Work, paths Paths, message st
 	maps.Copy(final, changed)
 	b.placeSubmodules(final, committed)
 	// Before the filters, or one that never gives the same output twice would make the trees differ.
-	tip = b.commit(ctx, tip, b.writeTree(ctx, final), message)
+	tip = b.commit(ctx, tip, b.writeTree(ctx, b.outsideCheckout(committed, final), final), message)
 	if tip == start {
 		return b.baseCommit
 	} else if start != b.baseCommit {
@@ -119,12 +121,29 @@ func (b *brancher) keepCommitted(changed, committed files, omitted omissions) om
 		}
 	}
 	for name, v := range committed {
-		if _, inDiff := changed[name]; !inDiff && v != b.base[name] && v.Mode != gitcmd.ModeGitlink && omitted.covers(name) {
+		if _, inDiff := changed[name]; !inDiff && v != b.base[name] && v != b.skipped[name] && v.Mode != gitcmd.ModeGitlink && omitted.covers(name) {
 			changed[name] = v
 			delete(lacking, name)
 		}
 	}
 	return lacking
+}
+
+// outsideCheckout returns the committed files that a sparse checkout had neither at its start nor at its end.
+// A merge can change those, and no diff shows it.
+func (b *brancher) outsideCheckout(committed, final files) files {
+	if len(b.skipped) == 0 {
+		return nil
+	}
+	outside := maps.Clone(committed)
+	maps.DeleteFunc(outside, func(name string, v version) bool {
+		_, known := final[name]
+		return known || v.Mode == gitcmd.ModeGitlink
+	})
+	if added := slices.DeleteFunc(sortedNames(outside), func(name string) bool { return !b.skipped[name].Absent() }); len(added) > 0 {
+		b.note("the branch keeps %d new files, such as %q, that the harness committed and its sparse checkout does not have", len(added), added[0])
+	}
+	return outside
 }
 
 // dropUnselected drops from changed what paths does not select, and each deletion that may be half of a move.
@@ -158,8 +177,8 @@ func checkBranch(ctx context.Context, user gitcmd.Git, name, base string) error 
 }
 
 // readBundle returns the harness's HEAD, or base if that has not moved.
-func (s *scratch) readBundle(ctx context.Context, bundle, base string) (string, error) {
-	head, err := s.Git.Unbundle(ctx, bundle)
+func (s *scratch) readBundle(ctx context.Context, bundle, base string, partial []string) (string, error) {
+	head, err := s.Git.Unbundle(ctx, bundle, partial)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return base, nil
@@ -186,19 +205,25 @@ func (s *scratch) commit(ctx context.Context, parent, tree, message string) stri
 }
 
 // send gives the user's repository what tip reaches and nothing else of the bundle, once it has passed git's checks.
-func (s *scratch) send(ctx context.Context, user gitcmd.Git, tip, base string) error {
-	pack, err := os.Create(s.path("outgoing.pack"))
+func (b *brancher) send(ctx context.Context, user gitcmd.Git, tip string) error {
+	pack, err := os.Create(b.path("outgoing.pack"))
 	if err != nil {
 		return err
 	}
 	defer pack.Close()
-	s.Fail(s.Git.Stream(ctx, strings.NewReader(tip+"\n^"+base+"\n"), pack, "pack-objects", "--quiet", "--revs", "--stdout"))
-	// Here first: a pack that fails would leave a file behind there.
-	s.Run(ctx, "index-pack", "--strict", pack.Name())
-	if _, err := pack.Seek(0, io.SeekStart); err != nil || s.Err() != nil {
-		return errors.Join(s.Err(), err)
+	span, checks := tip+"\n^"+b.baseCommit+"\n", gitcmd.PackChecks(b.partial != nil)
+	for _, commit := range b.named { // a partial clone could not pack their files
+		if _, err := user.Line(ctx, "cat-file", "-e", commit); err == nil {
+			span += "^" + commit + "\n"
+		}
 	}
-	return user.Stream(ctx, pack, io.Discard, "index-pack", "--stdin", "--strict")
+	b.Fail(b.Git.Stream(ctx, strings.NewReader(span), pack, "pack-objects", "--quiet", "--revs", "--stdout"))
+	// Here first: a pack that fails would leave a file behind there.
+	b.Run(ctx, "index-pack", checks, pack.Name())
+	if _, err := pack.Seek(0, io.SeekStart); err != nil || b.Err() != nil {
+		return errors.Join(b.Err(), err)
+	}
+	return user.Stream(ctx, pack, io.Discard, "index-pack", "--stdin", checks)
 }
 
 // placeSubmodules puts into final, in place of their files, the submodules where the harness's last commit has them.

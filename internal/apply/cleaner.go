@@ -61,7 +61,7 @@ func (b *brancher) storedBlobs(ctx context.Context, filters map[string]string) m
 	for name, filter := range filters {
 		stored[[2]string{filter, b.base[name].ID}] = true
 	}
-	for line := range strings.SplitSeq(b.Line(ctx, append([]string{"rev-list", "--objects", b.baseCommit}, b.named...)...), "\n") {
+	for line := range strings.SplitSeq(b.Line(ctx, append([]string{"rev-list", "--objects", "--missing=allow-any", b.baseCommit}, b.named...)...), "\n") {
 		if id, name, _ := strings.Cut(line, " "); filters[name] != "" {
 			stored[[2]string{filters[name], id}] = true
 		}

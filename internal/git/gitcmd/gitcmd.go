@@ -259,28 +259,3 @@ func Alternates(dirs ...string) string {
 func WriteFile(gitDir, name, content string) error {
 	return os.WriteFile(filepath.Join(gitDir, name), []byte(content), 0o644) //nolint:gosec // another uid may read it in the sandbox
 }
-
-// Unbundle stores a bundle's objects once git has hashed and checked each, and every link from them. It returns
-// the bundle's HEAD, if it has one. It does not use git fetch, which checks a bundle's objects only in recent versions.
-func (g Git) Unbundle(ctx context.Context, bundle string) (head string, err error) {
-	file, err := os.Open(bundle)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	r := bufio.NewReader(file)
-	for line := ""; line != "\n"; { // the pack follows an empty line
-		if line, err = r.ReadString('\n'); err != nil {
-			return "", fmt.Errorf("their bundle is damaged: %w", err)
-		}
-		if match := bundleHead.FindStringSubmatch(line); match != nil {
-			head = match[1]
-		}
-	}
-	if err := g.Stream(ctx, r, io.Discard, "index-pack", "--stdin", "--strict", "--fix-thin"); err != nil {
-		return "", fmt.Errorf("they fail git's checks: %w", err)
-	}
-	return head, nil
-}
-
-var bundleHead = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64}) HEAD\n$`)

@@ -83,7 +83,7 @@ func (w *Workspace) bundleCommits(ctx context.Context, raw gitcmd.Series, tips t
 	}
 	// A repository that holds only the base shows that the bundle is whole.
 	clean := w.commitRepo(filepath.Join(tmp, "clean"), tips)
-	_, err = clean.Git.Unbundle(ctx, bundle.Name())
+	_, err = clean.Git.Unbundle(ctx, bundle.Name(), w.PartialCommits())
 	clean.Fail(err)
 	work := describeCommits(ctx, clean, base, tips.head, all)
 	if clean.Err() != nil {

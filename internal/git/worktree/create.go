@@ -124,7 +124,7 @@ func (b *builder) addRepo(ctx context.Context, dir string, src Source, p *pack) 
 	exclude, _ := os.ReadFile(filepath.Join(src.CommonDir, "info", "exclude")) // it is optional
 	b.Rules.Excludes[dir] = string(exclude)
 
-	r := repo{Path: dir, Commit: src.Commit, Shallow: p.History.Shallow, View: p.History.View, CommonDir: src.CommonDir}
+	r := repo{Path: dir, Commit: src.Commit, Shallow: p.History.Shallow, View: p.History.View, Partial: p.History.Partial, CommonDir: src.CommonDir}
 	if src.Commit != "" {
 		r.Objects = p.objects()
 	}

@@ -63,6 +63,7 @@ type repo struct {
 	Objects string // the cached pack, as Open finds it; "" before the first commit
 	Shallow string
 	View    ancestry.View // zero in a workspace of the first release, which has no refs
+	Partial bool          // its pack lacks some trees or files
 	Start   Start
 
 	CommonDir string // the source's, from which the pack can be made again
@@ -146,6 +147,14 @@ func (w *Workspace) BaseFiles() (map[string]string, error) {
 		}
 	}
 	return blobs, err
+}
+
+// PartialCommits returns the commits that the top repository was given if it lacks some of their objects, and otherwise nil.
+func (w *Workspace) PartialCommits() []string {
+	if !w.Repos[0].Partial {
+		return nil
+	}
+	return w.Repos[0].view().Roots()
 }
 
 // Remove deletes all that Create made. A --workdir's files and the cache stay.
