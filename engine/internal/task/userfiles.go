@@ -9,7 +9,7 @@ func (t *Task) copyUserFiles(private *home.Home) error {
 	}
 	skipped, err := private.CopyUserFiles(t.plan.Options.Caller.Home, t.plan.Adapter.Spec.UserFiles)
 	if len(skipped) > 0 {
-		t.events.Warn("--user-files passes over %q: each is a link that leads nowhere, in a circle or to your whole home", skipped[:min(len(skipped), 5)])
+		t.events.Warn("--user-files passes over %q: a link there leads nowhere, in a circle, to your whole home, or to what only you may read (chmod g+r lets that in)", skipped[:min(len(skipped), 5)])
 	}
 	if err != nil || t.plan.Identity.Name+t.plan.Identity.Email == "" {
 		return err

@@ -16,9 +16,10 @@ import (
 
 // CopyUserFiles copies the named files and directories of the user's home, such as their instructions and skills.
 // It copies what each link leads to, since people keep these among their dotfiles. It returns what it passed over:
-// a link that leads nowhere, in a circle or to the whole home.
+// a link that leads nowhere, in a circle or to the whole home, and what is behind a link and private to the user.
+// Whoever wrote a skill, which may be a harness, could otherwise link to the user's keys.
 func (h *Home) CopyUserFiles(userHome string, names []string) (skipped []string, err error) {
-	c := userFiles{Home: h, from: userHome}
+	c := userFiles{Home: h, from: hostpath.Resolve(userHome)}
 	for _, name := range names {
 		if _, err := os.Lstat(filepath.Join(userHome, name)); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			continue
@@ -40,7 +41,8 @@ type userFiles struct {
 func (c *userFiles) copy(name string, parents []fs.FileInfo) error {
 	source := filepath.Join(c.from, name)
 	info, err := os.Stat(source)
-	if err != nil || info.IsDir() && (hostpath.Holds(source, c.from) || slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) })) {
+	if err != nil || info.Mode()&0o044 == 0 && hostpath.Resolve(source) != source ||
+		info.IsDir() && (hostpath.Holds(source, c.from) || slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) })) {
 		c.skipped = append(c.skipped, "~/"+name)
 		return nil //nolint:nilerr // the caller warns
 	}
