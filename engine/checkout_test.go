@@ -105,6 +105,17 @@ func TestUserFilesAreCopiesAndOffByDefault(t *testing.T) {
 	assert.Contains(t, u.run(`finish ok`, with(`"user_files": true`)).want(event.Failure, event.ReasonWorkspace).result.Detail, "more than 256 MiB")
 }
 
+func TestALinkAmongUserFilesBringsNothingPrivate(t *testing.T) {
+	u := newRigFor(t, agent+"  user_files: [~/.mine]\n")
+	own, key := u.Write(u.Home, ".mine/own", "own\n"), u.Write(u.Home, ".cloud/key", "key\n")
+	u.Write(u.Home, ".cloud/region", "region\n")
+	u.Write(u.Home, ".browser/cookies", "cookies\n")
+	assert.NoError(t, os.Chmod(own, 0o600), os.Chmod(key, 0o600), os.Chmod(u.Home+"/.browser", 0o700),
+		os.Symlink(key, u.Home+"/.mine/file"), os.Symlink("../.cloud", u.Home+"/.mine/open"), os.Symlink("../.browser", u.Home+"/.mine/closed"))
+	u.run(`finish $(find ~/.mine -type f | sort | xargs cat)`, with(`"user_files": true`)).
+		wantOutput("region own").wantWarning(`"~/.mine/closed" "~/.mine/file" "~/.mine/open/key"`)
+}
+
 func TestAMountOverTheConversationOrALoginWarns(t *testing.T) {
 	u := newLoggedIn(t)
 	for target, want := range map[string][]string{
@@ -119,4 +130,15 @@ func TestAMountOverTheConversationOrALoginWarns(t *testing.T) {
 			assert.Contains(t, warning, want...)
 		}
 	}
+}
+
+func TestACachedInstallPassesNoRefOn(t *testing.T) {
+	p := newProject(newRig(t, ""))
+	testrig.Git(t, p.Repo, "switch", "--quiet", "--create", "other")
+	p.commit("private", "private\n")
+	testrig.Git(t, p.Repo, "switch", "--quiet", "-")
+	install := p.installing("cp .git/packed-refs deps/seen")
+	p.run(`finish $(grep -o other .git/packed-refs)`, install, with(`"refs": ["other"]`)).wantOutput("other")
+	p.run(`finish $(grep -o -e other -e origin deps/seen)`, install).wantOutput("origin")
+	p.wantInstalls(1, 1)
 }

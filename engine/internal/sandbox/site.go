@@ -110,7 +110,7 @@ func (s *Site) prepareWorkspace(ctx context.Context) (err error) {
 		return err
 	}
 	options := s.checkoutOptions(dir)
-	options.Dirty, options.Copies = s.plan.Options.Dirty, s.plan.Copies
+	options.Refs, options.Dirty, options.Copies = s.plan.Options.Refs, s.plan.Options.Dirty, s.plan.Copies
 	s.remains.workspace, err = worktree.Create(ctx, s.plan.Source, options)
 	return err
 }
@@ -118,7 +118,6 @@ func (s *Site) prepareWorkspace(ctx context.Context) (err error) {
 // checkoutOptions are those of a checkout that holds the commit and nothing else, as a cached install needs.
 func (s *Site) checkoutOptions(dir string) worktree.Options {
 	options := worktree.Options{Dir: dir, CacheDir: s.backends.Store.Path("cache"), Depth: s.plan.Options.Depth, OnHost: s.plan.OnHost}
-	options.Refs = s.plan.Options.Refs
 	options.Progress = func(detail string) {
 		s.events.Emit(event.FromPaddock, &event.Progress{Phase: "workspace", Detail: detail})
 	}
