@@ -80,10 +80,10 @@ func (in *installer) cached(ctx context.Context, cache treecache.Cache) (*Result
 	waiting := func() { in.report("waiting for another run's install") }
 	entry, err := cache.Get(ctx, key, waiting, func(dir string) error {
 		clean, err := in.site.BorrowAtCommit(ctx, &in.plan.Sandbox)
-		defer clean.Close()
 		if err != nil {
 			return err
 		}
+		defer clean.Close()
 		committed, err := readKeyFiles(clean.Workspace(), in.isKey)
 		if err = errors.Join(err, differing(files.differences(committed))); err != nil {
 			return err

@@ -27,7 +27,7 @@ func (s *Site) Borrow(p *plan.Sandbox) Borrowed {
 	return Borrowed{b}
 }
 
-// BorrowAtCommit returns one that works on a new checkout of the base commit. The caller closes it, after an error too.
+// BorrowAtCommit returns one that works on a new checkout of the base commit. The caller closes it.
 func (s *Site) BorrowAtCommit(ctx context.Context, p *plan.Sandbox) (_ Borrowed, err error) {
 	from, clean := p.Source, *p
 	clean.Reopens, clean.Source = false, worktree.Source{Repo: from.Repo, Commit: from.Commit, CommonDir: from.CommonDir, GitDir: from.GitDir, SHA256: from.SHA256}

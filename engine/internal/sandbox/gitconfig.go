@@ -26,7 +26,7 @@ func (s *Site) writeGitConfig() error {
 	return safefs.InRoot(s.OnHost().Home, func(home *os.Root) error {
 		for _, name := range []string{".config/git/config", ".gitconfig"} {
 			if _, err := home.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
-				return nil //nolint:nilerr // or something else is in its way
+				return nil // or something else is in its way
 			}
 			if err := errors.Join(home.MkdirAll(path.Dir(name), 0o700), safefs.Create(home, name, 0o600, strings.NewReader(config))); err != nil {
 				return err
