@@ -55,10 +55,18 @@ func (r *repository) keepToTracked(ctx context.Context) {
 	}
 }
 
+// Open implements [fs.FS]. Unlike the root's own, it does not wait for a writer to a FIFO.
+func (r *repository) Open(name string) (fs.File, error) {
+	return r.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+// Stat implements [fs.StatFS], and follows no link out of the repository.
+func (r *repository) Stat(name string) (fs.FileInfo, error) { return r.root.Stat(name) }
+
 func (r *repository) glob(pattern string) []string {
-	names, _ := fs.Glob(r.root.FS(), pattern)
+	names, _ := fs.Glob(r, pattern)
 	return slices.DeleteFunc(names, func(name string) bool {
-		info, err := r.root.Stat(name) // which follows no link out of the repository
+		info, err := r.Stat(name)
 		return err != nil || !info.Mode().IsRegular() || r.tracked != nil && !r.tracked[name]
 	})
 }
@@ -67,7 +75,7 @@ func (r *repository) text(name string) string {
 	text, read := r.texts[name]
 	if !read {
 		var data []byte
-		file, err := r.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		file, err := r.Open(name)
 		if err == nil {
 			data, err = io.ReadAll(io.LimitReader(file, maxFileBytes))
 			_ = file.Close()

@@ -167,6 +167,9 @@ toolchains:
     version:
       from:
         - {file: .nvmrc, match: &node '(?m)^\s*v?(\d+(?:\.\d+)*)'}
+        - {file: .nvmrc, match: lts/hydrogen, value: "18"}
+        - {file: .nvmrc, match: lts/iron, value: "20"}
+        - {file: .nvmrc, match: lts/jod, value: "22"}
         - {file: .node-version, match: *node}
         - {file: package.json, key: volta.node}
         - {file: package.json, key: engines.node}

@@ -113,7 +113,7 @@ func Glance(top string) string {
 // match returns the projects at the top, and then those of other toolchains in the directories just below it.
 func (d *Draft) match(rules rules, repo *repository) (matches []match) {
 	var below []string
-	entries, _ := fs.ReadDir(repo.root.FS(), ".")
+	entries, _ := fs.ReadDir(repo, ".")
 	for _, entry := range entries {
 		if entry.IsDir() && word.MatchString(entry.Name()) && !rules.NotProjects.MatchString(strings.ToLower(entry.Name())) {
 			below = append(below, entry.Name())

@@ -55,6 +55,7 @@ func TestProjects(t *testing.T) {
 		"npm":              {files{"package.json": `{"engines": {"node": "^20.9 || ^22"}}`, "package-lock.json": "", ".gitignore": "node_modules/\n"}, []string{"=node:22\n", "=npm ci\n"}, []string{".gitignore"}},
 		"npm with no lock": {files{"package.json": "{}", ".nvmrc": "lts/*\n"}, []string{"=node:24\n", "--no-package-lock", "node_modules/.gitignore"}, nil},
 		"pnpm":             {files{"package.json": `{"packageManager": "pnpm@9.1.0+sha256.ab"}`, "pnpm-lock.yaml": "", ".nvmrc": "v20.11.0\n"}, []string{"=node:20.11.0\n", " pnpm@9.1.0\n", "=pnpm install --frozen-lockfile\n"}, nil},
+		"a named Node.js":  {files{"package.json": "{}", ".nvmrc": "lts/iron\n"}, []string{"=node:20\n"}, nil},
 		"an old pnpm":      {files{"package.json": "{}", "pnpm-lock.yaml": "lockfileVersion: '6.0'\n"}, []string{" pnpm@8\n"}, nil},
 		"Yarn 1":           {files{"package.json": "{}", "yarn.lock": "# yarn lockfile v1\n"}, []string{"=yarn install --frozen-lockfile\n"}, nil},
 		"Yarn 4":           {files{"package.json": `{"packageManager": "yarn@4.4.1"}`}, []string{"cli-dist@4.4.1\n", "=yarn install --immutable\n"}, nil},
@@ -120,6 +121,19 @@ func TestOnlyTrackedFilesCount(t *testing.T) {
 	top := testrig.NewRepo(t, files{"package.json": "{}"})
 	assert.NoError(t, os.WriteFile(filepath.Join(top, "package-lock.json"), nil, 0o600))
 	assert.Contains(t, drafted(t, top), "npm install --no-package-lock")
+}
+
+// A harness can leave one in a workdir, at which the next run takes a glance.
+func TestAFIFOInADirectorysPlaceIsPassedOver(t *testing.T) {
+	top := dirWith(t, files{"go.mod": "go 1.25\n"})
+	assert.NoError(t, syscall.Mkfifo(filepath.Join(top, "requirements"), 0o600), syscall.Mkfifo(filepath.Join(top, ".devcontainer"), 0o600))
+	assert.Equal(t, Glance(top), "go.mod")
+	assert.Contains(t, drafted(t, top), "=golang:1.25\n")
+}
+
+func TestANameCannotEndTheFirstComment(t *testing.T) {
+	top := dirWith(t, files{".devcontainer/a\nallow: [x.test] #/devcontainer.json": `{"image": "a"}`})
+	assert.Equal(t, drafted(t, top), "base_image=a:latest\n")
 }
 
 func TestNothingOutsideTheRepositoryIsRead(t *testing.T) {
