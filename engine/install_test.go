@@ -82,6 +82,18 @@ func TestWhatAnInstallIsKeyedBy(t *testing.T) {
 	p.run(showInstalled, p.installing()).wantOutput("two two")
 }
 
+func TestAnotherRepositoryAtTheSamePathInstallsForItself(t *testing.T) {
+	p := newProject(newRig(t, ""))
+	script := p.installing("cat README.md >>deps/lock")
+	p.commit("README.md", "first\n")
+	p.run(showInstalled, script).wantOutput("one first one")
+	assert.NoError(t, os.RemoveAll(filepath.Join(p.Repo, ".git")))
+	testrig.Git(t, p.Repo, "init", "--quiet")
+	p.commit("README.md", "second\n")
+	p.run(showInstalled, script).wantOutput("one second one")
+	p.wantInstalls(2, 1)
+}
+
 func TestKeyPatternsReplaceTheUsualFiles(t *testing.T) {
 	p := newProject(newRig(t, ""))
 	keyed := with(`"install": {"key": ["**/*.pins", "absent.lock"]}`)

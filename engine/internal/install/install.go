@@ -77,6 +77,33 @@ func (in *installer) cached(ctx context.Context, cache treecache.Cache) (*Result
 	}
 	in.warnOfIdlePatterns(files)
 	key := cacheKey(in.plan, in.site.ImageKey(), files)
+	result, err := in.fromCache(ctx, cache, key, files)
+	if err != nil || in.repositoryHas(ctx, result.made.Commit) {
+		return result, err
+	}
+	// The key has only the repository's path, where another may have been cloned since.
+	if result.Close(); ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if cache.Remove(key) == nil {
+		if result, err = in.fromCache(ctx, cache, key, files); err != nil || in.repositoryHas(ctx, result.made.Commit) {
+			return result, err
+		}
+		result.Close()
+	}
+	return nil, notCacheable("another run is using an install of a commit that this repository lacks")
+}
+
+func (in *installer) repositoryHas(ctx context.Context, commit string) bool {
+	source := in.plan.Sandbox.Source
+	if commit == source.Commit {
+		return true
+	}
+	found, err := worktree.Resolve(ctx, source.Repo, commit, "")
+	return err == nil && found.Commit == commit
+}
+
+// fromCache installs the base commit if the cache lacks key, provided that the commit has these key files.
+func (in *installer) fromCache(ctx context.Context, cache treecache.Cache, key string, files keyFiles) (*Result, error) {
 	waiting := func() { in.report("waiting for another run's install") }
 	entry, err := cache.Get(ctx, key, waiting, func(dir string) error {
 		clean, err := in.site.BorrowAtCommit(ctx, &in.plan.Sandbox)

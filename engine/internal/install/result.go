@@ -26,8 +26,9 @@ const (
 )
 
 type record struct {
-	Hosts []string `json:"hosts"`
-	Image string   `json:"image"` // as the sandbox reported it
+	Hosts  []string `json:"hosts"`
+	Image  string   `json:"image"` // as the sandbox reported it
+	Commit string   `json:"commit"`
 }
 
 // Result is a finished install. The methods of a nil one do nothing.
@@ -39,7 +40,7 @@ type Result struct {
 
 	in      *installer
 	dir     string
-	image   string
+	made    record
 	discard func() error // nil unless it is in the cache
 }
 
@@ -49,7 +50,7 @@ func (in *installer) load(dir string, release func(), discard func() error) (*Re
 		release()
 		return nil, fmt.Errorf("%w: remove it with `paddock prune --max-size 0`", err)
 	}
-	return &Result{Hosts: in.stillAllowed(saved.Hosts), Close: release, in: in, dir: dir, image: saved.Image, discard: discard}, nil
+	return &Result{Hosts: in.stillAllowed(saved.Hosts), Close: release, in: in, dir: dir, made: saved, discard: discard}, nil
 }
 
 // Restore copies the install to the run's site, and closes the result. What the site has already stays, so it comes
@@ -103,7 +104,7 @@ func (r *Result) alreadyInWorkspace() (map[string]bool, error) {
 // CheckImage drops a cached install that was made in another image than sb has. Only a cluster lets that
 // happen, since it tells which image a tag stands for once the pod runs.
 func (r *Result) CheckImage(sb *sandbox.Sandbox) {
-	if r != nil && r.discard != nil && r.image != sb.Info.Image {
+	if r != nil && r.discard != nil && r.made.Image != sb.Info.Image {
 		r.in.events.Warn("the image has changed since the install that this run got, so the next run installs again")
 		_ = r.discard() // if another run has it, that one will find the same
 	}

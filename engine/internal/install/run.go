@@ -49,7 +49,7 @@ func (in *installer) run(ctx context.Context, site sandbox.Borrowed, network pla
 	}
 	return errors.Join(
 		move(scratch.Home(), filepath.Join(dir, homeDir)), move(scratch.ImageDirs(), filepath.Join(dir, imageDir)), safefs.RemoveAll(scratch.Tmp()),
-		runstore.WriteJSON(filepath.Join(dir, recordFile), record{Hosts: hosts.reachedSoFar(), Image: sb.Info.Image}),
+		runstore.WriteJSON(filepath.Join(dir, recordFile), record{Hosts: hosts.reachedSoFar(), Image: sb.Info.Image, Commit: in.plan.Sandbox.Source.Commit}),
 	)
 }
 
