@@ -119,7 +119,7 @@ func (s *Site) prepareWorkspace(ctx context.Context) (err error) {
 func (s *Site) checkoutOptions(dir string) worktree.Options {
 	options := worktree.Options{Dir: dir, CacheDir: s.backends.Store.Path("cache"), Depth: s.plan.Options.Depth, OnHost: s.plan.OnHost}
 	options.Progress = func(detail string) {
-		s.events.Emit(event.FromPaddock, &event.Progress{Phase: "workspace", Detail: detail})
+		s.events.Emit(event.FromPaddock, &event.Progress{Phase: "checkout", Detail: detail})
 	}
 	if s.user.foreign {
 		options.Owner = &worktree.Owner{UID: s.user.uid, GID: s.user.gid}

@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	// Git compresses a pack on one core, so a large one is made in parts of about this many objects.
+	// Git compresses a pack on one core, so a large one is made in parts, of at least this many objects.
+	// There are no more parts than cores, since each git first indexes the source's packs, which takes as long as a small part.
 	partSize = 500
 	maxParts = 16
 	// With no more than this, the work is over before anyone would read of it.
@@ -158,11 +159,11 @@ func (p *Packed) listTrees(ctx context.Context, g gitcmd.Series, trees []string)
 
 // packParts keeps files of one name in one part, since a delta is reused only if its base is in the same pack.
 func packParts(ctx context.Context, g gitcmd.Git, list []string, dir string, progress func(percent int)) error {
-	parts := make([][]string, min(len(list)/partSize+1, maxParts))
+	parts := make([][]string, min(len(list)/partSize+1, runtime.GOMAXPROCS(0), maxParts))
 	for _, object := range list {
-		id, name, _ := strings.Cut(object, " ")
+		_, name, _ := strings.Cut(object, " ")
 		i := int(crc32.ChecksumIEEE([]byte(path.Base(name)))>>1) % len(parts)
-		parts[i] = append(parts[i], id)
+		parts[i] = append(parts[i], object)
 	}
 	if len(list) <= fewObjects {
 		progress = func(int) {}
@@ -171,12 +172,11 @@ func packParts(ctx context.Context, g gitcmd.Git, list []string, dir string, pro
 	var mu sync.Mutex
 	done := 0
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	g = g.Set("core.fsync=pack,pack-metadata", "pack.compression=1")
+	g = g.Set("core.fsync=pack,pack-metadata", "pack.compression=1", "pack.threads=1", "core.bigFileThreshold=16m")
 	for _, part := range slices.DeleteFunc(parts, func(part []string) bool { return len(part) == 0 }) {
 		group.Go(panics.Guard(func() error {
-			// Searching for more deltas would cost more than it saves.
-			if _, err := g.Feed(ctx, lines(part), "pack-objects", "--quiet", "--window=0", "--delta-base-offset", filepath.Join(dir, "pack")); err != nil {
+			// Trying only the neighbouring versions of a file costs no more than compressing it whole, and makes a third of the bytes.
+			if _, err := g.Feed(ctx, lines(part), "pack-objects", "--quiet", "--window=2", "--delta-base-offset", filepath.Join(dir, "pack")); err != nil {
 				return err
 			}
 			mu.Lock()
