@@ -161,9 +161,10 @@ func (p *Packed) listTrees(ctx context.Context, g gitcmd.Series, trees []string)
 func packParts(ctx context.Context, g gitcmd.Git, list []string, dir string, progress func(percent int)) error {
 	parts := make([][]string, min(len(list)/partSize+1, runtime.GOMAXPROCS(0), maxParts))
 	for _, object := range list {
-		_, name, _ := strings.Cut(object, " ")
+		id, name, _ := strings.Cut(object, " ")
 		i := int(crc32.ChecksumIEEE([]byte(path.Base(name)))>>1) % len(parts)
-		parts[i] = append(parts[i], object)
+		// Git only sorts by the name. It would read the end of a long one as another object to pack.
+		parts[i] = append(parts[i], fmt.Sprintf("%s %08x", id, crc32.ChecksumIEEE([]byte(name))))
 	}
 	if len(list) <= fewObjects {
 		progress = func(int) {}
