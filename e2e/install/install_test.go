@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -32,10 +33,15 @@ done`
 
 const show = `cat deps/link ~/.cache/link /go/pkg/link; not test -e /tmp/dep`
 
+// built keeps the image, which is part of the key, from changing under a test.
+var built sync.Once
+
 func newProject(t *testing.T) *project {
 	p := &project{World: world.Parallel(t)}
 	const image = "localhost/paddock-test/install:1"
-	testrig.BuildImage(t, image, "FROM "+testrig.BusyboxImage(t)+"\nRUN mkdir -m 1777 /go && echo seed >/go/seed\n", nil)
+	built.Do(func() {
+		testrig.BuildImage(t, image, "FROM "+testrig.BusyboxImage(t)+"\nRUN mkdir -m 1777 /go && echo seed >/go/seed\n", nil)
+	})
 	port := testrig.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		p.requests.Add(1)
 		_, _ = io.WriteString(w, "dep ")
