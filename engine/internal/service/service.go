@@ -33,6 +33,8 @@ const (
 	quotedLines, quotedBytes = 10, 2000
 )
 
+var errNoListener = errors.New("nothing listens on its port")
+
 type service struct {
 	plan    *plan.Service
 	events  *recorder.Recorder
@@ -137,7 +139,7 @@ func (s *service) awaitReady(ctx context.Context, server link.Exec) {
 		} else if errors.Is(err, sandbox.ErrNotLaunched) && errors.Is(lacking, sandbox.ErrNotLaunched) { // once may be a pids limit
 			s.stop.Kill(verdict.Failed(event.ReasonService, fmt.Errorf("its ready command needs a shell in the image, so leave that out: %w", err)))
 			return
-		} else if lacking == nil || inTime.Err() == nil { // a look that was cut short says less than the one before
+		} else if lacking == nil || inTime.Err() == nil || errors.Is(lacking, errNoListener) { // a look that was cut short says less than a command that ended
 			lacking = err
 		}
 		select {
@@ -154,7 +156,7 @@ func (s *service) awaitReady(ctx context.Context, server link.Exec) {
 func (s *service) check(ctx context.Context, server link.Exec) error {
 	conn, err := s.box.Dial(ctx, s.plan.Port)
 	if err != nil {
-		return fmt.Errorf("nothing listens on its port %d", s.plan.Port)
+		return fmt.Errorf("%w %d", errNoListener, s.plan.Port)
 	}
 	_ = conn.Close()
 	if s.plan.Ready == "" {
