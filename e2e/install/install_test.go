@@ -105,6 +105,10 @@ func TestAnInstallCannotMoveANestedRepositoryFromUnderItsMask(t *testing.T) {
 	p.Write(p.Repo, "nested/.git/config", "the user's\n")
 	run, printed := p.Script(`cat moved/.git/config || true; (echo spoilt >moved/.git/config) || true`, p.onWorkdir("mv nested moved")...)
 	assert.Lacks(t, printed, "the user's")
+	if p.Engine.Copied { // the real .git never went to the sandbox, so it did not move either
+		assert.Equal(t, assert.Read(t, p.Repo, "nested/.git/config"), "the user's\n")
+		return
+	}
 	assert.Equal(t, assert.Read(t, p.Repo, "moved/.git/config"), "the user's\n")
 	run.WantWarning("moved nested repositories")
 }
