@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -59,11 +58,8 @@ func (in *installer) runCommands(sb *sandbox.Sandbox) error {
 	maps.Copy(env, options.Env)
 	command := sandbox.Command{
 		// A daemon, such as Gradle's, may serve the next command. It ends with the sandbox.
-		Exec: link.Exec{Dir: in.site.View().Root, KeepChildren: true},
+		Exec: link.Exec{Env: sandbox.Entries(env), Dir: in.site.View().Root, KeepChildren: true},
 		Stop: in.events.Stop, Signal: syscall.SIGTERM, Grace: time.Duration(options.Grace),
-	}
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		command.Env = append(command.Env, name+"="+env[name])
 	}
 	reader := output.Reader{Events: in.events, IdleTimeout: time.Duration(options.IdleTimeout)}
 	for _, script := range in.plan.Run {

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-run/paddock/engine/internal/layout"
 	"github.com/paddock-run/paddock/engine/internal/perimeter"
 	"github.com/paddock-run/paddock/engine/internal/plan"
+	"github.com/paddock-run/paddock/engine/internal/sandbox"
 	"github.com/paddock-run/paddock/engine/internal/secret"
 	"github.com/paddock-run/paddock/engine/request"
 	"github.com/paddock-run/paddock/internal/link"
@@ -67,7 +68,7 @@ func (l Launch) HomeFiles() (files []request.HomeFile) {
 // Harness starts the harness, on top of the sandbox's variables. Only it gets the credential.
 func (l Launch) Harness(base map[string]string) link.Exec {
 	env := merge(base, l.Rendered.Env, l.task.Options.Env, map[string]string{blockedVariable: l.view.BlockedFile()})
-	return link.Exec{Argv: l.Rendered.Argv, Env: entries(env), Dir: l.view.Root, Stdin: []byte(l.Rendered.Stdin)}
+	return link.Exec{Argv: l.Rendered.Argv, Env: sandbox.Entries(env), Dir: l.view.Root, Stdin: []byte(l.Rendered.Stdin)}
 }
 
 // Probe starts a command that asks the harness about itself, and so needs the adapter's variables.
@@ -79,7 +80,7 @@ func (l Launch) Probe(base map[string]string, argv []string) link.Exec {
 func (l Launch) Command(base map[string]string, argv []string) link.Exec {
 	env := merge(base, l.task.Options.Env)
 	maps.DeleteFunc(env, func(_, value string) bool { return l.task.Credential.IsIn(value, l.secrets) })
-	return link.Exec{Argv: argv, Env: entries(env), Dir: l.view.Root}
+	return link.Exec{Argv: argv, Env: sandbox.Entries(env), Dir: l.view.Root}
 }
 
 // merge lets a later source win.
@@ -89,11 +90,4 @@ func merge(sources ...map[string]string) map[string]string {
 		maps.Copy(env, source)
 	}
 	return env
-}
-
-func entries(env map[string]string) (list []string) {
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		list = append(list, name+"="+env[name])
-	}
-	return list
 }

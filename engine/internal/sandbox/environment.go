@@ -89,6 +89,14 @@ func (s *Site) searchLast() []string {
 	return dirs
 }
 
+// Entries spells variables as a process takes them, in the order of their names.
+func Entries(env map[string]string) (list []string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}
+
 func byName(entries []string) map[string]string {
 	env := map[string]string{}
 	for _, entry := range entries {

@@ -121,9 +121,7 @@ func (s *Site) checkoutOptions(dir string) worktree.Options {
 	options.Progress = func(detail string) {
 		s.events.Emit(event.FromPaddock, &event.Progress{Phase: "checkout", Detail: detail})
 	}
-	if s.user.foreign {
-		options.Owner = &worktree.Owner{UID: s.user.uid, GID: s.user.gid}
-	}
+	options.Owner = (*worktree.Owner)(s.Owner())
 	return options
 }
 

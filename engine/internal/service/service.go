@@ -117,9 +117,7 @@ func (s *service) launch() (link.Exec, error) {
 		return exec, errors.New("its image has no ENTRYPOINT and no CMD: give the service a command")
 	}
 	maps.Copy(env, s.plan.Env)
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		exec.Env = append(exec.Env, name+"="+env[name])
-	}
+	exec.Env = sandbox.Entries(env)
 	return exec, nil
 }
 
