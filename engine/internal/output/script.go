@@ -43,9 +43,5 @@ func (r Reader) Script(sb *sandbox.Sandbox, step event.Reason, command sandbox.C
 	} else if end.Code == 0 {
 		return nil
 	}
-	detail := fmt.Sprintf("the %s command %q exited with status %d", step, script, end.Code)
-	for _, hit := range end.LimitsHit {
-		detail += ": " + hit.Detail
-	}
-	return ScriptError{verdict.Failed(step, errors.New(detail)), end.Stderr}
+	return ScriptError{verdict.Failed(step, fmt.Errorf("the %s command %q %s", step, script, end.Describe())), end.Stderr}
 }

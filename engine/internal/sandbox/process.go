@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 	"syscall"
 	"time"
@@ -46,6 +47,15 @@ type Exit struct {
 	LimitsHit       []*verdict.Outcome
 	// Lost is set if the sandbox ended first. The other fields are then zero.
 	Lost *verdict.Outcome
+}
+
+// Describe words the exit to follow the name of what ran, with any limit that explains it.
+func (e Exit) Describe() string {
+	text := fmt.Sprintf("exited with status %d", e.Code)
+	for _, hit := range e.LimitsHit {
+		text += ": " + hit.Detail
+	}
+	return text
 }
 
 // Exec starts a program, for the caller to wait for. Programs run one after another, and each finds what the others left.

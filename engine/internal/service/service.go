@@ -99,11 +99,7 @@ func (s *service) runServer() (printed string, err error) {
 	if exit.Lost != nil {
 		return tail.String(), exit.Lost
 	}
-	detail := fmt.Sprintf("it exited with status %d", exit.Code)
-	for _, hit := range exit.LimitsHit {
-		detail += ": " + hit.Detail
-	}
-	return tail.String(), errors.New(detail)
+	return tail.String(), errors.New("it " + exit.Describe())
 }
 
 // launch is what the engine would have started. It goes over the link, so the engine never holds the service's variables.
